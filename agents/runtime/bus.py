@@ -1,0 +1,68 @@
+"""Publish and subscribe through a broker. Delivery is at most once."""
+
+import threading
+from collections.abc import Iterable
+from typing import Protocol
+
+import msgspec
+import zmq
+
+from agents.runtime.messages import Message
+
+# Relative to the home folder, where the daemon's processes run: a socket's path is limited to about
+# 100 bytes, and the home's own path may be longer. Only the owner can enter that folder.
+_INBOUND = "ipc://broker-in.sock"
+_OUTBOUND = "ipc://broker-out.sock"
+
+
+class Bus(Protocol):
+    def publish(self, subject: str, message: Message) -> None:
+        """Never blocks, and may be called from any thread."""
+
+    def receive(self, timeout: float) -> Message | None:
+        """The next message on a subscribed subject. Only one thread may call this."""
+
+    def close(self) -> None: ...
+
+
+def _frame(subject: str) -> bytes:
+    return subject.encode() + b"\0"  # ZeroMQ matches prefixes
+
+
+class ZeroMqBus:
+    def __init__(self, subjects: Iterable[str]) -> None:
+        self._context = zmq.Context()
+        self._out = self._context.socket(zmq.PUB)
+        self._out.connect(_INBOUND)
+        self._in = self._context.socket(zmq.SUB)
+        for subject in subjects:
+            self._in.subscribe(_frame(subject))
+        self._in.connect(_OUTBOUND)
+        self._sending = threading.Lock()
+        self._decoder: msgspec.msgpack.Decoder[Message] = msgspec.msgpack.Decoder(Message)
+
+    def publish(self, subject: str, message: Message) -> None:
+        data = msgspec.msgpack.encode(message)
+        with self._sending:
+            if not self._out.closed:
+                self._out.send_multipart([_frame(subject), data])
+
+    def receive(self, timeout: float) -> Message | None:
+        if not self._in.poll(max(0, round(timeout * 1000))):
+            return None
+        return self._decoder.decode(self._in.recv_multipart()[1])
+
+    def close(self) -> None:
+        with self._sending:
+            self._context.destroy(linger=200)
+
+
+def start_broker() -> threading.Thread:
+    """Run ZeroMQ's stock proxy for as long as this process lives."""
+    context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
+    inbound, outbound = context.socket(zmq.XSUB), context.socket(zmq.XPUB)
+    inbound.bind(_INBOUND)
+    outbound.bind(_OUTBOUND)
+    thread = threading.Thread(target=zmq.proxy, args=(inbound, outbound), daemon=True)
+    thread.start()
+    return thread

@@ -1,0 +1,88 @@
+"""What an agent can be asked. A call is repeated if its agent dies, so each must be safe to do twice."""
+
+import msgspec
+
+
+class _Call(msgspec.Struct, frozen=True, kw_only=True, tag=True):
+    pass
+
+
+class CatchUp(_Call, frozen=True):
+    """Any agent: do now all the work that is waiting, however little."""
+
+
+class Pause(_Call, frozen=True):
+    """Any agent: stop or resume work."""
+
+    paused: bool
+
+
+class Restart(_Call, frozen=True):
+    """Any agent: exit, if still the process `pid`, for the supervisor to start another."""
+
+    pid: int
+
+
+class Renew(_Call, frozen=True):
+    """W1: answer once every page has been tried since the given time."""
+
+    since: float
+
+
+class ImportChunk(_Call, frozen=True):
+    """C: read the next piece of a file. Files come this way so that no raw log is ever stored."""
+
+    upload: str  # random, the same for all of a file's pieces
+    number: int  # from 0
+    name: str
+    data: bytes  # decompressed, and ending at a line's end unless it is the last
+    last: bool
+    modified_at: float  # dates a log that gives only times
+    site: str | None = None  # whose log this is; by default, the first site's
+
+
+class ApplyRules(_Call, frozen=True):
+    """R: merge a rules file into the current version."""
+
+    name: str
+    data: bytes
+    dry_run: bool = False
+    prune: bool = False
+
+
+class RollBack(_Call, frozen=True):
+    """R: make an earlier version's rules the newest."""
+
+    version: int
+
+
+class PauseCampaign(_Call, frozen=True):
+    """R: pause or resume a campaign."""
+
+    campaign: str
+    paused: bool
+
+
+class Explain(_Call, frozen=True):
+    """M: rank the ads for a page view that is not recorded."""
+
+    url: str
+    visitor: str | None = None
+    search: str = ""
+    placement: str = ""
+    size: str = ""
+    country: str = ""
+    device: str = "desktop"
+    language: str = ""
+    values: dict[str, str] = {}
+
+
+class Forget(_Call, frozen=True):
+    """M: erase a visitor."""
+
+    visitor: str
+
+
+Call = (
+    CatchUp | Pause | Restart | Renew | ImportChunk | ApplyRules | RollBack | PauseCampaign | Explain | Forget
+)

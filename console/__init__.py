@@ -1,0 +1,1 @@
+"""What an operator touches: commands, the shell, the admin API and the demo."""

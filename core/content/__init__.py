@@ -1,0 +1,1 @@
+"""From pages to keywords, and from keywords to topics."""

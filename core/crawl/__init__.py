@@ -1,0 +1,1 @@
+"""What to fetch: links, sitemaps and robots.txt."""

@@ -1,0 +1,1 @@
+"""Campaigns: their rules, prices, pacing and counts."""

@@ -1,0 +1,50 @@
+"""What happens on a site, in the one form shared by live traffic and imported logs.
+
+Times are seconds since the epoch, and money is in millionths. `visitor` is a random surrogate, or None
+where nobody may be, or could be, identified.
+"""
+
+from enum import IntEnum
+
+import msgspec
+
+
+class PageView(msgspec.Struct, frozen=True, kw_only=True):
+    at: float
+    page: int
+    visitor: int | None = None
+    visit: int = 0  # keyed hash of a log's session id; 0 where only pauses part sessions
+    consented: bool = False  # only then may the view feed a profile
+    imported: bool = False
+    search: str = ""  # keywords, separated by spaces
+    previous_dwell_s: float | None = None
+
+
+class Kind(IntEnum):
+    IMPRESSION = 1
+    CLICK = 2
+    CONVERSION = 3  # an order that a browser reported: counted, never billed
+    VERIFIED = 4  # an order that the advertiser reported
+    CONFIRMED = 5  # the advertiser's word on an order that a browser reported first
+    REFUND = 6
+    TIME = 7  # one day of a time-priced campaign
+
+
+class AdEvent(msgspec.Struct, frozen=True, kw_only=True):
+    kind: Kind
+    at: float
+    ad: int
+    page: int = 0
+    visitor: int | None = None
+    visit: int = 0
+    consented: bool = False
+    imported: bool = False  # imported events teach the models, and are never billed or reported
+    serial: int | None = None  # names one choice of an ad; its impression and its click share it
+    offer: int | None = None  # the terms under which the ad was served
+    cost: int = 0
+    value: int = 0  # of an order
+    site: str = ""
+    placement: str = ""
+    topic: int | None = None
+    pattern: int | None = None
+    evidence: bytes = b""  # how the ad was chosen, for learning and experiments

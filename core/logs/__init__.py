@@ -1,0 +1,1 @@
+"""Reading web server logs and ad logs."""

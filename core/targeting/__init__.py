@@ -1,0 +1,1 @@
+"""How well each ad suits a page view."""

@@ -1,0 +1,1 @@
+"""From page views to sessions, and from sessions to visiting patterns."""

@@ -1,0 +1,1 @@
+"""The central database. All SQL lives here, one module for each kind of record."""

@@ -1,0 +1,87 @@
+"""The log of impressions, clicks, conversions and time charges."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec.structs import asdict
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    Row,
+    Text,
+    UniqueConstraint,
+    select,
+    text,
+)
+
+from core.events import AdEvent, Kind
+from storage.logs import Log
+from storage.schema import chunked, log_table
+from storage.visitors import actor_column
+
+ad_events = log_table(
+    "ad_events",
+    Column("kind", Integer, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("ad", BigInteger, nullable=False),
+    Column("page", BigInteger, nullable=False),
+    actor_column(),
+    Column("visit", BigInteger, nullable=False),
+    Column("consented", Boolean, nullable=False),
+    Column("imported", Boolean, nullable=False),
+    Column("serial", BigInteger),
+    Column("offer", BigInteger),
+    Column("cost", BigInteger, nullable=False),
+    Column("value", BigInteger, nullable=False),
+    Column("site", Text, nullable=False),
+    Column("placement", Text, nullable=False),
+    Column("topic", Integer),
+    Column("pattern", Integer),
+    Column("evidence", LargeBinary, nullable=False),
+    Column("stored_at", Double, nullable=False),
+    UniqueConstraint("serial", "kind"),  # a token counts once, whatever else goes wrong
+    Index(None, "visitor", "at", sqlite_where=text("visitor IS NOT NULL")),
+)
+
+
+def _decode(row: Row[Any]) -> AdEvent:
+    return AdEvent(kind=Kind(row.kind), **dict(zip(AdEvent.__struct_fields__[1:], row[2:-1], strict=True)))
+
+
+LOG = Log(ad_events, _decode)
+
+
+def append(connection: Connection, events: Sequence[AdEvent], now: float) -> None:
+    if events:
+        connection.execute(ad_events.insert(), [asdict(event) | {"stored_at": now} for event in events])
+
+
+def counted(connection: Connection, serials: Iterable[int]) -> set[tuple[int, Kind]]:
+    """What has been counted under these serials."""
+    query = select(ad_events.c.serial, ad_events.c.kind)
+    return {
+        (serial, Kind(kind))
+        for some in chunked(serials)
+        for serial, kind in connection.execute(query.where(ad_events.c.serial.in_(some)))
+    }
+
+
+def find(connection: Connection, serial: int, kind: Kind) -> AdEvent | None:
+    query = select(ad_events).where(ad_events.c.serial == serial, ad_events.c.kind == kind)
+    row = connection.execute(query).first()
+    return _decode(row) if row else None
+
+
+def of_visitor(
+    connection: Connection, visitor: int, since: float = float("-inf"), limit: int | None = None
+) -> list[AdEvent]:
+    """The visitor's latest events, oldest first."""
+    c = ad_events.c
+    query = select(ad_events).where(c.visitor == visitor, c.at >= since).order_by(c.at.desc(), c.id.desc())
+    return [_decode(row) for row in connection.execute(query.limit(limit))][::-1]

@@ -1,0 +1,102 @@
+"""Transactions on the SQLite file that all processes share."""
+
+import fcntl
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import Connection, create_engine
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.pool import QueuePool
+
+from core.errors import Refusal
+
+__all__ = ["Connection", "Database", "Unavailable"]
+
+_PRAGMAS = (
+    "synchronous=FULL",
+    "foreign_keys=ON",
+    "secure_delete=ON",  # a forgotten visitor must not linger in free pages
+    "journal_size_limit=67108864",
+)
+
+
+class Unavailable(Refusal):
+    """The database can't be used just now, as on a full disk. The work is not at fault: try it again."""
+
+
+class Database:
+    """One per process. Any thread may use it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / "central.db"
+        self._engine = create_engine(
+            "sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1, hide_parameters=True
+        )
+        self._thread_lock = threading.Lock()
+        self._lock_file = (folder / "write.lock").open("a")
+        self._locked_at: float | None = None
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self.path, timeout=30, isolation_level=None, check_same_thread=False)
+        for pragma in _PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
+
+    @contextmanager
+    def _connection(self, first_statement: str) -> Iterator[Connection]:
+        try:
+            with self._engine.begin() as connection:
+                connection.exec_driver_sql(first_statement)
+                yield connection
+        except OperationalError as error:
+            raise Unavailable(f"The database in {self.folder} can't be used: {error.orig}") from error
+
+    @contextmanager
+    def _write_lock(self) -> Iterator[None]:
+        # SQLite's own lock lets a busy miner starve M, and before 3.51.3 it can lose a commit that
+        # overlaps another connection's checkpoint. Checkpoints happen in commits, so under this lock.
+        with self._thread_lock:
+            fcntl.flock(self._lock_file, fcntl.LOCK_EX)
+            self._locked_at = time.monotonic()
+            try:
+                yield
+            finally:
+                self._locked_at = None
+                fcntl.flock(self._lock_file, fcntl.LOCK_UN)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A consistent view, which neither waits for writers nor holds them up."""
+        with self._connection("BEGIN") as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction that is on disk when the block ends. Keep it short: M's counting waits for it."""
+        with self._write_lock(), self._connection("BEGIN IMMEDIATE") as connection:
+            yield connection
+
+    def use_write_ahead_log(self) -> None:
+        with self._write_lock(), self._connection("PRAGMA journal_mode=WAL"):
+            pass
+
+    def purge_journal(self) -> None:
+        """Drop the old page images in the write-ahead log, unless a reader needs them for over a second."""
+        with self._write_lock(), self._connection("PRAGMA busy_timeout=1000") as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            connection.exec_driver_sql("PRAGMA busy_timeout=30000")
+
+    def seconds_locked(self) -> float:
+        """How long this process has been holding the write lock."""
+        since = self._locked_at
+        return 0.0 if since is None else time.monotonic() - since
+
+    def close(self) -> None:
+        with self._write_lock():  # the last connection to close checkpoints
+            self._engine.dispose()
+        self._lock_file.close()

@@ -1,0 +1,78 @@
+"""Logs of work, and each consumer's place in them."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from sqlalchemy import BigInteger, Column, Connection, Double, Row, Table, Text, func, select
+
+from storage.schema import log_table, metadata, upsert
+
+T = TypeVar("T")
+
+cursors = Table(
+    "cursors",
+    metadata,
+    Column("consumer", Text, primary_key=True),
+    Column("log", Text, primary_key=True),
+    Column("position", BigInteger, nullable=False),
+)
+
+set_aside = log_table(
+    "set_aside",
+    Column("consumer", Text, nullable=False),
+    Column("log", Text, nullable=False),
+    Column("position", BigInteger, nullable=False),
+    Column("error", Text, nullable=False),
+    Column("at", Double, nullable=False),
+)
+
+
+@dataclass(frozen=True)
+class Log(Generic[T]):
+    """A `log_table`, read in order. A position means nothing outside this class; 0 is the start."""
+
+    table: Table
+    decode: Callable[[Row[Any]], T]
+
+    def rows(self, connection: Connection, after: int, limit: int) -> list[Row[Any]]:
+        key = self.table.c.id
+        return list(connection.execute(select(self.table).where(key > after).order_by(key).limit(limit)))
+
+    def read(self, connection: Connection, after: int, limit: int) -> tuple[list[T], int]:
+        """The next records, and the position after them."""
+        rows = self.rows(connection, after, limit)
+        return [self.decode(row) for row in rows], rows[-1].id if rows else after
+
+    def end(self, connection: Connection) -> int:
+        return connection.scalar(select(func.max(self.table.c.id))) or 0
+
+    def count_after(self, connection: Connection, position: int) -> int:
+        query = select(func.count()).select_from(self.table).where(self.table.c.id > position)
+        return connection.scalar(query) or 0
+
+    def position(self, connection: Connection, consumer: str) -> int:
+        mine = (cursors.c.consumer == consumer) & (cursors.c.log == self.table.name)
+        return connection.scalar(select(cursors.c.position).where(mine)) or 0
+
+    def backlog(self, connection: Connection, consumer: str) -> int:
+        return self.count_after(connection, self.position(connection, consumer))
+
+    def advance(self, connection: Connection, consumer: str, position: int) -> None:
+        """Call this in the transaction that stores the records' effect."""
+        row = upsert(cursors).values(consumer=consumer, log=self.table.name, position=position)
+        connection.execute(row.on_conflict_do_update(["consumer", "log"], set_={"position": position}))
+
+    def skip(self, connection: Connection, consumer: str, position: int, error: str) -> None:
+        """Set a record aside, so that it doesn't block the rest."""
+        row = {"consumer": consumer, "log": self.table.name, "position": position, "error": error}
+        connection.execute(set_aside.insert().values(**row, at=time.time()))
+        self.advance(connection, consumer, position)
+
+
+def skipped(connection: Connection, consumer: str, limit: int = 20) -> list[dict[str, Any]]:
+    """The records that a consumer set aside, newest first."""
+    c = set_aside.c
+    query = select(c.log, c.position, c.error, c.at).where(c.consumer == consumer)
+    return [dict(row) for row in connection.execute(query.order_by(c.id.desc()).limit(limit)).mappings()]

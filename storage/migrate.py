@@ -1,0 +1,30 @@
+"""Bringing a database to the schema of this release."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from core.errors import Refusal
+from storage import keys
+from storage.database import Connection, Database
+
+
+def alembic_config(connection: Connection) -> Config:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    return config
+
+
+def migrate(database: Database) -> None:
+    database.use_write_ahead_log()
+    with database.write() as connection:
+        config = alembic_config(connection)
+        known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+        found = MigrationContext.configure(connection).get_current_revision()
+        if found is not None and found not in known:
+            raise Refusal(f"{database.path} was written by a newer release (schema {found}). Upgrade first.")
+        command.upgrade(config, "head")
+        keys.create_missing(connection)

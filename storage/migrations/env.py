@@ -1,0 +1,10 @@
+"""Alembic's entry point. `storage.migrate` supplies the connection, inside a transaction."""
+
+from alembic import context
+
+from storage.schema import whole_schema
+
+context.configure(
+    connection=context.config.attributes["connection"], target_metadata=whole_schema(), render_as_batch=True
+)
+context.run_migrations()

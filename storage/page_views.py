@@ -1,0 +1,47 @@
+"""The log of page views, live and imported."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import asdict
+from sqlalchemy import BigInteger, Boolean, Column, Connection, Double, Index, Row, Text, select, text
+
+from core.events import PageView
+from storage.logs import Log
+from storage.schema import log_table
+from storage.visitors import actor_column
+
+page_views = log_table(
+    "page_views",
+    Column("at", Double, nullable=False),
+    Column("page", BigInteger, nullable=False),
+    actor_column(),
+    Column("visit", BigInteger, nullable=False),
+    Column("consented", Boolean, nullable=False),
+    Column("imported", Boolean, nullable=False),
+    Column("search", Text, nullable=False),
+    Column("previous_dwell_s", Double),
+    Column("stored_at", Double, nullable=False),
+    Index(None, "visitor", "at", sqlite_where=text("visitor IS NOT NULL")),
+)
+
+
+def _decode(row: Row[Any]) -> PageView:
+    return PageView(**dict(zip(PageView.__struct_fields__, row[1:-1], strict=True)))
+
+
+LOG = Log(page_views, _decode)
+
+
+def append(connection: Connection, views: Sequence[PageView], now: float) -> None:
+    if views:
+        connection.execute(page_views.insert(), [asdict(view) | {"stored_at": now} for view in views])
+
+
+def of_visitor(
+    connection: Connection, visitor: int, since: float = float("-inf"), limit: int | None = None
+) -> list[PageView]:
+    """The visitor's latest views, oldest first."""
+    c = page_views.c
+    query = select(page_views).where(c.visitor == visitor, c.at >= since).order_by(c.at.desc(), c.id.desc())
+    return [_decode(row) for row in connection.execute(query.limit(limit))][::-1]

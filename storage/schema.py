@@ -1,0 +1,48 @@
+"""What all tables share. Each table stands in the module that queries it."""
+
+import importlib
+import pkgutil
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, TypeVar
+
+from sqlalchemy import BigInteger, Column, Integer, MetaData, Table
+from sqlalchemy.dialects.sqlite import insert as upsert
+from sqlalchemy.schema import SchemaItem
+
+import storage
+
+__all__ = ["Id", "chunked", "log_table", "metadata", "upsert", "whole_schema"]
+
+T = TypeVar("T")
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+# 64 bits everywhere. SQLite keys a table directly only by a column spelled INTEGER.
+Id = BigInteger().with_variant(Integer, "sqlite")
+
+
+def log_table(name: str, *items: SchemaItem) -> Table:
+    """A table whose ids only grow, even after deletions, so that a cursor can follow it."""
+    key: Column[Any] = Column("id", Id, primary_key=True)
+    return Table(name, metadata, key, *items, sqlite_autoincrement=True)
+
+
+def chunked(values: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
+    """Split values for `IN (...)`, which takes a limited number."""
+    iterator = iter(values)
+    while chunk := list(islice(iterator, size)):
+        yield chunk
+
+
+def whole_schema() -> MetaData:
+    for module in pkgutil.iter_modules(storage.__path__, "storage."):
+        importlib.import_module(module.name)
+    return metadata

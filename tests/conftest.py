@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from storage.database import Database
+from storage.migrate import migrate
+
+settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def database(tmp_path):
+    database = Database(tmp_path)
+    migrate(database)
+    yield database
+    database.close()
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("SMARTTARGET_TEST_DATA")
+    if not folder:
+        pytest.skip("SMARTTARGET_TEST_DATA does not name the folder of real sites and logs")
+    return Path(folder)
