@@ -45,7 +45,8 @@ class Blob(Generic[T]):
         return connection.scalar(select(blobs.c.version).where(blobs.c.name == self.name)) or 0
 
     def stored_at(self, connection: Connection) -> float | None:
-        return connection.scalar(select(blobs.c.stored_at).where(blobs.c.name == self.name))
+        at: float | None = connection.scalar(select(blobs.c.stored_at).where(blobs.c.name == self.name))
+        return at
 
     def publish(self, database: Database, value: T, also: Callable[[Connection], None] | None = None) -> int:
         """Replace the value, and return its version. `also` runs in the same transaction."""

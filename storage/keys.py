@@ -28,4 +28,4 @@ def hashing_key(connection: Connection) -> bytes:
 def signing_keys(connection: Connection) -> dict[int, bytes]:
     """By number. The highest signs new tokens, and all of them verify."""
     rows = connection.execute(select(keys.c.number, keys.c.secret).where(keys.c.purpose == "signing"))
-    return {number: secret for number, secret in rows}
+    return {row.number: row.secret for row in rows}

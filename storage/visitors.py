@@ -41,7 +41,8 @@ def new_surrogate() -> int:
 
 
 def find(connection: Connection, key: int) -> int | None:
-    return connection.scalar(select(visitors.c.id).where(visitors.c.key == key))
+    surrogate: int | None = connection.scalar(select(visitors.c.id).where(visitors.c.key == key))
+    return surrogate
 
 
 def enrol(connection: Connection, proposed: Mapping[int, int], now: float) -> dict[int, int]:
