@@ -44,6 +44,12 @@ def _authority(url: URL) -> tuple[str, int | None]:
     return host, None if url.is_default_port() else url.port
 
 
+def host_name(url: URL) -> str:
+    """The name that a host shares with its www and https twins, such as `example.org:8000`."""
+    host, port = _authority(url)
+    return f"{host}:{port}" if port else host
+
+
 @dataclass(frozen=True)
 class Site:
     """A configured site: everything at or below one folder of one host."""
