@@ -24,9 +24,9 @@ class ServerSettings(Section, frozen=True):
     trusted_proxies: Annotated[
         tuple[str, ...], about("Addresses or networks whose X-Forwarded-For is believed, live and in logs.")
     ] = ("127.0.0.0/8", "::1")
-    country_header: Annotated[
-        str, about("The header in which a trusted proxy gives the country, such as CF-IPCountry.")
-    ] = ""
+    country_header: Annotated[str, about("The header in which a trusted proxy gives the country.")] = (
+        "CF-IPCountry"
+    )
     geoip_file: Annotated[str, about("A MaxMind country or city file, for when there is no header.")] = ""
     live_visitors: Annotated[int, about("The most visitors held in memory.", 1)] = 50_000
 

@@ -1,0 +1,42 @@
+"""Every offer that was ever served. Rows are added and never changed."""
+
+from collections.abc import Iterable
+
+import msgspec
+from sqlalchemy import BigInteger, Boolean, Column, Connection, Table, Text, select
+
+from core.delivery.offers import Offer
+from storage.schema import Id, chunked, metadata, upsert
+
+offers = Table(
+    "offers",
+    metadata,
+    Column("id", Id, primary_key=True, autoincrement=False),
+    Column("ad", BigInteger, nullable=False),
+    Column("advertiser", Text, nullable=False),
+    Column("campaign", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("url", Text, nullable=False),
+    Column("model", Text),
+    Column("price", BigInteger, nullable=False),
+    Column("tracks_conversions", Boolean, nullable=False),
+)
+
+
+def add(connection: Connection, new: Iterable[Offer]) -> None:
+    if rows := [msgspec.to_builtins(offer) | {"id": offer.id, "ad": offer.ad} for offer in new]:
+        connection.execute(upsert(offers).on_conflict_do_nothing(), rows)
+
+
+def by_id(connection: Connection, ids: Iterable[int] | None = None) -> dict[int, Offer]:
+    """The offers with these ids, or all of them."""
+    everything = select(offers)
+    queries = [everything] if ids is None else (everything.where(offers.c.id.in_(c)) for c in chunked(ids))
+    rows = (row for query in queries for row in connection.execute(query))
+    return {row.id: msgspec.convert(row, Offer, from_attributes=True) for row in rows}
+
+
+def ad_names(connection: Connection) -> dict[int, str]:
+    """`campaign/ad` for each ad id."""
+    rows = connection.execute(select(offers.c.ad, offers.c.campaign, offers.c.name))
+    return {ad: f"{campaign}/{name}" for ad, campaign, name in rows}
