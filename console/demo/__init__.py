@@ -1,0 +1,1 @@
+"""A small magazine, its advertisers and its simulated readers."""
