@@ -1,0 +1,116 @@
+"""Agent W3: clusters the site's keywords into topics, and publishes the concept space."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from agents.runtime.agent import Agent, Stopping
+from agents.runtime.messages import News
+from core.arrays import Floats
+from core.content.document import Document, page_bag
+from core.content.mining import Corpus, mine
+from core.content.space import ConceptSpace
+from core.settings import Settings
+from storage import concepts, documents
+from storage.concepts import CONTENT, Clustering
+from storage.database import Connection, Database
+
+BATCH = 500
+
+
+class TopicMiner(Agent):
+    name = "W3"
+    job = "Clusters keywords into topics"
+    wakes_on = (News.DOCUMENTS,)
+    poll_s = 2.0  # nothing announces that a crawl has gone quiet
+    rest_s = 0.5
+    niceness = 10
+
+    def work(self) -> bool:
+        self._cluster_after(self.settings.content.recluster_hours * 3600)
+        return False
+
+    def catch_up(self) -> None:
+        self._cluster_after(float("-inf"))
+
+    def _cluster_after(self, patience_s: float) -> None:
+        """Cluster if that is due by volume, if the settings are new, or if a change has waited this long."""
+        settings = msgspec.json.encode(self.settings.content).decode()
+        with self.database.read() as connection:
+            last = concepts.last_clustering(connection)
+            changes = documents.site_changes(connection, last.position)
+        if changes.are_due(last.pages, time.time(), patience_s) or last.settings not in ("", settings):
+            self._cluster(settings)
+
+    def _cluster(self, settings: str) -> None:
+        with self.database.read() as connection:
+            position, aliases = documents.LOG.end(connection), documents.aliases(connection)
+        corpus = Corpus.gather(self._site(), self.settings.content)
+        previous = CONTENT.load(self.database)
+        model = mine(corpus, self.settings.content, previous.value if previous else None, aliases, position)
+        note = Clustering(position, len(model.pages), len(model.space.topics), settings)
+        CONTENT.publish(self.database, model, lambda connection: concepts.note_clustering(connection, note))
+        self.announce(News.TOPICS)
+        self.log.info("Clustered %d pages into %d topics", note.pages, note.topics)
+
+    def _site(self) -> Iterator[dict[int, Document]]:
+        """Short reads let the journal be reused. A page that changes meanwhile is also after `position`."""
+        after = -1
+        while not self.stopping.is_set():
+            with self.database.read() as connection:
+                batch = documents.site_documents(connection, after, BATCH)
+            if not batch:
+                return
+            yield batch
+            after = max(batch)
+        raise Stopping
+
+    @classmethod
+    def backlog(cls, connection: Connection) -> int:
+        last = concepts.last_clustering(connection)
+        changes = documents.site_changes(connection, last.position)
+        return changes.count if changes.are_substantial(last.pages) else 0
+
+    @classmethod
+    def describe(cls, connection: Connection) -> dict[str, Any]:
+        last = concepts.last_clustering(connection)
+        return {
+            "topics": last.topics,
+            "pages": last.pages,
+            "changed_since": documents.site_changes(connection, last.position).count,
+            "version": CONTENT.version(connection),
+            "clustered_at": CONTENT.stored_at(connection),
+        }
+
+    @staticmethod
+    def topics(database: Database, settings: Settings) -> list[dict[str, Any]]:
+        """Each topic with the pages whose main topic it is, the most typical first."""
+        published = CONTENT.load(database)
+        if published is None:
+            return []
+        model, space = published.value, published.value.space
+        places = _places(space, model.pages.tolist(), model.vectors.latent)
+        with database.read() as connection:
+            urls, position = documents.site_urls(connection), model.position
+            while True:
+                newer, position = documents.LOG.read(connection, position, BATCH)
+                if not newer:
+                    break
+                bags = {new.page: page_bag(new.document, settings.content) for new in newer if new.document}
+                places |= _places(space, list(bags), space.embed(list(bags.values())).latent)
+        members: list[list[str]] = [[] for _ in space.topics]
+        for page in sorted(places.keys() & urls.keys(), key=lambda page: (-places[page][1], page)):
+            if (topic := places[page][0]) >= 0:
+                members[topic].append(urls[page])
+        return [
+            {"id": topic.id, "keywords": list(topic.keywords), "pages": pages}
+            for topic, pages in zip(space.topics, members, strict=True)
+        ]
+
+
+def _places(space: ConceptSpace, pages: list[int], latent: Floats) -> dict[int, tuple[int, float]]:
+    """Each page's main topic and its affinity."""
+    topics, affinity = space.main_topics(latent)
+    return dict(zip(pages, zip(topics.tolist(), affinity.tolist(), strict=True), strict=True))

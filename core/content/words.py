@@ -1,0 +1,112 @@
+"""From text to keywords. Any thread may call these."""
+
+import re
+import unicodedata
+import zlib
+from collections import Counter
+from functools import lru_cache
+
+import Stemmer
+
+from core.content.languages import OTHER_SCRIPTS, STEMMERS, language_code, likeliest_language, stop_list
+
+KEYWORD_IDS = 2**31 - 1
+LONGEST_WORD = 40
+
+_HAN = "\u3400-\u4dbf\u4e00-\u9fff\u3005"
+_HIRAGANA = "\u3041-\u3096"
+_KATAKANA = "\u30a1-\u30fa\u30fc"
+_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0dff\u0e31-\u0e4e"  # not in \w
+
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_WORD = re.compile(rf"[\w{_MARKS}]+")
+_UNSPACED = re.compile(f"([{_HAN}]+|[{_HIRAGANA}]+|[{_KATAKANA}]+)")
+_IS_HAN = re.compile(f"[{_HAN}]")
+_IS_HIRAGANA = re.compile(f"[{_HIRAGANA}]")
+_NUMBER = re.compile(r"\d+(?:st|nd|rd|th|s)?")
+_INVISIBLE = re.compile("[\u00ad\u200d\u2060\ufeff]")  # such as the soft hyphens inside long German words
+
+_GRAMMAR_TAGS = frozenset("cdefmopqruy")  # jieba's conjunctions, adverbs, numerals, pronouns and particles
+_STEMMERS = {code: name for code, name in STEMMERS.items() if name in Stemmer.algorithms()}
+
+
+def keywords(text: str, language: str = "en") -> list[str]:
+    """The stems of a text's words, in order, without stop words."""
+    code = language_code(language)
+    return [found for word in words(text, code) if (found := stem(word, code))]
+
+
+def keyword_id(stem: str) -> int:
+    """A 31-bit hash, the same in every process and release."""
+    return zlib.crc32(stem.encode("utf-8", "surrogatepass")) % KEYWORD_IDS
+
+
+def words(text: str, language: str) -> list[str]:
+    """A text's words in lower case. The script says how each stretch is split, so mixed text works."""
+    found = _ASCII_WORD.findall(text.lower()) if text.isascii() else _split(text, language)
+    return [word for word in found if len(word) <= LONGEST_WORD]
+
+
+def _split(text: str, language: str) -> list[str]:
+    text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+    text = text.replace("İ", "i").replace("_", " ").lower()
+    japanese = language == "ja" or _is_japanese(text)
+    found: list[str] = []
+    for place, run in enumerate(_UNSPACED.split(text)):
+        if place % 2 == 0:
+            found += _WORD.findall(run)
+        elif _IS_HAN.match(run):
+            found += _pairs(run) if japanese else _chinese_words(run)
+        elif not _IS_HIRAGANA.match(run):  # hiragana is mostly grammar, and a run of katakana is a word
+            found.append(run)
+    return found
+
+
+@lru_cache(maxsize=2**16)
+def stem(word: str, language: str) -> str:
+    """The keyword for one of `words`, or "" when it says nothing about a subject."""
+    if _NUMBER.fullmatch(word):
+        return ""
+    if _IS_HAN.match(word):
+        return "" if word in stop_list("zh") or word in stop_list("ja") else word
+    if language in OTHER_SCRIPTS and word < "\u0250":
+        language = "en"
+    if len(word) < 2 or word.casefold() in stop_list(language):
+        return ""
+    if language not in _STEMMERS:
+        return word
+    stemmed: str = Stemmer.Stemmer(_STEMMERS[language], 0).stemWord(word)  # threads can't share a stemmer
+    return stemmed
+
+
+def language_of(text: str, declared: str) -> str:
+    """The language of a page, from its script, its stop words and the tag that it declares."""
+    sample, code = text[:3000], language_code(declared)
+    if _is_japanese(sample):
+        return "ja"
+    spaced = Counter(_WORD.findall(_UNSPACED.sub(" ", sample).lower()))
+    if len(_IS_HAN.findall(sample)) > spaced.total() / 2:
+        return "ja" if code == "ja" else "zh"
+    return likeliest_language(spaced, code)
+
+
+def _is_japanese(text: str) -> bool:
+    """Chinese may quote a little kana. Japanese is full of it."""
+    hiragana = len(_IS_HIRAGANA.findall(text))
+    return hiragana > 0 and hiragana > len(_IS_HAN.findall(text)) / 10
+
+
+def _pairs(kanji: str) -> list[str]:
+    """Most Japanese compounds are built of two-character words."""
+    return [kanji[start : start + 2] for start in range(max(len(kanji) - 1, 1))]
+
+
+def _chinese_words(run: str) -> list[str]:
+    """The words that carry meaning. A lone character does so only as a noun, like 茶 or 猫."""
+    import rjieba  # its dictionary is large, and most sites never need it
+
+    return [
+        word
+        for word, tag in rjieba.tag(run)
+        if (tag[0] not in _GRAMMAR_TAGS if len(word) > 1 else tag[0] == "n" or word == run)
+    ]
