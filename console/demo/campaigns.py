@@ -6,13 +6,13 @@ from console.demo.content import adverts
 
 _CAPPED = {"caps": {"per_session": 4}}
 
-# A click's price and a thousand impressions' are worth about the same at the simulated readers' click
-# rate, so that relevance decides most auctions. The budgets outlast a whole day of those readers.
+# The two pricing models earn about the same at a click rate of 4%, which lies between the simulated
+# readers' rates on their favourite subjects and on the rest.
 _TERMS: dict[str, dict[str, Any]] = {
     "music": {"pricing": {"model": "cpc", "price": 0.20}, "budget": {"daily": 2000}, **_CAPPED},
-    "cycling": {"pricing": {"model": "cpm", "price": 8.00}, "budget": {"daily": 1000}},
+    "cycling": {"pricing": {"model": "cpm", "price": 8.00}, "budget": {"daily": 2000}},
     "cooking": {"pricing": {"model": "cpc", "price": 0.18}, "budget": {"daily": 2000}},
-    "gardening": {"pricing": {"model": "cpm", "price": 7.50}, "budget": {"daily": 1000}, **_CAPPED},
+    "gardening": {"pricing": {"model": "cpm", "price": 7.50}, "budget": {"daily": 2000}, **_CAPPED},
     "astronomy": {"pricing": {"model": "cpc", "price": 0.22}, "budget": {"daily": 2000}, **_CAPPED},
     "photography": {"pricing": {"model": "cpc", "price": 0.20}, "budget": {"daily": 2000}},
     "house": {"tier": "house"},
