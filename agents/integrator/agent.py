@@ -1,0 +1,37 @@
+"""Agent C: takes each kind of outside data to the module that reads it."""
+
+import time
+from typing import Any
+
+import msgspec
+
+from agents.integrator.logs import LogImporter
+from agents.runtime.agent import Agent
+from agents.runtime.calls import Call, ImportChunk
+from storage import imports
+from storage.database import Connection
+
+
+class Integrator(Agent):
+    name = "C"
+    job = "Imports web logs and ad logs"
+
+    def prepare(self) -> None:
+        self._logs = LogImporter(self.settings, self.database, self.announce)
+
+    def answer(self, call: Call) -> object:
+        if isinstance(call, ImportChunk):
+            return msgspec.to_builtins(self._logs.take(call))
+        return super().answer(call)
+
+    def work(self) -> bool:
+        with self.database.read() as connection:
+            spent = imports.spent_matches(connection, time.time())
+        if spent:
+            with self.database.write() as connection:
+                imports.drop_matches(connection, spent)
+        return bool(spent)
+
+    @classmethod
+    def describe(cls, connection: Connection) -> dict[str, Any]:
+        return imports.totals(connection) | {"recent_files": imports.recent(connection)}

@@ -1,0 +1,121 @@
+"""Reading files on the operator's side, and cutting them into pieces for Agent C."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import secrets
+import stat
+import sys
+import time
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import cast
+
+from agents.runtime.calls import ImportChunk
+from core.errors import Refusal
+from core.logs.hit import MAX_LINE_BYTES
+
+PIECE_BYTES = 512 * 1024  # keeps the transaction that stores a piece short
+STANDARD_INPUT = "-"
+
+_UNSUPPORTED = {b"PK\x03\x04": "zip", b"\x28\xb5\x2f\xfd": "zstd"}
+
+
+def files(paths: Sequence[str]) -> list[str]:
+    """The files to import, each once. A folder gives all below it but the hidden ones, oldest first."""
+    found: list[str] = []
+    for name in paths:
+        try:
+            found += [name] if name == STANDARD_INPUT else _expand(name)
+        except OSError as error:
+            raise Refusal(f"{error.filename} can't be read: {error.strerror}") from None
+    return list(dict.fromkeys(found))
+
+
+def _expand(name: str) -> list[str]:
+    path = Path(name)
+    if not stat.S_ISDIR(path.stat().st_mode):
+        return [name]
+    inside = [
+        file
+        for file in path.rglob("*")
+        if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts)
+    ]
+    if not inside:
+        raise Refusal(f"The folder {name} has no files that can be read")
+    return [str(file) for file in sorted(inside, key=lambda file: (file.stat().st_mtime, file))]
+
+
+def pieces(path: str, site: str | None) -> Iterator[tuple[ImportChunk, float]]:
+    """The file's pieces, each with the fraction of the file that is done (0 until the end for a pipe).
+
+    A damaged archive gives the whole lines before the damage, and then a `Refusal`.
+    """
+    name = "standard input" if path == STANDARD_INPUT else os.fsencode(path).decode(errors="replace")
+    try:
+        with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else Path(path).open("rb") as source:
+            yield from _pieces(cast(io.BufferedReader, source), name, site)
+    except OSError as error:
+        raise Refusal(f"{name} can't be read: {error.strerror}") from None
+
+
+def _pieces(source: io.BufferedReader, name: str, site: str | None) -> Iterator[tuple[ImportChunk, float]]:
+    facts = os.fstat(source.fileno())
+    size = facts.st_size if stat.S_ISREG(facts.st_mode) else 0
+    modified_at = facts.st_mtime if size else time.time()
+    upload, number, data = secrets.token_hex(16), 0, bytearray()
+
+    def piece(last: bool) -> tuple[ImportChunk, float]:
+        chunk = ImportChunk(
+            upload=upload,
+            number=number,
+            name=name,
+            data=bytes(data),
+            last=last,
+            modified_at=modified_at,
+            site=site,
+        )
+        return chunk, 1.0 if last else min(source.tell() / size, 1.0) if size else 0.0
+
+    try:
+        for lines in _whole_lines(_decompressed(source, name)):
+            if len(data) >= PIECE_BYTES:
+                yield piece(last=False)
+                number, data = number + 1, bytearray()
+            data += lines
+    except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+        yield piece(last=True)
+        cause = "is cut short" if isinstance(error, EOFError) else f"is damaged ({error})"
+        raise Refusal(
+            f"{name} {cause}. The lines before that point were imported. Import a whole copy to add the rest"
+        ) from None
+    yield piece(last=True)
+
+
+def _decompressed(source: io.BufferedReader, name: str) -> io.BufferedIOBase:
+    magic = source.peek(6)
+    if kind := _UNSUPPORTED.get(magic[:4]):
+        raise Refusal(f"{name} is a {kind} file. Unpack it first, or pipe it to: smarttarget import -")
+    if magic.startswith(b"\x1f\x8b"):
+        return gzip.GzipFile(fileobj=source)
+    if magic.startswith(b"BZh"):
+        return bz2.BZ2File(source)
+    return lzma.LZMAFile(source) if magic.startswith(b"\xfd7zXZ\0") else source
+
+
+def _whole_lines(stream: io.BufferedIOBase) -> Iterator[bytes]:
+    """Runs of lines. Of a line past the limit, only enough is held for Agent C to reject it."""
+    start = b""  # of a line that has not ended yet
+    while block := stream.read1(MAX_LINE_BYTES):
+        block = block.strip(b"\0")  # the hole that logrotate's copytruncate can leave
+        end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+        if end:
+            yield start + block[:end]
+            start = b""
+        start = (start + block[end:])[: MAX_LINE_BYTES + 1]
+    if start:
+        yield start

@@ -1,0 +1,87 @@
+"""Any other format, from the nginx or Apache format string that wrote it."""
+
+import re
+
+from core.errors import Refusal
+from core.logs import fields
+from core.logs.hit import BadLine, Hit, unescape
+from core.logs.times import read_time
+
+_VARIABLE = re.compile(
+    r"\$\{?(?P<nginx>\w+)\}?|%[<>]?!?[\d,]*(?:\{(?P<argument>[^}]*)\})?[<>]?(?P<apache>\^t[io]|[A-Za-z])"
+)
+_APACHE = {
+    "a": "client_ip",
+    "h": "remote_addr",
+    "m": "method",
+    "q": "query",
+    "r": "request",
+    "s": "status",
+    "t": "time_local",
+    "U": "uri",
+    "v": "server_name",
+    "V": "host",
+}
+_TIME_ARGUMENTS = re.compile(
+    r"(?:begin:|end:)?(?:[mu]?sec|(?:%F|%Y-%m-%d|%d/%b/%Y)[T :](?:%T|%H:%M:%S)(?: ?%z|Z)?|)"
+)
+_TIME = r"\[[^\]]*+\]|[\w/-]++(?:[: ]\d[\d:]*+)?(?:\.\d++)?(?:Z| ?[+-]\d\d:?\d\d)?"
+_HOPS = r"(?:[^\s,]++, ?)*+"
+
+
+def _name(variable: re.Match[str]) -> str:
+    letter, argument = variable["apache"], variable["argument"] or ""
+    if not letter:
+        return variable["nginx"].removeprefix("cookie_")
+    if letter == "t" and argument.endswith("_frac"):
+        return ""
+    if letter == "t" and not _TIME_ARGUMENTS.fullmatch(argument):
+        raise Refusal(f"logs.format: {variable[0]} can't be read. Log the time as %t or %{{%F %T %z}}t")
+    return {"i": f"http_{argument}", "C": argument}.get(letter) or _APACHE.get(letter, "")
+
+
+def _expression(name: str, role: str | None, following: str) -> str:
+    """What a variable matches. Nothing backtracks, so no line can take long."""
+    if role == "time":
+        return _TIME
+    if name == "uri" and not following:
+        return r"[^\s?]*+"  # before %q
+    if following[:1] == '"':
+        return r'(?:[^"\\]++|\\.)*+'
+    if following[:1] not in ("", " "):
+        return f"[^{re.escape(following[0])}]*+"
+    if role == "request":
+        return r"\S++(?: \S++)?(?: HTTP/\S++)?"
+    return rf"{_HOPS}\S*+" if role in ("client", "forwarded") or name.startswith("upstream_") else r"\S*+"
+
+
+def _literal(text: str) -> str:
+    return " ++".join(re.escape(part) for part in re.split(" +", text))
+
+
+class Pattern:
+    def __init__(self, text: str) -> None:
+        text = text.strip().replace('\\"', '"').replace("\\t", "\t")
+        variables = list(_VARIABLE.finditer(text))
+        names = tuple(_name(variable) for variable in variables)
+        self._columns = fields.columns(names)
+        if lack := fields.lacking(self._columns):
+            raise Refusal(f"logs.format has no {lack}. Copy the string from log_format or LogFormat")
+        ends = [*(variable.start() for variable in variables[1:]), len(text)]
+        source = _literal(text[: variables[0].start()])
+        for variable, name, end in zip(variables, names, ends, strict=True):
+            following = text[variable.end() : end]
+            role = next(iter(fields.columns((name,))), None)
+            last = variable.end() == len(text)
+            source += f"({'.*' if last else _expression(name, role, following)}){_literal(following)}"
+        self._regex = re.compile(source)
+        self._open_ended = variables[-1].end() == len(text)
+
+    def parse(self, line: str) -> Hit:
+        match = self._regex.fullmatch(line)
+        if not match:
+            raise BadLine("it does not match logs.format")
+        row = match.groups()
+        values = {role: unescape(row[position]) for role, position in self._columns.items()}
+        identity = " ".join(row[:-1] if self._open_ended else row)  # an unquoted end may be cut short
+        return fields.assemble(values, identity, read_time(values["time"]))

@@ -1,0 +1,207 @@
+"""Hits to page views and ad events. Addresses, user agents and unlisted parameters end here."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from urllib.parse import parse_qsl
+
+from yarl import URL
+
+from core.content.sensitive import is_sensitive_text
+from core.content.words import keywords
+from core.errors import Refusal
+from core.events import AdEvent, Kind, PageView
+from core.ids import ad_id, page_id, stable_id, visitor_key
+from core.logs.hit import Hit
+from core.network import TrustedProxies, is_bot
+from core.settings import Settings
+from core.urls import MAX_URL_LENGTH, Site, Sites, parse_url
+
+MAX_SEARCH_LENGTH = 200  # characters that are read of a search
+
+_MAX_CACHED_LENGTH = 256  # of a URL; longer ones seldom repeat, and would make the cache's size unbounded
+_PAGE_ENDINGS = frozenset(
+    (
+        "html",
+        "htm",
+        "xhtml",
+        "shtml",
+        "php",
+        "phtml",
+        "asp",
+        "aspx",
+        "jsp",
+        "jspx",
+        "jsf",
+        "cfm",
+        "do",
+        "action",
+    )
+)
+_WHOLE_URL = re.compile(r"https?://([^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)
+_PORT = re.compile(r"\[(.*)\](?::\d+)?|([^:]*):\d+")
+_SEARCH_ENGINE = re.compile(
+    r"https?://(?:[\w-]+\.){0,3}"
+    r"(?:baidu|bing|brave|duckduckgo|ecosia|google|kagi|naver|qwant|seznam|so|sogou|startpage|yahoo|yandex)"
+    r"(?:\.[a-z]{2,3}){1,2}[/?]"
+)
+
+
+@dataclass
+class Traffic:
+    """The events of one piece. Until they are stored, each `visitor` is a key and not yet a surrogate."""
+
+    views: list[PageView] = field(default_factory=list)
+    ad_events: list[AdEvent] = field(default_factory=list)
+    urls: set[str] = field(default_factory=set)  # canonical, of the pages
+    bots: int = 0
+
+
+def is_page(path: str) -> bool:
+    """Whether a path names something to read, rather than an asset or a script."""
+    _, dot, ending = path.rpartition("/")[2].partition(";")[0].rpartition(".")
+    return (not dot or ending.lower() in _PAGE_ENDINGS) and "/cgi-bin/" not in path and "/htbin/" not in path
+
+
+def _without_port(hop: str) -> str:
+    match = _PORT.fullmatch(hop)
+    return match[1] or match[2] or "" if match else hop
+
+
+def _chosen_site(sites: Sites, name: str | None) -> Site | None:
+    if name is None or not sites.all:
+        return next(iter(sites.all), None)
+    authority = Site.parse(name).authority
+    site = next((site for site in sites.all if site.authority == authority), None)
+    if site is None:
+        raise Refusal(f"{name} is not one of the sites: {', '.join(site.name for site in sites.all)}")
+    return site
+
+
+class Interpreter:
+    """Reads hits as traffic on one site, or on the site that a hit names."""
+
+    def __init__(self, settings: Settings, site: str | None, key: bytes) -> None:
+        self._sites = settings.scope()
+        self._site = _chosen_site(self._sites, site)
+        self._proxies = TrustedProxies(settings.server.trusted_proxies)
+        self._search_parameters = frozenset(settings.search_parameters)
+        self._uid_consent = settings.logs.uid_consent
+        self._key = key
+        self._cached_page = lru_cache(maxsize=32_768)(self._find_page)
+
+    def traffic(self, hits: Iterable[Hit], language: Callable[[], str]) -> Traffic:
+        traffic = Traffic()
+        people: dict[tuple[str, ...], tuple[int | None, int]] = {}
+        for hit in hits:
+            if hit.ad:
+                if hit.status >= 400:
+                    continue
+                page = self._page(hit.host, hit.referrer) if hit.referrer else None
+            elif (
+                hit.status not in (200, 304)
+                or hit.method != "GET"
+                or not (is_page(hit.target.partition("?")[0]) or hit.target[0] != "/")
+                or not (page := self._page(hit.host, hit.target))
+                or not page[2]
+            ):
+                continue
+            if is_bot(hit.agent):
+                traffic.bots += 1
+                continue
+            who = (hit.uid, hit.sid, hit.client, hit.forwarded, hit.agent)
+            visitor, visit = people.get(who) or people.setdefault(who, self._identify(hit))
+            consented = self._uid_consent and bool(hit.uid)
+            url, id, readable = page or ("", 0, False)
+            if readable:
+                traffic.urls.add(url)
+            if hit.ad:
+                traffic.ad_events.append(
+                    AdEvent(
+                        kind=Kind.CLICK if hit.click else Kind.IMPRESSION,
+                        at=hit.at,
+                        ad=ad_id(*hit.ad),
+                        page=id,
+                        visitor=visitor,
+                        visit=visit,
+                        consented=consented,
+                        imported=True,
+                    )
+                )
+            else:
+                traffic.views.append(
+                    PageView(
+                        at=hit.at,
+                        page=id,
+                        visitor=visitor,
+                        visit=visit,
+                        consented=consented,
+                        imported=True,
+                        search=self._search(hit, language)
+                        if "?" in hit.target or "?" in hit.referrer
+                        else "",
+                    )
+                )
+        return traffic
+
+    def client(self, hit: Hit) -> str:
+        """The visitor's address or host name; empty when the log has none."""
+        if not hit.forwarded and ":" not in hit.client and "," not in hit.client:
+            return hit.client
+        listed = (hop.strip() for hop in f"{hit.forwarded},{hit.client}".lower().split(","))
+        hops = [_without_port(hop) for hop in listed if hop not in ("", "-", "unknown", "unix:")]
+        return self._proxies.client(hops).removeprefix("::ffff:") if hops else ""
+
+    def _identify(self, hit: Hit) -> tuple[int | None, int]:
+        """The visitor's key and the visit."""
+        visit = stable_id("session", hit.sid, key=self._key) if hit.sid else 0
+        if hit.uid:
+            return visitor_key(self._key, hit.uid), visit
+        if hit.sid:
+            return stable_id("visitor of session", hit.sid, key=self._key), visit
+        client = self.client(hit)
+        return stable_id("client", client, hit.agent, key=self._key) if client else None, 0
+
+    def _page(self, host: str, target: str) -> tuple[str, int, bool] | None:
+        short = len(host) + len(target) <= _MAX_CACHED_LENGTH
+        return self._cached_page(host, target) if short else self._find_page(host, target)
+
+    def _find_page(self, host: str, target: str) -> tuple[str, int, bool] | None:
+        """The canonical URL, its id, and whether it is a page; None outside the site's folder."""
+        if whole := _WHOLE_URL.fullmatch(target):
+            host, target = whole.groups()
+        url = parse_url(self._origin(host) + ("" if target.startswith("/") else "/") + target)
+        if url is None:
+            return None
+        if self._site is None:
+            canonical = self._sites.local_part(url)
+        elif found := self._sites.locate(url):
+            canonical = found[1]
+        else:
+            return None
+        return (
+            (canonical, page_id(canonical), is_page(url.path)) if len(canonical) <= MAX_URL_LENGTH else None
+        )
+
+    def _origin(self, host: str) -> str:
+        """A server logs the port that it listens on, which behind a proxy is not the site's."""
+        for authority in (host, _without_port(host)) if host else ():
+            url: URL | None = parse_url(f"http://{authority}")
+            if url and self._sites.hosts(url):
+                return str(url.origin())
+        return self._site.origin if self._site else "http://site.invalid"
+
+    def _search(self, hit: Hit, language: Callable[[], str]) -> str:
+        text = self._searched(hit.target)
+        if not text and _SEARCH_ENGINE.match(hit.referrer):
+            text = self._searched(hit.referrer)
+        if not text or is_sensitive_text(text, language()):
+            return ""
+        return " ".join(keywords(text, language()))
+
+    def _searched(self, url: str) -> str:
+        pairs = parse_qsl(url.partition("#")[0].partition("?")[2])
+        return next((value for name, value in pairs if name in self._search_parameters), "")[
+            :MAX_SEARCH_LENGTH
+        ]

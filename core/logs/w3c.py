@@ -1,0 +1,63 @@
+"""The W3C extended format: IIS, CloudFront, and the paper's page log and ad log."""
+
+import re
+from urllib.parse import unquote_plus
+
+import msgspec
+
+from core.logs import fields
+from core.logs.hit import BadLine, Hit
+from core.logs.times import Calendar, read_time, time_of_day
+
+_DIRECTIVE = re.compile(r"#\s*(date|fields)\b\s*:?([^#]*)", re.IGNORECASE)
+_VALUE = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+)')
+
+
+class Header(msgspec.Struct):
+    """What the directives so far have said. They may change anywhere in a file."""
+
+    width: int = 0
+    columns: dict[str, int] = {}
+    cloudfront: bool = False
+    calendar: Calendar = msgspec.field(default_factory=Calendar)
+
+    def read(self, line: str) -> None:
+        """Take in a line that starts with `#`. The paper puts several directives on one, with no values."""
+        for name, value in _DIRECTIVE.findall(line):
+            if name.lower() == "fields":
+                names = tuple(value.replace(",", " ").split())
+                self.width, self.columns = len(names), fields.columns(names)
+                self.cloudfront = "x-edge-location" in names
+            elif value.strip():
+                self.calendar = Calendar(read_time(value.strip()))
+
+    def _split(self, line: str) -> list[str]:
+        values = line.split("\t")
+        if len(values) != self.width:
+            values = line.split()
+            if '"' in line and (len(values) != self.width or ' "' in line):
+                values = [bare or quoted.replace('""', '"') for quoted, bare in _VALUE.findall(line)]
+        if len(values) != self.width:
+            raise BadLine(f"it has {len(values)} fields, and #Fields names {self.width}")
+        return values
+
+    def parse(self, line: str) -> Hit:
+        if lack := fields.lacking(self.columns):
+            raise BadLine(f"#Fields names no {lack}")
+        row = self._split(line)
+        values = {role: row[position] for role, position in self.columns.items()}
+        if self.cloudfront:  # it escapes the escapes
+            values = {role: value.replace("%25", "%") for role, value in values.items()}
+        if "agent" in values:
+            values["agent"] = unquote_plus(values["agent"])
+        if "forwarded" in values:
+            values["forwarded"] = unquote_plus(values["forwarded"]).replace("\\x20", " ")
+        identity = " ".join(row[:-1])  # nothing shows whether the last field is whole
+        if "date" in values:
+            return fields.assemble(values, identity, read_time(f"{values['date']} {values['time']}"))
+        clock = time_of_day(values["time"])
+        if clock is None:
+            return fields.assemble(values, identity, read_time(values["time"]))
+        return fields.assemble(
+            values, identity, self.calendar.place(clock), self.calendar.header_at is not None
+        )
