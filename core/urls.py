@@ -25,6 +25,14 @@ def parse_url(text: str) -> URL | None:
         return None
 
 
+def resolve(base: URL, reference: str) -> URL | None:
+    """Where a link or a redirect leads, or None unless that is a well-formed http or https URL."""
+    try:
+        return parse_url(str(base.join(URL(reference.strip()))))
+    except ValueError:
+        return None
+
+
 def _path(url: URL) -> str:
     path = url.raw_path or "/"
     if _PLAIN_PATH.fullmatch(path):

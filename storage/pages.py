@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+import msgspec
 from msgspec.structs import asdict
 from sqlalchemy import (
     BigInteger,
@@ -63,8 +64,7 @@ _c = pages.c
 
 
 def decode(row: Row[Any]) -> Page:
-    fields = dict(zip(Page.__struct_fields__, row, strict=True))
-    return Page(**fields | {"source": Source(row.source), "state": State(row.state)})
+    return msgspec.convert(dict(zip(Page.__struct_fields__, row, strict=True)), Page)
 
 
 def new_page(url: str, source: Source, now: float, **fields: Any) -> Page:
@@ -109,7 +109,7 @@ def want(connection: Connection, urls: Iterable[str], now: float, *, urgent: boo
     new = [url for id, url in wanted.items() if id not in known][-MAX_UNPROVEN[source] :]
     if new:
         save(connection, [new_page(url, source, now, urgency=int(urgent and url[0] != "/")) for url in new])
-        _trim(connection, source)
+        trim(connection, source)
 
 
 def _may_hurry(page: Page, now: float) -> bool:
@@ -126,7 +126,7 @@ def _hurry(connection: Connection, ids: Iterable[int], now: float) -> None:
         connection.execute(update.where(_c.id.in_(some)))
 
 
-def _trim(connection: Connection, source: Source) -> None:
+def trim(connection: Connection, source: Source) -> None:
     """Past the limit, the URLs that were asked for longest ago give way."""
     unproven = (_c.source == source) & (_c.state != State.HELD) & ~_c.landing
     excess = (connection.scalar(select(func.count()).where(unproven)) or 0) - MAX_UNPROVEN[source]

@@ -1,0 +1,178 @@
+"""The actor: it gives the lanes what is due, lets them run for a slice, and stores what they found."""
+
+import time
+from collections import deque
+from typing import Any
+
+from yarl import URL
+
+from agents.crawler.lanes import MAX_FOREIGN_HOSTS, Lanes
+from agents.crawler.ledger import ROWS_A_COMMIT, Ledger
+from agents.crawler.report import Summary, summarise
+from agents.crawler.survey import Survey
+from agents.runtime.agent import Agent
+from agents.runtime.calls import Call, Renew
+from agents.runtime.messages import News
+from core.crawl.bounds import is_misfiled
+from core.crawl.page import retry_delay
+from core.errors import Refusal
+from core.urls import host_name
+from storage import frontier, pages
+from storage.database import Connection
+from storage.schema import chunked
+
+SLICE_S = 0.2
+PAGES_A_SLICE = 200  # for one lane
+LISTED_A_SLICE = 2000  # URLs from sitemaps
+RECENT_S = 60  # what a site's first pass fetched this shortly before `crawl` isn't fetched again
+CATCH_UP_S = 60  # the longest that `mine` waits for new pages
+
+
+class Crawler(Agent):
+    name = "W1"
+    job = "Downloads and renews the sites' pages and the ads' landing pages"
+    wakes_on = (News.WANTED,)
+
+    def prepare(self) -> None:
+        self._sites = self.settings.scope()
+        self._own_hosts = {host_name(URL(site.origin)) for site in self._sites.all}
+        self._ledger = Ledger(self.database, self._sites, self.settings.crawl)
+        self._lanes = Lanes(self._sites, self.settings.crawl)
+        self._settings_adopted = False
+        self._survey_due = dict.fromkeys(self._sites.all, 0.0)
+        self._survey_misses = dict.fromkeys(self._sites.all, 0)
+        self._listed: deque[list[str]] = deque()  # from sitemaps, and not yet stored
+        self._in_first_pass: set[str] = set()
+
+    def on_stop(self) -> None:
+        self._lanes.close()
+
+    def work(self) -> bool:
+        self._adopt_settings()
+        self._dispatch(time.time())
+        if not self._lanes.busy and not self._listed:
+            return False
+        outcomes, surveys = self._lanes.run(0 if self._listed else SLICE_S)
+        for survey in surveys:
+            self._take_survey(survey)
+        if self._listed:
+            self._ledger.discover(dict.fromkeys(self._listed[0], 0))
+            self._listed.popleft()
+        if outcomes and self._ledger.store(outcomes):
+            self.announce(News.FETCHES)
+        self._end_first_passes()
+        return True
+
+    def _adopt_settings(self) -> None:
+        """Once after each start: take up the configured sites, and let go of any that were removed."""
+        if self._settings_adopted:
+            return
+        with self.database.write() as connection:
+            frontier.set_sites(connection, {site.name for site in self._sites.all})
+        with self.database.read() as connection:
+            misfiled = [page.id for page in frontier.everything(connection) if is_misfiled(self._sites, page)]
+            self._in_first_pass = {
+                site for site, at in frontier.first_pass_ends(connection).items() if not at
+            }
+        for ids in chunked(misfiled, ROWS_A_COMMIT):
+            with self.database.write() as connection:
+                frontier.fetch_afresh(connection, ids)
+        self._ledger.discover(dict.fromkeys(self._ledger.start_urls.values(), 0))
+        self._settings_adopted = True
+
+    def _dispatch(self, now: float) -> None:
+        for site, due_at in self._survey_due.items():
+            if due_at <= now and not self._lanes.surveying(site):
+                self._lanes.start_survey(site)
+        with self.database.read() as connection:
+            due, active = frontier.hosts_due(connection, now), self._lanes.hosts()
+            foreign = sorted(due - self._own_hosts, key=lambda host: host not in active)
+            for host in [*due & self._own_hosts, *foreign[:MAX_FOREIGN_HOSTS]]:
+                self._lanes.offer(host, frontier.urgent(connection, host, PAGES_A_SLICE), urgent=True)
+                self._lanes.offer(host, frontier.due(connection, host, now, PAGES_A_SLICE), urgent=False)
+
+    def _take_survey(self, survey: Survey) -> None:
+        site, interval = survey.site, self.settings.crawl.survey_minutes * 60
+        self._listed += chunked(survey.urls, LISTED_A_SLICE)
+        misses = self._survey_misses[site] = 0 if survey.complete else self._survey_misses[site] + 1
+        self._survey_due[site] = time.time() + (min(retry_delay(misses), interval) if misses else interval)
+        with self.database.write() as connection:
+            frontier.set_warnings(connection, site.name, survey.warnings)
+
+    def _end_first_passes(self) -> None:
+        for site in self._sites.all:
+            if site.name in self._in_first_pass and not self._listed and not self._lanes.surveying(site):
+                with self.database.read() as connection:
+                    if frontier.any_waiting(connection, site.name):
+                        continue
+                with self.database.write() as connection:
+                    frontier.end_first_pass(connection, site.name, time.time())
+                self._in_first_pass.remove(site.name)
+
+    def catch_up(self) -> None:
+        """Wait for landing pages and visitors' pages that were never tried, but not for a whole crawl."""
+        began = time.time()
+
+        def step() -> bool:
+            with self.database.read() as connection:
+                waiting = frontier.urgent_untried(connection, began)
+            return waiting and time.time() < began + CATCH_UP_S and self.work()
+
+        self.repeat(step)
+
+    def answer(self, call: Call) -> object:
+        return self._renew(call.since) if isinstance(call, Renew) else super().answer(call)
+
+    def _renew(self, since: float) -> Summary:
+        if not self._sites.all:
+            raise Refusal("No site is configured. Stop, then run: smarttarget run --site https://example.org")
+        self._adopt_settings()
+        self._lanes.reset()  # an answer that is on its way may be older than `since`
+        self._survey_due = dict.fromkeys(self._sites.all, 0.0)
+        counted_from = self._make_all_due(since)
+
+        def step() -> bool:
+            self.work()
+            if self._listed or min(self._survey_due.values()) <= since:
+                return True
+            with self.database.read() as connection:
+                return frontier.renewing(connection, since)
+
+        self.repeat(step)
+        with self.database.read() as connection:
+            return summarise(connection, counted_from, self._ledger.start_urls, self.settings.crawl.max_pages)
+
+    def _make_all_due(self, since: float) -> float:
+        """Returns the time from which tries count as part of this renewal."""
+        with self.database.read() as connection:
+            ends = frontier.first_pass_ends(connection)
+            finished = [site for site in self._sites.all if (ends[site.name] or float("inf")) <= since]
+            young = self._own_hosts - {host_name(URL(site.origin)) for site in finished}
+            stale = [
+                id
+                for host in frontier.hosts(connection)
+                for id in frontier.untried(connection, since, host, since - RECENT_S * (host in young))
+            ]
+        for ids in chunked(stale, ROWS_A_COMMIT):
+            with self.database.write() as connection:
+                frontier.make_due(connection, ids, since)
+        return since - RECENT_S if young else since
+
+    @classmethod
+    def backlog(cls, connection: Connection) -> int:
+        return frontier.count_due(connection, time.time())
+
+    @classmethod
+    def describe(cls, connection: Connection) -> dict[str, Any]:
+        return {
+            "pages": pages.count_held(connection),
+            "urls": frontier.count_by_state(connection),
+            "warnings": frontier.warnings(connection),
+            "problems": [
+                {"url": page.url, "problem": page.problem, "tried_at": page.tried_at}
+                for page in frontier.latest_problems(connection, 10)
+            ],
+        }
+
+    def gauges(self) -> dict[str, Any]:
+        return {"in_flight": self._lanes.in_flight} if self.ready.is_set() else {}

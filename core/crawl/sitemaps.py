@@ -1,0 +1,65 @@
+"""Sitemaps and sitemap indexes, in XML or plain text, gzipped or not."""
+
+import codecs
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from io import BytesIO
+from itertools import islice
+
+from lxml import etree
+
+from core.errors import Refusal
+
+MAX_SITEMAP_BYTES = 50 * 1024 * 1024  # the protocol's own limit
+MAX_ENTRIES = 200_000  # the protocol allows 50,000, which generators overstep
+
+
+@dataclass(frozen=True)
+class Sitemap:
+    pages: list[str]
+    sitemaps: list[str]
+
+
+def read_sitemap(body: bytes) -> Sitemap:
+    """What a sitemap lists. A refusal's message completes the sentence "The sitemap ..."."""
+    body = _unzip(_unzip(body)).removeprefix(codecs.BOM_UTF8).lstrip()  # servers gzip .gz files again
+    entries = list(islice(_lines(body) if body.startswith(b"http") else _elements(body), MAX_ENTRIES))
+    if not entries:
+        raise Refusal("lists no page")
+    return Sitemap(*([url for kind, url in entries if kind == wanted] for wanted in ("url", "sitemap")))
+
+
+def _unzip(body: bytes) -> bytes:
+    if body.startswith(b"\x1f\x8b"):
+        try:
+            body = zlib.decompressobj(wbits=31).decompress(body, MAX_SITEMAP_BYTES + 1)
+        except zlib.error:
+            raise Refusal("is a damaged gzip file") from None
+    if len(body) > MAX_SITEMAP_BYTES:
+        raise Refusal(f"is larger than {MAX_SITEMAP_BYTES >> 20} MiB")
+    return body
+
+
+def _lines(body: bytes) -> Iterator[tuple[str, str]]:
+    return (("url", url) for line in BytesIO(body) if (url := line.decode(errors="replace").strip()))
+
+
+def _elements(body: bytes) -> Iterator[tuple[str, str]]:
+    if b"<!ENTITY" in body:
+        raise Refusal("declares XML entities")
+    try:
+        for _, element in etree.iterparse(BytesIO(body), resolve_entities=False, recover=True):
+            parent = element.getparent()
+            if parent is None:
+                continue
+            kind = _name(parent)
+            if _name(element) == "loc" and kind in ("url", "sitemap") and element.text:
+                yield kind, element.text.strip()
+            del parent[: parent.index(element)]  # so that memory stays flat
+    except etree.XMLSyntaxError:
+        return  # what came before the damage stands
+
+
+def _name(element: etree._Element) -> str:
+    return element.tag.rpartition("}")[2]

@@ -1,0 +1,157 @@
+"""Agent W1's own view of the pages: what is due, and how each site's crawl stands."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from sqlalchemy import Column, ColumnElement, Connection, Double, Select, Table, Text, func, select
+
+from core.crawl.page import Page, Source, State
+from storage.pages import decode, pages
+from storage.schema import chunked, metadata, upsert
+
+AT_ONCE = 0.0  # a due time that is before every other
+
+crawl_sites = Table(
+    "crawl_sites",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("first_pass_ended_at", Double),
+    Column("warnings", Text, nullable=False),  # from the latest survey, one a line
+)
+
+_c = pages.c
+
+
+def _pages(connection: Connection, query: Select[Any]) -> list[Page]:
+    return [decode(row) for row in connection.execute(query)]
+
+
+def _count(connection: Connection, *conditions: ColumnElement[bool]) -> int:
+    return connection.scalar(select(func.count()).select_from(pages).where(*conditions)) or 0
+
+
+def _any(connection: Connection, *conditions: ColumnElement[bool]) -> bool:
+    return connection.scalar(select(_c.id).where(*conditions).limit(1)) is not None
+
+
+def everything(connection: Connection) -> Iterator[Page]:
+    return map(decode, connection.execute(select(pages)))
+
+
+def count_due(connection: Connection, now: float) -> int:
+    return _count(connection, _c.due_at <= now)
+
+
+def hosts_due(connection: Connection, now: float) -> set[str]:
+    # With DISTINCT, SQLite would walk all of the index that begins with the host, even when nothing is due.
+    return set(connection.scalars(select(_c.host.concat("")).where(_c.due_at <= now).distinct()))
+
+
+def due(connection: Connection, host: str, now: float, limit: int) -> list[Page]:
+    query = select(pages).where(_c.host == host, _c.due_at <= now, _c.urgency == 0)
+    return _pages(connection, query.order_by(_c.due_at).limit(limit))
+
+
+def urgent(connection: Connection, host: str, limit: int) -> list[Page]:
+    """Those asked for most, then the newest, so that an earlier flood delays nobody."""
+    query = select(pages).where(_c.urgency > 0, _c.host.concat("") == host)  # by the small index
+    return _pages(connection, query.order_by(_c.urgency.desc(), _c.wanted_at.desc()).limit(limit))
+
+
+def urgent_untried(connection: Connection, wanted_by: float) -> bool:
+    return _any(connection, _c.urgency > 0, _c.tried_at.is_(None), _c.wanted_at <= wanted_by)
+
+
+def any_waiting(connection: Connection, site: str) -> bool:
+    return _any(connection, _c.state == State.WAITING, _c.site == site)
+
+
+def untried(connection: Connection, since: float, host: str, spared_from: float) -> list[int]:
+    """A host's pages that a renewal must try. What was only ever a visitor's dead URL is left alone."""
+    invented = (_c.source == Source.REQUEST) & (_c.state == State.GONE) & ~_c.landing
+    stale = (_c.tried_at < spared_from) | ((_c.tried_at < since) & (_c.misses > 0))
+    return list(connection.scalars(select(_c.id).where(_c.host == host, stale, ~invented)))
+
+
+def hosts(connection: Connection) -> list[str]:
+    return list(connection.scalars(select(_c.host).where(_c.host != "").distinct()))
+
+
+def renewing(connection: Connection, since: float) -> bool:
+    """Whether a renewal has work left. Visitors' later requests are no part of it."""
+    found_since = (_c.state == State.WAITING) & _c.due_at.is_not(None) & (_c.urgency == 0)
+    return _any(connection, _c.due_at <= since) or _any(connection, found_since)
+
+
+def make_due(connection: Connection, ids: Collection[int], at: float) -> None:
+    connection.execute(pages.update().where(_c.id.in_(ids)).values(due_at=at))
+
+
+def fetch_afresh(connection: Connection, ids: Collection[int]) -> None:
+    connection.execute(pages.update().where(_c.id.in_(ids)).values(due_at=AT_ONCE, etag="", last_modified=""))
+
+
+def with_digests(connection: Connection, digests: Iterable[int]) -> list[Page]:
+    query = select(pages)
+    return [
+        page for some in chunked(digests) for page in _pages(connection, query.where(_c.digest.in_(some)))
+    ]
+
+
+def vouched_for(connection: Connection, ids: Iterable[int]) -> set[int]:
+    query = select(_c.id, _c.source)
+    rows = (row for some in chunked(ids) for row in connection.execute(query.where(_c.id.in_(some))))
+    return {id for id, source in rows if source == Source.SITE}
+
+
+def size_of(connection: Connection, site: str) -> int:
+    """What counts towards a site's limit."""
+    return _count(
+        connection, _c.state.in_([state for state in State if state != State.GONE]), _c.site == site
+    )
+
+
+def surplus(connection: Connection, source: Source, state: State, keep: int) -> list[Page]:
+    """The oldest pages of a kind, beyond the newest `keep`."""
+    kind = (_c.source == source) & (_c.state == state) & ~_c.landing
+    excess = min(_count(connection, kind) - keep, 1000)
+    oldest = select(pages).where(kind).order_by(_c.wanted_at).limit(excess)
+    return _pages(connection, oldest) if excess > 0 else []
+
+
+def count_by_state(connection: Connection) -> dict[str, int]:
+    counts = dict(connection.execute(select(_c.state, func.count()).group_by(_c.state)).all())
+    return {state.value: counts.get(state, 0) for state in State}
+
+
+def tried_since(connection: Connection, since: float) -> Iterator[Page]:
+    return map(decode, connection.execute(select(pages).where(_c.tried_at >= since).order_by(_c.tried_at)))
+
+
+def latest_problems(connection: Connection, limit: int) -> list[Page]:
+    return _pages(connection, select(pages).where(_c.problem != "").order_by(_c.tried_at.desc()).limit(limit))
+
+
+def set_sites(connection: Connection, names: Collection[str]) -> None:
+    connection.execute(crawl_sites.delete().where(crawl_sites.c.name.not_in(names)))
+    for name in names:
+        connection.execute(upsert(crawl_sites).values(name=name, warnings="").on_conflict_do_nothing())
+
+
+def first_pass_ends(connection: Connection) -> dict[str, float | None]:
+    rows = connection.execute(select(crawl_sites.c.name, crawl_sites.c.first_pass_ended_at))
+    return dict(rows.all())
+
+
+def end_first_pass(connection: Connection, site: str, now: float) -> None:
+    connection.execute(crawl_sites.update().where(crawl_sites.c.name == site).values(first_pass_ended_at=now))
+
+
+def set_warnings(connection: Connection, site: str, warnings: Iterable[str]) -> None:
+    lines = "\n".join(warnings)
+    connection.execute(crawl_sites.update().where(crawl_sites.c.name == site).values(warnings=lines))
+
+
+def warnings(connection: Connection) -> list[str]:
+    texts = connection.scalars(select(crawl_sites.c.warnings).order_by(crawl_sites.c.name))
+    return [line for text in texts for line in text.splitlines()]
