@@ -85,3 +85,9 @@ def of_visitor(
     c = ad_events.c
     query = select(ad_events).where(c.visitor == visitor, c.at >= since).order_by(c.at.desc(), c.id.desc())
     return [_decode(row) for row in connection.execute(query.limit(limit))][::-1]
+
+
+def anonymise(connection: Connection, visitor: int) -> None:
+    """The events stay in the totals. Their evidence goes, since it was derived from the visitor's reading."""
+    blank = {"visitor": None, "visit": 0, "evidence": b""}
+    connection.execute(ad_events.update().where(ad_events.c.visitor == visitor).values(blank))

@@ -4,7 +4,20 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import asdict
-from sqlalchemy import BigInteger, Boolean, Column, Connection, Double, Index, Row, Text, select, text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Double,
+    Index,
+    Row,
+    Text,
+    cast,
+    func,
+    select,
+    text,
+)
 
 from core.events import PageView
 from storage.logs import Log
@@ -45,3 +58,19 @@ def of_visitor(
     c = page_views.c
     query = select(page_views).where(c.visitor == visitor, c.at >= since).order_by(c.at.desc(), c.id.desc())
     return [_decode(row) for row in connection.execute(query.limit(limit))][::-1]
+
+
+def imported_by_hour(connection: Connection, days: int) -> dict[float, int]:
+    """Imported views in each hour of the last `days` that they cover, among the latest million rows."""
+    c = page_views.c
+    recent = c.imported & (c.id > LOG.end(connection) - 1_000_000)
+    last = connection.scalar(select(func.max(c.at)).where(recent)) or 0.0
+    hour = cast(c.at, BigInteger) // 3600
+    query = select(hour, func.count()).where(recent, c.at > last - days * 86_400).group_by(hour)
+    return {number * 3600.0: count for number, count in connection.execute(query)}
+
+
+def anonymise(connection: Connection, visitor: int) -> None:
+    """Blank what could tell whose views these were, or that they were one person's."""
+    blank = {"visitor": None, "visit": 0, "search": "", "previous_dwell_s": None}
+    connection.execute(page_views.update().where(page_views.c.visitor == visitor).values(blank))

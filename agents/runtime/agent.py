@@ -17,6 +17,7 @@ from agents.runtime.calls import Call, CatchUp
 from agents.runtime.messages import Message, News, Reply, Request, Wake
 from core.errors import Refusal
 from core.settings import Settings
+from storage import pauses
 from storage.database import Connection, Database, Unavailable
 from storage.logs import Log
 
@@ -34,6 +35,7 @@ class Context:
     database: Database
     publish: Callable[[str, Message], None]
     listener: socket.socket | None = None  # the public port, for M
+    on_ready: Callable[["Agent"], None] = lambda agent: None  # Pykka's `start` returns even on failure
 
 
 class Stopping(Exception):
@@ -58,7 +60,6 @@ class Agent(pykka.ThreadingActor):
         self.settings = context.settings
         self.database = context.database
         self.log = logging.getLogger(self.name)
-        self.ready = threading.Event()
         self.woken = threading.Event()  # a `Wake` is in the inbox, so another would add nothing
         self.stopping = threading.Event()
         self.paused = False
@@ -162,8 +163,10 @@ class Agent(pykka.ThreadingActor):
     # The actor. An exception that escaped from here would stop it for good.
 
     def on_start(self) -> None:
+        with self.database.read() as connection:
+            self.paused = self.name in pauses.paused(connection)
         self.prepare()
-        self.ready.set()
+        self.context.on_ready(self)
 
     def on_receive(self, message: Wake | Request) -> Reply | None:
         self.step_began = time.monotonic()

@@ -1,6 +1,6 @@
 """Estimates of distinct visitors that can be merged and hold no identifier (HyperLogLog, Flajolet 2007).
 
-A sketch lists its non-empty registers, two bytes each, so that small ones stay small. The error is about 1.6%.
+A sketch lists its non-empty registers, two bytes each, so small ones stay small. The error is about 1.6%.
 """
 
 import math

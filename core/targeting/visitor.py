@@ -57,6 +57,7 @@ class Session:
     just_shown: set[int] = field(default_factory=set)
     open_page: int | None = None
     opened_at: float = 0.0
+    began_at: float = 0.0
 
 
 class Visitor:
@@ -77,7 +78,9 @@ class Visitor:
         if self.session.open_page is not None and at - self.session.opened_at > self._gap_s:
             self.end_session()
         session = self.session
-        if session.open_page is not None:
+        if session.open_page is None:
+            session.began_at = at
+        else:
             dwell = at - session.opened_at if previous_dwell_s is None else previous_dwell_s
             earlier = session.dwell_s.get(session.open_page, 0.0)
             session.dwell_s[session.open_page] = earlier + min(max(dwell, 0.0), model.max_dwell_s)

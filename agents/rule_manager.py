@@ -1,0 +1,182 @@
+"""Agent R: validates, versions and publishes the rules, and steers pacing."""
+
+import time
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from msgspec.structs import replace
+
+from agents.runtime.agent import Agent
+from agents.runtime.calls import ApplyRules, Call, PauseCampaign, RollBack
+from agents.runtime.messages import News
+from core.content.space import ConceptSpace
+from core.delivery import changes
+from core.delivery.accounts import Account, Limits
+from core.delivery.offers import PriceModel
+from core.delivery.pacing import Line, TrafficCurve, draw_lines
+from core.delivery.rules import UPLOADED_IMAGE, Campaign, Rules
+from core.delivery.rules_file import read_rules
+from core.delivery.schedule import Schedule, day_at
+from core.delivery.tallies import quarter_of
+from core.errors import Refusal
+from core.forms import choices
+from storage import images, ledger, offers, page_views, pages, rollups, rules
+from storage.concepts import CONTENT
+from storage.database import Connection
+
+CURVE_DAYS = 28
+
+
+class RuleManager(Agent):
+    name = "R"
+    job = "Validates, versions and publishes rules; steers pacing"
+    niceness = 0
+
+    def prepare(self) -> None:
+        with self.database.read() as connection:
+            self._current = rules.latest(connection)
+        self._steered: int | None = None  # the quarter of an hour
+
+    def work(self) -> bool:
+        now = time.time()
+        if self._steered != quarter_of(now):  # days and nearly all dayparts begin on one
+            self._publish(self._current, now)
+        return False
+
+    def answer(self, call: Call) -> object:
+        current = self._current.rules
+        match call:
+            case ApplyRules():
+                new = changes.merged(current, read_rules(call.name, call.data), prune=call.prune)
+                self._check_images(new, call.name)
+                return self._change(
+                    self._pin_topics(new, call.name), f"apply {call.name}", dry_run=call.dry_run
+                )
+            case RollBack(version=number):
+                with self.database.read() as connection:
+                    old = rules.find(connection, number) if number <= self._current.number else None
+                if old is None:
+                    raise Refusal(f"There is no version {number}. Run: smarttarget rules history")
+                return self._change(replace(old, paused=current.paused), f"rollback to {number}")
+            case PauseCampaign(campaign=id, paused=pausing):
+                ids = [campaign.id for campaign in current.campaigns]
+                if id not in ids:
+                    raise Refusal(f"There is no campaign {id!r}. {choices(id, ids) if ids else ''}")
+                paused = current.paused | {id} if pausing else current.paused - {id}
+                return self._change(
+                    replace(current, paused=paused), f"{'pause' if pausing else 'resume'} {id}"
+                )
+        return super().answer(call)
+
+    def _check_images(self, new: Rules, file: str) -> None:
+        with self.database.read() as connection:
+            for campaign, ad in ((campaign, ad) for campaign in new.campaigns for ad in campaign.ads):
+                if (
+                    ad.image
+                    and UPLOADED_IMAGE.fullmatch(ad.image)
+                    and not images.blob(ad.image).version(connection)
+                ):
+                    place = f"{file}: campaign {campaign.id}, ad {ad.id}"
+                    raise Refusal(f"{place}: {ad.image} is not uploaded. Run: smarttarget image add FILE")
+
+    def _pin_topics(self, new: Rules, file: str) -> Rules:
+        """Note the words behind each topic id, so that a rule outlives the clustering that it names."""
+        named = {
+            t: c.id
+            for c in new.campaigns
+            for t in (*c.target.topics, *c.target.exclude.topics)
+            if t.isdigit()
+        }
+        if not named:
+            return replace(new, topic_words={})
+        content = CONTENT.load(self.database)
+        space = content.value.space if content else ConceptSpace.empty()
+        words = {str(topic.id): " ".join(topic.keywords) for topic in space.topics} | new.topic_words
+        for id in named.keys() - words.keys():
+            raise Refusal(f"{file}: campaign {named[id]}: there is no topic {id}. Run: smarttarget topics")
+        return replace(new, topic_words={id: words[id] for id in named})
+
+    def _change(self, new: Rules, action: str, *, dry_run: bool = False) -> dict[str, Any]:
+        number, old = self._current
+        summary = changes.summary(old, new)
+        if summary and not dry_run:
+            self._publish(rules.Version(number + 1, new), time.time(), (action, summary))
+        return {
+            "version": self._current.number,
+            "changes": summary,
+            "dry_run": dry_run,
+            "diff": changes.diff(old, new) if dry_run else "",
+            "campaigns": len(new.campaigns),
+            "ads": sum(len(campaign.ads) for campaign in new.campaigns),
+        }
+
+    def _publish(
+        self, version: rules.Version, now: float, change: tuple[str, dict[str, list[str]]] | None = None
+    ) -> None:
+        """Store, in one commit, a version and all that follows from it, the time and the settings."""
+        billing, campaigns, scope = self.settings.billing, version.rules.campaigns, self.settings.scope()
+        limits = {campaign.id: Limits.of(campaign, billing.timezone) for campaign in campaigns}
+        fresh = [c.offer(ad) for c in campaigns for ad in c.ads] if change or self._steered is None else None
+        landing = {url for offer in fresh or () if (url := scope.landing_url(offer.url))}
+        with self.database.read() as connection:
+            lines = self._lines(connection, version.rules, limits, now)
+        with self.database.write() as connection:
+            if change:
+                rules.add(connection, version, *change, now)
+            if fresh is not None:
+                offers.add(connection, fresh)
+                ledger.set_limits(connection, limits)
+                pages.want_landing(connection, landing, now)
+            rules.set_lines(connection, lines)
+            ledger.close_months(connection, now, billing.currency, billing.timezone)
+        self._current, self._steered = version, quarter_of(now)
+        self.announce(News.RULES, News.WANTED)
+
+    def _lines(
+        self, connection: Connection, current: Rules, limits: dict[str, Limits], now: float
+    ) -> dict[str, Line]:
+        paced = [c for c in current.campaigns if c.paced and c.id not in current.paused]
+        if not paced:
+            return {}
+        accounts = ledger.load_accounts(connection)
+
+        def standing(campaign: Campaign) -> tuple[Schedule, Account]:
+            paceable = limits[campaign.id]
+            if (
+                campaign.pricing and campaign.pricing.model is PriceModel.CPT
+            ):  # its spend follows the calendar
+                paceable = replace(paceable, total=None, daily=None)
+            account = replace(accounts.get(campaign.id, Account()), limits=paceable)
+            return campaign.schedule(self.settings.billing.timezone), account
+
+        zone = ZoneInfo(self.settings.billing.timezone)
+        curve = TrafficCurve(dict(_hourly_traffic(connection, zone, now)), zone)
+        return draw_lines({c.id: standing(c) for c in paced}, rules.lines(connection), curve, now)
+
+    @classmethod
+    def describe(cls, connection: Connection) -> dict[str, Any]:
+        number, current = rules.latest(connection)
+        return {
+            "version": number,
+            "policy": current.targeting.policy,
+            "campaigns": len(current.campaigns),
+            "ads": sum(len(campaign.ads) for campaign in current.campaigns),
+            "paused_campaigns": sorted(current.paused),
+            "paced_campaigns": sorted(rules.lines(connection)),
+        }
+
+
+def _hourly_traffic(connection: Connection, zone: ZoneInfo, now: float) -> Iterator[tuple[float, int]]:
+    """Slots asked for in each whole hour lately or, until there is a day of those, imported page views."""
+    first = day_at(now, zone) - timedelta(days=CURVE_DAYS)
+    hours = rollups.totals(connection, ["hour"], first).items()
+    live = {
+        datetime.fromisoformat(hour).timestamp(): sums["requests"]
+        for (hour,), sums in hours
+        if sums["requests"]
+    }
+    if live and now - min(live) > 25 * 3600:
+        return ((at, count) for at, count in live.items() if min(live) < at <= now - 3600)
+    return iter(page_views.imported_by_hour(connection, CURVE_DAYS).items())

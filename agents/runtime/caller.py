@@ -1,0 +1,66 @@
+"""The asking side of the bus, for code that runs in an event loop."""
+
+import asyncio
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from agents.runtime.bus import Bus
+from agents.runtime.calls import Call
+from agents.runtime.messages import HEARTBEATS, Heartbeat, Message, Reply, Request
+from core.errors import Refusal
+
+SILENT_AFTER_S = 45  # longer than the supervisor takes to replace an agent that hangs
+
+
+class Caller:
+    """Sends calls until they are answered, and keeps each agent's last heartbeat."""
+
+    def __init__(self, connect: Callable[[Iterable[str]], Bus]) -> None:
+        self.heartbeats: dict[str, Heartbeat] = {}
+        self._heard_at: dict[str, float] = {}
+        self._inbox = f"reply.{secrets.token_hex(8)}"
+        self._bus = connect([self._inbox, HEARTBEATS])
+        self._loop = asyncio.get_running_loop()
+        self._waiting: dict[str, asyncio.Future[Reply]] = {}
+        self._closing = False
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+
+    async def ask(self, agent: str, call: Call) -> Any:
+        """The agent's answer, however long the job, for as long as the agent shows signs of life."""
+        request = Request(secrets.token_hex(8), self._inbox, call)
+        answer = self._waiting[request.id] = self._loop.create_future()
+        asked_at, patience = time.monotonic(), 0.1
+        try:
+            while not answer.done():
+                if time.monotonic() - max(asked_at, self._heard_at.get(agent, 0)) > SILENT_AFTER_S:
+                    raise Refusal(f"Agent {agent} does not answer. Run: smarttarget status")
+                self._bus.publish(agent, request)
+                await asyncio.wait([answer], timeout=patience)
+                patience = min(1.0, patience * 2)
+        finally:
+            del self._waiting[request.id]
+        reply = answer.result()
+        if reply.refusal is not None:
+            raise Refusal(reply.refusal)
+        return reply.result
+
+    def close(self) -> None:
+        self._closing = True
+        self._listener.join()
+        self._bus.close()
+
+    def _listen(self) -> None:
+        while not self._closing:
+            if message := self._bus.receive(0.25):
+                self._loop.call_soon_threadsafe(self._deliver, message)
+
+    def _deliver(self, message: Message) -> None:
+        if isinstance(message, Heartbeat):
+            self.heartbeats[message.agent] = message
+            self._heard_at[message.agent] = time.monotonic()
+        elif isinstance(message, Reply) and (answer := self._waiting.get(message.id)) and not answer.done():
+            answer.set_result(message)

@@ -1,0 +1,124 @@
+"""The main thread of an agent's process. It carries messages between the bus and the actor, and never waits
+for the actor, so heartbeats and pauses get through while the agent is deep in a job."""
+
+import os
+import queue
+import socket
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pykka
+
+from agents.runtime.agent import Agent, Context
+from agents.runtime.bus import Bus, ZeroMqBus, start_broker
+from agents.runtime.calls import Pause, Restart
+from agents.runtime.messages import HEARTBEATS, Heartbeat, Reply, Request, Wake
+from agents.runtime.vitals import RESTART, Vitals
+from core.settings import Settings
+from storage.database import Database
+
+HEARTBEAT_S = 1.0
+LOCK_HELD_TOO_LONG_S = 20
+DRAIN_S = 6
+
+_REMEMBERED_REPLIES = 32
+
+
+def run_broker(vitals: Vitals) -> int:
+    proxy = start_broker()
+    while proxy.is_alive() and not vitals.should_stop():
+        vitals.beat()
+        proxy.join(0.5)
+    return 0
+
+
+def run_agent(
+    kind: type[Agent], settings: Settings, folder: Path, listener: socket.socket | None, vitals: Vitals
+) -> int:
+    os.nice(kind.niceness)
+    bus = ZeroMqBus([kind.name, *kind.wakes_on])
+    ready: queue.SimpleQueue[Agent] = queue.SimpleQueue()
+    actor = kind.start(Context(settings, Database(folder), bus.publish, listener, ready.put))
+    while actor.is_alive() and not vitals.should_stop():
+        with suppress(queue.Empty):
+            return _Host(ready.get(timeout=0.1), bus, vitals).run()
+    return 1
+
+
+class _Host:
+    def __init__(self, agent: Agent, bus: Bus, vitals: Vitals) -> None:
+        self._agent = agent
+        self._bus = bus
+        self._vitals = vitals
+        self._open: dict[str, tuple[str, pykka.Future[Reply | None]]] = {}
+        self._replies: dict[str, Reply] = {}
+        self._woken_at = self._wake_at = self._beat_at = 0.0
+        self._restarting = False
+
+    def run(self) -> int:
+        agent, actor = self._agent, self._agent.actor_ref
+        while actor.is_alive() and not self._vitals.should_stop() and not self._restarting:
+            self._turn()
+        failed = not actor.is_alive()
+        agent.stopping.set()
+        try:
+            actor.stop(timeout=DRAIN_S)
+        except pykka.Timeout:
+            agent.log.warning("stopped in the middle of a job, which will be taken up again")
+        self._bus.close()
+        return 1 if failed else RESTART if self._restarting else 0
+
+    def _turn(self) -> None:
+        agent, now = self._agent, time.monotonic()
+        if now >= self._beat_at:
+            self._beat_at = now + HEARTBEAT_S
+            self._beat()
+        if now >= self._wake_at:
+            self._woken_at, self._wake_at = now, now + agent.poll_s
+            agent.wake()
+        self._send_replies()
+        match self._bus.receive(min(0.005 if self._open else 0.5, self._wake_at - now)):
+            case Wake():
+                self._wake_at = min(self._wake_at, self._woken_at + agent.rest_s)
+            case Request() as request:
+                self._accept(request)
+
+    def _beat(self) -> None:
+        agent = self._agent
+        if agent.responsive() and agent.database.seconds_locked() < LOCK_HELD_TOO_LONG_S:
+            self._vitals.beat()
+        busy = agent.step_began is not None
+        heartbeat = Heartbeat(
+            agent.name, os.getpid(), busy, agent.trouble, list(agent.errors), agent.gauges()
+        )
+        self._bus.publish(HEARTBEATS, heartbeat)
+
+    def _accept(self, request: Request) -> None:
+        if request.id in self._open:
+            return
+        match request.call:
+            case _ if request.id in self._replies:
+                self._bus.publish(request.reply_to, self._replies[request.id])
+            case Pause(paused=paused):
+                self._agent.paused, self._wake_at = paused, 0.0
+                self._bus.publish(request.reply_to, Reply(request.id))
+            case Restart(pid=pid):
+                self._restarting = pid == os.getpid()
+                if not self._restarting:  # only the successor answers, so the caller waits for it
+                    self._bus.publish(request.reply_to, Reply(request.id))
+            case _:
+                self._open[request.id] = request.reply_to, self._agent.actor_ref.ask(request, block=False)
+
+    def _send_replies(self) -> None:
+        for id, (reply_to, future) in list(self._open.items()):
+            try:
+                reply = future.get(timeout=0)
+            except pykka.Timeout:
+                continue
+            del self._open[id]
+            if reply:
+                self._bus.publish(reply_to, reply)
+                self._replies[id] = reply
+                if len(self._replies) > _REMEMBERED_REPLIES:
+                    del self._replies[next(iter(self._replies))]

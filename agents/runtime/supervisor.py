@@ -1,0 +1,170 @@
+"""Starts the daemon's processes, and replaces any that dies or hangs.
+
+Children are forked from this process, which has imported their code and has no threads or connections. So
+they share most of their memory, and a replacement is running within milliseconds.
+"""
+
+import gc
+import logging
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import IO, Literal, NoReturn
+
+import msgspec
+from setproctitle import setproctitle
+
+from agents.runtime.vitals import RESTART, Pulse, Vitals
+from core.errors import Refusal
+
+HUNG_AFTER_S = 15
+START_WITHIN_S = 120
+STOP_WITHIN_S = 10
+CRASH_LOOP_S = 2  # a child that fails sooner than this after its start waits longer each time
+MAX_BACK_OFF_S = 30
+
+log = logging.getLogger("supervisor")
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    main: Callable[[Vitals], int]
+    listener: socket.socket | None = None  # stays open here, so that clients wait through a restart
+
+
+class ProcessState(msgspec.Struct, frozen=True):
+    name: str
+    state: Literal["starting", "running", "restarting"]
+    pid: int | None
+    restarts: int
+
+
+@dataclass
+class _Child:
+    role: Role
+    pid: int | None = None
+    pulse: Pulse = field(default_factory=Pulse)
+    since: float = 0.0  # when it started, or when it is next to start
+    restarts: int = 0
+    quick_failures: int = 0
+
+    def state(self) -> ProcessState:
+        if self.pid is None:
+            return ProcessState(self.role.name, "restarting", None, self.restarts)
+        return ProcessState(
+            self.role.name, "running" if self.pulse.last() else "starting", self.pid, self.restarts
+        )
+
+
+def back_off_s(quick_failures: int) -> float:
+    """Nothing at first, so that a few kills in a row cost no time."""
+    return 0.0 if quick_failures < 3 else min(MAX_BACK_OFF_S, 0.25 * 2.0 ** min(quick_failures - 3, 10))
+
+
+class Supervisor:
+    def __init__(self, roles: Sequence[Role], private: Sequence[IO[str]] = ()) -> None:
+        """`private` files, such as a lock that stands for this process, are closed in the children."""
+        self._children = [_Child(role) for role in roles]
+        self._private = private
+        self._lifeline, self._lifeline_end = os.pipe()
+        self._stopping = False
+
+    def run(self, on_change: Callable[[list[ProcessState]], None]) -> None:
+        """Supervise until SIGTERM, SIGINT or SIGHUP."""
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # respect nohup
+                signal.signal(number, self._request_stop)
+        gc.freeze()  # or the collector would touch, and so copy, every shared page
+        states: list[ProcessState] = []
+        ever_up = False
+        awake_since = looked_at = time.monotonic()
+        try:
+            while not self._stopping:
+                now = time.monotonic()
+                if now - looked_at > HUNG_AFTER_S / 3:  # all were suspended together, and nobody hung
+                    awake_since = now
+                looked_at = now
+                for child in self._children:
+                    self._tend(child, now, awake_since)
+                    if not ever_up and child.quick_failures >= 3:
+                        raise Refusal(f"{child.role.name} can't start. The log gives the cause.")
+                if states != (states := [child.state() for child in self._children]):
+                    on_change(states)
+                settled = all(state.state == "running" for state in states)
+                ever_up |= settled
+                time.sleep(0.2 if settled else 0.02)
+        finally:
+            self._stop_all()
+
+    def _request_stop(self, *_: object) -> None:
+        self._stopping = True
+
+    def _tend(self, child: _Child, now: float, awake_since: float) -> None:
+        if child.pid is not None and (status := _reap(child)) is not None:
+            pulsed = child.pulse.last()
+            failed_quickly = status != RESTART and (pulsed is None or now - child.since < CRASH_LOOP_S)
+            child.quick_failures = child.quick_failures + 1 if failed_quickly else 0
+            child.restarts += 1
+            child.since = now + back_off_s(child.quick_failures)
+            log.warning("%s ended with status %d and will be restarted", child.role.name, status)
+        if child.pid is None:
+            if now >= child.since:
+                self._start(child, now)
+            return
+        pulsed = child.pulse.last()
+        if now - max(pulsed or child.since, awake_since) > (HUNG_AFTER_S if pulsed else START_WITHIN_S):
+            log.warning("%s hangs, and is being killed", child.role.name)
+            os.kill(child.pid, signal.SIGKILL)
+
+    def _start(self, child: _Child, now: float) -> None:
+        child.pulse, child.since = Pulse(), now
+        sys.stdout.flush()
+        child.pid = os.fork()
+        if child.pid == 0:
+            self._become(child)
+
+    def _become(self, child: _Child) -> NoReturn:
+        status = 1
+        try:
+            vitals = Vitals(child.pulse, self._lifeline)
+            for number in (signal.SIGINT, signal.SIGHUP):  # the supervisor stops the children in order
+                signal.signal(number, signal.SIG_IGN)
+            os.close(self._lifeline_end)
+            listeners = [other.role.listener for other in self._children if other is not child]
+            for resource in (*self._private, *filter(None, listeners)):
+                resource.close()
+            setproctitle(f"smarttarget {child.role.name}")
+            status = child.role.main(vitals)
+        except BaseException:
+            log.exception("%s failed", child.role.name)
+        finally:
+            os._exit(status)
+
+    def _stop_all(self) -> None:
+        for child in self._children:
+            if child.role.listener:
+                child.role.listener.close()
+            if child.pid is not None:
+                os.kill(child.pid, signal.SIGTERM)
+        deadline = time.monotonic() + STOP_WITHIN_S
+        for child in self._children:
+            while child.pid is not None and _reap(child) is None:
+                if time.monotonic() > deadline:
+                    log.warning("%s did not stop, and is being killed", child.role.name)
+                    os.kill(child.pid, signal.SIGKILL)
+                time.sleep(0.02)
+
+
+def _reap(child: _Child) -> int | None:
+    """The exit status, if the child has ended."""
+    assert child.pid is not None
+    pid, status = os.waitpid(child.pid, os.WNOHANG)
+    if pid == 0:
+        return None
+    child.pid = None
+    return os.waitstatus_to_exitcode(status)

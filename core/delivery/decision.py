@@ -1,0 +1,166 @@
+"""From a page view to the ads for its slots. Agent M, `explain` and the simulator all decide here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from core.arrays import Floats, Mask
+from core.delivery import auction
+from core.delivery.allowances import Allowances
+from core.delivery.caps import Exposures
+from core.delivery.catalogue import Catalogue
+from core.delivery.eligibility import Eligibility, Exclusion, Occasion, Slot
+from core.delivery.money import MILLION
+from core.delivery.schedule import day_at, midnight
+from core.settings import Settings
+from core.targeting.pages import Page
+from core.targeting.policies import POLICIES, Scores
+from core.targeting.situation import Knowledge, Situation
+from core.targeting.visitor import Visitor
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One version of the rules with one generation of the models. The ads are in the same order in all."""
+
+    catalogue: Catalogue
+    eligibility: Eligibility
+    knowledge: Knowledge
+    settings: Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Viewing:
+    """A page view. With no `visitor` it is contextual, and `exposures` cover this page view alone."""
+
+    at: float
+    page: Page
+    occasion: Occasion
+    searched: Sequence[str] = ()
+    visitor: Visitor | None = None
+    exposures: Exposures
+    placed: set[int]  # the ids of the ads that are already on the page
+
+
+class Choice(NamedTuple):
+    ad: int  # a place in the catalogue
+    click_rate: float
+    signal: str  # the main reason
+    evidence: bytes
+
+
+class Decision:
+    def __init__(
+        self, snapshot: Snapshot, allowances: Allowances, viewing: Viewing, rng: np.random.Generator
+    ) -> None:
+        self._snapshot, self._allowances, self._viewing, self._rng = snapshot, allowances, viewing, rng
+        self.catalogue = snapshot.catalogue
+        self.targeting = snapshot.catalogue.rules.targeting
+        self.situation = self._situation(viewing.visitor)
+        topic = viewing.page.topic
+        self.page_topic = None if topic is None else snapshot.knowledge.pages.space.topics[topic].id
+
+    def _situation(self, visitor: Visitor | None) -> Situation:
+        viewing, settings = self._viewing, self._snapshot.settings
+        if visitor is None:
+            visitor = Visitor(settings.model, settings.usage.session_gap_s)
+            visitor.view(viewing.page.id, viewing.at, viewing.searched)
+        return Situation(self._snapshot.knowledge, viewing.page, visitor)
+
+    @property
+    def topic(self) -> int | None:
+        """The id of the topic that the visitor is matched with."""
+        place = self.situation.match(self.targeting.horizon).topic
+        return None if place is None else self._snapshot.knowledge.pages.space.topics[place].id
+
+    @property
+    def pattern(self) -> int | None:
+        place = self.situation.match(self.targeting.horizon).pattern
+        return None if place is None else self._snapshot.knowledge.patterns.ids[place]
+
+    @cached_property
+    def scores(self) -> Scores:
+        policy, horizon = POLICIES[self.targeting.policy], self.targeting.horizon
+        scores = policy(self.situation, horizon, self._rng)
+        only = self.catalogue.contextual_only
+        if self._viewing.visitor and only.any():
+            return _merged(only, policy(self._situation(None), horizon, self._rng), scores)
+        return scores
+
+    @cached_property
+    def click_rates(self) -> Floats:
+        return np.minimum(self._allowances.click_rate * self.scores.total, 1)
+
+    @cached_property
+    def bids(self) -> Floats:
+        nominal = self._snapshot.settings.billing.nominal_click_price * MILLION
+        return auction.bids(self.catalogue, self._allowances, self.click_rates, nominal)
+
+    def choose(self, slot: Slot) -> Choice | None:
+        ruled_out = np.zeros(len(self.catalogue.campaigns), bool)
+        for _, campaigns in self._campaign_exclusions(slot):
+            ruled_out |= campaigns
+        eligible = ~ruled_out[self.catalogue.campaign_of]
+        for _, ads in self._ad_exclusions(slot):
+            eligible &= ~ads
+        among = auction.contenders(self.catalogue, eligible, self._rng)
+        if among is None:
+            return None
+        ad = auction.winner(self.catalogue, self._allowances, self.bids, among)
+        signal, added = max(
+            ((name, s[ad]) for name, s in self.scores.signals.items()), key=lambda pair: pair[1]
+        )
+        return Choice(ad, float(self.click_rates[ad]), signal if added > 0 else "chance", b"")
+
+    def exclusions(self, slot: Slot) -> Iterator[tuple[str, Mask]]:
+        """Each rule that applies, with the ads that it rules out."""
+        for rule, campaigns in self._campaign_exclusions(slot):
+            yield rule, campaigns[self.catalogue.campaign_of]
+        yield from self._ad_exclusions(slot)
+
+    def _campaign_exclusions(self, slot: Slot) -> Iterator[Exclusion]:
+        yield from self._page_exclusions
+        yield from self._snapshot.eligibility.of_slot(slot)
+        yield from self._allowances.exclusions(self._viewing.at)
+        yield from self._caps_reached()
+
+    def _ad_exclusions(self, slot: Slot) -> Iterator[tuple[str, Mask]]:
+        if slot.sizes:
+            yield "size", self._snapshot.eligibility.misfits(slot.sizes)
+        if placed := self._viewing.placed:
+            yield "already_on_page", self._snapshot.knowledge.ads.spread(dict.fromkeys(placed, 1)) > 0
+
+    @cached_property
+    def _page_exclusions(self) -> list[Exclusion]:
+        view, rules = self._viewing, self._snapshot.eligibility
+        return list(
+            rules.of_page_view(view.occasion, self.page_topic, view.page.terms, view.searched, view.at)
+        )
+
+    def _caps_reached(self) -> Iterator[Exclusion]:
+        viewing, catalogue = self._viewing, self.catalogue
+        session_began = viewing.visitor.session.began_at if viewing.visitor else 0.0
+        for id, times in viewing.exposures.times(viewing.at).items():
+            if (place := catalogue.places.get(id)) is None:
+                continue
+            caps, zone = catalogue.campaigns[place].caps, catalogue.schedules[place].zone
+            for rule, cap in (("caps.per_session", caps.per_session), ("caps.per_day", caps.per_day)):
+                if cap and len(times) >= cap:
+                    since = (
+                        midnight(day_at(viewing.at, zone), zone) if rule == "caps.per_day" else session_began
+                    )
+                    if times[-cap] >= since:
+                        yield rule, np.arange(len(catalogue.campaigns)) == place
+
+
+def _merged(mask: Mask, where_true: Scores, elsewhere: Scores) -> Scores:
+    def pick(a: dict[str, Floats], b: dict[str, Floats]) -> dict[str, Floats]:
+        return {name: np.where(mask, a[name], b[name]) for name in b}
+
+    total = np.where(mask, where_true.total, elsewhere.total)
+    return Scores(
+        total, pick(where_true.signals, elsewhere.signals), pick(where_true.factors, elsewhere.factors)
+    )

@@ -1,0 +1,160 @@
+"""Targeting rules, compiled to masks over the campaigns."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+
+from core.arrays import Ints, Mask
+from core.content.space import ConceptSpace
+from core.content.words import keyword_id, keywords
+from core.delivery.catalogue import Catalogue
+from core.delivery.rules import Criteria
+from core.globs import compile_globs
+from core.urls import Site
+
+Exclusion = tuple[str, Mask]  # a rule's key, and the campaigns that it rules out
+
+
+@dataclass(frozen=True, kw_only=True)
+class Occasion:
+    """What targeting rules may ask about a page view."""
+
+    url: str = ""
+    sites: tuple[str, ...] = ()  # its site's name, and its host's
+    device: str = "desktop"
+    language: str = ""
+    country: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slot:
+    placement: str = ""
+    sizes: frozenset[str] = frozenset()
+    values: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+class _Criterion:
+    """One kind of rule. A campaign must match any value that it lists, and none that it excludes."""
+
+    def __init__(
+        self, key: str, catalogue: Catalogue, read: Callable[[Criteria], Iterable[Hashable]]
+    ) -> None:
+        self._key = key
+        self._choosy = np.zeros(len(catalogue.campaigns), bool)
+        self._wanted: dict[Hashable, list[int]] = defaultdict(list)
+        self._shunned: dict[Hashable, list[int]] = defaultdict(list)
+        for place, campaign in enumerate(catalogue.campaigns):
+            for value in read(campaign.target):
+                self._choosy[place] = True
+                self._wanted[value].append(place)
+            for value in read(campaign.target.exclude):
+                self._shunned[value].append(place)
+        self.values = frozenset(self._wanted.keys() | self._shunned.keys())
+        self._cached = lru_cache(maxsize=256)(self._exclusions)
+
+    def against(self, present: Iterable[Hashable]) -> list[Exclusion]:
+        return self._cached(self.values.intersection(present)) if self.values else []
+
+    def _exclusions(self, present: frozenset[Hashable]) -> list[Exclusion]:
+        unmatched, shunning = self._choosy.copy(), np.zeros_like(self._choosy)
+        for value in present:
+            unmatched[self._wanted.get(value, [])] = False
+            shunning[self._shunned.get(value, [])] = True
+        named = (f"target.{self._key}", unmatched), (f"target.exclude.{self._key}", shunning)
+        return [(key, mask) for key, mask in named if mask.any()]
+
+
+def topics_meant(text: str, space: ConceptSpace, pinned: Mapping[str, str]) -> list[int]:
+    """The ids of the topics that a rule names, by id or in words, in whatever clustering is current."""
+    if ids := [topic.id for topic in space.topics if str(topic.id) == text]:
+        return ids
+    stems = keywords(pinned.get(text, text), space.language)
+    [nearest], _ = space.main_topics(space.embed([dict.fromkeys(stems, 1.0)]).latent)
+    labelled = (set(keywords(" ".join(topic.keywords), space.language)) for topic in space.topics)
+    return [
+        topic.id
+        for place, (topic, label) in enumerate(zip(space.topics, labelled, strict=True))
+        if place == nearest or (stems and label.issuperset(stems))
+    ]
+
+
+class Eligibility:
+    def __init__(self, catalogue: Catalogue, space: ConceptSpace) -> None:
+        self._catalogue = catalogue
+
+        def criterion(key: str, spelling: Callable[[str], Hashable]) -> _Criterion:
+            return _Criterion(key, catalogue, lambda criteria: map(spelling, getattr(criteria, key)))
+
+        def values_of(name: str) -> _Criterion:
+            def read(criteria: Criteria) -> Iterable[str]:
+                return (
+                    v.lower() for key, some in criteria.values.items() if key.lower() == name for v in some
+                )
+
+            return _Criterion(f"values.{name}", catalogue, read)
+
+        self._sites = criterion("sites", lambda text: Site.parse(text).name)
+        self._placements = criterion("placements", str.lower)
+        self._devices = criterion("devices", str.lower)
+        self._languages = criterion("languages", str.lower)
+        self._countries = criterion("countries", str.upper)
+        self._urls = criterion("urls", str)
+        self._topics = criterion("topics", str)
+        self._keywords = criterion("keywords", str)
+        targets = (side for c in catalogue.campaigns for side in (c.target, c.target.exclude))
+        self._values = {
+            name: values_of(name) for name in {k.lower() for side in targets for k in side.values}
+        }
+
+        globs = {pattern: compile_globs([str(pattern)]) for pattern in self._urls.values}
+        self._patterns = lru_cache(maxsize=4096)(
+            lambda url: [p for p, matches in globs.items() if matches(url)]
+        )
+        self._topic_names: dict[int | None, list[Hashable]] = defaultdict(list)
+        for text in self._topics.values:
+            for id in topics_meant(str(text), space, catalogue.rules.topic_words):
+                self._topic_names[id].append(text)
+        self._phrases: dict[int, list[tuple[Hashable, set[int]]]] = defaultdict(list)  # by one of their words
+        for text in self._keywords.values:
+            if terms := {keyword_id(stem) for stem in keywords(str(text), space.language)}:
+                self._phrases[min(terms)].append((text, terms))
+
+        self._sizes = np.array([listing.ad.size or "" for listing in catalogue.listings], str)
+        self.misfits = lru_cache(maxsize=64)(self._misfits)
+        self._by_minute = lru_cache(maxsize=2)(self._not_running)
+
+    def of_page_view(
+        self, occasion: Occasion, topic: int | None, terms: Ints, searched: Iterable[str], now: float
+    ) -> Iterator[Exclusion]:
+        yield from self._by_minute(int(now // 60))
+        yield from self._sites.against(occasion.sites)
+        yield from self._devices.against([occasion.device])
+        yield from self._languages.against([occasion.language, occasion.language.partition("-")[0]])
+        yield from self._countries.against([occasion.country])
+        yield from self._topics.against(self._topic_names.get(topic, []))
+        if self._urls.values:
+            yield from self._urls.against(self._patterns(occasion.url))
+        if self._keywords.values:
+            present = {*terms.tolist(), *map(keyword_id, searched)}
+            phrases = (phrase for term in present for phrase in self._phrases.get(term, ()))
+            yield from self._keywords.against(text for text, needed in phrases if needed <= present)
+
+    def of_slot(self, slot: Slot) -> Iterator[Exclusion]:
+        yield from self._placements.against([slot.placement])
+        for name, criterion in self._values.items():
+            yield from criterion.against(slot.values.get(name, ()))
+
+    def _misfits(self, sizes: frozenset[str]) -> Mask:
+        """A mask over the ads. An ad with no size fits any slot, and a slot with none takes any ad."""
+        return ~np.isin(self._sizes, ["", *sizes]) if sizes else np.zeros(len(self._sizes), bool)
+
+    def _not_running(self, minute: int) -> list[Exclusion]:
+        catalogue = self._catalogue
+        keys = [
+            "paused" if campaign.id in catalogue.rules.paused else schedule.rule_against(minute * 60)
+            for campaign, schedule in zip(catalogue.campaigns, catalogue.schedules, strict=True)
+        ]
+        return [(key, np.array([other == key for other in keys])) for key in dict.fromkeys(keys) if key]

@@ -1,0 +1,48 @@
+"""The ads in one concept space, arranged so that all of them are scored in a few vector operations."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from core.arrays import Floats, Ints
+from core.content.space import ConceptSpace, Vectors
+from core.usage.response import AdResponse
+
+
+class AdTable:
+    def __init__(
+        self, ids: Sequence[int], vectors: Vectors, space: ConceptSpace, response: AdResponse
+    ) -> None:
+        self.ids = ids
+        self.columns = {id: column for column, id in enumerate(ids)}
+        self.latent = vectors.latent
+        self.by_topic = np.ascontiguousarray(space.topic_affinity(vectors.latent).T)  # cta
+        self.by_pattern: Floats = np.zeros((len(response.patterns.ids), len(ids)))  # csa
+        for known, id in enumerate(response.ads.tolist()):
+            if id in self.columns:
+                self.by_pattern[:, self.columns[id]] = response.clicked[:, known]
+
+        entries = vectors.lexical.tocoo()  # ta, sorted by keyword: an inverted index
+        order = np.argsort(entries.col, kind="stable")
+        self._terms, self._ads, self._weights = entries.col[order], entries.row[order], entries.data[order]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def lexical(self, terms: Ints, weights: Floats) -> Floats:
+        """Each ad's product with a vector over keywords."""
+        terms = terms.astype(self._terms.dtype, copy=False)
+        starts = self._terms.searchsorted(terms)
+        counts = self._terms.searchsorted(terms, "right") - starts
+        entries = (starts + counts - counts.cumsum()).repeat(counts)
+        entries += np.arange(len(entries))
+        products = self._weights[entries] * weights.repeat(counts)
+        return np.bincount(self._ads[entries], products, len(self)).astype(np.float64, copy=False)
+
+    def spread(self, values: Mapping[int, float]) -> Floats:
+        """A vector over these ads, from values by ad id."""
+        vector = np.zeros(len(self))
+        for id, value in values.items():
+            if (column := self.columns.get(id)) is not None:
+                vector[column] = value
+        return vector

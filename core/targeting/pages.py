@@ -1,0 +1,81 @@
+"""The site's pages in one concept space, as Agent M looks them up."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from core.arrays import Floats, Ints
+from core.content.document import Bag
+from core.content.space import ConceptSpace, Vectors
+
+
+class Page(NamedTuple):
+    id: int
+    latent: Floats
+    terms: Ints  # the ids of its heaviest keywords
+    weights: Floats
+    affinity: Floats  # with each topic: its row of ctp
+    topic: int | None  # the main one, as a place in `space.topics`
+    sensitive: bool
+
+
+class _Block:
+    """Pages that were embedded together."""
+
+    def __init__(self, space: ConceptSpace, ids: Sequence[int], vectors: Vectors, sensitive: Sequence[bool]):
+        self._ids, self._vectors, self._sensitive = ids, vectors, sensitive
+        self._affinity = space.topic_affinity(vectors.latent)
+
+    def page(self, row: int) -> Page:
+        lexical, affinity = self._vectors.lexical, self._affinity[row]
+        cut = slice(lexical.indptr[row], lexical.indptr[row + 1])
+        topic = int(affinity.argmax()) if affinity.any() else None
+        latent, terms, weights = self._vectors.latent[row], lexical.indices[cut], lexical.data[cut]
+        return Page(self._ids[row], latent, terms, weights, affinity, topic, self._sensitive[row])
+
+
+class PageTable:
+    """One thread adds pages while another reads: each page appears whole, and nothing is copied."""
+
+    def __init__(self, space: ConceptSpace) -> None:
+        self.space = space
+        self._places: dict[int, tuple[_Block, int]] = {}
+        self._aliases: dict[int, int] = {}
+        self._made: dict[int, tuple[tuple[_Block, int], Page]] = {}
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def add(self, ids: Sequence[int], vectors: Vectors, sensitive: Sequence[bool]) -> None:
+        block = _Block(self.space, ids, vectors, sensitive)
+        self._places.update({id: (block, row) for row, id in enumerate(ids)})
+
+    def remove(self, ids: Iterable[int]) -> None:
+        for id in ids:
+            self._places.pop(id, None)
+
+    def set_aliases(self, aliases: Mapping[int, int]) -> None:
+        self._aliases = dict(aliases)
+
+    def resolve(self, id: int) -> int:
+        return self._aliases.get(id, id)
+
+    def get(self, id: int) -> Page | None:
+        place = self._places.get(self.resolve(id))
+        if place is None:
+            return None
+        made = self._made.get(id)
+        if made is None or made[0] is not place:
+            if len(self._made) >= 20_000:
+                self._made.clear()
+            made = self._made[id] = place, place[0].page(place[1])
+        return made[1]
+
+    def guess(self, id: int, bag: Bag, *, sensitive: bool) -> Page:
+        """A page that hasn't been crawled, from the few words that its request gives."""
+        return _Block(self.space, [id], self.space.embed([bag]), [sensitive]).page(0)
+
+
+def stacked(rows: Sequence[Floats], width: int) -> Floats:
+    return np.array(rows, np.float32).reshape(len(rows), width)

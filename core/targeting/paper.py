@@ -1,0 +1,49 @@
+"""Matching and ranking as in Dai, Dai and Sun (2009), sections II.E and II.F. docs/method.md has the readings."""
+
+import numpy as np
+
+from core.arrays import Floats
+from core.targeting.settings import ModelSettings
+from core.targeting.visitor import Interests
+
+
+def attention(interests: Interests) -> dict[int, float]:
+    """Each page's weight times its share of the longest dwell: the paper's asi."""
+    dwell_s = interests.dwell_s
+    longest = max(dwell_s.values(), default=0.0) or 1.0
+    return {page: weight * dwell_s.get(page, 0.0) / longest for page, weight in interests.pages.items()}
+
+
+def cosines(weights: Floats, rows: Floats) -> Floats:
+    """A visitor's cosine with each centroid, given their pages' rows of a page-by-centroid matrix.
+
+    The matrix is normalised beforehand, so the cost follows the session's length and not the site's size.
+    """
+    return weights @ rows / (np.sqrt(weights @ weights) or 1.0)
+
+
+def match(similarities: Floats) -> int | None:
+    """The nearest centroid, or None when no cosine is positive."""
+    best = int(similarities.argmax()) if len(similarities) else None
+    return best if best is not None and similarities[best] > 0 else None
+
+
+def _unit(signal: Floats) -> Floats:
+    top = signal.max(initial=0.0)
+    return np.maximum(signal, 0) / top if top > 0 else np.zeros_like(signal)
+
+
+def relevance(
+    model: ModelSettings, *, topic: Floats, search: Floats, strongest_search: float, pattern: Floats
+) -> dict[str, Floats]:
+    """The weighted terms ξ·cta, ψ·aq and ζ·csa, each first scaled by its own maximum."""
+    return {
+        "topic": model.topic_weight * _unit(topic),
+        "search": model.search_weight * min(1.0, strongest_search) * _unit(search),
+        "pattern": model.pattern_weight * _unit(pattern),
+    }
+
+
+def freshness(clicks: Floats, fatigue: Floats) -> Floats:
+    """(1 − sa)(1 − asa): ads that were clicked, or shown lately, give way."""
+    return (1 - np.minimum(clicks, 1)) * (1 - fatigue)

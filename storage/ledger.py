@@ -1,0 +1,150 @@
+"""The books: each campaign's account, and each month's billed lines. They hold no identifier."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import date, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import JSON, BigInteger, Column, Connection, LargeBinary, Table, Text, func, select
+
+from core.delivery.accounts import Account, Limits
+from core.delivery.offers import Offer
+from core.delivery.schedule import day_at
+from core.delivery.tallies import measures_of
+from core.events import AdEvent
+from storage import ad_events
+from storage.codec import pack, unpack
+from storage.offers import offers
+from storage.schema import chunked, metadata, upsert
+
+_BILLED = ("impressions", "clicks", "verified_conversions", "order_value", "spend")
+
+accounts = Table(
+    "accounts",
+    metadata,
+    Column("campaign", Text, primary_key=True),
+    Column("account", LargeBinary, nullable=False),
+)
+
+ledger = Table(
+    "ledger",
+    metadata,
+    Column("month", Text, primary_key=True),
+    Column("offer", BigInteger, primary_key=True),
+    *(Column(measure, BigInteger, nullable=False) for measure in _BILLED),
+)
+
+closed_months = Table(
+    "closed_months",
+    metadata,
+    Column("month", Text, primary_key=True),
+    Column("terms", JSON, nullable=False),  # the currency and time zone that it was billed in
+)
+
+
+def load_accounts(connection: Connection, campaigns: Iterable[str] | None = None) -> dict[str, Account]:
+    everything, key = select(accounts), accounts.c.campaign
+    queries = (
+        [everything] if campaigns is None else (everything.where(key.in_(c)) for c in chunked(campaigns))
+    )
+    return {id: unpack(data, Account) for query in queries for id, data in connection.execute(query)}
+
+
+def store_accounts(connection: Connection, changed: Mapping[str, Account]) -> None:
+    if changed:
+        statement = upsert(accounts)
+        replacing = statement.on_conflict_do_update(
+            ["campaign"], set_={"account": statement.excluded.account}
+        )
+        connection.execute(replacing, [{"campaign": id, "account": pack(a)} for id, a in changed.items()])
+
+
+def set_limits(connection: Connection, limits: Mapping[str, Limits]) -> None:
+    """What has been billed stays, whatever happens to the rules."""
+    held = load_accounts(connection, limits)
+    changed = {
+        id: held.get(id, Account()) for id in limits if id not in held or held[id].limits != limits[id]
+    }
+    for id, account in changed.items():
+        account.limits = limits[id]
+    store_accounts(connection, changed)
+
+
+def open_month(connection: Connection, now: float, timezone: str) -> str:
+    """The month that billing goes to. It is never a closed one, even if the clock or the zone is changed."""
+    month = day_at(now, ZoneInfo(timezone)).isoformat()[:7]
+    last = connection.scalar(select(func.max(closed_months.c.month)))
+    return (
+        max(month, (date.fromisoformat(f"{last}-28") + timedelta(days=4)).isoformat()[:7]) if last else month
+    )
+
+
+class Books:
+    """Billing within one write transaction. Nothing is stored until `close`."""
+
+    def __init__(self, connection: Connection, campaigns: Iterable[str], now: float, timezone: str) -> None:
+        self._connection, self._now, self._timezone = connection, now, timezone
+        self._loaded = defaultdict(Account, load_accounts(connection, set(campaigns)))
+        self.events: list[AdEvent] = []
+        self.changed: dict[str, Account] = {}
+
+    def account(self, campaign: str) -> Account:
+        return self._loaded[campaign]
+
+    def bill(self, event: AdEvent, offer: Offer) -> bool:
+        """Count the event, unless it would take the campaign past a budget or a goal."""
+        account = self._loaded[offer.campaign]
+        if not account.admits(event):
+            return False
+        account.post(event)
+        self.changed[offer.campaign] = account
+        self.events.append(event)
+        return True
+
+    def close(self) -> None:
+        connection = self._connection
+        store_accounts(connection, self.changed)
+        if not self.events:
+            return
+        ad_events.append(connection, self.events, self._now)
+        sums: defaultdict[int | None, Counter[str]] = defaultdict(Counter)
+        for event in self.events:
+            sums[event.offer].update(measures_of(event))
+        month = open_month(connection, self._now, self._timezone)
+        rows = [{"month": month, "offer": id, **{m: sum[m] for m in _BILLED}} for id, sum in sums.items()]
+        statement = upsert(ledger)
+        added = {measure: ledger.c[measure] + statement.excluded[measure] for measure in _BILLED}
+        connection.execute(statement.on_conflict_do_update(["month", "offer"], set_=added), rows)
+
+
+def months_to_close(connection: Connection, now: float, timezone: str) -> list[str]:
+    last = connection.scalar(select(func.max(closed_months.c.month))) or ""
+    over = (ledger.c.month > last) & (ledger.c.month < open_month(connection, now, timezone))
+    return list(connection.scalars(select(ledger.c.month).where(over).distinct()))
+
+
+def close_months(connection: Connection, now: float, currency: str, timezone: str) -> None:
+    for month in months_to_close(connection, now, timezone):
+        terms = {"currency": currency, "timezone": timezone}
+        connection.execute(closed_months.insert().values(month=month, terms=terms))
+
+
+def closed_terms(connection: Connection, month: str) -> dict[str, str] | None:
+    terms: dict[str, str] | None = connection.scalar(
+        select(closed_months.c.terms).where(closed_months.c.month == month)
+    )
+    return terms
+
+
+def statement_lines(connection: Connection, advertiser: str, month: str) -> list[dict[str, Any]]:
+    """One for each campaign and price."""
+    groups = offers.c.campaign, offers.c.model, offers.c.price
+    query = (
+        select(*groups, *(func.sum(ledger.c[measure]).label(measure) for measure in _BILLED))
+        .join_from(ledger, offers, ledger.c.offer == offers.c.id)
+        .where(ledger.c.month == month, offers.c.advertiser == advertiser)
+        .group_by(*groups)
+        .order_by(*groups)
+    )
+    return [dict(row) for row in connection.execute(query).mappings()]

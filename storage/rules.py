@@ -1,0 +1,68 @@
+"""Every version of the rules."""
+
+import zlib
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import JSON, Column, Connection, Double, Integer, LargeBinary, Table, Text, func, select
+
+from core.delivery.pacing import Line
+from core.delivery.rules import Rules
+from storage.codec import pack, unpack
+from storage.schema import metadata
+
+rule_versions = Table(
+    "rule_versions",
+    metadata,
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("at", Double, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("changes", JSON, nullable=False),
+    Column("rules", LargeBinary, nullable=False),
+)
+
+pacing = Table("pacing", metadata, Column("lines", LargeBinary, nullable=False))
+
+
+class Version(NamedTuple):
+    number: int
+    rules: Rules
+
+
+def latest_number(connection: Connection) -> int:
+    """0 until the first rules are applied."""
+    return connection.scalar(select(func.max(rule_versions.c.version))) or 0
+
+
+def find(connection: Connection, number: int) -> Rules | None:
+    data = connection.scalar(select(rule_versions.c.rules).where(rule_versions.c.version == number))
+    return None if data is None else msgspec.json.decode(zlib.decompress(data), type=Rules)
+
+
+def latest(connection: Connection) -> Version:
+    number = latest_number(connection)
+    return Version(number, find(connection, number) or Rules())
+
+
+def add(
+    connection: Connection, version: Version, action: str, changes: dict[str, list[str]], at: float
+) -> None:
+    data = zlib.compress(msgspec.json.encode(version.rules), 1)
+    row = {"version": version.number, "at": at, "action": action, "changes": changes, "rules": data}
+    connection.execute(rule_versions.insert().values(row))
+
+
+def history(connection: Connection) -> list[dict[str, Any]]:
+    c = rule_versions.c
+    query = select(c.version, c.at.label("made_at"), c.action, c.changes).order_by(c.version)
+    return [dict(row) for row in connection.execute(query).mappings()]
+
+
+def lines(connection: Connection) -> dict[str, Line]:
+    data = connection.scalar(select(pacing.c.lines))
+    return unpack(data, dict[str, Line]) if data else {}
+
+
+def set_lines(connection: Connection, new: dict[str, Line]) -> None:
+    connection.execute(pacing.delete())
+    connection.execute(pacing.insert().values(lines=pack(new)))
