@@ -39,6 +39,6 @@ def inherit_ids(likeness: Floats, old_ids: Sequence[int], next_id: int) -> tuple
 
     close = np.where(likeness >= LEAST_LIKENESS, likeness, 0)
     pairs = zip(*linear_sum_assignment(close, maximize=True), strict=True)
-    heirs = {new: old_ids[old] for new, old in pairs if close[new, old] > 0}
+    heirs = {int(new): old_ids[int(old)] for new, old in pairs if close[new, old] > 0}
     fresh = iter(range(next_id, next_id + len(likeness)))
     return tuple(heirs[new] if new in heirs else next(fresh) for new in range(len(likeness)))

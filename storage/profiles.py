@@ -1,27 +1,71 @@
-"""The long-run model of each consenting visitor."""
+"""The long-run model of each consenting visitor. Only Agent P2 writes them."""
 
-import msgspec
-from sqlalchemy import Column, Connection, Double, LargeBinary, Table, select
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 
+from sqlalchemy import Column, Connection, Double, LargeBinary, Table, func, select
+
+from core.events import AdEvent, Kind, PageView
 from core.targeting.visitor import Interests
-from storage.codec import unpack
-from storage.schema import metadata
-from storage.visitors import owner_column
+from core.usage.profiles import Profile
+from storage import ad_sessions, sessions, visitors
+from storage.ad_events import ad_events
+from storage.codec import pack, unpack
+from storage.schema import chunked, metadata
+
+__all__ = ["Profile", "count", "delete", "load", "save", "sources", "starts"]
 
 profiles = Table(
     "profiles",
     metadata,
-    owner_column(primary_key=True),
+    visitors.owner_column(primary_key=True),
     Column("since", Double, nullable=False),
     Column("history", LargeBinary, nullable=False),
 )
 
 
-class Profile(msgspec.Struct, frozen=True):
-    history: Interests  # of the consented sessions that began before `since`
-    since: float  # the start of the newest session, whose raw events the reader replays
-
-
 def load(connection: Connection, visitor: int) -> Profile | None:
     row = connection.execute(select(profiles).where(profiles.c.visitor == visitor)).first()
     return Profile(unpack(row.history, Interests), row.since) if row else None
+
+
+def count(connection: Connection) -> int:
+    return connection.scalar(select(func.count()).select_from(profiles)) or 0
+
+
+def starts(connection: Connection, who: Iterable[int]) -> dict[int, float]:
+    """The `since` of each visitor who has a profile."""
+    query = select(profiles.c.visitor, profiles.c.since)
+    return {
+        visitor: since
+        for some in chunked(who)
+        for visitor, since in connection.execute(query.where(profiles.c.visitor.in_(some)))
+    }
+
+
+def sources(
+    connection: Connection, who: Collection[int], consumer: str
+) -> Mapping[int | None, list[PageView | AdEvent]]:
+    """Each visitor's consented views and clicks, as far as the consumer has screened them."""
+    views = sessions.STORE.consented_events(connection, who, consumer)
+    clicks = ad_sessions.STORE.consented_events(connection, who, consumer, ad_events.c.kind == Kind.CLICK)
+    events: list[PageView | AdEvent] = [*views, *clicks]
+    by_visitor = defaultdict(list)
+    for event in events:
+        by_visitor[event.visitor].append(event)
+    return by_visitor
+
+
+def delete(connection: Connection, who: Iterable[int]) -> None:
+    for some in chunked(who):
+        connection.execute(profiles.delete().where(profiles.c.visitor.in_(some)))
+
+
+def save(connection: Connection, made: Mapping[int, Profile]) -> None:
+    """For visitors who have no profile. One who was forgotten meanwhile gets none."""
+    rows = [
+        {"visitor": visitor, "since": made[visitor].since, "history": pack(made[visitor].history)}
+        for visitor in visitors.existing(connection, made)
+    ]
+    if rows:
+        connection.execute(profiles.insert(), rows)

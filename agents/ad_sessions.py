@@ -1,0 +1,62 @@
+"""Agent P1."""
+
+from typing import Any
+
+from agents.runtime.agent import Agent, Effect
+from agents.runtime.messages import News
+from core.events import AdEvent
+from core.usage.sessions import ad_sessions_of
+from storage import ad_events, rollups, stale
+from storage.ad_sessions import STORE
+from storage.database import Connection
+
+EVENTS_AT_ONCE = 1000
+VISITORS_AT_ONCE = 200
+
+
+class AdSessions(Agent):
+    name = "P1"
+    job = "Turns ad events into sessions and report totals"
+    wakes_on = (News.AD_EVENTS,)
+    poll_s = 2.0  # reports stay under 5 s behind even while the broker is down
+    rest_s = 0.5
+
+    def work(self) -> bool:
+        events = self.consume(ad_events.LOG, self._add, EVENTS_AT_ONCE)
+        mended = self.consume(stale.AD_SESSIONS.log, self._mend, VISITORS_AT_ONCE)
+        if events or mended:
+            self.announce(News.AD_SESSIONS)
+        return events == EVENTS_AT_ONCE or mended == VISITORS_AT_ONCE
+
+    def _add(self, events: list[AdEvent]) -> Effect:
+        gap_s = self.settings.usage.session_gap_s
+        with self.database.read() as connection:
+            revision = STORE.adding(connection, ad_sessions_of(events, gap_s), gap_s)
+
+        def effect(connection: Connection) -> None:
+            STORE.apply(connection, revision)
+            rollups.add_events(connection, events, self.settings.billing.timezone)
+
+        return effect
+
+    def _mend(self, visitors: list[int]) -> Effect:
+        who = set(visitors)
+        with self.database.read() as connection:
+            marked = stale.AD_SESSIONS.log.end(connection)
+            events = STORE.consented_events(connection, who, self.name)
+            rebuilt = ad_sessions_of(events, self.settings.usage.session_gap_s)
+            revision = STORE.replacing(connection, who, rebuilt)
+
+        def effect(connection: Connection) -> None:
+            STORE.apply(connection, revision)
+            stale.AD_SESSIONS.clear(connection, who, marked)
+
+        return effect
+
+    @classmethod
+    def backlog(cls, connection: Connection) -> int:
+        return sum(log.backlog(connection, cls.name) for log in (ad_events.LOG, stale.AD_SESSIONS.log))
+
+    @classmethod
+    def describe(cls, connection: Connection) -> dict[str, Any]:
+        return {"sessions": STORE.count(connection)}

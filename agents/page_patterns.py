@@ -1,0 +1,75 @@
+"""Agent D2."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from agents.runtime.agent import Effect
+from agents.runtime.messages import News
+from agents.usage_miner import UsageMiner
+from core.settings import Settings
+from core.usage.clustering import Clustering, find_patterns
+from core.usage.patterns import visited_matrix
+from storage import documents, pages, sessions
+from storage.database import Connection, Database
+from storage.patterns import CLUSTERING, RESPONSE, last_run
+
+MAX_SESSIONS = 2_000_000  # the newest
+
+
+class PagePatterns(UsageMiner):
+    name = "D2"
+    job = "Clusters sessions into visiting patterns"
+    wakes_on = (News.SESSIONS,)
+    store = sessions.STORE
+
+    def other_inputs(self, connection: Connection) -> object:
+        return self.settings.usage.max_patterns, sorted(documents.aliases(connection).items())
+
+    def mine(self, note_run: Effect) -> None:
+        with self.database.read() as connection:
+            aliases = documents.aliases(connection)
+            read = (session.pages for session in sessions.STORE.newest(connection, MAX_SESSIONS))
+            visited, page_ids = visited_matrix(read, aliases)
+        previous = CLUSTERING.load(self.database)
+        clustering = find_patterns(
+            visited,
+            page_ids,
+            self.settings.usage.max_patterns,
+            previous.value if previous else Clustering.empty(),
+            np.random.default_rng(0),
+        )
+        CLUSTERING.publish(self.database, clustering, note_run)
+        self.announce(News.PATTERNS)
+
+    @classmethod
+    def describe(cls, connection: Connection) -> dict[str, Any]:
+        return {
+            "version": CLUSTERING.version(connection),
+            "sessions": last_run(connection, cls.name).sessions,
+            "mined_at": CLUSTERING.stored_at(connection),
+        }
+
+    @staticmethod
+    def patterns(database: Database, settings: Settings) -> list[dict[str, Any]]:
+        """The patterns for people, largest first."""
+        published, response = CLUSTERING.load(database), RESPONSE.load(database)
+        if published is None:
+            return []
+        clustering = published.value
+        top_ads = response.value.top_ads if response else {}
+        with database.read() as connection:
+            urls = pages.urls_of(connection, {page for top in clustering.top_pages for page in top})
+        return [
+            {
+                "id": id,
+                "sessions": size,
+                "share": size / clustering.sessions,
+                "pages": [urls[page] for page in top if page in urls],
+                "ads": [msgspec.structs.asdict(tally) for tally in top_ads.get(id, ())],
+            }
+            for id, size, top in zip(
+                clustering.patterns.ids, clustering.sizes, clustering.top_pages, strict=True
+            )
+        ]

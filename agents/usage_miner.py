@@ -1,0 +1,74 @@
+"""What Agents D1 and D2 share: each remakes a model from all sessions, by volume and on a schedule."""
+
+import time
+from typing import Any, ClassVar
+
+from agents.runtime.agent import Agent, Context, Effect
+from core.ids import stable_id
+from core.usage.growth import Growth
+from storage.database import Connection
+from storage.patterns import Run, last_run, save_run
+from storage.session_store import SessionStore
+
+
+class UsageMiner(Agent):
+    store: ClassVar[SessionStore[Any, Any]]  # whose growth makes a run due
+    rest_s = 1.0
+    niceness = 10
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._added = 0
+        self._added_at = time.monotonic()
+        self._checked_at = 0.0
+
+    # What a subclass provides.
+
+    @classmethod
+    def generation(cls, connection: Connection) -> int:
+        """The version of the model that this one builds on. A new one makes a run due at once."""
+        return 0
+
+    def other_inputs(self, connection: Connection) -> object:
+        """Whatever else the model depends on, as a value with a stable `repr`."""
+        raise NotImplementedError
+
+    def mine(self, note_run: Effect) -> None:
+        """Make the model, and publish it in one transaction with `note_run`."""
+        raise NotImplementedError
+
+    # When to run.
+
+    @classmethod
+    def _growth(cls, connection: Connection, last: Run) -> Growth:
+        added = cls.store.log.count_after(connection, last.position)
+        if cls.generation(connection) != last.generation:
+            return Growth(0, max(added, 1))
+        return Growth(last.sessions, added)
+
+    @classmethod
+    def backlog(cls, connection: Connection) -> int:
+        growth = cls._growth(connection, last_run(connection, cls.name))
+        return growth.added if growth.real else 0
+
+    def work(self) -> bool:
+        with self.database.read() as connection:
+            last = last_run(connection, self.name)
+            growth = self._growth(connection, last)
+        if growth.added != self._added:
+            self._added, self._added_at = growth.added, time.monotonic()
+        waited_s = time.time() - max(last.at, self._checked_at)
+        scheduled = last.at > 0 and waited_s >= self.settings.usage.refresh_s
+        if scheduled or growth.due(time.monotonic() - self._added_at):
+            self.catch_up()
+        return False
+
+    def catch_up(self) -> None:
+        # What arrives between this look and the miner's own is mined now and again next time: never missed.
+        with self.database.read() as connection:
+            last = last_run(connection, self.name)
+            state = self.store.log.end(connection), self.store.count(connection), self.generation(connection)
+            run = Run(time.time(), *state, stable_id(repr((state, self.other_inputs(connection)))))
+        if run.fingerprint != last.fingerprint:
+            self.mine(lambda connection: save_run(connection, self.name, run))
+        self._checked_at = run.at

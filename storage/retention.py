@@ -1,0 +1,68 @@
+"""Deleting what has been kept long enough. Totals stay, in the roll-ups."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, exists, select
+
+from storage import ad_sessions, sessions, stale
+from storage.ad_events import ad_events
+from storage.database import Database
+from storage.logs import Log, cursors
+from storage.page_views import page_views
+from storage.session_store import SessionStore
+from storage.visitors import visitors
+
+BATCH = 500  # rows in one transaction
+
+# Named, because an agent that has yet to read a log has no cursor in it.
+_READERS: Sequence[tuple[SessionStore[Any, Any], Sequence[str]]] = (
+    (sessions.STORE, ["P2"]),
+    (ad_sessions.STORE, ["P1", "P2"]),
+)
+
+
+def expire(database: Database, stored_before: float) -> bool:
+    """Delete one batch, and say whether there was any. Age counts from storing, so old logs are mined too."""
+    return any(
+        _expire_events(database, store, readers, stored_before) for store, readers in _READERS
+    ) or _expire_visitors(database, stored_before)
+
+
+def _passed_by_all(connection: Connection, log: Log[Any], readers: Sequence[str]) -> int:
+    others = connection.scalars(select(cursors.c.consumer).where(cursors.c.log == log.table.name))
+    return min(log.position(connection, consumer) for consumer in {*readers, *others})
+
+
+def _expire_events(
+    database: Database, store: SessionStore[Any, Any], readers: Sequence[str], stored_before: float
+) -> bool:
+    """A session goes with its last event, and a profile is made again from the events that remain."""
+    table = store.events.table
+    c = table.c
+    with database.read() as connection:
+        old = (c.stored_at < stored_before) & (c.id <= _passed_by_all(connection, store.events, readers))
+        query = select(c.id, c.at, c.visitor, c.consented).where(old).order_by(c.id).limit(BATCH)
+        rows = connection.execute(query).all()
+    if rows:
+        known = [row for row in rows if row.visitor is not None]
+        times = [row.at for row in rows]
+        with database.write() as connection:
+            connection.execute(table.delete().where(c.id.in_([row.id for row in rows])))
+            store.delete_emptied(connection, {row.visitor for row in known}, min(times), max(times))
+            stale.PROFILES.mark(connection, {row.visitor for row in known if row.consented})
+    return bool(rows)
+
+
+def _expire_visitors(database: Database, stored_before: float) -> bool:
+    """All else that was derived from them goes too. They leave no tombstone, and may come back."""
+    idle = (
+        visitors.c.stored_at < stored_before,
+        *(~exists().where(table.c.visitor == visitors.c.id) for table in (page_views, ad_events)),
+    )
+    with database.read() as connection:
+        ids = connection.scalars(select(visitors.c.id).where(*idle).limit(BATCH)).all()
+    if ids:
+        with database.write() as connection:
+            connection.execute(visitors.delete().where(visitors.c.id.in_(ids), *idle))
+    return bool(ids)

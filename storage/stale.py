@@ -1,0 +1,33 @@
+"""Visitors whose sessions or profile must be made again from their raw events."""
+
+from collections.abc import Collection, Iterable
+from operator import attrgetter
+
+from sqlalchemy import Connection, Index
+
+from storage import visitors
+from storage.logs import Log
+from storage.schema import chunked, log_table
+
+
+class Stale:
+    """A log of visitors with one consumer, which is the only writer of what it mends."""
+
+    def __init__(self, name: str) -> None:
+        table = log_table(name, visitors.owner_column(), Index(None, "visitor"))
+        self.log: Log[int] = Log(table, attrgetter("visitor"))
+
+    def mark(self, connection: Connection, who: Iterable[int]) -> None:
+        if present := visitors.existing(connection, who):
+            connection.execute(self.log.table.insert(), [{"visitor": visitor} for visitor in present])
+
+    def clear(self, connection: Connection, who: Collection[int], up_to: int) -> None:
+        """`up_to` is the log's end as it was when the visitors' events were read."""
+        table = self.log.table
+        for some in chunked(who):
+            connection.execute(table.delete().where(table.c.visitor.in_(some), table.c.id <= up_to))
+
+
+SESSIONS = Stale("stale_sessions")
+AD_SESSIONS = Stale("stale_ad_sessions")
+PROFILES = Stale("stale_profiles")
