@@ -158,15 +158,13 @@ def _rows(connection: Connection, ids: Iterable[int], *columns: Column[Any]) -> 
 
 def _followed(connection: Connection, ids: Iterable[int], column: Column[Any]) -> dict[int, Any]:
     """A column's value for each page that has one, by way of any aliases."""
-    found = {}
+    found: dict[int, Any] = {}
     targets = {int(page): int(page) for page in ids}
     for _ in range(LONGEST_ALIAS_CHAIN + 1):
         rows = {
             row.page: row for row in _rows(connection, set(targets.values()), _c.page, _c.alias_of, column)
         }
         reached = {page: rows[target] for page, target in targets.items() if target in rows}
-        found |= {
-            page: row[2] for page, row in reached.items() if row.alias_of is None and row[2] is not None
-        }
+        found |= {page: getattr(row, column.name) for page, row in reached.items() if row.alias_of is None}
         targets = {page: row.alias_of for page, row in reached.items() if row.alias_of is not None}
-    return found
+    return {page: value for page, value in found.items() if value is not None}

@@ -1,14 +1,16 @@
 """Agglomerative clustering of keywords (the paper's HACM), and the topics of pages that follow from it."""
 
+import math
 from typing import Literal
 
 import numpy as np
 
 from core.arrays import Floats, Ints, group_means, unit_rows
 
-REFINEMENTS = 8
-NEARLY_BEST = 0.97  # of the best silhouette: a finer cut that is this good is worth its extra topics
-LONE_PAGE_SCORE = 0.02  # above what a page scores among strangers, below what it scores among its kind
+REFINEMENTS = 6
+TOPICS_PER_ROOT = 0.4  # the fewest topics by the root of the pages: modularity overlooks a big site's niches
+JUDGED_PAGES = 1500
+OWN_COSINE = 0.1  # a page's tie to itself, so that a page like no other stands alone
 
 
 def tanimoto(vectors: Floats) -> Floats:
@@ -51,38 +53,51 @@ class Dendrogram:
 
 
 def topic_centroids(keywords: Floats, pages: Floats, most: int) -> Floats:
-    """Cluster keywords, and cut where the pages fall most clearly into topics. All rows have length 1."""
-    tree = Dendrogram(keywords, "ward")
+    """Cluster keywords, and cut where the pages fall most clearly into topics.
+
+    Both come in latent coordinates, the strongest first. The weak ones tell single pages apart and hide
+    subjects, so clusters are sought in the leading few, and judged in all.
+    """
+    pages = unit_rows(pages)
+    root = math.sqrt(len(pages))
     most = min(most, len(pages))
-    counts = np.unique(np.geomspace(1, most, 40).round().astype(int)).tolist()
-    cuts = [_settle(unit_rows(group_means(keywords, tree.cut(count), count)), pages, 2) for count in counts]
-    scores = np.array([_silhouette(pages, _nearest(pages, centroids)) for centroids in cuts])
-    finest = np.flatnonzero(scores >= NEARLY_BEST * scores.max())[-1]
-    return _settle(cuts[finest], pages, REFINEMENTS)
+    least = max(1, min(most, int(TOPICS_PER_ROOT * root)))
+    counts = np.unique(np.geomspace(least, min(most, 2 * least + 20), 24).round().astype(int)).tolist()
+    widths = sorted({min(pages.shape[1], max(6, math.ceil(factor * root))) for factor in (1, 2)})
+    cuts = []
+    for width in widths:
+        words, texts = unit_rows(keywords[:, :width]), unit_rows(pages[:, :width])
+        tree = Dendrogram(words, "ward")
+        cuts += [_settled(_centroids(words, tree.cut(count)), texts) for count in counts]
+    ties = _ties(pages[:JUDGED_PAGES])
+    best = max(cuts, key=lambda groups: _modularity(ties, groups[:JUDGED_PAGES]))
+    centroids = _centroids(pages, _settled(_centroids(pages, best), pages))
+    in_use: Floats = centroids[np.unique((pages @ centroids.T).argmax(axis=1))]
+    return in_use
 
 
-def _nearest(pages: Floats, centroids: Floats) -> Ints:
-    """Each page's group. Centroids that attract no page lose their numbers."""
-    return np.unique((pages @ centroids.T).argmax(axis=1), return_inverse=True)[1]
+def _centroids(rows: Floats, groups: Ints) -> Floats:
+    return unit_rows(group_means(rows, groups, groups.max() + 1)).astype(np.float32)
 
 
-def _settle(centroids: Floats, pages: Floats, rounds: int) -> Floats:
-    """Move each centroid to the middle of its pages, and drop those that are left with none."""
-    for _ in range(rounds):
-        groups = _nearest(pages, centroids.astype(np.float32))
-        centroids = unit_rows(group_means(pages, groups, groups.max() + 1)).astype(np.float32)
-    return centroids[np.unique((pages @ centroids.T).argmax(axis=1))]
+def _settled(centroids: Floats, pages: Floats) -> Ints:
+    """Each page's group, after the centroids have moved to the middle of their pages. Empty groups go."""
+    for _ in range(REFINEMENTS):
+        groups = np.unique((pages @ centroids.T).argmax(axis=1), return_inverse=True)[1]
+        centroids = _centroids(pages, groups)
+    return groups
 
 
-def _silhouette(pages: Floats, groups: Ints) -> float:
-    """Rousseeuw's mean silhouette by cosine distance. Group means give it with no matrix of pairs."""
-    sizes = np.bincount(groups)
-    if len(sizes) == 1:
-        return 0.0
-    distances = 1 - pages @ group_means(pages, groups, len(sizes)).T
-    rows, peers = np.arange(len(pages)), sizes[groups] - 1
-    within = distances[rows, groups] * (peers + 1) / np.maximum(peers, 1)
-    distances[rows, groups] = np.inf
-    beside = distances.min(axis=1)
-    scores = (beside - within) / np.maximum(np.maximum(beside, within), 1e-6)
-    return float(np.where(peers > 0, scores, LONE_PAGE_SCORE).mean())
+def _ties(pages: Floats) -> Floats:
+    """How strongly each pair of pages belongs together, adding up to 1. Squaring mutes chance likeness."""
+    cosines = np.maximum(pages @ pages.T, 0)
+    np.fill_diagonal(cosines, OWN_COSINE)
+    ties: Floats = cosines**2 / (cosines**2).sum()
+    return ties
+
+
+def _modularity(ties: Floats, groups: Ints) -> float:
+    """Newman's measure: the share of ties within groups, less what chance would put there."""
+    members = np.eye(groups.max() + 1, dtype=np.float32)[groups]
+    between = members.T @ ties @ members
+    return float(between.trace() - (between.sum(axis=0) ** 2).sum())

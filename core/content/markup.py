@@ -8,36 +8,7 @@ from lxml import etree
 Element = etree._Element
 
 _UNREAD = ("script", "style", "noscript", "template", "svg", "iframe", "select", "button", "textarea", "rt")
-_INLINE = frozenset(
-    [
-        "a",
-        "abbr",
-        "b",
-        "bdi",
-        "big",
-        "cite",
-        "code",
-        "del",
-        "em",
-        "font",
-        "i",
-        "ins",
-        "kbd",
-        "mark",
-        "q",
-        "ruby",
-        "s",
-        "small",
-        "span",
-        "strong",
-        "sub",
-        "sup",
-        "tt",
-        "u",
-        "var",
-        "wbr",
-    ]
-)
+_INLINE = re.compile("a|abbr|b|bdi|big|cite|code|em|font|i|ins|kbd|mark|ruby|small|span|strong|sub|tt|u|wbr")
 _LISTS = frozenset({"ul", "ol", "dl", "div", "p", "table", "tr", "td", "section", "center"})
 _FRAME_TAGS = frozenset({"nav", "aside", "footer", "dialog"})
 _FRAME_ROLES = frozenset({"navigation", "banner", "contentinfo", "complementary", "search", "dialog", "menu"})
@@ -103,23 +74,24 @@ def _text_of(element: Element | None) -> str:
 def _main_text(root: Element) -> str:
     sizes = _measure(root)
     top = max(filter(_is_main, sizes), key=lambda main: sizes[main].prose, default=root)
-    if not sizes[top].prose:
+    if sizes[top].prose <= LEAST_KEPT * sizes[root].prose:
         top = root
     prose = sizes[top].prose
     inner = [element for element in top.iterdescendants() if not sizes[element].has_main]
     frame = {element for element in inner if _is_frame(element, sizes[element])}
-    # A wrapper may be named for what stands beside the text, so a name can't condemn most of the prose.
+    # A wrapper may be named for what stands beside the text, so a guess can't condemn most of the prose.
     suspects = {
         element
         for element in inner
-        if _is_menu(element, sizes[element])
-        or (sizes[element].prose <= prose / 2 and not sizes[element].has_headline and _seems_frame(element))
+        if sizes[element].prose <= prose / 2
+        and not sizes[element].has_headline
+        and (_is_menu(element, sizes[element]) or _seems_frame(element))
     }
     text = _text_without(top, frame | suspects)
-    unframed = _text_without(top, frame) if suspects else text
-    if len(text) <= LEAST_KEPT * min(prose, len(unframed)):
-        return unframed
-    return text
+    if len(text) > LEAST_KEPT * prose:
+        return text
+    unframed = _text_without(top, frame)
+    return text if len(text) > LEAST_KEPT * len(unframed) else unframed
 
 
 def _measure(root: Element) -> dict[Element, _Size]:
@@ -162,14 +134,14 @@ def _seems_frame(element: Element) -> bool:
 
 def _is_menu(element: Element, size: _Size) -> bool:
     mostly_links = size.links >= 3 and size.linked > LINK_SHARE * (size.linked + size.prose)
-    return mostly_links and element.tag in _LISTS and not size.has_headline
+    return mostly_links and element.tag in _LISTS
 
 
 def _text_without(top: Element, left_out: set[Element]) -> str:
     parts: list[str] = []
     walk = etree.iterwalk(top, events=("start", "end"))
     for event, element in walk:
-        if element.tag not in _INLINE or (element.tag == "a" and event == "start"):
+        if not _INLINE.fullmatch(element.tag) or (element.tag == "a" and event == "start"):
             parts.append(" ")
         if event == "end":
             parts.append("" if element is top else element.tail or "")

@@ -101,9 +101,7 @@ def _learn(corpus: Corpus, settings: ContentSettings) -> ConceptSpace:
     latent = unit_rows(matrix @ projection)
     leading = np.argsort(-matrix.sum(axis=0), kind="stable")[:CLUSTERED_KEYWORDS]
     placed = latent.any(axis=1)
-    centroids = topic_centroids(
-        unit_rows(projection[leading] * strengths), latent[placed], settings.max_topics
-    )
+    centroids = topic_centroids(projection[leading] * strengths, latent[placed], settings.max_topics)
 
     groups = np.where(placed, (latent @ centroids.T).argmax(axis=1), -1)
     labels = topic_keywords(matrix, groups, len(centroids), vocabulary, corpus.spellings)

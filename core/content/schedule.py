@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 REAL_SHARE = 0.1
 FEW_PAGES = 5
-FLOOD_PAGES = 250
 QUIET_S = 2.0
+FLOWING_S = 20.0  # how long a doubled site waits for quiet, so that a quick crawl is clustered once
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Changes:
     def are_due(self, clustered: int, now: float, patience_s: float) -> bool:
         if not self.count:
             return False
+        waited_s = now - self.first_at
         quiet = now - self.last_at >= QUIET_S
-        doubled = self.count >= max(clustered, FLOOD_PAGES)
-        return doubled or (quiet and self.are_substantial(clustered)) or now - self.first_at >= patience_s
+        doubled = self.count >= clustered and waited_s >= FLOWING_S
+        return (self.are_substantial(clustered) and (quiet or doubled)) or waited_s >= patience_s

@@ -1,4 +1,4 @@
-"""Whether a text is about health, religion, politics, ethnicity or sexuality, and so stays out of profiles."""
+"""Whether a text is about health, religion, politics, ethnicity or sexuality. Profiles leave those out."""
 
 import re
 import unicodedata

@@ -15,9 +15,7 @@ class ContentSettings(Section, frozen=True):
         float, about("The size of a landing page's words against the ad's own. 0 ignores the page.", 0, 1e3)
     ] = 1
     dimensions: Annotated[int, about("The most dimensions of the concept space.", 2, 512)] = 100
-    max_topics: Annotated[int, about("The most topics. The site's own structure sets the count.", 1, 500)] = (
-        50
-    )
+    max_topics: Annotated[int, about("The most topics; the site itself sets the count.", 1, 500)] = 60
     recluster_hours: Annotated[
         float, about("Hours until even a small change is clustered. Large ones don't wait.", 0)
     ] = 6

@@ -1,0 +1,28 @@
+from core.content.document import BODY_TERMS, ad_bag, analyse
+from core.content.markup import PageText
+from core.content.settings import ContentSettings
+from storage.codec import pack
+
+LANDING = analyse(PageText(body="shipping returns basket guitar " * 500))
+
+
+def test_a_huge_page_makes_a_small_document_with_its_commonest_words():
+    text = "guitars guitars guitar " + " ".join(f"word{n}x" for n in range(50_000))
+    document = analyse(PageText(title=text, description=text, keywords=text, body=text))
+    assert len(document.body_terms) == BODY_TERMS
+    assert (document.body_terms["guitar"], document.spellings["guitar"]) == (3, "guitars")
+    assert len(pack(document)) < 20_000
+
+
+def test_a_long_landing_page_adds_to_an_ad_without_drowning_it():
+    bag = ad_bag("Violins", "", [], LANDING, "en", ContentSettings())
+    assert bag["violin"] >= bag["basket"] > 0
+
+
+def test_an_ad_of_stop_words_is_described_by_its_landing_page():
+    assert "guitar" in ad_bag("Get it now", "", [], LANDING, "en", ContentSettings())
+
+
+def test_a_landing_page_can_be_ignored():
+    bag = ad_bag("Violins", "Bows", ["rosin"], LANDING, "en", ContentSettings(landing_weight=0))
+    assert set(bag) == {"violin", "bow", "rosin"}

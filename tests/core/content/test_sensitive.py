@@ -1,0 +1,55 @@
+import pytest
+
+from core.content.document import analyse
+from core.content.markup import PageText
+from core.content.sensitive import is_sensitive_text
+
+FILLER = "The band played long sets in small clubs across the city. " * 40
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "breast cancer symptoms",
+        "/blog/living-with-diabetes.html",
+        "high blood pressure",
+        "Mosques near me",
+        "Homosexuality",
+        "Brustkrebs",
+        "elections municipales",
+        "embarazada",
+        "肺癌的早期表现",
+        "同性恋",
+        "伊斯兰教",
+    ],
+)
+def test_one_mention_marks_a_short_text_in_any_language(text):
+    assert is_sensitive_text(text, "en")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["jazz guitar", "wildlife conservation", "polite hospitality", "Essex", "electric bikes", "软件包", ""],
+)
+def test_lookalikes_do_not(text):
+    assert not is_sensitive_text(text, "en")
+
+
+def test_an_ambiguous_word_counts_only_in_its_own_language():
+    assert is_sensitive_text("back pain", "en")
+    assert not is_sensitive_text("pain au chocolat", "fr")
+
+
+@pytest.mark.parametrize(
+    ("title", "body", "sensitive"),
+    [
+        ("Jazz", FILLER + "He died of cancer.", False),
+        ("Charlie Christian", FILLER, False),
+        ("My year", FILLER + "The cancer needed surgery and chemotherapy. " * 5, True),
+        ("Asthma", FILLER + "Asthma is common. " * 3, True),
+        ("Homosexuality", "", True),
+    ],
+    ids=["mention", "name", "body", "title and body", "title alone"],
+)
+def test_a_page_must_be_about_the_subject(title, body, sensitive):
+    assert analyse(PageText(title=title, body=body)).sensitive is sensitive
