@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec.structs import replace
 
 from core.crawl.bounds import site_of
-from core.crawl.outcome import Outcome, after, gives_way
+from core.crawl.outcome import Content, Outcome, after, gives_way
 from core.crawl.page import Page, Source, State
 from core.crawl.settings import CrawlSettings
 from core.ids import page_id
@@ -87,6 +87,8 @@ class Ledger:
         unnamed = []
         for outcome in outcomes:
             page = current.get(outcome.page.id, outcome.page)
+            if page.id not in current and page.tried_at is not None:
+                continue  # it gave way to newer URLs while it was being fetched
             if outcome.state is None:
                 unnamed += [page] if page.landing == outcome.page.landing else []
                 continue
@@ -104,17 +106,8 @@ class Ledger:
         _merge_copies(current, contents.keys())
         changed = [page for page in current.values() if page != before.get(page.id)]
         pages.save(connection, changed)
-        news = []
-        for page in changed:
-            if _as_told(page) != _as_told(before.get(page.id)):
-                word = Fetch(
-                    page=page.id, url=page.url, on_site=_on_site(page, before), alias_of=page.alias_of
-                )
-                if page.state == State.HELD:
-                    content = contents[page.id]
-                    word = replace(word, content_type=content.content_type, deflated=content.deflated)
-                news.append(word)
-        fetches.append(connection, news)
+        news = (page for page in changed if _as_told(page) != _as_told(before.get(page.id)))
+        fetches.append(connection, [_news(page, before.get(page.id), contents) for page in news])
         pages.forget(connection, unnamed)
 
     def _renew_s(self, page: Page) -> float:
@@ -150,7 +143,7 @@ def _vouch(known: Page | None, linked: Page) -> Page:
 
 
 def _merge_copies(current: dict[int, Page], fetched: Iterable[int]) -> None:
-    """Make aliases of pages that repeat another's body, and look again at those whose original changed."""
+    """Make aliases of pages that repeat another's body, and look again at any whose original changed."""
     alike = defaultdict(list)
     for page in current.values():
         if page.state == State.HELD and page.site:
@@ -183,7 +176,10 @@ def _as_told(page: Page | None) -> object:
     return page.alias_of if page else None
 
 
-def _on_site(page: Page, before: Mapping[int, Page]) -> bool:
+def _news(page: Page, old: Page | None, contents: Mapping[int, Content]) -> Fetch:
+    word = Fetch(page=page.id, url=page.url, on_site=page.site is not None)
     if page.state == State.HELD:
-        return page.site is not None
-    return page.state == State.ALIAS or before[page.id].site is not None
+        content = contents[page.id]
+        return replace(word, content_type=content.content_type, deflated=content.deflated)
+    was_on_site = old is not None and old.site is not None
+    return replace(word, on_site=was_on_site or page.state == State.ALIAS, alias_of=page.alias_of)

@@ -7,6 +7,7 @@ from yarl import URL
 
 from agents.crawler.client import Unfetched, Wanted
 from agents.crawler.web import Web
+from core.crawl.page import State
 from core.crawl.sitemaps import MAX_SITEMAP_BYTES, Sitemap, read_sitemap
 from core.errors import Refusal
 from core.urls import Site, Sites, resolve
@@ -40,7 +41,7 @@ async def survey(web: Web, sites: Sites, site: Site, max_pages: int) -> Survey:
         try:
             sitemap = await _fetch(web, sites, address)
         except (Unfetched, Refusal) as error:
-            failures += isinstance(error, Unfetched) and error.passing
+            failures += isinstance(error, Unfetched) and error.state == State.FAILED
             if address not in guessed:
                 warnings.append(f"The sitemap {address} {error}. Mend it, or pages with no link are missed.")
             continue

@@ -57,8 +57,9 @@ class Visitor:
         url = URL(page.url, encoded=True)
         if twin := self._twins.get(page.host):
             url = URL(f"{twin}{url.raw_path_qs}", encoded=True)
+        held = page.state == State.HELD and (page.site is not None or page.landing)
         validators = {"If-None-Match": page.etag, "If-Modified-Since": page.last_modified}
-        headers = {name: value for name, value in validators.items() if value and page.state == State.HELD}
+        headers = {name: value for name, value in validators.items() if value and held}
         bounds = partial(may_visit, self._sites, page)
         response = await self._web.get(url, bounds, self._wanted, headers, urgent=page.urgency > 0)
         if response.url.origin() != url.origin() and exact_page(self._sites, response.url) == page.url:
@@ -90,7 +91,7 @@ class Visitor:
             return None  # a template that names the home page everywhere
         blank = self._about(url, own)
         try:
-            response = await self._get(replace(blank.page, etag="", last_modified=""))
+            response = await self._get(blank.page)
         except Unfetched:
             return None
         theirs = _markup(response)

@@ -13,6 +13,7 @@ from core.errors import Refusal
 
 MAX_SITEMAP_BYTES = 50 * 1024 * 1024  # the protocol's own limit
 MAX_ENTRIES = 200_000  # the protocol allows 50,000, which generators overstep
+MAX_ELEMENTS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ def _elements(body: bytes) -> Iterator[tuple[str, str]]:
     if b"<!ENTITY" in body:
         raise Refusal("declares XML entities")
     try:
-        for _, element in etree.iterparse(BytesIO(body), resolve_entities=False, recover=True):
+        parsed = etree.iterparse(BytesIO(body), resolve_entities=False, recover=True)
+        for _, element in islice(parsed, MAX_ELEMENTS):
             parent = element.getparent()
             if parent is None:
                 continue
