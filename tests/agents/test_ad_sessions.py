@@ -1,0 +1,49 @@
+from agents.ad_sessions import AdSessions
+from agents.runtime.messages import News
+from storage import ad_sessions, logs, rollups
+from tests.support import unstarted
+from tests.support.usage import click, forget, read, shown, store
+
+
+def totals(database):
+    (row,) = read(database, rollups.totals, []).values()
+    return row["impressions"], row["clicks"]
+
+
+def test_a_late_event_joins_two_sessions_and_their_counts(database):
+    announced = []
+    p1 = unstarted(AdSessions, database, announced=announced)
+    store(database, [shown(1, 40, 0, page=7), shown(1, 40, 3000, page=8)])
+    p1.catch_up()
+    assert read(database, AdSessions.describe) == {"sessions": 2}
+    store(database, [click(1, 40, 1500, imported=True)])
+    p1.catch_up()
+    (session,) = read(database, ad_sessions.of_visitor, 1)
+    assert (session.pages, session.shown, session.clicked) == ((7, 8), {40: 2}, {40: 1})
+    assert announced == [News.AD_SESSIONS] * 2
+
+
+def test_live_events_reach_the_totals_once_with_or_without_a_visitor(database):
+    store(database, [shown(1, 40, 0), shown(None, 40, 0), click(None, 40, 1), shown(1, 40, 2, imported=True)])
+    assert read(database, AdSessions.backlog) == 4
+    for _ in range(2):
+        unstarted(AdSessions, database).catch_up()
+    assert totals(database) == (2, 1)
+    assert read(database, AdSessions.backlog) == 0
+
+
+def test_a_visitor_forgotten_midway_gets_no_session_and_still_counts(database, monkeypatch):
+    p1 = unstarted(AdSessions, database)
+    handle = p1._add
+
+    def interrupted(events):
+        effect = handle(events)
+        forget(database, 1)
+        return effect
+
+    monkeypatch.setattr(p1, "_add", interrupted)
+    store(database, [shown(1, 40, 0), shown(2, 40, 0)])
+    p1.catch_up()
+    assert read(database, AdSessions.describe) == {"sessions": 1}
+    assert totals(database) == (2, 0)
+    assert read(database, logs.skipped, "P1") == []
