@@ -175,4 +175,4 @@ class Crawler(Agent):
         }
 
     def gauges(self) -> dict[str, Any]:
-        return {"in_flight": self._lanes.in_flight} if self.ready.is_set() else {}
+        return {"in_flight": self._lanes.in_flight}
