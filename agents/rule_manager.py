@@ -72,7 +72,7 @@ class RuleManager(Agent):
 
     def _check_images(self, new: Rules, file: str) -> None:
         with self.database.read() as connection:
-            for campaign, ad in ((campaign, ad) for campaign in new.campaigns for ad in campaign.ads):
+            for campaign, ad in ((each, ad) for each in new.campaigns for ad in each.ads):
                 if (
                     ad.image
                     and UPLOADED_IMAGE.fullmatch(ad.image)

@@ -9,12 +9,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection, create_engine
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DatabaseError, OperationalError
 from sqlalchemy.pool import QueuePool
 
 from core.errors import Refusal
 
-__all__ = ["Connection", "Database", "Unavailable"]
+__all__ = ["FILE", "Connection", "Database", "Unavailable"]
+
+FILE = "central.db"
 
 _PRAGMAS = (
     "synchronous=FULL",
@@ -33,7 +35,7 @@ class Database:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.path = folder / "central.db"
+        self.path = folder / FILE
         self._engine = create_engine(
             "sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1, hide_parameters=True
         )
@@ -53,7 +55,12 @@ class Database:
             with self._engine.begin() as connection:
                 connection.exec_driver_sql(first_statement)
                 yield connection
-        except OperationalError as error:
+        except DatabaseError as error:
+            if type(error) not in (
+                OperationalError,
+                DatabaseError,
+            ):  # the statement is at fault, not the file
+                raise
             raise Unavailable(f"The database in {self.folder} can't be used: {error.orig}") from error
 
     @contextmanager
@@ -85,11 +92,13 @@ class Database:
         with self._write_lock(), self._connection("PRAGMA journal_mode=WAL"):
             pass
 
-    def purge_journal(self) -> None:
-        """Drop the old page images in the write-ahead log, unless a reader needs them for over a second."""
-        with self._write_lock(), self._connection("PRAGMA busy_timeout=1000") as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-            connection.exec_driver_sql("PRAGMA busy_timeout=30000")
+    def purge_journal(self) -> bool:
+        """Drop the old page images in the write-ahead log. False if a reader still needs them."""
+        with self._write_lock(), self._connection("PRAGMA busy_timeout=100") as connection:
+            try:
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+            finally:
+                connection.exec_driver_sql("PRAGMA busy_timeout=30000")
 
     def seconds_locked(self) -> float:
         """How long this process has been holding the write lock."""

@@ -101,6 +101,10 @@ class Agent(pykka.ThreadingActor):
         """Facts from memory for `inspect`. Another thread calls this every second: it must not block."""
         return {}
 
+    def complaint(self) -> str | None:
+        """Why the agent's work is failing now, for `status`."""
+        return self.trouble
+
     def responsive(self) -> bool:
         """While this is false the process stops its pulse, and the supervisor soon replaces it."""
         began = self.step_began

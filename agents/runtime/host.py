@@ -90,7 +90,7 @@ class _Host:
             self._vitals.beat()
         busy = agent.step_began is not None
         heartbeat = Heartbeat(
-            agent.name, os.getpid(), busy, agent.trouble, list(agent.errors), agent.gauges()
+            agent.name, os.getpid(), busy, agent.complaint(), list(agent.errors), agent.gauges()
         )
         self._bus.publish(HEARTBEATS, heartbeat)
 

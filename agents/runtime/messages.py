@@ -24,7 +24,6 @@ class News(StrEnum):
     PATTERNS = "news.patterns"
     RESPONSE = "news.response"  # D1's models
     RULES = "news.rules"
-    PACING = "news.pacing"
 
 
 class Wake(msgspec.Struct, frozen=True, tag=True):

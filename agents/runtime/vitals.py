@@ -1,4 +1,4 @@
-"""A child process's tie to the supervisor. It doesn't use the broker, whose death must not look like a hang."""
+"""A child's tie to the supervisor. It doesn't use the broker, whose death must not look like a hang."""
 
 import mmap
 import select

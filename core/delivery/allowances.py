@@ -51,7 +51,7 @@ class Allowances:
 
     def adopt(self, catalogue: Catalogue, lines: Mapping[str, Line]) -> None:
         """Move to new rules or new pacing. Leases and reservations carry over."""
-        self._catalogue, self.lines = catalogue, lines
+        self.catalogue, self.lines = catalogue, lines
         count = len(catalogue.campaigns)
         self.per_click = np.zeros(count)  # expected revenue
         self.due_at = np.zeros(count)  # when each pacing line reaches what has been billed and reserved
@@ -86,7 +86,7 @@ class Allowances:
 
     def reserve(self, serial: int, ad: int, click_rate: float, now: float) -> None:
         """Hold an ad's expected cost until it is shown, or for a short time."""
-        catalogue = self._catalogue
+        catalogue = self.catalogue
         place = catalogue.campaign_of[ad]
         if catalogue.limited[place]:
             id = catalogue.campaigns[place].id
@@ -113,9 +113,9 @@ class Allowances:
     def exclusions(self, now: float) -> Iterator[Exclusion]:
         self.release_overdue(now)
         if not self.can_record:
-            yield "database_down", self._catalogue.priced | self._catalogue.limited
+            yield "database_down", self.catalogue.priced | self.catalogue.limited
         elif self._any_limited and now > self._leased_until:
-            yield "database_down", self._catalogue.limited
+            yield "database_down", self.catalogue.limited
         yield from self._spent.items()
         if self.lines:
             yield "pacing", self.due_at > now + HEAD_START_S
@@ -130,7 +130,7 @@ class Allowances:
         self._review(id)
 
     def _review(self, id: str) -> None:
-        catalogue, standing = self._catalogue, self._standing(id)
+        catalogue, standing = self.catalogue, self._standing(id)
         if (place := catalogue.places.get(id)) is None:
             return
         offer, account = catalogue.terms[place], standing.account

@@ -34,7 +34,7 @@ class Snapshot:
 
 @dataclass(frozen=True, kw_only=True)
 class Viewing:
-    """A page view. With no `visitor` it is contextual, and `exposures` cover this page view alone."""
+    """A page view. With no `visitor` it is ranked by its page and its search alone."""
 
     at: float
     page: Page
@@ -42,6 +42,7 @@ class Viewing:
     searched: Sequence[str] = ()
     visitor: Visitor | None = None
     exposures: Exposures
+    session_began: float = 0.0
     placed: set[int]  # the ids of the ads that are already on the page
 
 
@@ -142,17 +143,14 @@ class Decision:
 
     def _caps_reached(self) -> Iterator[Exclusion]:
         viewing, catalogue = self._viewing, self.catalogue
-        session_began = viewing.visitor.session.began_at if viewing.visitor else 0.0
         for id, times in viewing.exposures.times(viewing.at).items():
             if (place := catalogue.places.get(id)) is None:
                 continue
             caps, zone = catalogue.campaigns[place].caps, catalogue.schedules[place].zone
             for rule, cap in (("caps.per_session", caps.per_session), ("caps.per_day", caps.per_day)):
                 if cap and len(times) >= cap:
-                    since = (
-                        midnight(day_at(viewing.at, zone), zone) if rule == "caps.per_day" else session_began
-                    )
-                    if times[-cap] >= since:
+                    today = midnight(day_at(viewing.at, zone), zone)
+                    if times[-cap] >= (today if rule == "caps.per_day" else viewing.session_began):
                         yield rule, np.arange(len(catalogue.campaigns)) == place
 
 

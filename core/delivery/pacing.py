@@ -108,7 +108,7 @@ def draw_lines(
 
 
 def _base(billed: Amounts, previous: Line | None, now: float) -> Amounts:
-    """A campaign that is above its old line stays above the new one, or each redrawing would let it run on."""
+    """A campaign above its old line stays above the new one, or each redrawing would let it run on."""
     if previous is None:
         return billed
     earlier = zip(billed, previous.base, previous.rate, strict=True)

@@ -152,7 +152,7 @@ class Ad(Record, frozen=True):
         _require(self.size or not self.html, "html", "an HTML ad needs a `size`, like 300x250.")
 
 
-class Campaign(Record, frozen=True):
+class Campaign(Record, frozen=True, kw_only=True):
     id: Name
     advertiser: Name
     tier: Tier = "standard"

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from core.arrays import Floats, Ints
 from core.content.document import Bag
@@ -72,9 +73,19 @@ class PageTable:
             made = self._made[id] = place, place[0].page(place[1])
         return made[1]
 
-    def guess(self, id: int, bag: Bag, *, sensitive: bool) -> Page:
-        """A page that hasn't been crawled, from the few words that its request gives."""
-        return _Block(self.space, [id], self.space.embed([bag]), [sensitive]).page(0)
+    def embed(self, ids: Sequence[int], bags: Sequence[Bag]) -> list[Page]:
+        """Texts that don't join the table: ads, and what a request tells of a page not yet crawled."""
+        block = _Block(self.space, ids, self.space.embed(bags), [False] * len(ids))
+        return [block.page(row) for row in range(len(ids))]
+
+
+def as_vectors(texts: Sequence[Page], space: ConceptSpace) -> Vectors:
+    none = space.embed([])
+    weights = np.concatenate([none.lexical.data, *(text.weights for text in texts)])
+    terms = np.concatenate([none.lexical.indices, *(text.terms for text in texts)])
+    ends = np.cumsum([0, *(len(text.terms) for text in texts)])
+    lexical = sparse.csr_array((weights, terms, ends), shape=(len(texts), none.lexical.shape[1]))
+    return Vectors(stacked([text.latent for text in texts], none.latent.shape[1]), lexical)
 
 
 def stacked(rows: Sequence[Floats], width: int) -> Floats:

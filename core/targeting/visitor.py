@@ -92,6 +92,10 @@ class Visitor:
         session.just_shown = set()
         session.open_page, session.opened_at = page, at
 
+    def session_began(self, now: float) -> float:
+        """When the session that `now` belongs to began."""
+        return self.session.began_at if now - self.session.opened_at <= self._gap_s else now - self._gap_s
+
     def saw(self, ad: int) -> None:
         self.session.just_shown.add(ad)
         self.session.times_shown[ad] = self.session.times_shown.get(ad, 0) + 1

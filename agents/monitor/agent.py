@@ -1,0 +1,97 @@
+"""The actor behind the ad server. It prepares snapshots and takes calls, and is never on a request's path."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from agents.monitor.api import listen
+from agents.monitor.explain import explain
+from agents.monitor.serving import AdServer
+from agents.monitor.snapshots import SnapshotLoader
+from agents.runtime.agent import Agent
+from agents.runtime.calls import Call, Explain, Forget
+from agents.runtime.messages import News
+from core.errors import Refusal
+from storage import keys
+
+T = TypeVar("T")
+
+_WAIT_S = 30
+_LOOP_STALLED_S = 3
+
+
+class Monitor(Agent):
+    name = "M"
+    job = "Follows live sessions, decides ads, records events"
+    wakes_on = (News.RULES, News.DOCUMENTS, News.TOPICS, News.RESPONSE)
+    poll_s = 1.0  # rules must arrive quickly even with the broker down
+    rest_s = 0.25
+    niceness = 0
+
+    def prepare(self) -> None:
+        assert self.context.listener is not None
+        self._loader = SnapshotLoader(self.database, self.settings)
+        self._loader.refresh()
+        self._loop = asyncio.new_event_loop()
+        self._ticked_at = time.monotonic()
+        threading.Thread(target=self._loop.run_forever, name="ad server", daemon=True).start()
+        with self.database.read() as connection:
+            secrets = keys.hashing_key(connection), keys.signing_keys(connection)
+        self._server = AdServer(self, self._loader.latest, *secrets)
+        self._run(self._server.start())
+        self._runner = self._run(listen(self._server, self.context.listener))
+        self._loop.call_soon_threadsafe(self._tick)
+
+    def work(self) -> bool:
+        if self._loader.refresh():
+            self._run(self._server.adopt(self._loader.latest))
+        if self._server.recorder.has_erased:
+            self._purge()
+        return False
+
+    def catch_up(self) -> None:
+        self.work()
+        self._run(self._server.recorder.flush())
+
+    def answer(self, call: Call) -> object:
+        match call:
+            case Explain():
+                self.work()
+                return self._run(explain(self._server, call))
+            case Forget(visitor=visitor):
+                known = self._run(self._server.forget(visitor))
+                self._purge()
+                return {"forgotten": True, "was_known": known}
+        return super().answer(call)
+
+    def gauges(self) -> dict[str, Any]:
+        return self._server.gauges()
+
+    def complaint(self) -> str | None:
+        return self._server.recorder.trouble or self.trouble
+
+    def responsive(self) -> bool:
+        return super().responsive() and time.monotonic() - self._ticked_at < _LOOP_STALLED_S
+
+    def on_stop(self) -> None:
+        self._run(self._runner.cleanup())
+        self._run(self._server.recorder.close())
+
+    def _purge(self) -> None:
+        recorder = self._server.recorder
+        recorder.has_erased = False
+        if not self.database.purge_journal():
+            recorder.has_erased = True
+
+    def _tick(self) -> None:
+        self._ticked_at = time.monotonic()
+        self._loop.call_later(1, self._tick)
+
+    def _run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Everything that requests touch belongs to the event loop's thread."""
+        try:
+            return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(_WAIT_S)
+        except TimeoutError:
+            raise Refusal("Agent M is waiting for the database. Run: smarttarget status") from None

@@ -1,0 +1,122 @@
+"""The endpoints that count: impressions, clicks and conversions."""
+
+import time
+from base64 import b64decode
+from contextlib import suppress
+from string import punctuation
+from typing import Literal
+from urllib.parse import quote
+
+from aiohttp import web
+from msgspec.structs import replace
+
+from agents.monitor.counting import Beacon, cell_of_ticket
+from agents.monitor.requests import ConvertRequest, Senders, is_speculative
+from agents.monitor.serving import AdServer
+from core.delivery.money import MAX_AMOUNT, millionths
+from core.delivery.offers import Offer
+from core.delivery.orders import OrderReport
+from core.delivery.rate_limit import RateLimit
+from core.delivery.tallies import Cell, Reason, quarter_of
+from core.delivery.tokens import ClickId, Ticket
+from core.errors import Refusal
+from core.events import Kind
+from storage import advertiser_keys, orders
+from storage.database import Connection, Unavailable
+
+OUTCOME = "X-Smarttarget-Outcome"
+
+_PIXEL = b64decode("R0lGODlhAQABAIAAAAAAAAAAACH5BAEAAAAALAAAAAABAAEAAAICRAEAOw==")  # a clear 1x1 GIF
+
+
+def _with_parameter(url: str, parameter: str) -> str:
+    address, mark, fragment = url.partition("#")
+    return f"{address}{'&' if '?' in address else '?'}{parameter}{mark}{fragment}"
+
+
+class Beacons:
+    def __init__(self, server: AdServer, senders: Senders) -> None:
+        self._server, self._senders = server, senders
+        self._billing = billing = server.settings.billing
+        retention_s = server.settings.privacy.retention_days * 86_400  # past it, a replay could not be told
+        self._expiry_s = {
+            Kind.IMPRESSION: min(billing.impression_expiry_s, retention_s),
+            Kind.CLICK: min(billing.click_expiry_s, retention_s),
+        }
+        self._browser_orders = RateLimit(billing.clicks_per_address)
+
+    async def impression(self, request: web.Request) -> web.Response:
+        outcome = await self._count(request, Kind.IMPRESSION, *self.open(request, "impression"))
+        return web.Response(body=_PIXEL, content_type="image/gif", headers={OUTCOME: outcome})
+
+    async def click(self, request: web.Request) -> web.Response:
+        ticket, offer = self.open(request, "click")
+        outcome = "not_stored"
+        with suppress(Unavailable):  # the reader still gets where they were going
+            outcome = await self._count(request, Kind.CLICK, ticket, offer)
+        url = quote(offer.url, safe=punctuation)
+        if offer.tracks_conversions:
+            [click_id] = self._server.signer.sign(
+                ClickId(ticket.serial, ticket.offer, time.time()), "conversion"
+            )
+            url = _with_parameter(url, f"click_id={click_id}")
+        return web.Response(status=302, headers={"Location": url, OUTCOME: outcome})
+
+    def open(self, request: web.Request, purpose: Literal["impression", "click"]) -> tuple[Ticket, Offer]:
+        ticket = self._server.signer.verify(request.match_info["token"], purpose, Ticket)
+        offer = self._server.loaded.offers.get(ticket.offer) if ticket else None
+        if ticket is None or offer is None:
+            if not is_speculative(request):
+                self._reject(Cell(quarter_of(time.time())), Reason.BAD_SIGNATURE)
+            raise Refusal("This link is damaged, or was not made by this server.")
+        return ticket, offer
+
+    async def _count(self, request: web.Request, kind: Kind, ticket: Ticket, offer: Offer) -> str:
+        if is_speculative(request):
+            return "speculative"
+        sender, now = self._senders.of(request), time.time()
+        if sender.bot or ticket.bot:
+            return self._reject(cell_of_ticket(ticket, now), Reason.BOT)
+        if now - ticket.at > self._expiry_s[kind]:
+            return self._reject(cell_of_ticket(ticket, now), Reason.EXPIRED)
+        if sender.gpc:
+            ticket = replace(ticket, visitor=None)
+        return await self._server.recorder.count(Beacon(kind, ticket, offer, sender.address)) or "counted"
+
+    def _reject(self, cell: Cell, reason: Reason) -> Reason:
+        self._server.recorder.tallies[cell][reason] += 1
+        return reason
+
+    async def convert(self, request: web.Request, body: ConvertRequest) -> dict[str, object]:
+        server, now = self._server, time.time()
+        if body.value is not None and not (body.value.is_finite() and 0 <= body.value <= MAX_AMOUNT):
+            raise Refusal(
+                f"`value` must be between 0 and {MAX_AMOUNT:,}. To reverse an order, send `refund`."
+            )
+        click = server.signer.verify(body.click_id, "conversion", ClickId)
+        offer = server.loaded.offers.get(click.offer) if click else None
+        if click is None or offer is None:
+            self._reject(Cell(quarter_of(now)), Reason.BAD_SIGNATURE)
+            raise Refusal("`click_id` is damaged, or was not made by this server.")
+        scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+        verified = scheme.lower() == "bearer"
+        if body.refund and not verified:
+            raise web.HTTPUnauthorized(text="A refund needs the advertiser's key.")
+        sender, reason = self._senders.of(request), None
+        if not verified and (sender.bot or not self._browser_orders.allows(sender.address, now)):
+            reason = self._reject(
+                Cell(quarter_of(now), click.offer), Reason.BOT if sender.bot else Reason.RATE_LIMITED
+            )
+        else:
+            value = None if body.value is None else millionths(body.value)
+            report = OrderReport(
+                click=click, order_id=str(body.order_id), value=value, verified=verified, refund=body.refund
+            )
+
+            def record(connection: Connection) -> Reason | None:
+                if verified and advertiser_keys.owner(connection, key.strip()) != offer.advertiser:
+                    raise web.HTTPUnauthorized(text="This is not the key of the click's advertiser.")
+                return orders.record(connection, report, offer, self._billing, time.time())
+
+            reason = await server.recorder.transact(record)
+        return {"counted": reason is None, "verified": verified, "reason": reason}

@@ -1,0 +1,72 @@
+"""The `explain` command: the very decision that a request would get, with nothing recorded or reserved."""
+
+import copy
+import time
+from typing import Any
+
+import numpy as np
+
+from agents.monitor.requests import Sender, SlotRequest
+from agents.monitor.serving import AdServer, occasion_of
+from agents.runtime.calls import Explain
+from core.delivery.caps import Exposures
+from core.delivery.catalogue import TIERS
+from core.delivery.decision import Decision, Viewing
+from core.delivery.money import MILLION
+
+
+async def explain(server: AdServer, call: Explain) -> dict[str, Any]:
+    live = await server.visitors.get(server.key_of(call.visitor)) if call.visitor else None
+    now, snapshot = time.time(), server.loaded.snapshot
+    context = server.contexts.read(snapshot.knowledge.pages, call.url, search=call.search)
+    visitor = copy.deepcopy(live.model) if live and not context.sensitive else None
+    if visitor:
+        visitor.view(context.page.id, now, context.searched)
+    sender = Sender("", False, False, call.device.lower(), call.language.lower(), call.country.upper())
+    viewing = Viewing(
+        at=now,
+        page=context.page,
+        occasion=occasion_of(context, sender),
+        searched=context.searched,
+        visitor=visitor,
+        exposures=live.exposures if live else Exposures(),
+        session_began=live.model.session_began(now) if live else 0.0,
+        placed=set(),
+    )
+    decision = Decision(snapshot, server.allowances, viewing, server.rng)
+    slot = SlotRequest("explain", call.placement, (call.size,) if call.size else ()).slot(dict(call.values))
+    excluded_by: list[list[str]] = [[] for _ in snapshot.catalogue.listings]
+    for rule, mask in decision.exclusions(slot):
+        for place in np.flatnonzero(mask):
+            excluded_by[place].append(rule)
+    scores = decision.scores
+    ads: list[dict[str, Any]] = [
+        {
+            "id": listing.ad.id,
+            "campaign": listing.campaign.id,
+            "tier": listing.campaign.tier,
+            "score": float(scores.total[place]),
+            "signals": {name: float(signal[place]) for name, signal in scores.signals.items()},
+            "factors": {name: float(factor[place]) for name, factor in scores.factors.items()},
+            "click_rate": float(decision.click_rates[place]),
+            "priority": listing.campaign.priority,
+            "bid_per_thousand": float(decision.bids[place]) * 1000 / MILLION,
+            "excluded_by": excluded_by[place],
+        }
+        for place, listing in enumerate(snapshot.catalogue.listings)
+    ]
+    ads.sort(key=lambda ad: (bool(ad["excluded_by"]), TIERS.index(ad["tier"]), -ad["bid_per_thousand"]))
+    labels = {topic.id: list(topic.keywords) for topic in snapshot.knowledge.pages.space.topics}
+    return {
+        "url": context.address.url,
+        "crawled": context.crawled,
+        "sensitive": context.sensitive,
+        "mode": "personalised" if visitor else "contextual",
+        "policy": decision.targeting.policy,
+        "horizon": decision.targeting.horizon,
+        "page_topic": decision.page_topic,
+        "topic": decision.topic,
+        "topic_keywords": labels.get(decision.topic or 0, []),
+        "pattern": decision.pattern,
+        "ads": ads,
+    }

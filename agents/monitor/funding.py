@@ -1,0 +1,63 @@
+"""The transaction in which M renews its leases, and charges the day to campaigns that are priced by time."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from core.delivery.accounts import Account, Amounts
+from core.delivery.catalogue import Catalogue
+from core.delivery.leases import VALID_FOR_S, Lease, grant
+from core.delivery.offers import PriceModel
+from core.delivery.time_pricing import charge_for
+from core.events import AdEvent, Kind
+from core.settings import BillingSettings
+from storage import leases
+from storage.database import Connection
+from storage.ledger import Books
+
+
+class Funds(NamedTuple):
+    accounts: dict[str, Account]
+    leases: dict[str, Lease]
+    until: float
+    charged: bool
+
+
+def renew(
+    connection: Connection,
+    holder: str,
+    catalogue: Catalogue,
+    reserved: Mapping[str, Amounts],
+    billing: BillingSettings,
+    now: float,
+) -> Funds:
+    books = Books(connection, catalogue.places, now, billing.timezone)
+    others = leases.of_others(connection, holder, now)
+    granted = {}
+    for place, (id, offer) in enumerate(zip(catalogue.places, catalogue.terms, strict=True)):
+        if offer.model is PriceModel.CPT and id not in catalogue.rules.paused:
+            _charge_day(books, catalogue, place, now)
+        if catalogue.limited[place]:
+            granted[id] = grant(
+                books.account(id), offer, others.get(id, ()), reserved.get(id, Amounts()), now
+            )
+    books.close()
+    # The last ad chosen under a lease may be shown a whole reservation later.
+    held_until = now + VALID_FOR_S + billing.reservation_s
+    leases.hold(connection, holder, {id: lease.amounts for id, lease in granted.items()}, now, held_until)
+    return Funds(
+        {id: books.account(id) for id in catalogue.places}, granted, now + VALID_FOR_S, bool(books.events)
+    )
+
+
+def _charge_day(books: Books, catalogue: Catalogue, place: int, now: float) -> None:
+    campaign, offer = catalogue.campaigns[place], catalogue.terms[place]
+    account = books.account(campaign.id)
+    today = account.today(now)
+    if account.paid_day and account.paid_day >= today:
+        return
+    cost = charge_for(campaign, catalogue.schedules[place], today)
+    goal_met = min(account.remaining(now)[1:]) < 1
+    if cost is not None and not goal_met:
+        charge = AdEvent(kind=Kind.TIME, at=now, ad=offer.ad, offer=offer.id, cost=cost)
+        if not books.bill(charge, offer):
+            account.in_arrears = True  # for this renewal only: it is not stored

@@ -1,0 +1,98 @@
+"""The consenting visitors whom M has in memory. Anyone else is rebuilt from their stored events."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from core.delivery.caps import REMEMBERED_S, Exposures
+from core.delivery.offers import Offer
+from core.events import AdEvent, Kind, PageView
+from core.settings import Settings
+from core.targeting.visitor import Visitor
+from storage import ad_events, page_views, profiles, visitors
+from storage.database import Database, Unavailable
+
+_REPLAYED = 1000  # the most views, and ad events, that a visitor is rebuilt from
+_LOAD_TIMEOUT_S = 2
+
+
+@dataclass(slots=True, eq=False)
+class LiveVisitor:
+    key: int
+    surrogate: int
+    model: Visitor
+    exposures: Exposures = field(default_factory=Exposures)
+    left_after_s: float | None = None  # the dwell on their last page, if they went on to a sensitive one
+
+
+class LiveVisitors:
+    def __init__(self, database: Database, settings: Settings, offer: Callable[[int], Offer | None]) -> None:
+        self._database, self._settings, self._offer = database, settings, offer
+        self._by_key: OrderedDict[int, LiveVisitor] = OrderedDict()  # the longest unseen first
+        self._by_surrogate: dict[int, LiveVisitor] = {}
+        self._loading: dict[int, asyncio.Future[LiveVisitor]] = {}
+        self._reader = ThreadPoolExecutor(1, "visitor loader")
+
+    def __len__(self) -> int:
+        return len(self._by_key)
+
+    def by_surrogate(self, surrogate: int | None) -> LiveVisitor | None:
+        return self._by_surrogate.get(surrogate) if surrogate else None
+
+    async def get(self, key: int) -> LiveVisitor | None:
+        """None if their history can't be had in time, or they were forgotten meanwhile."""
+        if key not in self._by_key:
+            if key not in self._loading:
+                self._loading[key] = asyncio.wrap_future(self._reader.submit(self._load, key))
+                self._loading[key].add_done_callback(lambda done: self._admit(key, done))
+            await asyncio.wait([self._loading[key]], timeout=_LOAD_TIMEOUT_S)
+        if visitor := self._by_key.get(key):
+            self._by_key.move_to_end(key)
+        return visitor
+
+    def drop(self, key: int) -> LiveVisitor | None:
+        self._loading.pop(key, None)
+        if visitor := self._by_key.pop(key, None):
+            self._by_surrogate.pop(visitor.surrogate, None)
+        return visitor
+
+    def drop_idle(self, now: float) -> None:
+        """Past the session gap, memory holds nothing that the database doesn't."""
+        while self._by_key:
+            visitor = next(iter(self._by_key.values()))
+            if now - visitor.model.session.opened_at < self._settings.usage.session_gap_s + 60:
+                break
+            self.drop(visitor.key)
+
+    def _admit(self, key: int, done: asyncio.Future[LiveVisitor]) -> None:
+        if self._loading.get(key) is not done:
+            return
+        del self._loading[key]
+        if not isinstance(done.exception(), Unavailable):
+            visitor = self._by_key[key] = done.result()
+            self._by_surrogate[visitor.surrogate] = visitor
+            if len(self._by_key) > self._settings.server.live_visitors:
+                self.drop(next(iter(self._by_key)))
+
+    def _load(self, key: int) -> LiveVisitor:
+        model, gap_s = self._settings.model, self._settings.usage.session_gap_s
+        with self._database.read() as connection:
+            surrogate = visitors.find(connection, key)
+            if surrogate is None:
+                return LiveVisitor(key, visitors.new_surrogate(), Visitor(model, gap_s))
+            profile = profiles.load(connection, surrogate)
+            since = profile.since if profile else 0.0
+            views = page_views.of_visitor(connection, surrogate, since, _REPLAYED)
+            events = ad_events.of_visitor(
+                connection, surrogate, min(since, time.time() - REMEMBERED_S), _REPLAYED
+            )
+        visitor = LiveVisitor(key, surrogate, Visitor(model, gap_s, profile.history if profile else None))
+        story: list[PageView | AdEvent] = [*views, *events]
+        visitor.model.replay(event for event in story if event.consented and event.at >= since)
+        for event in events:
+            if event.kind is Kind.IMPRESSION and (offer := self._offer(event.offer or 0)):
+                visitor.exposures.show(event.serial or 0, offer.campaign, event.at)
+        return visitor

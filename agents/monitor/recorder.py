@@ -1,0 +1,229 @@
+"""Everything that M writes, gathered into group commits on one thread so that requests never wait for SQL.
+
+A beacon is answered only after its commit. Page views and counters go along once a second.
+"""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from agents.monitor import funding
+from agents.monitor.counting import Beacon, Counted, Counter
+from agents.monitor.live_visitors import LiveVisitor, LiveVisitors
+from agents.runtime.agent import Agent
+from agents.runtime.messages import News
+from core.delivery.accounts import Amounts
+from core.delivery.allowances import Allowances
+from core.delivery.leases import RENEW_EVERY_S
+from core.delivery.tallies import Reason, Tallies, no_tallies
+from core.events import Kind, PageView
+from storage import leases, page_views, pages, rollups, visitors
+from storage.database import Connection, Unavailable
+
+T = TypeVar("T")
+
+FLUSH_EVERY_S = 1.0
+COMMIT_TIMEOUT_S = 5
+MAX_WAITING = 20_000  # beacons, and page views, while the database is slow
+MAX_WANTED = 200  # new pages in one commit
+
+
+@dataclass
+class _Batch:
+    beacons: list[Beacon] = field(default_factory=list)
+    verdicts: list[asyncio.Future[Reason | None]] = field(default_factory=list)
+    views: list[PageView] = field(default_factory=list)
+    enrolling: dict[int, int] = field(default_factory=dict)  # surrogates by key
+    wanted: set[str] = field(default_factory=set)
+    tallies: Tallies = field(default_factory=no_tallies)
+    reserved: dict[str, Amounts] | None = None  # given when the leases are to be renewed
+
+
+class _Committed(NamedTuple):
+    surrogates: dict[int, int]
+    counted: Counted | None
+    funds: funding.Funds | None
+
+
+class Recorder:
+    def __init__(self, agent: Agent, allowances: Allowances, live: LiveVisitors) -> None:
+        self._agent, self._allowances, self._live = agent, allowances, live
+        self._billing = agent.settings.billing
+        self._counter = Counter(self._billing)
+        self._holder = secrets.token_hex(8)
+        self._writer = ThreadPoolExecutor(1, "recorder")
+        self._batch = _Batch()
+        self._due, self._committing = asyncio.Event(), asyncio.Lock()
+        self._flush_at = self._renew_at = 0.0
+        self.tallies = no_tallies()
+        self.trouble: str | None = None
+        self.has_erased = False
+
+    @property
+    def waiting(self) -> int:
+        return len(self._batch.beacons) + len(self._batch.views)
+
+    def start(self) -> None:
+        self._task = asyncio.create_task(self._commit_forever())
+
+    def view(self, view: PageView, visitor: LiveVisitor | None) -> None:
+        if len(self._batch.views) < MAX_WAITING:
+            self._batch.views.append(view)
+            if visitor:
+                self._batch.enrolling[visitor.key] = visitor.surrogate
+
+    def want(self, url: str) -> None:
+        if len(self._batch.wanted) < MAX_WANTED:
+            self._batch.wanted.add(url)
+
+    def hurry(self) -> None:
+        self._due.set()
+
+    async def count(self, beacon: Beacon) -> Reason | None:
+        """The verdict, once it is on disk."""
+        if len(self._batch.beacons) >= MAX_WAITING:
+            raise Unavailable("Too many events are waiting for the database.")
+        verdict = asyncio.get_running_loop().create_future()
+        self._batch.beacons.append(beacon)
+        self._batch.verdicts.append(verdict)
+        self._due.set()
+        try:
+            async with asyncio.timeout(COMMIT_TIMEOUT_S):
+                reason: Reason | None = await verdict
+                return reason
+        except TimeoutError:
+            self._allowances.can_record = False
+            raise Unavailable("The database is not answering.") from None
+
+    async def transact(self, work: Callable[[Connection], T]) -> T:
+        """Run a transaction after those of all that has been recorded so far."""
+        await self.flush()
+        async with self._committing:
+            result = await asyncio.wrap_future(self._writer.submit(self._in_transaction, work))
+        await self.flush(renew=True)
+        return result
+
+    async def flush(self, *, renew: bool = False) -> None:
+        self._flush_at = 0.0
+        await self._commit(renew=renew)
+
+    def disown(self, visitor: LiveVisitor) -> None:
+        """Take a visitor out of the work that is waiting."""
+        batch = self._batch
+        batch.enrolling.pop(visitor.key, None)
+        blank = {"visitor": None, "consented": False, "search": "", "previous_dwell_s": None}
+        batch.views = [replace(v, **blank) if v.visitor == visitor.surrogate else v for v in batch.views]
+
+    async def close(self) -> None:
+        """Store what is waiting, and give back the leases but for the ads that may yet be shown."""
+        await self.flush()
+        async with self._committing:
+            self._task.cancel()
+            now, reserved = time.time(), self._allowances.reserved()
+            until = now + self._billing.reservation_s
+            self._in_transaction(
+                lambda connection: leases.hold(connection, self._holder, reserved, now, until)
+            )
+
+    async def _commit_forever(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(FLUSH_EVERY_S / 2):
+                    await self._due.wait()
+            self._due.clear()
+            await self._commit(renew=False)
+
+    async def _commit(self, *, renew: bool) -> None:
+        async with self._committing:
+            batch, self._batch, allowances, now = self._batch, _Batch(), self._allowances, time.monotonic()
+            if now >= self._flush_at:
+                batch.tallies, self.tallies, self._flush_at = self.tallies, no_tallies(), now + FLUSH_EVERY_S
+                self._live.drop_idle(time.time())
+            if renew or now >= self._renew_at or allowances.running_low or not allowances.can_record:
+                allowances.release_overdue(time.time())
+                batch.reserved, self._renew_at = allowances.reserved(), now + RENEW_EVERY_S
+            elif not (batch.beacons or batch.views or batch.wanted or batch.tallies):
+                return
+            try:
+                work = self._writer.submit(
+                    self._in_transaction, lambda connection: self._write(connection, batch)
+                )
+                self._succeeded(batch, await asyncio.wrap_future(work))
+            except Exception as error:
+                self._failed(batch, error)
+
+    def _in_transaction(self, work: Callable[[Connection], T]) -> T:
+        with self._agent.database.write() as connection:
+            return work(connection)
+
+    def _write(self, connection: Connection, batch: _Batch) -> _Committed:
+        now = time.time()  # under the lock, so that times follow the order of commits
+        surrogates = visitors.enrol(connection, batch.enrolling, now)
+        actual: dict[int | None, int] = {
+            proposed: surrogates[key] for key, proposed in batch.enrolling.items()
+        }
+        page_views.append(connection, [replace(v, visitor=actual.get(v.visitor)) for v in batch.views], now)
+        if batch.wanted:
+            pages.want(connection, batch.wanted, now, urgent=True)
+        rejections = no_tallies()
+        counted = self._counter.count(connection, batch.beacons, rejections, now) if batch.beacons else None
+        for tallies in filter(None, (rejections, batch.tallies)):
+            rollups.add(connection, tallies, self._billing.timezone)
+        if batch.reserved is None:
+            return _Committed(surrogates, counted, None)
+        catalogue = self._allowances.catalogue
+        funds = funding.renew(connection, self._holder, catalogue, batch.reserved, self._billing, now)
+        return _Committed(surrogates, counted, funds)
+
+    def _succeeded(self, batch: _Batch, committed: _Committed) -> None:
+        surrogates, counted, funds = committed
+        allowances = self._allowances
+        allowances.can_record, self.trouble = True, None
+        for key, surrogate in surrogates.items():
+            if surrogate != batch.enrolling[key]:  # an import enrolled them first; load them afresh
+                self._live.drop(key)
+        if counted:
+            allowances.settle(counted.accounts)
+            self._follow(batch, counted)
+        if funds:
+            allowances.renew(funds.accounts, funds.leases, funds.until)
+        elif allowances.running_low:
+            self.hurry()
+        news = {
+            News.PAGE_VIEWS: batch.views,
+            News.WANTED: batch.wanted,
+            News.AD_EVENTS: (counted and counted.events) or (funds and funds.charged),
+        }
+        self._agent.announce(*(subject for subject, happened in news.items() if happened))
+
+    def _follow(self, batch: _Batch, counted: Counted) -> None:
+        campaigns = {beacon.ticket.serial: beacon.offer.campaign for beacon in batch.beacons}
+        for event in counted.events:
+            assert event.serial is not None
+            self._allowances.release(event.serial)
+            if (visitor := self._live.by_surrogate(event.visitor)) and event.kind is Kind.IMPRESSION:
+                visitor.model.saw(event.ad)
+                visitor.exposures.show(event.serial, campaigns[event.serial], event.at)
+            elif visitor:
+                visitor.model.clicked(event.ad)
+        for waiter, verdict in zip(batch.verdicts, counted.verdicts, strict=True):
+            if not waiter.done():
+                waiter.set_result(verdict)
+
+    def _failed(self, batch: _Batch, error: Exception) -> None:
+        """Nothing was stored and nothing is acknowledged. Counters are kept for the next try."""
+        self._allowances.can_record = False
+        if self.trouble is None:
+            self.trouble = f"Only free ads are served, and nothing is counted. {self._agent.record(error)}"
+        for cell, counts in batch.tallies.items():
+            self.tallies[cell].update(counts)
+        for waiter in batch.verdicts:
+            if not waiter.done():
+                waiter.set_exception(Unavailable("The event could not be stored."))

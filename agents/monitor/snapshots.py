@@ -1,0 +1,142 @@
+"""Turning what is in the database into the snapshot that M decides from. Only what changed is rebuilt."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from core.content.document import ad_bag, page_bag
+from core.content.space import ConceptSpace
+from core.delivery.catalogue import Catalogue, Listing
+from core.delivery.decision import Snapshot
+from core.delivery.eligibility import Eligibility
+from core.delivery.offers import Offer
+from core.delivery.pacing import Line
+from core.ids import page_id
+from core.settings import Settings
+from core.targeting.ads import AdTable
+from core.targeting.pages import Page, PageTable, as_vectors
+from core.targeting.situation import Knowledge
+from core.usage.response import AdResponse
+from storage import documents, offers, rules
+from storage.blobs import Published
+from storage.concepts import CONTENT
+from storage.database import Database
+from storage.patterns import RESPONSE
+
+_Wording = tuple[str, str, tuple[str, ...], str]  # an ad's title, text, keywords and URL
+
+
+@dataclass(frozen=True)
+class Loaded:
+    snapshot: Snapshot
+    lines: Mapping[str, Line]
+    offers: Mapping[int, Offer]  # past ones too: their tokens are still about
+    versions: Mapping[str, int]
+
+
+def _wording(listing: Listing) -> _Wording:
+    return listing.ad.title, listing.ad.text, listing.ad.keywords, listing.ad.url
+
+
+class SnapshotLoader:
+    latest: Loaded
+
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._settings, self._scope = database, settings, settings.scope()
+        self._rules_version = self._content_version = -1
+        self._response: Published[AdResponse] | None = None
+        self._lines: Mapping[str, Line] = {}
+        self._embedded: dict[_Wording, Page] = {}  # each under the id of its landing page
+
+    def refresh(self) -> bool:
+        """Bring `latest` up to date, and say whether it changed."""
+        with self._database.read() as connection:
+            rules_version, content_version = rules.latest_number(connection), CONTENT.version(connection)
+            lines = rules.lines(connection)
+        rules_changed, content_changed = (
+            rules_version != self._rules_version,
+            content_version != self._content_version,
+        )
+        if rules_changed:
+            self._load_rules()
+        if content_changed:
+            self._load_content()
+        ads_changed = self._fold_in_pages()
+        response = RESPONSE.refresh(self._database, self._response)
+        if rules_changed or content_changed or ads_changed or response is not self._response:
+            self._response = response
+            self._snapshot = self._assemble(response.value if response else AdResponse.empty())
+        elif lines == self._lines:
+            return False
+        self._rules_version, self._content_version, self._lines = rules_version, content_version, lines
+        versions = {
+            "rules": rules_version,
+            "topics": content_version,
+            "patterns": response.version if response else 0,
+        }
+        self.latest = Loaded(self._snapshot, lines, self._offers, versions)
+        return True
+
+    def _load_rules(self) -> None:
+        with self._database.read() as connection:
+            self._catalogue = Catalogue(rules.latest(connection).rules, self._settings.billing.timezone)
+            self._offers = offers.by_id(connection)
+
+    def _load_content(self) -> None:
+        published = CONTENT.load(self._database)
+        content = published.value if published else None
+        self._pages = PageTable(content.space if content else ConceptSpace.empty())
+        self._position = content.position if content else 0
+        self._embedded = {}
+        if content:
+            self._pages.add(content.pages.tolist(), content.vectors, content.sensitive.tolist())
+            self._pages.set_aliases(content.aliases)
+
+    def _fold_in_pages(self) -> bool:
+        """Add the pages that came after the clustering, and say whether any is an ad's landing page."""
+        pages, changed, realiased = self._pages, set[int](), False
+        while True:
+            with self._database.read() as connection:
+                batch, position = documents.LOG.read(connection, self._position, 200)
+            if not batch:
+                break
+            held = {stored.page: stored.document for stored in batch if stored.document and stored.on_site}
+            if held:
+                vectors = pages.space.embed([page_bag(doc, self._settings.content) for doc in held.values()])
+                pages.add(list(held), vectors, [document.sensitive for document in held.values()])
+            pages.remove(stored.page for stored in batch if stored.page not in held)
+            changed.update(stored.page for stored in batch)
+            realiased |= any(stored.alias_of or pages.resolve(stored.page) != stored.page for stored in batch)
+            self._position = position
+        if realiased:
+            with self._database.read() as connection:
+                pages.set_aliases(documents.aliases(connection))
+        if not changed:
+            return False
+        stale = [
+            key for key, ad in self._embedded.items() if not changed.isdisjoint((ad.id, pages.resolve(ad.id)))
+        ]
+        for key in stale:
+            del self._embedded[key]
+        return bool(stale)
+
+    def _assemble(self, response: AdResponse) -> Snapshot:
+        catalogue, space = self._catalogue, self._pages.space
+        wordings = [_wording(listing) for listing in catalogue.listings]
+        self._embedded = {key: self._embedded[key] for key in wordings if key in self._embedded}
+        self._embed([key for key in dict.fromkeys(wordings) if key not in self._embedded])
+        vectors = as_vectors([self._embedded[key] for key in wordings], space)
+        ads = AdTable([listing.ad_id for listing in catalogue.listings], vectors, space, response)
+        knowledge = Knowledge(self._pages, ads, response.patterns, self._settings.model)
+        return Snapshot(catalogue, Eligibility(catalogue, space), knowledge, self._settings)
+
+    def _embed(self, wordings: list[_Wording]) -> None:
+        """M reads an ad's own words itself, so that new rules serve at once, even with the miners down."""
+        landings = [page_id(self._scope.landing_url(url) or url) for *_, url in wordings]
+        with self._database.read() as connection:
+            found = documents.of_pages(connection, set(landings))
+        language, settings = self._pages.space.language, self._settings.content
+        bags = [
+            ad_bag(title, text, keywords, found.get(landing), language, settings)
+            for (title, text, keywords, _), landing in zip(wordings, landings, strict=True)
+        ]
+        self._embedded.update(zip(wordings, self._pages.embed(landings, bags), strict=True))

@@ -1,0 +1,65 @@
+"""Operations that feed the miners, hurry them, or show what they found."""
+
+import asyncio
+import time
+
+from agents.page_patterns import PagePatterns
+from agents.runtime.calls import Explain, ImportChunk, Renew
+from agents.topic_miner import TopicMiner
+from console.admin.operation import Answer, Backend, Given, operation
+from storage import offers, pages, pauses
+
+
+@operation("POST", "crawl")
+async def crawl(backend: Backend, given: Given) -> Answer:
+    """Bring the sites' pages up to date."""
+    result: Answer = await backend.ask("W1", Renew(since=time.time()))
+    if "W2" not in await backend.read(pauses.paused):
+        await backend.catch_up("W2", "M")
+    return result
+
+
+@operation("POST", "import")
+async def import_piece(backend: Backend, given: ImportChunk) -> Answer:
+    """Read one piece of a file. The answer has the file's totals so far."""
+    totals: Answer = await backend.ask("C", given)
+    if given.last:
+        paused = await backend.read(pauses.paused)
+        await backend.catch_up(*(agent for agent in ("P2", "P1") if agent not in paused))
+    return totals
+
+
+@operation("POST", "mine")
+async def mine(backend: Backend, given: Given) -> Answer:
+    """Have every miner catch up, and answer once M serves the result."""
+    await backend.catch_up("M", "W1", "W2")
+    await asyncio.gather(backend.catch_up("W3"), backend.catch_up("P2", "P1", "D2", "D1"))
+    await backend.catch_up("M")
+    return {
+        "pages": await backend.read(pages.count_held),
+        "topics": (await backend.read(TopicMiner.describe))["topics"],
+        "patterns": (await backend.read(PagePatterns.describe))["patterns"],
+    }
+
+
+@operation("GET", "topics")
+async def topics(backend: Backend, given: Given) -> Answer:
+    """The topics, with each page under its main one."""
+    return {"topics": await asyncio.to_thread(TopicMiner.topics, backend.database, backend.settings)}
+
+
+@operation("GET", "patterns")
+async def patterns(backend: Backend, given: Given) -> Answer:
+    """The visiting patterns, with their pages and their response to ads."""
+    found = await asyncio.to_thread(PagePatterns.patterns, backend.database, backend.settings)
+    names = await backend.read(offers.ad_names)
+    for response in (response for pattern in found for response in pattern["ads"]):
+        response["ad"] = names.get(response["ad"], "(not in the rules)")
+    return {"patterns": found}
+
+
+@operation("POST", "explain")
+async def explain(backend: Backend, given: Explain) -> Answer:
+    """Each ad's score by signal, or the rules that exclude it."""
+    answer: Answer = await backend.caller.ask("M", given)
+    return answer

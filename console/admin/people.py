@@ -1,0 +1,75 @@
+"""A visitor's rights: to see what is held about them, and to have it erased."""
+
+from datetime import UTC, datetime
+
+from agents.runtime.calls import Forget
+from console.admin.operation import Answer, Backend, Given, operation
+from core.ids import visitor_key
+from storage import ad_events, keys, offers, page_views, pages, profiles, sessions, visitors
+from storage.database import Connection
+
+
+class Person(Given, frozen=True):
+    visitor: str
+
+
+def _time(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
+
+
+def _held(connection: Connection, visitor: str) -> Answer:
+    surrogate = visitors.find(connection, visitor_key(keys.hashing_key(connection), visitor))
+    if surrogate is None:
+        return {"page_views": [], "ad_events": [], "sessions": [], "profile": None}
+    views, events = page_views.of_visitor(connection, surrogate), ad_events.of_visitor(connection, surrogate)
+    profile = profiles.load(connection, surrogate)
+    read = profile.history.pages if profile else {}
+    urls = pages.urls_of(
+        connection, {*(view.page for view in views), *(event.page for event in events), *read}
+    )
+    ads = offers.ad_names(connection)
+    return {
+        "page_views": [
+            {
+                "at": _time(view.at),
+                "url": urls.get(view.page),
+                "search": view.search,
+                "previous_dwell_s": view.previous_dwell_s,
+                "source": "log" if view.imported else "tag",
+            }
+            for view in views
+        ],
+        "ad_events": [
+            {"at": _time(e.at), "kind": e.kind.name.lower(), "ad": ads.get(e.ad), "url": urls.get(e.page)}
+            for e in events
+        ],
+        "sessions": [
+            {"began": _time(session.began), "ended": _time(session.ended), "page_views": len(session.views)}
+            for session in sessions.of_visitor(connection, surrogate)
+        ],
+        "profile": profile
+        and {
+            "pages": [{"url": urls.get(page), "weight": weight} for page, weight in read.items()],
+            "searches": profile.history.searches,
+            "clicks": [
+                {"ad": ads.get(ad), "weight": weight} for ad, weight in profile.history.clicks.items()
+            ],
+        },
+    }
+
+
+@operation("POST", "visitor/export")
+async def export(backend: Backend, given: Person) -> Answer:
+    """All that is stored about a visitor. It is a POST to keep the id out of proxies' logs."""
+    await backend.freshen("M", "P2")
+    return {
+        "visitor": given.visitor,
+        **await backend.read(lambda connection: _held(connection, given.visitor)),
+    }
+
+
+@operation("POST", "visitor/forget")
+async def forget(backend: Backend, given: Forget) -> Answer:
+    """Erase a visitor from tables, memory and pending work. Totals stay."""
+    answer: Answer = await backend.caller.ask("M", given)
+    return answer

@@ -1,0 +1,81 @@
+"""Calling the admin API. It uses the standard library alone, so that commands start quickly."""
+
+import base64
+import http.client
+import json
+import time
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from console.home import Home
+from core.errors import Refusal
+
+_RETRY_FOR_S = 20  # through a restart of the admin server; every operation is safe to repeat
+
+
+def _as_text(value: object) -> str:
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
+
+
+class Client:
+    def __init__(self, url: str, token: str, home: Home | None = None) -> None:
+        self._url, self._token, self._home = urlsplit(url if "://" in url else f"http://{url}"), token, home
+
+    @classmethod
+    def local(cls, home: Home) -> "Client":
+        deadline = time.monotonic() + _RETRY_FOR_S
+        while home.is_running() and time.monotonic() < deadline:
+            if daemon := home.daemon():
+                return cls(daemon["admin_url"], home.admin_token(), home)
+            time.sleep(0.05)
+        raise _not_running(home)
+
+    def get(self, operation: str, **given: object) -> dict[str, Any]:
+        query = urlencode(
+            {name: value for name, value in given.items() if value is not None}, errors="replace"
+        )
+        return self._call("GET", f"{operation}?{query}", None)
+
+    def post(self, operation: str, **given: object) -> dict[str, Any]:
+        return self._call("POST", operation, json.dumps(given, default=_as_text).encode())
+
+    def _call(self, method: str, path: str, body: bytes | None) -> dict[str, Any]:
+        failing_since = None
+        while True:
+            try:
+                return self._send(method, path, body)
+            except (OSError, http.client.HTTPException) as error:
+                failing_since = failing_since or time.monotonic()
+                if self._home and not self._home.is_running():
+                    raise _not_running(self._home) from None
+                if not self._home or time.monotonic() - failing_since > _RETRY_FOR_S:
+                    raise Refusal(
+                        f"Can't reach {self._url.geturl()}: {error}. Is it the admin port?"
+                    ) from None
+                time.sleep(0.2)
+
+    def _send(self, method: str, path: str, body: bytes | None) -> dict[str, Any]:
+        url = self._url
+        connection = (http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection)(
+            url.netloc
+        )
+        try:
+            headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+            connection.request(method, f"{url.path.rstrip('/')}/api/{path}", body, headers)
+            response = connection.getresponse()
+            if not response.getheader("Content-Type", "").startswith("application/json"):
+                raise Refusal(
+                    f"{url.geturl()} answered {response.status} {response.reason}. Is it the admin port?"
+                )
+            answer: dict[str, Any] = json.load(response)
+        finally:
+            connection.close()
+        if response.status != http.HTTPStatus.OK:
+            raise Refusal(answer.get("error", response.reason))
+        return answer
+
+
+def _not_running(home: Home) -> Refusal:
+    return Refusal(
+        f"Smart Targeting is not running in {home.path}. Start it with `smarttarget run`, or give --home."
+    )

@@ -1,0 +1,1 @@
+"""The commands. Each asks the admin API, and knows how to print the answer."""

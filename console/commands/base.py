@@ -1,0 +1,115 @@
+"""What all commands share: finding the daemon, `--json`, and waiting with a progress line."""
+
+import json
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, replace
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from console import home, output
+from console.client import Client
+from console.home import Home
+from core.errors import Refusal
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+Answer = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Invocation:
+    home_path: Path | None = None
+    server: str | None = None
+    token: str | None = None
+    as_json: bool = False
+
+    @property
+    def home(self) -> Home:
+        """A newcomer who has only run the demo finds it without naming it."""
+        only_demo = not home.DEFAULT.exists() and home.DEFAULT_DEMO.exists()
+        return Home.at(self.home_path or (home.DEFAULT_DEMO if only_demo else home.DEFAULT))
+
+    @property
+    def api(self) -> Client:
+        if not self.server:
+            return Client.local(self.home)
+        if not (self.token and self.token.isascii() and self.token.isprintable()):
+            raise Refusal(
+                "--server needs --token or SMARTTARGET_TOKEN: the text of that daemon's admin-token."
+            )
+        return Client(self.server, self.token)
+
+    def show(self, answer: Answer, for_people: Callable[[Answer], None]) -> None:
+        if self.as_json:
+            print(json.dumps(answer), flush=True)
+        else:
+            for_people(answer)
+
+    def wait_for(self, operation: str, doing: str) -> Answer:
+        """Run a long operation, showing the agents' backlogs meanwhile."""
+        api, result = self.api, Future[Answer]()
+
+        def run() -> None:
+            try:
+                result.set_result(api.post(operation))
+            except Exception as error:
+                result.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()  # a daemon, so that Ctrl-C needn't wait for it
+        with output.progress() as update:
+            while not wait([result], timeout=1).done:
+                agents = api.get("status")["agents"]
+                busy = (
+                    f"{a['name']} ({a['backlog']:,} waiting)" for a in agents if a["busy"] or a["backlog"]
+                )
+                update(f"{doing}: {', '.join(busy) or 'nearly done'}")
+        return result.result()
+
+
+def shared_options(function: F) -> F:
+    """They may stand before or after the command's name."""
+    options = (
+        click.option(
+            "--home", "home_path", type=click.Path(file_okay=False, path_type=Path), help="The home folder."
+        ),
+        click.option("--server", metavar="URL", help="The admin address of a remote daemon."),
+        click.option("--token", help="Its admin token."),
+        click.option("--json", "as_json", is_flag=True, default=None, help="Print one JSON object."),
+    )
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+def narrowed(context: click.Context, given: dict[str, Any]) -> Invocation:
+    """Take the shared options out of `given`, over those of the enclosing command."""
+    options = {name: given.pop(name) for name in ("home_path", "server", "token", "as_json")}
+    context.obj = replace(context.obj, **{name: value for name, value in options.items() if value})
+    invocation: Invocation = context.obj
+    return invocation
+
+
+def invoked(function: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the shared options, and an `Invocation` as its first argument."""
+
+    @shared_options
+    @wraps(function)
+    def command(**given: Any) -> None:
+        invocation = narrowed(click.get_current_context(), given)
+        try:
+            try:
+                function(invocation, **given)
+            except BrokenPipeError:
+                raise
+            except OSError as error:
+                raise Refusal(f"{error.filename or 'Failed'}: {error.strerror or error}.") from None
+        except Refusal as refusal:
+            invocation.show({"error": str(refusal)}, lambda _: None)
+            raise click.ClickException(output.harmless(str(refusal))) from None
+
+    return command

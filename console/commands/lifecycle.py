@@ -1,0 +1,169 @@
+"""Commands that work on the home folder itself: run, demo, stop, backup and restore."""
+
+import os
+import signal
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from console import home
+from console.commands.base import Answer, F, Invocation, invoked
+from console.home import Home
+from console.output import print_facts, say
+from core.errors import Refusal
+
+
+def _daemon_options(function: F) -> F:
+    port = click.IntRange(0, 65535)
+    for option in (
+        click.option("--detach", is_flag=True, help="Return once it is running in the background."),
+        click.option("--admin-port", type=port, help="The admin API's port.  [default: 8081]"),
+        click.option("--port", type=port, help="The ad server's port.  [default: 8080]"),
+        click.option("--host", help="Where the ad server listens.  [default: 127.0.0.1]"),
+    ):
+        function = option(function)
+    return function
+
+
+def _local(invocation: Invocation, command: str) -> None:
+    if invocation.server:
+        raise Refusal(f"`{command}` works on a home folder. Run it on that machine, without --server.")
+
+
+def _greeter(
+    invocation: Invocation, detach: bool, steps: Callable[[Answer], list[str]]
+) -> Callable[[Answer], None]:
+    def greet(facts: Answer) -> None:
+        say("Smart Targeting is running.\n", "bold green")
+        sites = facts["sites"] or "none yet"
+        print_facts(
+            {
+                "Sites": sites,
+                "Ad server": facts["public_url"],
+                "Admin API": facts["admin_url"],
+                "Home": facts["home"],
+            }
+        )
+        say("\nNext:", "bold")
+        for step in steps(facts):
+            say(f"  {step}")
+        say(f"\nStop it with {'`smarttarget stop`' if detach else 'Ctrl-C'}.")
+        if Path(facts["home"]) != found_by_default:
+            say(f"Commands need `--home {facts['home']}`, or SMARTTARGET_HOME set to it.")
+
+    found_by_default = Invocation(
+        Path(given) if (given := os.environ.get("SMARTTARGET_HOME")) else None
+    ).home.path
+    return lambda facts: invocation.show(facts, greet)
+
+
+@click.command()
+@click.option(
+    "--site", "sites", metavar="URL", multiple=True, help="A site to learn. Later runs remember it."
+)
+@_daemon_options
+@invoked
+def run(invocation: Invocation, sites: tuple[str, ...], **options: Any) -> None:
+    """Start the agents and the ad server."""
+    from console.daemon import Daemon, Options
+
+    def steps(facts: Answer) -> list[str]:
+        return [
+            *([] if facts["sites"] else ["Name your site: restart with --site https://example.org"]),
+            "smarttarget import access.log        learn from past visits",
+            "smarttarget rules apply rules.yaml   add campaigns",
+            "smarttarget console                  watch the agents",
+            "Put these two lines in your pages:",
+            f'  <script async src="{facts["public_url"]}/tag.js"></script>',
+            '  <div data-smarttarget="side"></div>',
+        ]
+
+    _local(invocation, "run")
+    daemon = Daemon(Home.at(invocation.home_path or home.DEFAULT), Options(**options))
+    daemon.run(sites, _greeter(invocation, options["detach"], steps))
+
+
+@click.command()
+@_daemon_options
+@invoked
+def demo(invocation: Invocation, **options: Any) -> None:
+    """Run on a small bundled site, with campaigns and simulated visitors."""
+    from console.daemon import Options
+    from console.demo.launch import Demo
+
+    def steps(facts: Answer) -> list[str]:
+        return [
+            f"Open {facts['sites'][0]} and read a few articles. The other visitors are simulated.",
+            "smarttarget topics     what it learned of the site",
+            "smarttarget report     what it has delivered",
+            "smarttarget console    watch the agents",
+        ]
+
+    _local(invocation, "demo")
+    launch = Demo(Home.at(invocation.home_path or home.DEFAULT_DEMO), Options(**options))
+    launch.run(_greeter(invocation, options["detach"], steps))
+
+
+@click.command()
+@invoked
+def stop(invocation: Invocation) -> None:
+    """Store what is waiting, and stop."""
+    place, running = invocation.home, bool(invocation.server) or invocation.home.is_running()
+    if invocation.server:
+        invocation.api.post("stop")
+    elif running:
+        while place.is_running() and not (daemon := place.daemon()):  # it is only just starting
+            time.sleep(0.05)
+        if place.is_running() and daemon:
+            os.kill(daemon["pid"], signal.SIGTERM)
+    if not invocation.server and not place.wait_until_stopped(30):
+        raise Refusal(f"It has not stopped after 30 s. {place.log_file} may say why.")
+    invocation.show({"stopped": running}, lambda _: say("Stopped." if running else "It was not running."))
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@invoked
+def backup(invocation: Invocation, file: Path) -> None:
+    """Save rules, counts, models, images and settings to FILE, even while serving."""
+    from storage.backup import write
+
+    _local(invocation, "backup")
+    if not invocation.home.has_data:
+        raise Refusal(f"There is nothing to back up in {invocation.home.path}. Give --home.")
+    if not file.resolve().parent.is_dir():
+        raise Refusal(f"The folder {file.parent} does not exist. Make it first.")
+    write(invocation.home.path, file.resolve())
+    answer = {"file": str(file), "bytes": file.stat().st_size}
+    invocation.show(answer, lambda _: say(f"Saved {file}. It holds the signing keys, so keep it private."))
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@invoked
+def restore(invocation: Invocation, file: Path) -> None:
+    """Bring back a backup. The daemon must be stopped."""
+    from storage import backup
+
+    _local(invocation, "restore")
+    place = Home.at(invocation.home_path or home.DEFAULT)
+    place.create()
+    aside = place.path / time.strftime("before-restore-%Y%m%d-%H%M%S")
+    own, shared = place.claim()
+    with own, shared:
+        backup.restore(file, place.path, aside)
+
+    def for_people(answer: Answer) -> None:
+        say(f"Restored into {place.path}. Start it with `smarttarget run`.")
+        if answer["previous_data"]:
+            say(
+                f"The data that was there is now in {aside}. Delete it once you are content: it names visitors."
+            )
+
+    invocation.show({"restored": True, "previous_data": str(aside) if aside.exists() else None}, for_people)
+
+
+COMMANDS = (run, demo, stop, backup, restore)

@@ -1,0 +1,62 @@
+"""The demo: the real daemon, with one more process that serves the magazine and plays its readers."""
+
+import asyncio
+import json
+import random
+from collections.abc import Callable
+from typing import Any
+
+from agents.runtime.supervisor import Role
+from agents.runtime.vitals import Vitals
+from console.admin.server import serve
+from console.client import Client
+from console.daemon import Daemon, Options, bind, url_of
+from console.demo import campaigns, site, visitors
+from console.home import Home
+from core.errors import Refusal
+from core.urls import parse_url
+
+_MARK = "this-is-the-demo"
+_SITE_PORT = 8082
+
+
+def _own_home(wanted: Home) -> Home:
+    """Simulated clicks must never land among real ones."""
+    is_real = (wanted.has_data or wanted.settings_file.exists()) and not (wanted.path / _MARK).exists()
+    home = _own_home(Home(wanted.path.with_name(f"{wanted.path.name}-demo"))) if is_real else wanted
+    home.create()
+    (home.path / _MARK).touch()
+    return home
+
+
+class Demo:
+    def __init__(self, home: Home, options: Options) -> None:
+        self._daemon = Daemon(_own_home(home), options)
+        earlier = next(map(parse_url, self._daemon.settings.sites), None)  # the pages keep their URLs
+        try:
+            self._listener = bind("127.0.0.1", (earlier and earlier.port) or _SITE_PORT, "")
+        except Refusal:
+            self._listener = bind("127.0.0.1", 0, "")
+        self._site_url = url_of(self._listener)
+
+    def run(self, announce: Callable[[dict[str, Any]], None]) -> None:
+        self._daemon.run([self._site_url], announce, [Role("demo", self._main, self._listener)])
+
+    def _main(self, vitals: Vitals) -> int:
+        asyncio.run(self._play(vitals))
+        return 0
+
+    async def _play(self, vitals: Vitals) -> None:
+        api = await asyncio.to_thread(Client.local, self._daemon.home)
+        rules = json.dumps(campaigns.rules(self._site_url)).encode()
+        await asyncio.to_thread(api.post, "rules/apply", name="demo.json", data=rules)
+
+        async def read() -> None:
+            for operation in ("crawl", "mine"):
+                await asyncio.to_thread(api.post, operation)
+            await visitors.simulate(self._daemon.local_url, self._site_url, random.Random())
+
+        async with asyncio.TaskGroup() as tasks:
+            readers = tasks.create_task(read())
+            await serve(site.application(self._daemon.server.public_url), self._listener, vitals)
+            readers.cancel()

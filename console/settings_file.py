@@ -1,0 +1,72 @@
+"""Reading and writing `settings.toml`."""
+
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import tomlkit
+from msgspec import inspect
+
+from agents.monitor.requests import open_geography
+from core.delivery.schedule import parse_zone
+from core.errors import Refusal
+from core.forms import Mistakes, fill
+from core.network import TrustedProxies
+from core.section import Section
+from core.settings import Settings
+from core.urls import Site, parse_url
+
+
+def _commented(section: Section) -> Iterator[str]:
+    kind = inspect.type_info(type(section))
+    assert isinstance(kind, inspect.StructType)
+    yield from (f"# {section.__doc__}", "")
+    for field in kind.fields:
+        value = getattr(section, field.name)
+        if isinstance(value, Section):
+            yield from (f"[{field.name}]", *_commented(value))
+            continue
+        assert isinstance(field.type, inspect.Metadata)
+        yield f"# {(field.type.extra_json_schema or {})['description']}"
+        # Only `sites` is live, so that a later release's better defaults reach those who changed nothing.
+        yield f"{'' if field.name == 'sites' else '# '}{field.name} = {tomlkit.item(value).as_string()}"
+        yield ""
+
+
+def template() -> str:
+    return "\n".join(_commented(Settings()))
+
+
+def load(file: Path, sites: Sequence[str] = ()) -> Settings:
+    """Make the file if there is none. Any `sites` replace those in it, for later runs too."""
+    for site in sites:
+        Site.parse(site)
+    if not file.exists():
+        file.write_text(template(), "utf-8")
+    try:
+        text = file.read_text("utf-8-sig")
+        if sites and tomllib.loads(text).get("sites") != list(sites):
+            document = tomlkit.parse(text)
+            document["sites"] = list(sites)
+            text = tomlkit.dumps(document)
+            file.write_text(text, "utf-8")
+        settings = fill(Settings, tomllib.loads(text))
+        _check(settings)
+    except Mistakes as mistakes:
+        raise Refusal("\n".join(f"{file}: {mistake}" for mistake in mistakes.found)) from None
+    except (ValueError, Refusal) as error:
+        raise Refusal(f"{file}: {error}") from None
+    return settings
+
+
+def _check(settings: Settings) -> None:
+    """Whatever would otherwise fail inside an agent."""
+    server = settings.server
+    settings.scope()
+    parse_zone(settings.billing.timezone)
+    TrustedProxies(server.trusted_proxies)
+    open_geography(server.geoip_file)
+    if server.geoip_file and not Path(server.geoip_file).is_absolute():
+        raise Refusal("geoip_file: give the file's full path.")
+    if server.public_url and not parse_url(server.public_url):
+        raise Refusal("public_url: write it like https://ads.example.org")
