@@ -125,11 +125,8 @@ def subjects(model: ContentModel, labels: Labels, ads: Sequence[Ad]) -> dict[int
     rows = {page: row for row, page in enumerate(model.pages.tolist())}
     right = {}
     for url, label in labels.items():
-        fitting = [
-            n
-            for n, ad in enumerate(ads)
-            if f";{ad.category}." in f";{label['all_categories']};".replace(";", ".;")
-        ]
+        categories = [f"{category}." for category in label["all_categories"].split(";")]
+        fitting = [n for n, ad in enumerate(ads) if any(c.startswith(f"{ad.category}.") for c in categories)]
         if len(fitting) == 1:
             right[rows[page_id(url)]] = fitting[0]
     return right
@@ -156,12 +153,14 @@ def report(database: Database, folder: Path) -> None:
     nmi, largest = topic_scores(database, labels)
     print(f"{len(model.space.topics)} topics, NMI {nmi:.3f}, the largest {largest:.1%} of pages")
     print(f"Sensitive: {model.sensitive.mean():.1%} of pages")
+    for name in ("Jazz", "France", "Tiger", "Cancer", "Islam", "Election"):
+        print(f"  {name}: {model.sensitive[model.pages == page_id(f'/wiki/{name}.html')].item()}")
     shares = (0, 0.25, 0.5, 0.75, 0.9, 1)
     for name, ads in (("Narrow", NARROW), ("Broad", BROAD)):
         right = subjects(model, labels, ads)
         print(f"\n{name} subjects, {len(right)} pages. Own ad first, by lexical share {shares}:")
         for kind in KINDS:
-            for weight in (0.5, 1, 2, 4) if "article" in kind else (0,):
+            for weight in (0.25, 0.5, 1, 2) if "article" in kind else (0,):
                 bags = ad_bags(database, ads, kind, ContentSettings(landing_weight=weight))
                 scores = " ".join(f"{ad_accuracy(model, right, bags, share):.3f}" for share in shares)
                 print(f"  {kind:21} landing_weight {weight:<4} {scores}")

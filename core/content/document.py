@@ -37,22 +37,23 @@ def analyse(page: PageText) -> Document:
     title, description = page.title[:FIELD_CHARACTERS], page.description[:FIELD_CHARACTERS]
     language = language_of(f"{title} {description} {page.body[:BODY_CHARACTERS]}", page.language)
     body_words = Counter(words(page.body[:BODY_CHARACTERS], language))
-    body: Counter[str] = Counter()
+    body: dict[str, int] = {}
     spellings: dict[str, str] = {}
     for word, count in body_words.most_common():
         if term := stem(word, language):
             body[term] = body.get(term, 0) + count
             spellings.setdefault(term, word)
+    leading = Counter(body).most_common(BODY_TERMS)
     named = {stem(word, language): word for word in words(f"{title} {description}", language)}
     named.pop("", None)
     return Document(
         title=title,
         language=language,
-        body_terms=dict(body.most_common(BODY_TERMS)),
+        body_terms=dict(leading),
         title_terms=_counted(title, language),
         description_terms=_counted(description, language),
         keyword_terms=_counted(page.keywords[:FIELD_CHARACTERS], language),
-        spellings=named | {term: spellings[term] for term, _ in body.most_common(SPELLINGS)},
+        spellings=named | {term: spellings[term] for term, _ in leading[:SPELLINGS]},
         sensitive=is_sensitive_page(title, body_words, language),
     )
 

@@ -18,7 +18,8 @@ class Changes:
 
     def are_substantial(self, clustered: int) -> bool:
         """Whether they are a real share of the pages clustered. One page is, only if there were none."""
-        return self.count >= max(REAL_SHARE * clustered, min(clustered + 1, FEW_PAGES))
+        least = min(max(clustered, 2), FEW_PAGES) if clustered else 1
+        return self.count >= max(REAL_SHARE * clustered, least)
 
     def are_due(self, clustered: int, now: float, patience_s: float) -> bool:
         if not self.count:

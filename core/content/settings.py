@@ -13,7 +13,7 @@ class ContentSettings(Section, frozen=True):
     keywords_weight: Annotated[float, about("The same for the meta keywords (γ).", 0, 1e3)] = 2
     landing_weight: Annotated[
         float, about("The size of a landing page's words against the ad's own. 0 ignores the page.", 0, 1e3)
-    ] = 1
+    ] = 0.5
     dimensions: Annotated[int, about("The most dimensions of the concept space.", 2, 512)] = 100
     max_topics: Annotated[int, about("The most topics; the site itself sets the count.", 1, 500)] = 60
     recluster_hours: Annotated[

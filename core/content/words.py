@@ -11,16 +11,17 @@ import Stemmer
 from core.content.languages import OTHER_SCRIPTS, STEMMERS, language_code, likeliest_language, stop_list
 
 KEYWORD_IDS = 2**31 - 1
-LONGEST_WORD = 40
 
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\u3005"
 _HIRAGANA = "\u3041-\u3096"
 _KATAKANA = "\u30a1-\u30fa\u30fc"
 _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0dff\u0e31-\u0e4e"  # not in \w
 
-_ASCII_WORD = re.compile(r"[a-z0-9]+")
-_WORD = re.compile(rf"[\w{_MARKS}]+")
-_UNSPACED = re.compile(f"([{_HAN}]+|[{_HIRAGANA}]+|[{_KATAKANA}]+)")
+# Words are cut at 40 letters, which bounds what documents and caches hold.
+_ASCII_WORD = re.compile(r"[a-z0-9]{1,40}")
+_WORD = re.compile(rf"[\w{_MARKS}]{{1,40}}")
+_UNSPACED = re.compile(f"([{_HAN}]+|[{_HIRAGANA}]+|[{_KATAKANA}]{{1,40}})")
+_IS_UNSPACED = re.compile(f"[{_HAN}{_HIRAGANA}{_KATAKANA}]")
 _IS_HAN = re.compile(f"[{_HAN}]")
 _IS_HIRAGANA = re.compile(f"[{_HIRAGANA}]")
 _NUMBER = re.compile(r"\d+(?:st|nd|rd|th|s)?")
@@ -43,13 +44,12 @@ def keyword_id(stem: str) -> int:
 
 def words(text: str, language: str) -> list[str]:
     """A text's words in lower case. The script says how each stretch is split, so mixed text works."""
-    found = _ASCII_WORD.findall(text.lower()) if text.isascii() else _split(text, language)
-    return [word for word in found if len(word) <= LONGEST_WORD]
-
-
-def _split(text: str, language: str) -> list[str]:
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
     text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
     text = text.replace("İ", "i").replace("_", " ").lower()
+    if not _IS_UNSPACED.search(text):
+        return _WORD.findall(text)
     japanese = language == "ja" or _is_japanese(text)
     found: list[str] = []
     for place, run in enumerate(_UNSPACED.split(text)):
@@ -81,7 +81,7 @@ def stem(word: str, language: str) -> str:
 
 def language_of(text: str, declared: str) -> str:
     """The language of a page, from its script, its stop words and the tag that it declares."""
-    sample, code = text[:3000], language_code(declared)
+    sample, code = text[:2000], language_code(declared)
     if _is_japanese(sample):
         return "ja"
     spaced = Counter(_WORD.findall(_UNSPACED.sub(" ", sample).lower()))

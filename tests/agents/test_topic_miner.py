@@ -88,15 +88,18 @@ def test_the_listing_follows_the_site_between_clusterings(database):
     arrive(database, pages)
     clusters(database)
     gone, rewritten, *_ = pages
-    mixed = article("music", 98) + "<p>oven flour butter sauce garlic</p>"
-    arrive(database, {gone: None, rewritten: article("music", 99), "new": mixed, "odd": "<p>zither</p>"})
-    (music,) = (
-        topic for topic in topics(database) if "guitar" in topic["keywords"] or "new" in topic["pages"]
-    )
-    assert rewritten in music["pages"]
-    assert music["pages"][-1] == "new"
+    music = {rewritten: article("music", 99), "new": article("music", 98)}
+    arrive(database, {gone: None, "odd": "<p>zither</p>", **music})
+    (topic,) = (topic for topic in topics(database) if "https://example.org/music/5" in topic["pages"])
+    assert set(music) <= set(topic["pages"])
     listed = [url for topic in topics(database) for url in topic["pages"]]
     assert sorted(listed) == sorted({*pages, "new"} - {gone})
+
+
+def test_a_page_on_many_subjects_is_listed_last(database):
+    arrive(database, site(30) | {"mixed": "".join(site(5, first=50).values())})
+    clusters(database)
+    assert "mixed" in [topic["pages"][-1] for topic in topics(database)]
 
 
 def test_a_site_that_vanishes_loses_its_topics(database):
