@@ -11,15 +11,19 @@ import sys
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import cast
+
+from msgspec.structs import replace
 
 from agents.runtime.calls import ImportChunk
 from core.errors import Refusal
 from core.logs.hit import MAX_LINE_BYTES
+from core.logs.reader import Reader
 
-PIECE_BYTES = 512 * 1024  # keeps the transaction that stores a piece short
+PIECE_BYTES = 768 * 1024
+PIECE_LINES = 2500  # keeps the transaction that stores a piece short
 STANDARD_INPUT = "-"
 
 _UNSUPPORTED = {b"PK\x03\x04": "zip", b"\x28\xb5\x2f\xfd": "zstd"}
@@ -58,16 +62,33 @@ def pieces(path: str, site: str | None) -> Iterator[tuple[ImportChunk, float]]:
     name = "standard input" if path == STANDARD_INPUT else os.fsencode(path).decode(errors="replace")
     try:
         with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else Path(path).open("rb") as source:
-            yield from _pieces(cast(io.BufferedReader, source), name, site)
+            stream = cast(io.BufferedReader, source)
+            earlier = _undated_span(stream, name) if path != STANDARD_INPUT and stream.seekable() else 0.0
+            for chunk, done in _pieces(stream, name, site):
+                yield replace(chunk, modified_at=chunk.modified_at - earlier), done
     except OSError as error:
         raise Refusal(f"{name} can't be read: {error.strerror}") from None
+
+
+def _undated_span(source: io.BufferedReader, name: str) -> float:
+    """How long a log with no dates runs on after its first piece, from which Agent C has to date it."""
+    reader, ends = Reader(), []
+    with suppress(Refusal):  # the import proper reports it
+        for chunk, _ in _pieces(source, name, None):
+            if chunk.number or (b"#" in chunk.data[:1000] and not chunk.last):
+                reader.read(chunk.data, chunk.modified_at, None)
+            if reader.first_midnight is None or reader.header.calendar.header_at is not None:
+                break
+            ends.append(reader.header.calendar.latest or 0.0)
+    source.seek(0)
+    return ends[-1] - ends[0] if ends else 0.0
 
 
 def _pieces(source: io.BufferedReader, name: str, site: str | None) -> Iterator[tuple[ImportChunk, float]]:
     facts = os.fstat(source.fileno())
     size = facts.st_size if stat.S_ISREG(facts.st_mode) else 0
     modified_at = facts.st_mtime if size else time.time()
-    upload, number, data = secrets.token_hex(16), 0, bytearray()
+    upload, number, data, count = secrets.token_hex(16), 0, bytearray(), 0
 
     def piece(last: bool) -> tuple[ImportChunk, float]:
         chunk = ImportChunk(
@@ -83,10 +104,11 @@ def _pieces(source: io.BufferedReader, name: str, site: str | None) -> Iterator[
 
     try:
         for lines in _whole_lines(_decompressed(source, name)):
-            if len(data) >= PIECE_BYTES:
+            if len(data) >= PIECE_BYTES or count >= PIECE_LINES:
                 yield piece(last=False)
-                number, data = number + 1, bytearray()
+                number, data, count = number + 1, bytearray(), 0
             data += lines
+            count += lines.count(b"\n")
     except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
         yield piece(last=True)
         cause = "is cut short" if isinstance(error, EOFError) else f"is damaged ({error})"

@@ -146,8 +146,8 @@ def append_events(
     replace, astuple = msgspec.structs.replace, msgspec.structs.astuple
     rows = []
     for event in events:
-        if event.visitor in surrogates:
-            event = replace(event, visitor=surrogates[event.visitor])
+        if surrogate := surrogates.get(event.visitor or 0):
+            event = replace(event, visitor=surrogate)
         elif event.visitor is not None:
             event = replace(event, visitor=None, visit=0, consented=False)
             event = replace(event, search="") if isinstance(event, PageView) else event

@@ -24,7 +24,10 @@ def count_quotes(line: str) -> int:
 
 def _host_and_client(head: str) -> tuple[str, str]:
     """From `[host] client ident user`, where the client may be a list and the user may have spaces."""
-    words = (head.replace(", ", ",") if "," in head else head).split()
+    client, _, rest = head.partition(" ")
+    if rest == "- - ":
+        return "", client
+    words = head.replace(", ", ",").split()
     if len(words) <= 3:
         return words[1] if len(words) == 3 and words[1] != "-" else "", words[0] if words else ""
     ident = words.index("-", 1) if words[-2] != "-" and "-" in words[1:-1] else len(words) - 2

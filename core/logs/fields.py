@@ -1,5 +1,6 @@
 """What the servers call each field, and the hit that named fields make."""
 
+import re
 from collections.abc import Mapping
 
 from core.logs.hit import BadLine, Hit, read_status, split_request
@@ -8,7 +9,7 @@ from core.logs.hit import BadLine, Hit, read_status, split_request
 _NAMES = {
     "time": "time_iso8601 time_local startutc startlocal ts @timestamp timestamp datetime time msec",
     "date": "date",
-    "client": "c_ip client_ip remote_addr remote_ip clienthost clientaddr clientip client ip",
+    "client": "c_ip client_ip remote_addr remote_ip clienthost clientaddr clientip remoteip client ip",
     "forwarded": "x_forwarded_for forwarded_for xff cf_connecting_ip true_client_ip x_real_ip",
     "host": "x_host_header cs_host host requesthost server_name vhost",
     "request": "request",
@@ -25,7 +26,8 @@ _NAMES = {
     "type": "type",
 }
 _ROLES = {name: (role, rank) for role, names in _NAMES.items() for rank, name in enumerate(names.split())}
-_HEADER_PREFIXES = ("cs(", "cs_", "http_", "request_")
+_HEADER_PREFIX = re.compile(r"^(?:cs\(|cs_|http_|request_)")
+_HEADER_ROLES = ("forwarded", "host", "referrer", "agent")  # so nginx's request_time is not the time
 
 _CLICKS = dict.fromkeys(("1", "c", "click", "clicked", "clicks", "clk", "点击"), True)
 _DISPLAYS = ("0", "d", "display", "displayed", "imp", "impression", "view", "show", "shown", "展示", "显示")
@@ -34,8 +36,8 @@ _TYPES = _CLICKS | dict.fromkeys(_DISPLAYS, False)
 
 def _role(name: str) -> tuple[str, int] | None:
     name = name.lower().replace("-", "_").removesuffix(")")
-    spellings = (name, *(name.removeprefix(prefix) for prefix in _HEADER_PREFIXES))
-    return next((_ROLES[spelling] for spelling in spellings if spelling in _ROLES), None)
+    header = _ROLES.get(_HEADER_PREFIX.sub("", name))
+    return _ROLES.get(name) or (header if header and header[0] in _HEADER_ROLES else None)
 
 
 def columns(names: tuple[str, ...]) -> dict[str, int]:
@@ -73,7 +75,7 @@ def assemble(values: Mapping[str, str], identity: str, at: float, dated: bool = 
         method, target = (method, request) if request[0] == "/" else split_request(request)
     elif not target:
         raise BadLine("there is no request, as when a connection times out")
-    elif "query" in given and "?" not in target:
+    if not ad and "query" in given and "?" not in target:
         target += "?" + given["query"].removeprefix("?")
     status = (
         read_status(given["status"]) if "status" in given else 0 if "status" in values and not ad else 200

@@ -45,7 +45,7 @@ def split_request(request: str) -> tuple[str, str]:
     """The method and the target. Old clients send no protocol, and careless ones leave spaces in."""
     method, _, rest = request.partition(" ")
     target = (rest.rpartition(" HTTP/")[0] or rest).strip()
-    if not target or not method.replace("-", "").isalpha():
+    if not target or not (method == "GET" or method.replace("-", "").isalpha()):
         raise BadLine("there is no request, as when a connection times out")
     return method, target
 

@@ -25,7 +25,8 @@ class Reader(msgspec.Struct):
     lines: int = 0
     format: str = ""  # of the first line that could be read
     header: Header = msgspec.field(default_factory=Header)
-    quotes: int = 0  # in the latest combined line
+    latest_format: str = ""
+    latest_quotes: int = 0
     first_midnight: float | None = None  # of a log that has no dates
 
     def read(
@@ -34,7 +35,7 @@ class Reader(msgspec.Struct):
         hits, rejected = [], []
         lines = data.splitlines()
         unended = self.lines + len(lines) if lines and not data.endswith((b"\n", b"\r")) else None
-        header, latest_combined = self.header, ""
+        header, latest = self.header, ""
         for number, raw in enumerate(lines, self.lines + 1):
             line = raw.decode(errors="replace").strip(" \ufeff")
             try:
@@ -46,24 +47,19 @@ class Reader(msgspec.Struct):
                     header.read(line)
                     continue
                 name, hit = self._parse(line, pattern)
-                if name == "combined":
-                    if number == unended:
-                        self._check_whole(line, latest_combined)
-                    latest_combined = line
+                if number == unended:
+                    self._check_whole(name, line, latest)
             except BadLine as error:
-                cause = (
-                    f"{error} (if half-written, it will count once whole)"
-                    if number == unended
-                    else str(error)
-                )
-                rejected.append(Rejected(number, cause, line[:MAX_LINE_BYTES]))
+                hint = " (if half-written, it will count once whole)" if number == unended else ""
+                rejected.append(Rejected(number, f"{error}{hint}", line[:MAX_LINE_BYTES]))
             else:
                 hits.append(hit)
+                latest, self.latest_format = line, name
                 if not self.format:
                     self.format = _label(name, hit, line)
         self.lines += len(lines)
-        if latest_combined:
-            self.quotes = combined.count_quotes(latest_combined)
+        if latest:
+            self.latest_quotes = combined.count_quotes(latest)
         return self._dated(hits, modified_at) if header.width else hits, rejected
 
     def _parse(self, line: str, pattern: Pattern | None) -> tuple[str, Hit]:
@@ -79,10 +75,13 @@ class Reader(msgspec.Struct):
             except BadLine:
                 raise complaint from None
 
-    def _check_whole(self, line: str, previous: str) -> None:
-        """A combined line that is cut short may still read, but as a request with no user agent."""
+    def _check_whole(self, format: str, line: str, previous: str) -> None:
+        """A line that is cut short may still read as combined, but as a different request."""
+        if format != "combined":
+            return
         quotes = combined.count_quotes(line)
-        if quotes % 2 or quotes < (combined.count_quotes(previous) if previous else self.quotes):
+        usual = combined.count_quotes(previous) if previous else self.latest_quotes
+        if quotes % 2 or quotes < usual or self.latest_format not in ("", format):
             raise BadLine("it ends early")
 
     def _dated(self, hits: list[Hit], modified_at: float) -> list[Hit]:

@@ -48,14 +48,21 @@ def _instant(text: str) -> float:
     return at
 
 
-_minute = lru_cache(maxsize=1024)(_instant)
-_SECONDS = {f":{second:02} ": second for second in range(61)}
+_MINUTES = {f":{minute // 60:02}:{minute % 60:02}": minute * 60 for minute in range(1440)}
+_SECONDS = {f":{second:02}": second for second in range(61)}
+
+
+@lru_cache(maxsize=256)
+def _midnight(day: str, zone: str) -> float:
+    return _instant(f"{day} 00:00{zone}")
 
 
 def read_time(text: str) -> float:
     """Seconds since the epoch, from the common log format's time, ISO 8601 or a Unix time."""
-    if len(text) == 26 and (second := _SECONDS.get(text[17:21])) is not None and text[11] == ":":
-        return _minute(text[:17] + text[20:]) + second  # 04/Mar/2024:12:00:00 +0000, most lines' case
+    if len(text) == 26 and (minute := text[11:17]) in _MINUTES and (second := text[17:20]) in _SECONDS:
+        return (
+            _midnight(text[:11], text[20:]) + _MINUTES[minute] + _SECONDS[second]
+        )  # the usual case, quickly
     return _instant(text.strip("[] "))
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from urllib.parse import parse_qsl
+from urllib.parse import unquote_plus
 
 from yarl import URL
 
@@ -201,7 +201,8 @@ class Interpreter:
         return " ".join(keywords(text, language()))
 
     def _searched(self, url: str) -> str:
-        pairs = parse_qsl(url.partition("#")[0].partition("?")[2])
-        return next((value for name, value in pairs if name in self._search_parameters), "")[
-            :MAX_SEARCH_LENGTH
-        ]
+        for pair in url.partition("#")[0].partition("?")[2].split("&"):
+            name, _, value = pair.partition("=")
+            if value and name in self._search_parameters:
+                return unquote_plus(value)[:MAX_SEARCH_LENGTH]
+        return ""

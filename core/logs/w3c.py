@@ -1,6 +1,7 @@
 """The W3C extended format: IIS, CloudFront, and the paper's page log and ad log."""
 
 import re
+from functools import lru_cache
 from urllib.parse import unquote_plus
 
 import msgspec
@@ -11,6 +12,8 @@ from core.logs.times import Calendar, read_time, time_of_day
 
 _DIRECTIVE = re.compile(r"#\s*(date|fields)\b\s*:?([^#]*)", re.IGNORECASE)
 _VALUE = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+)')
+
+_read_date = lru_cache(maxsize=64)(read_time)
 
 
 class Header(msgspec.Struct):
@@ -38,7 +41,7 @@ class Header(msgspec.Struct):
             if '"' in line and (len(values) != self.width or ' "' in line):
                 values = [bare or quoted.replace('""', '"') for quoted, bare in _VALUE.findall(line)]
         if len(values) != self.width:
-            raise BadLine(f"it has {len(values)} fields, and #Fields names {self.width}")
+            raise BadLine(f"#Fields names {self.width} fields, and it has {len(values)}")
         return values
 
     def parse(self, line: str) -> Hit:
@@ -53,11 +56,12 @@ class Header(msgspec.Struct):
         if "forwarded" in values:
             values["forwarded"] = unquote_plus(values["forwarded"]).replace("\\x20", " ")
         identity = " ".join(row[:-1])  # nothing shows whether the last field is whole
-        if "date" in values:
-            return fields.assemble(values, identity, read_time(f"{values['date']} {values['time']}"))
         clock = time_of_day(values["time"])
         if clock is None:
-            return fields.assemble(values, identity, read_time(values["time"]))
+            time = f"{values['date']} {values['time']}" if "date" in values else values["time"]
+            return fields.assemble(values, identity, read_time(time))
+        if "date" in values:
+            return fields.assemble(values, identity, _read_date(values["date"]) + clock)
         return fields.assemble(
             values, identity, self.calendar.place(clock), self.calendar.header_at is not None
         )

@@ -1,4 +1,5 @@
 import json
+import os
 import secrets
 from collections import Counter
 from datetime import UTC, datetime
@@ -146,7 +147,7 @@ def test_a_piece_sent_again_to_a_new_agent_changes_nothing(database):
         totals = integrator(database).answer(chunk)
         assert integrator(database).answer(chunk) == totals
     assert counts(totals) == (2, 2, 1)
-    assert totals["problems"] == ({"line": 4, "cause": "it has 1 fields, and #Fields names 9"},)
+    assert totals["problems"] == ({"line": 4, "cause": "#Fields names 9 fields, and it has 1"},)
     before, after = stored(database)
     assert after.at - before.at == 120
 
@@ -176,6 +177,15 @@ def test_a_log_with_no_dates_is_known_again_on_another_day(database):
     assert counts(send(agent, text, modified_at=NOON + 10**6)) == (0, 0, 0)
     for day in ("2024-01-01", "2024-01-02"):
         assert counts(send(agent, text.replace("#Date", f"#Date: {day}"))) == (1, 1, 0)
+
+
+def test_a_long_log_with_no_dates_ends_when_its_file_was_last_written(database, tmp_path):
+    path, padding = tmp_path / "week.log", "x" * 8000
+    rows = (f"{hour % 24}:00:00 ::1 u s GET {padding} /a - 200\n" for hour in range(7 * 24 + 12))
+    path.write_text(PAGE_HEADER + "".join(rows))
+    os.utime(path, (NOON, NOON))
+    send_file(integrator(database), path)
+    assert [(NOON - view.at) / 3600 for view in stored(database)] == list(range(7 * 24 + 12, 0, -1))
 
 
 @pytest.mark.parametrize("consent", [False, True])

@@ -88,8 +88,13 @@ def apache_format(at, client, path, query, status, agent):
     return f'example.org {at:%F %T %z} {client} GET {path}?{query} {status} "{apache_escaped(agent)}" 1500'
 
 
+def longer_combined(*request):
+    return combined(*request) + " 0.003"
+
+
 WRITERS = dict.fromkeys((combined, iis, cloudfront, nginx_json, caddy, traefik), "")
 WRITERS |= {nginx_format: NGINX, apache_format: APACHE}
+WRITERS[longer_combined] = '%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i" %T'
 SAMPLE = (datetime.fromtimestamp(NOON, UTC), "192.0.2.1", "/a", "q=b", 200, BROWSER)
 
 
@@ -142,6 +147,13 @@ def test_a_combined_line_may_have_more_before_and_after(line, host, client, forw
 def test_a_request_may_hold_spaces_bare_quotes_and_bytes_that_are_not_utf8():
     hits, _ = read(f'h - - {STAMP} "GET /a b">\xe9 HTTP/1.0" 200 5\n'.encode("latin-1"))
     assert [hit.target for hit in hits] == ['/a b">\ufffd']
+
+
+def test_a_duration_or_a_header_is_not_taken_for_the_field_that_it_resembles():
+    hit = one(
+        '{"request_time": "0.1", "msec": "1709553600.5", "request_Uid": "u", "uri": "/a", "status": 200}'
+    )
+    assert (hit.at, hit.uid) == (NOON + 0.5, "")
 
 
 def test_nginx_hex_escapes_in_json_are_decoded():
