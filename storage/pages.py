@@ -1,6 +1,7 @@
 """Every URL that the crawler knows, and how other agents ask it for more."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -20,10 +21,11 @@ from sqlalchemy import (
     select,
     text,
 )
+from yarl import URL
 
 from core.crawl.page import Page, Source, State, retry_delay
 from core.ids import page_id
-from core.urls import host_name, parse_url
+from core.urls import host_name
 from storage import fetches
 from storage.fetches import Fetch
 from storage.schema import Id, chunked, metadata, upsert
@@ -67,10 +69,15 @@ def decode(row: Row[Any]) -> Page:
     return msgspec.convert(dict(zip(Page.__struct_fields__, row, strict=True)), Page)
 
 
+@lru_cache(maxsize=256)
+def _host(origin: str) -> str:
+    return host_name(URL(origin))
+
+
 def new_page(url: str, source: Source, now: float, **fields: Any) -> Page:
     """A page that is due at once, unless it is a bare path, which waits for a site."""
-    parsed = parse_url(url)
-    host, due_at = (host_name(parsed), now) if parsed else ("", None)
+    host = "" if url.startswith("/") else _host("/".join(url.split("/", 3)[:3]))
+    due_at = now if host else None
     return Page(id=page_id(url), url=url, host=host, source=source, wanted_at=now, due_at=due_at, **fields)
 
 

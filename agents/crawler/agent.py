@@ -23,7 +23,7 @@ from storage.schema import chunked
 
 SLICE_S = 0.2
 PAGES_A_SLICE = 200  # for one lane
-LISTED_A_SLICE = 2000  # URLs from sitemaps
+LISTED_A_SLICE = 1000  # URLs from sitemaps
 RECENT_S = 60  # what a site's first pass fetched this shortly before `crawl` isn't fetched again
 CATCH_UP_S = 60  # the longest that `mine` waits for new pages
 
@@ -52,7 +52,7 @@ class Crawler(Agent):
         self._dispatch(time.time())
         if not self._lanes.busy and not self._listed:
             return False
-        outcomes, surveys = self._lanes.run(0 if self._listed else SLICE_S)
+        outcomes, surveys = self._lanes.run(SLICE_S / 4 if self._listed else SLICE_S)
         for survey in surveys:
             self._take_survey(survey)
         if self._listed:
