@@ -126,9 +126,9 @@ def totals(
             *(table.c[name] == value for name, value in only.items()),
         )
 
-    visitors = defaultdict(list)
-    for *key, sketch in connection.execute(query(sketches, sketches.c.sketch)):
-        visitors[tuple(key)].append(sketch)
+    visitors: defaultdict[_Key, list[bytes]] = defaultdict(list)
+    for row in connection.execute(query(sketches, sketches.c.sketch)):
+        visitors[tuple(row[:-1])].append(row[-1])
     sums = query(rollups, *(func.coalesce(func.sum(rollups.c[measure]), 0) for measure in MEASURES))
     result = {}
     for row in connection.execute(sums.group_by(*list(sums.selected_columns)[: len(by)])):

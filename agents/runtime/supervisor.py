@@ -135,9 +135,11 @@ class Supervisor:
             for number in (signal.SIGINT, signal.SIGHUP):  # the supervisor stops the children in order
                 signal.signal(number, signal.SIG_IGN)
             os.close(self._lifeline_end)
-            listeners = [other.role.listener for other in self._children if other is not child]
-            for resource in (*self._private, *filter(None, listeners)):
-                resource.close()
+            for file in self._private:
+                file.close()
+            for other in self._children:
+                if other is not child and other.role.listener:
+                    other.role.listener.close()
             setproctitle(f"smarttarget {child.role.name}")
             status = child.role.main(vitals)
         except BaseException:

@@ -38,7 +38,7 @@ async def mine(backend: Backend, given: Given) -> Answer:
     return {
         "pages": await backend.read(pages.count_held),
         "topics": (await backend.read(TopicMiner.describe))["topics"],
-        "patterns": (await backend.read(PagePatterns.describe))["patterns"],
+        "patterns": len((await patterns(backend, given))["patterns"]),
     }
 
 

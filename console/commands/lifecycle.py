@@ -159,9 +159,7 @@ def restore(invocation: Invocation, file: Path) -> None:
     def for_people(answer: Answer) -> None:
         say(f"Restored into {place.path}. Start it with `smarttarget run`.")
         if answer["previous_data"]:
-            say(
-                f"The data that was there is now in {aside}. Delete it once you are content: it names visitors."
-            )
+            say(f"The old data is now in {aside}. Delete it when you can: it holds visitors' data.")
 
     invocation.show({"restored": True, "previous_data": str(aside) if aside.exists() else None}, for_people)
 

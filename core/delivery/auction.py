@@ -22,7 +22,7 @@ def bids(catalogue: Catalogue, allowances: Allowances, click_rates: Floats, nomi
 def contenders(catalogue: Catalogue, eligible: Mask, rng: np.random.Generator) -> Mask | None:
     """The eligible ads of the tier that gets the slot, or None when it stays empty."""
     for tier, members in catalogue.tiers.items():
-        ads = eligible & members
+        ads: Mask = eligible & members
         if tier == "sponsorship" and ads.any():
             ads = _sponsor(catalogue, ads, rng)
         if ads.any():

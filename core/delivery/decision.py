@@ -93,7 +93,7 @@ class Decision:
 
     @cached_property
     def click_rates(self) -> Floats:
-        return np.minimum(self._allowances.click_rate * self.scores.total, 1)
+        return (self._allowances.click_rate * self.scores.total).clip(max=1)
 
     @cached_property
     def bids(self) -> Floats:

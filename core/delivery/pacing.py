@@ -43,9 +43,8 @@ class TrafficCurve:
             return
         slots = [_hour_of_week(quarter_of(at), zone) for at in np.arange(first, last + 1, 3600)]
         hours = np.bincount(slots, minlength=_HOURS_A_WEEK).reshape(7, 24)
-        traffic = np.zeros(_HOURS_A_WEEK)
-        np.add.at(traffic, [_hour_of_week(quarter_of(at), zone) for at in hourly], list(hourly.values()))
-        traffic = traffic.reshape(7, 24)
+        seen = [_hour_of_week(quarter_of(at), zone) for at in hourly]
+        traffic = np.bincount(seen, list(hourly.values()), _HOURS_A_WEEK).reshape(7, 24)
         by_hour = traffic.sum(axis=0) / np.maximum(hours.sum(axis=0), 1)
         # A weekday's level is shrunk toward the usual by one day's worth, so that one surge is no pattern.
         by_day = (traffic.sum(axis=1) + by_hour.sum()) / (hours @ by_hour + by_hour.sum())

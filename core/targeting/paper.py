@@ -46,4 +46,5 @@ def relevance(
 
 def freshness(clicks: Floats, fatigue: Floats) -> Floats:
     """(1 − sa)(1 − asa): ads that were clicked, or shown lately, give way."""
-    return (1 - np.minimum(clicks, 1)) * (1 - fatigue)
+    fresh: Floats = (1 - np.minimum(clicks, 1)) * (1 - fatigue)
+    return fresh
