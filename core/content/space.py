@@ -70,7 +70,8 @@ class ConceptSpace(msgspec.Struct, frozen=True, kw_only=True):
 
     def topic_affinity(self, latent: Floats) -> Floats:
         """Each text's cosine with each topic: the paper's ctp or cta, transposed and normalised."""
-        return (latent @ self.centroids.T).astype(np.float32, copy=False)
+        affinity: Floats = latent @ self.centroids.T
+        return affinity
 
     def main_topics(self, latent: Floats) -> tuple[Ints, Floats]:
         """Each text's nearest topic, as a place in `topics` or -1 with no known word, and its affinity."""

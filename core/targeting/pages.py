@@ -89,4 +89,4 @@ def as_vectors(texts: Sequence[Page], space: ConceptSpace) -> Vectors:
 
 
 def stacked(rows: Sequence[Floats], width: int) -> Floats:
-    return np.array(rows, np.float32).reshape(len(rows), width)
+    return np.array(rows or np.zeros(0, np.float32)).reshape(len(rows), width)
