@@ -68,5 +68,9 @@ def _check(settings: Settings) -> None:
     open_geography(server.geoip_file)
     if server.geoip_file and not Path(server.geoip_file).is_absolute():
         raise Refusal("geoip_file: give the file's full path.")
+    if settings.privacy.retention_days < settings.billing.conversion_window_days:
+        raise Refusal(
+            "retention_days: clicks would go before their orders came. Lower conversion_window_days too."
+        )
     if server.public_url and not parse_url(server.public_url):
         raise Refusal("public_url: write it like https://ads.example.org")

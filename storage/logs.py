@@ -38,7 +38,9 @@ class Log(Generic[T]):
 
     def rows(self, connection: Connection, after: int, limit: int) -> list[Row[Any]]:
         key = self.table.c.id
-        return list(connection.execute(select(self.table).where(key > after).order_by(key).limit(limit)))
+        return list(
+            connection.execute(select(self.table).where(key > after).order_by(key).limit(limit)).all()
+        )
 
     def read(self, connection: Connection, after: int, limit: int) -> tuple[list[T], int]:
         """The next records, and the position after them."""

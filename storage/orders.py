@@ -2,7 +2,6 @@
 
 from sqlalchemy import Column, Connection, LargeBinary, Table, select
 
-from core.delivery.offers import Offer
 from core.delivery.orders import OrderReport, next_event, priced
 from core.delivery.tallies import Cell, Reason, no_tallies, quarter_of
 from core.events import AdEvent, Kind
@@ -22,16 +21,19 @@ orders = Table(
 
 
 def record(
-    connection: Connection, report: OrderReport, offer: Offer, billing: BillingSettings, now: float
+    connection: Connection, report: OrderReport, billing: BillingSettings, now: float
 ) -> Reason | None:
     """Count and bill a report, or tally and return the reason not to."""
+    offer = offers.by_id(connection, [report.click.offer]).get(report.click.offer)
+    if offer is None:  # the click came after the backup that was restored
+        return Reason.NO_CLICK
     key = stable_id("order", offer.advertiser, report.order_id, key=keys.hashing_key(connection))
     data = connection.scalar(select(orders.c.event).where(orders.c.key == key))
     last = unpack(data, AdEvent) if data else None
     click = ad_events.find(connection, report.click.serial, Kind.CLICK)
     outcome = next_event(report, last, click, billing.conversion_window_days * 86_400, now)
     if isinstance(outcome, AdEvent):
-        offer = offers.by_id(connection, [outcome.offer or 0])[outcome.offer or 0]
+        [offer] = offers.by_id(connection, [outcome.offer or 0]).values()  # a refund follows its order's
         books = Books(connection, [offer.campaign], now, billing.timezone)
         event = priced(outcome, offer, books.account(offer.campaign))
         if books.bill(event, offer):

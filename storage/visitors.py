@@ -72,12 +72,3 @@ def forgotten(connection: Connection, keys: Collection[int]) -> set[int]:
     return {
         key for some in chunked(keys) for key in connection.scalars(query.where(tombstones.c.key.in_(some)))
     }
-
-
-def forget(connection: Connection, key: int, at: float) -> bool:
-    """Erase the person as they were known at `at`, and say whether there was one."""
-    connection.execute(
-        upsert(tombstones).values(key=key, at=at).on_conflict_do_update(["key"], set_={"at": at})
-    )
-    known = (visitors.c.key == key) & (visitors.c.created_at <= at)
-    return connection.execute(visitors.delete().where(known)).rowcount > 0

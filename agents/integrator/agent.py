@@ -6,15 +6,16 @@ from typing import Any
 import msgspec
 
 from agents.integrator.logs import LogImporter
+from agents.integrator.orders import import_orders
 from agents.runtime.agent import Agent
-from agents.runtime.calls import Call, ImportChunk
+from agents.runtime.calls import Call, ImportChunk, ImportOrders
 from storage import imports
 from storage.database import Connection
 
 
 class Integrator(Agent):
     name = "C"
-    job = "Imports web logs and ad logs"
+    job = "Imports web logs, ad logs and orders"
 
     def prepare(self) -> None:
         self._logs = LogImporter(self.settings, self.database, self.announce)
@@ -22,6 +23,8 @@ class Integrator(Agent):
     def answer(self, call: Call) -> object:
         if isinstance(call, ImportChunk):
             return msgspec.to_builtins(self._logs.take(call))
+        if isinstance(call, ImportOrders):
+            return import_orders(self, call)
         return super().answer(call)
 
     def work(self) -> bool:

@@ -110,13 +110,17 @@ class Beacons:
         else:
             value = None if body.value is None else millionths(body.value)
             report = OrderReport(
-                click=click, order_id=str(body.order_id), value=value, verified=verified, refund=body.refund
+                click=click,
+                order_id=str(body.order_id).strip(),
+                value=value,
+                verified=verified,
+                refund=body.refund,
             )
 
             def record(connection: Connection) -> Reason | None:
                 if verified and advertiser_keys.owner(connection, key.strip()) != offer.advertiser:
                     raise web.HTTPUnauthorized(text="This is not the key of the click's advertiser.")
-                return orders.record(connection, report, offer, self._billing, time.time())
+                return orders.record(connection, report, self._billing, time.time())
 
             reason = await server.recorder.transact(record)
         return {"counted": reason is None, "verified": verified, "reason": reason}

@@ -11,6 +11,7 @@ from core.delivery.caps import REMEMBERED_S, Exposures
 from core.delivery.offers import Offer
 from core.events import AdEvent, Kind, PageView
 from core.settings import Settings
+from core.targeting.pages import PageTable
 from core.targeting.visitor import Visitor
 from storage import ad_events, page_views, profiles, visitors
 from storage.database import Database, Unavailable
@@ -26,6 +27,18 @@ class LiveVisitor:
     model: Visitor
     exposures: Exposures = field(default_factory=Exposures)
     left_after_s: float | None = None  # the dwell on their last page, if they went on to a sensitive one
+    unread: set[int] = field(default_factory=set)  # pages of theirs that may not have been crawled
+
+    def drop_sensitive(self, pages: PageTable) -> None:
+        """A page may turn out to be sensitive only once it is crawled. P2 does the same for what is stored."""
+        session, history = self.model.session, self.model.history
+        self.unread = {id for id in self.unread if id in session.pages or id in history.pages}
+        for id in list(self.unread):
+            if page := pages.get(id):
+                self.unread.remove(id)
+            if page and page.sensitive:
+                for vector in (session.pages, session.dwell_s, history.pages, history.dwell_s):
+                    vector.pop(id, None)
 
 
 class LiveVisitors:
@@ -92,6 +105,7 @@ class LiveVisitors:
         visitor = LiveVisitor(key, surrogate, Visitor(model, gap_s, profile.history if profile else None))
         story: list[PageView | AdEvent] = [*views, *events]
         visitor.model.replay(event for event in story if event.consented and event.at >= since)
+        visitor.unread = {view.page for view in views}
         for event in events:
             if event.kind is Kind.IMPRESSION and (offer := self._offer(event.offer or 0)):
                 visitor.exposures.show(event.serial or 0, offer.campaign, event.at)

@@ -124,6 +124,10 @@ class AdServer:
         context = self.contexts.read(snapshot.knowledge.pages, request.url, *texts)
         page_view, open_page = self._open_page(request, context, sender, live, now)
         followed = None if context.sensitive else live
+        if followed and not context.crawled:
+            followed.unread.add(context.address.page)
+        if followed and followed.unread:
+            followed.drop_sensitive(snapshot.knowledge.pages)
         if request.language:
             sender = sender._replace(language=request.language.lower())
         viewing = Viewing(

@@ -41,6 +41,13 @@ class ImportChunk(_Call, frozen=True):
     site: str | None = None  # whose log this is; by default, the first site's
 
 
+class ImportOrders(_Call, frozen=True):
+    """C: bill the orders and refunds in an advertiser's CSV file."""
+
+    name: str
+    data: bytes
+
+
 class ApplyRules(_Call, frozen=True):
     """R: merge a rules file into the current version."""
 
@@ -84,5 +91,15 @@ class Forget(_Call, frozen=True):
 
 
 Call = (
-    CatchUp | Pause | Restart | Renew | ImportChunk | ApplyRules | RollBack | PauseCampaign | Explain | Forget
+    CatchUp
+    | Pause
+    | Restart
+    | Renew
+    | ImportChunk
+    | ImportOrders
+    | ApplyRules
+    | RollBack
+    | PauseCampaign
+    | Explain
+    | Forget
 )

@@ -4,7 +4,7 @@ import asyncio
 
 import msgspec
 
-from agents.runtime.calls import ApplyRules, Call, PauseCampaign, RollBack
+from agents.runtime.calls import ApplyRules, Call, ImportOrders, PauseCampaign, RollBack
 from console.admin.operation import Answer, Backend, Given, operation
 from core.delivery.changes import as_yaml
 from core.errors import Refusal
@@ -91,3 +91,10 @@ async def advertiser_key(backend: Backend, given: Advertiser) -> Answer:
     await require_advertiser(backend, given.advertiser)
     key = await backend.write(lambda connection: advertiser_keys.issue(connection, given.advertiser))
     return {"advertiser": given.advertiser, "key": key}
+
+
+@operation("POST", "conversions")
+async def import_orders(backend: Backend, given: ImportOrders) -> Answer:
+    """Bill the orders and refunds in a CSV file."""
+    result: Answer = await backend.ask("C", given)
+    return result

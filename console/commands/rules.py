@@ -1,4 +1,4 @@
-"""Commands for campaigns: rules, images and advertisers' keys."""
+"""Commands for campaigns: rules, images, advertisers' keys and their orders."""
 
 import sys
 from pathlib import Path
@@ -131,4 +131,19 @@ def key(invocation: Invocation, name: str) -> None:
     invocation.show(invocation.api.post("advertiser/key", advertiser=name), lambda answer: say(answer["key"]))
 
 
-COMMANDS = (rules, image, advertiser)
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@invoked
+def conversions(invocation: Invocation, file: BinaryIO) -> None:
+    """Bill the orders and refunds in a CSV FILE with the columns click_id, order_id and value."""
+
+    def for_people(answer: Answer) -> None:
+        rejected = "".join(f", {count:,} {reason}" for reason, count in answer["rejected"].items())
+        say(f"{answer['orders']:,} orders, {answer['refunds']:,} refunds{rejected}.")
+        for problem in answer["problems"]:
+            say(f"{file.name}, line {problem['line']}: {problem['cause']}", "yellow")
+
+    invocation.show(invocation.api.post("conversions", **_upload(file)), for_people)
+
+
+COMMANDS = (rules, image, advertiser, conversions)

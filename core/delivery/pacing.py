@@ -86,23 +86,27 @@ def draw_lines(
     curve: TrafficCurve,
     now: float,
 ) -> dict[str, Line]:
-    """A line for each evenly paced campaign that is running now."""
+    """A line for each campaign that has yet to end. One that isn't running starts when it next does."""
 
     @lru_cache
-    def shares(schedule: Schedule) -> tuple[float, float]:
-        """The share that one second now has of the rest of the flight, and of the rest of the day."""
-        end, rate = schedule.ends_at(), HURRY * curve.at(now)
-        of_day = rate / curve.expected(schedule, now, schedule.end_of_day(now))
-        return rate / curve.expected(schedule, now, end) if end else math.inf, of_day
+    def shares(schedule: Schedule) -> tuple[float, float, float] | None:
+        """When it runs, and the share that one second then has of the rest of the flight and of the day."""
+        if (since := schedule.next_run(now)) is None:
+            return None
+
+        def of_time_until(end: float) -> float:
+            return HURRY * curve.at(since) / max(curve.expected(schedule, since, end), curve.at(since))
+
+        end = schedule.ends_at()
+        return since, of_time_until(end) if end else math.inf, of_time_until(schedule.end_of_day(since))
 
     lines = {}
     for id, (schedule, account) in campaigns.items():
-        if schedule.rule_against(now):
-            continue
-        of_flight, of_day = shares(schedule)
-        money, *goals = (left * of_flight if left else 0.0 for left in account.remaining_in_flight())
-        rate = Amounts(min(money, account.remaining_today(now) * of_day), *goals)
-        lines[id] = Line(now, _base(account.billed, previous.get(id), now), rate)
+        if found := shares(schedule):
+            since, of_flight, of_day = found
+            money, *goals = (left * of_flight if left else 0.0 for left in account.remaining_in_flight())
+            rate = Amounts(min(money, account.remaining_today(since) * of_day), *goals)
+            lines[id] = Line(since, _base(account.billed, previous.get(id), now), rate)
     return lines
 
 
@@ -110,10 +114,8 @@ def _base(billed: Amounts, previous: Line | None, now: float) -> Amounts:
     """A campaign above its old line stays above the new one, or each redrawing would let it run on."""
     if previous is None:
         return billed
+    elapsed = max(0.0, now - previous.since)
     earlier = zip(billed, previous.base, previous.rate, strict=True)
     return Amounts(
-        *(
-            min(sum, base + rate * (now - previous.since)) if 0 < rate < math.inf else sum
-            for sum, base, rate in earlier
-        )
+        *(min(sum, base + rate * elapsed) if 0 < rate < math.inf else sum for sum, base, rate in earlier)
     )

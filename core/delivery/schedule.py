@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from itertools import chain
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
@@ -62,6 +63,17 @@ class Schedule:
         minute = now.hour * 60 + now.minute
         inside = (a <= minute < b if a < b else not b <= minute < a for a, b in self.hours)
         return "target.hours" if self.hours and not any(inside) else None
+
+    def next_run(self, at: float) -> float | None:
+        """The first time from `at` on when the campaign runs, or None if it never will."""
+        first = max(day_at(at, self.zone), self.start or date.min)
+        openings = sorted({time(), *(time(*divmod(start, 60)) for start, _ in self.hours)})
+        later = (
+            datetime.combine(first + timedelta(days), opening, self.zone).timestamp()
+            for days in range(8)
+            for opening in openings
+        )
+        return next((t for t in chain([at], later) if t >= at and not self.rule_against(t)), None)
 
     def end_of_day(self, at: float) -> float:
         return midnight(day_at(at, self.zone) + timedelta(days=1), self.zone)

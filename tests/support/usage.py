@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from core.events import AdEvent, Kind, PageView
-from storage import ad_events, page_views, visitors
+from storage import ad_events, forgetting, page_views, visitors
 
 
 def view(visitor, page, at, **fields):
@@ -31,7 +31,7 @@ def store(database, events, days_ago=0):
 
 def forget(database, visitor):
     with database.write() as connection:
-        assert visitors.forget(connection, visitor, time.time())
+        assert forgetting.forget(connection, visitor, time.time())
 
 
 def read(database, query, *arguments):

@@ -155,6 +155,19 @@ def test_an_order_bills_once_only_with_the_advertisers_key_and_a_refund_reverses
     assert books() == (0, 0, 0)
 
 
+def test_a_csv_of_orders_bills_once_however_often_it_is_imported(daemon, tmp_path):
+    daemon.apply(priced("leads", "cpa", 7, budget={"total": 14}))
+    id, file = click_id(daemon), tmp_path / "orders.csv"
+    rows = [f"{id};1;9,90;", f"{id};2;5;", f"{id};3;5;", f"{id};2;;yes", "forged;4;1;", f"{id};5;much;"]
+    file.write_text("\n".join(["\ufeffOrders for May", "", "Click ID;Order ID;Value;Refund", *rows]))
+    first = daemon.json("conversions", file)
+    assert (first["orders"], first["refunds"]) == (2, 1)
+    assert first["rejected"] == {"over_budget": 1, "bad_signature": 1, "unreadable": 1}
+    assert [problem["line"] for problem in first["problems"]] == [8, 9]
+    assert (daemon.totals("leads")["spend"], daemon.totals("leads")["order_value"]) == (7, 9.9)
+    assert daemon.json("conversions", file)["rejected"]["duplicate"] == 3
+
+
 def test_every_dimension_of_a_report_adds_up_to_the_same_totals(daemon):
     daemon.apply(priced("spread", "cpi", 0.01, ads=2, target={"placements": ["top", "side"]}))
     for path, placement in zip(

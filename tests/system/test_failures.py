@@ -99,7 +99,7 @@ def test_fifty_kills_under_load_lose_nothing_acknowledged_and_double_nothing(tmp
 def test_kills_in_the_middle_of_an_import_and_mining_leave_the_same_counts(tmp_path, site):
     paths = [path for subject in PATHS.values() for path in subject]
     lines = (
-        f"198.18.{n // 800}.{n // 4 % 200} - - [{time.strftime('%d/%b/%Y:%H:%M:%S', time.gmtime(1e9 + n))} +0000] "
+        f"198.18.{n // 800}.{n // 4 % 200} - - [{time.strftime('%d/%b/%Y:%T', time.gmtime(1e9 + n))} +0000] "
         f'"GET {paths[n % len(paths)]} HTTP/1.1" 200 5 "-" "{BROWSER}"\n'
         for n in range(60_000)
     )

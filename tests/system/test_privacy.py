@@ -54,7 +54,8 @@ def test_forgetting_erases_a_person_everywhere_and_leaves_the_totals(daemon):
 
 def test_housing_ads_rank_by_the_page_alone(daemon):
     regulated = campaign("astronomy", category="housing")
-    daemon.apply(regulated, campaign("astronomy") | {"id": "open"}, targeting={"policy": "paper"})
+    open_to_all = campaign("astronomy") | {"id": "open"}
+    daemon.apply(regulated, open_to_all, campaign("cooking"), targeting={"policy": "paper"})
     for path in PATHS["astronomy"]:
         daemon.decide(path, visitor="stargazer", previous_dwell_s=100, slots=[])
 

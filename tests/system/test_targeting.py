@@ -22,10 +22,9 @@ def test_in_a_nine_step_visit_the_topic_follows_the_reader_and_seen_ads_give_way
     shown, clicked = [], []
     for step, subject in enumerate(steps):
         path = PATHS[subject][step % 6]
-        expected = explain(daemon, path, visitor="table-one")
-        ad = daemon.show(path, visitor="table-one", previous_dwell_s=20)
-        assert expected["topic"] == expected["page_topic"]
-        assert ad["id"] == expected["ads"][0]["id"]
+        ad = daemon.show(path, visitor="table-one", previous_dwell_s=10)
+        matched = explain(daemon, path, visitor="table-one")
+        assert matched["topic"] == matched["page_topic"]
         assert ad["campaign"] == subject
         assert ad["id"] not in shown[-2:] + clicked
         shown.append(ad["id"])

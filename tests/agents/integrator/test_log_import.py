@@ -18,7 +18,7 @@ from core.errors import Refusal
 from core.events import Kind
 from core.ids import ad_id, page_id, stable_id, visitor_key
 from core.settings import Settings
-from storage import ad_events, imports, keys, page_views, pages, visitors
+from storage import ad_events, forgetting, imports, keys, page_views, pages, visitors
 from tests.support import BROWSER, CASES, unstarted
 
 SITE = "https://example.org"
@@ -211,7 +211,7 @@ def test_the_papers_two_logs_agree_on_visitor_visit_and_page(database, consent):
 
 def test_a_forgotten_visitors_lines_are_nobodys(database):
     with database.write() as connection:
-        visitors.forget(connection, visitor_key(keys.hashing_key(connection), "u1"), NOON)
+        forgetting.forget(connection, visitor_key(keys.hashing_key(connection), "u1"), NOON)
     agent = integrator(database, logs={"uid_consent": True})
     send(agent, PAGE_HEADER + "11:00:00 ::1 u1 s1 GET - /a q=roses 200\n")
     assert [(v.visitor, v.visit, v.consented, v.search) for v in stored(database)] == [(None, 0, False, "")]

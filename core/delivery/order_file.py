@@ -1,0 +1,64 @@
+"""Reading an advertiser's file of orders."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, time
+from typing import NamedTuple
+
+from core.delivery.money import MAX_AMOUNT, millionths
+from core.delivery.orders import OrderReport
+from core.delivery.tallies import Reason
+from core.delivery.tokens import ClickId, Signer
+from core.errors import Refusal
+from core.forms import choices
+from core.tables import date_reader, number_reader, read_table
+
+MAX_BYTES = 16_000_000
+
+_REFUND = dict.fromkeys(("", "no", "n", "false", "0"), False) | dict.fromkeys(
+    ("yes", "y", "true", "1", "x"), True
+)
+
+
+class BadRow(NamedTuple):
+    reason: str
+    cause: str
+
+
+def read_orders(name: str, data: bytes, signer: Signer) -> Iterator[tuple[int, OrderReport | BadRow]]:
+    """Each row with its line. `value`, `refund` and `date` may be left out."""
+    if len(data) > MAX_BYTES:
+        raise Refusal(f"{name} is over {MAX_BYTES // 10**6} MB. Split it.")
+    table = read_table(name, data, ("click_id", "order_id"))
+    known = ("click_id", "order_id", "value", "refund", "date")
+    if "value" not in table.columns and (others := [c for c in table.columns if c not in known]):
+        raise Refusal(f"{name} has no `value` column. Is it {others[0]!r}? {choices('', known)}")
+    number = number_reader((row.cells.get("value", "") for row in table.rows), table.separator)
+    day = date_reader(row.cells.get("date", "") for row in table.rows)
+
+    def read(cells: dict[str, str]) -> OrderReport | BadRow:
+        click = signer.verify(cells["click_id"], "conversion", ClickId)
+        if click is None:
+            return BadRow(Reason.BAD_SIGNATURE, "the click id is damaged, or was not made by this server")
+        if not cells["order_id"]:
+            raise ValueError("the order id is empty")
+        refund = _REFUND.get(cells.get("refund", "").lower())
+        if refund is None:
+            raise ValueError("`refund` must be yes, no or empty")
+        value = number(cells["value"]) if cells.get("value") else None
+        if value is not None and abs(value) > MAX_AMOUNT:
+            raise ValueError(f"the value is over {MAX_AMOUNT:,}")
+        ordered = datetime.combine(day(cells["date"]), time(), UTC).timestamp() if cells.get("date") else None
+        return OrderReport(
+            click=click,
+            order_id=cells["order_id"],
+            value=None if value is None else millionths(abs(value)),
+            verified=True,
+            refund=refund or (value is not None and value < 0),
+            ordered_at=ordered,
+        )
+
+    for line, cells in table.rows:
+        try:
+            yield line, read(cells)
+        except ValueError as error:
+            yield line, BadRow("unreadable", str(error))

@@ -1,0 +1,140 @@
+"""CSV as people really save it: any common separator, a title above the header, blank rows, local numbers."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date
+from decimal import Decimal
+from itertools import islice
+from typing import NamedTuple
+
+from core.errors import Refusal
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 30  # rows
+
+_GROUPED = {
+    ".": re.compile(r"-?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d+)?", re.ASCII),
+    ",": re.compile(r"-?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d*)(?:,\d+)?", re.ASCII),
+}
+_DECORATION = re.compile(r"[\s'’$€£¥₹]|^[A-Z]{3}|[A-Z]{3}$")
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T\s].*)?", re.ASCII)
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})(?:[,\s].*)?", re.ASCII)
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]  # by column name, trimmed; every column is present
+
+
+class Table(NamedTuple):
+    separator: str
+    columns: tuple[str, ...]
+    rows: list[Row]
+
+
+def column_name(heading: str) -> str:
+    """`Order ID`, `order-id` and `orderId` all give `order_id`."""
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower()))
+
+
+def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    line = 1
+    try:
+        for cells in reader:
+            yield line, [cell.strip() for cell in cells]
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise csv.Error(f"line {line}: {error}. Check its quotes") from None
+
+
+def _find_header(text: str, required: Sequence[str]) -> tuple[str, int, list[str]] | None:
+    for line, raw in enumerate(islice(io.StringIO(text, newline=""), _HEADER_WITHIN), 1):
+        for separator in _SEPARATORS:
+            names = [column_name(cell) for cell in raw.split(separator)]
+            if set(names).issuperset(required):
+                return separator, line, names
+    return None
+
+
+def read_table(name: str, data: bytes, required: Sequence[str]) -> Table:
+    """The header is the first row that has all the `required` columns."""
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Refusal(f"{name} is not in UTF-8. Save it as “CSV UTF-8”.") from None
+    header = _find_header(text, required)
+    if header is None:
+        raise Refusal(f"{name} has no header row with the columns {', '.join(required)}. Add one.")
+    separator, header_line, names = header
+    if repeated := [column for column in names if column and names.count(column) > 1]:
+        raise Refusal(f"{name}, line {header_line}: the column {repeated[0]} is there twice. Keep one.")
+    body = "\n" * header_line + "".join(islice(io.StringIO(text, newline=""), header_line, None))
+    rows = []
+    try:
+        for line, cells in _records(body, separator):
+            if any(cells[len(names) :]):
+                fix = f"Put values that hold “{separator}” in quotes."
+                raise Refusal(f"{name}, line {line}: there are more cells than the header has. {fix}")
+            if any(cells) and (cells[0][:1].isdigit() or [column_name(cell) for cell in cells] != names):
+                rows.append(Row(line, dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))))
+    except csv.Error as error:
+        raise Refusal(f"{name}, {error}.") from None
+    return Table(separator, tuple(filter(None, names)), rows)
+
+
+def _readings(text: str) -> dict[str, Decimal]:
+    """What a number means, by each decimal mark under which it is well formed."""
+    bare = _DECORATION.sub("", text).replace("−", "-")
+    return {
+        mark: Decimal(re.sub(rf"[^-\d{mark}]", "", bare).replace(",", "."))
+        for mark, form in _GROUPED.items()
+        if form.fullmatch(bare) and bare.strip("-") and len(bare) < 30
+    }
+
+
+def number_reader(column: Iterable[str], separator: str) -> Callable[[str], Decimal]:
+    """The column's other numbers tell whether 1,234 is a thousand or about one. It raises `ValueError`."""
+    marks = {mark for text in column if len(readings := _readings(text)) == 1 for mark in readings}
+
+    def read(text: str) -> Decimal:
+        readings = _readings(text)
+        if not readings:
+            raise ValueError(f"{text[:40]!r} is not a number")
+        if len(set(readings.values())) == 1:
+            return next(iter(readings.values()))
+        if len(marks) == 1:
+            return readings[next(iter(marks))]
+        if not marks and separator == "," and "." in text:
+            return readings["."]
+        raise ValueError(f"{text!r} could be {readings['.']} or {readings[',']}. Write it with two decimals")
+
+    return read
+
+
+def date_reader(column: Iterable[str]) -> Callable[[str], date]:
+    """The column's other dates tell whether 01/02/2027 is in January. It raises `ValueError`."""
+    matches = [match for text in column if (match := _YEAR_LAST.fullmatch(text))]
+    day_first, month_first = (any(int(match[group]) > 12 for match in matches) for group in (1, 3))
+
+    def read(text: str) -> date:
+        if match := _YEAR_FIRST.fullmatch(text):
+            year, month, day = map(int, match.groups())
+        elif match := _YEAR_LAST.fullmatch(text):
+            day, month, year = int(match[1]), int(match[3]), int(match[4])
+            if match[2] != "." and day != month and day_first == month_first:
+                raise ValueError(f"{text!r} could be day first or month first. Write it like 2027-01-31")
+            if match[2] != "." and month_first:
+                day, month = month, day
+        else:
+            raise ValueError(f"{text[:40]!r} is not a date. Write it like 2027-01-31")
+        try:
+            return date(year, month, day)
+        except ValueError:
+            raise ValueError(f"{text!r} is not a day of the calendar") from None
+
+    return read

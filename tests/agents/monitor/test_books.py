@@ -1,0 +1,146 @@
+"""Counting, orders, roll-ups and statements together, on a real database and a simulated clock."""
+
+import tempfile
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agents.ad_sessions import AdSessions
+from agents.monitor.counting import Beacon, Counter
+from core.delivery.accounts import Limits
+from core.delivery.offers import Offer, PriceModel
+from core.delivery.orders import OrderReport
+from core.delivery.tallies import Reason, no_tallies
+from core.delivery.tokens import ClickId, Ticket
+from core.errors import Refusal
+from core.events import Kind
+from core.settings import BillingSettings
+from storage import ad_events, ledger, offers, orders, rollups
+from storage.database import Database
+from storage.migrate import migrate
+from tests.support import unstarted
+
+BILLING = BillingSettings()
+NEW_YEARS_EVE = datetime(2026, 12, 31, 12, tzinfo=UTC).timestamp()
+PRICES = {"cpm": 1_237_000, "cpi": 3, "cpc": 400_001, "cpa": 700_000, "cps": 123_457}
+OFFERS = [
+    Offer(
+        advertiser="A",
+        campaign=model,
+        name="ad",
+        url="https://shop.example",
+        model=PriceModel(model),
+        price=price,
+    )
+    for model, price in PRICES.items()
+]
+
+
+def open_books(database, limits):
+    with database.write() as connection:
+        offers.add(connection, OFFERS)
+        ledger.set_limits(connection, dict.fromkeys(PRICES, limits))
+
+
+def fire(database, serial, kinds, now):
+    offer = OFFERS[serial % len(OFFERS)]
+    ticket = Ticket(
+        serial, now, offer.id, 0, None, "site", f"slot {serial % 2}", serial % 3, None, False, b""
+    )
+    with database.write() as connection:
+        beacons = [Beacon(kind, ticket, offer, "reader") for kind in kinds]
+        return Counter(BILLING).count(connection, beacons, no_tallies(), now).verdicts
+
+
+def order(database, serial, now, clicked_at=None, **report):
+    click = ClickId(serial, OFFERS[serial % len(OFFERS)].id, clicked_at or now)
+    with database.write() as connection:
+        return orders.record(connection, OrderReport(click=click, **report), BILLING, now)
+
+
+beacons = st.lists(st.sampled_from([Kind.IMPRESSION, Kind.CLICK]), min_size=1, max_size=3)
+reports = st.fixed_dictionaries(
+    {"order_id": st.sampled_from("abcd"), "value": st.none() | st.integers(0, 10**7)}
+    | {"verified": st.just(True), "refund": st.booleans()}
+) | st.fixed_dictionaries({"order_id": st.sampled_from("abcd"), "verified": st.just(False)})
+steps = st.lists(
+    st.tuples(st.integers(1, 10), beacons | reports, st.sampled_from([0, 1, 30_000])), min_size=25
+)
+limits = st.builds(
+    Limits,
+    total=st.none() | st.integers(0, 2_000_000),
+    daily=st.none() | st.integers(0, 1_000_000),
+    impressions=st.none() | st.integers(1, 3),
+    clicks=st.none() | st.integers(1, 2),
+)
+
+
+@settings(max_examples=25)
+@given(steps, limits)
+def test_reported_spend_is_the_sum_of_billed_events_and_within_every_limit(steps, limits):
+    with tempfile.TemporaryDirectory() as folder, closing(Database(Path(folder))) as database:
+        migrate(database)
+        open_books(database, limits)
+        now, roller = NEW_YEARS_EVE, unstarted(AdSessions, database)
+        for serial, step, pause in steps:
+            now += pause
+            with suppress(Refusal):
+                fire(database, serial, step, now) if isinstance(step, list) else order(
+                    database, serial, now, **step
+                )
+            if pause:
+                roller.catch_up()
+        roller.catch_up()
+        with database.read() as connection:
+            events, _ = ad_events.LOG.read(connection, 0, 10_000)
+            billed = sum(event.cost for event in events)
+            for by in ([], ["advertiser"], ["day"], *([dimension] for dimension in rollups.DIMENSIONS)):
+                assert sum(row["spend"] for row in rollups.totals(connection, by).values()) == billed
+            lines = [
+                line
+                for month in ("2026-12", "2027-01")
+                for line in ledger.statement_lines(connection, "A", month)
+            ]
+            assert sum(line["spend"] for line in lines) == billed
+            for row in rollups.totals(connection, ["campaign"]).values():
+                for measure, limit in (
+                    ("spend", limits.total),
+                    ("impressions", limits.impressions),
+                    ("clicks", limits.clicks),
+                ):
+                    assert 0 <= row[measure] <= (row[measure] if limit is None else limit)
+            days = rollups.totals(connection, ["campaign", "day"]).values()
+            assert limits.daily is None or all(row["spend"] <= limits.daily for row in days)
+
+
+def test_a_closed_month_never_changes_even_if_the_clock_goes_back_or_an_order_is_refunded(database):
+    open_books(database, Limits())
+    fire(database, 3, [Kind.IMPRESSION, Kind.CLICK], NEW_YEARS_EVE)
+    order(database, 3, NEW_YEARS_EVE, order_id="a", verified=True)
+    with database.write() as connection:
+        ledger.close_months(connection, NEW_YEARS_EVE + 86_400, "USD", "UTC")
+        closed = ledger.statement_lines(connection, "A", "2026-12")
+    order(database, 3, NEW_YEARS_EVE, order_id="a", verified=True, refund=True)
+    with database.read() as connection:
+        assert ledger.statement_lines(connection, "A", "2026-12") == closed
+        assert [line["spend"] for line in ledger.statement_lines(connection, "A", "2027-01")] == [-700_000]
+
+
+def test_an_order_needs_a_counted_click_within_the_window(database):
+    open_books(database, Limits())
+    report = {"order_id": "a", "verified": True, "clicked_at": NEW_YEARS_EVE}
+    assert order(database, 3, NEW_YEARS_EVE, **report) is Reason.NO_CLICK
+    fire(database, 3, [Kind.CLICK, Kind.IMPRESSION], NEW_YEARS_EVE)
+    assert order(database, 3, NEW_YEARS_EVE + 31 * 86_400, **report) is Reason.EXPIRED
+    assert order(database, 3, NEW_YEARS_EVE + 31 * 86_400, **report, ordered_at=NEW_YEARS_EVE) is None
+
+
+def test_a_click_long_before_its_impression_stays_uncounted(database):
+    open_books(database, Limits())
+    assert fire(database, 2, [Kind.CLICK], NEW_YEARS_EVE) == [Reason.NO_IMPRESSION]
+    fire(database, 2, [Kind.IMPRESSION], NEW_YEARS_EVE + 60)
+    with database.read() as connection:
+        assert ledger.load_accounts(connection)["cpc"].billed == (0, 1, 0)

@@ -1,0 +1,69 @@
+import pytest
+
+from agents.runtime.agent import Agent
+from agents.runtime.bus import ZeroMqBus, start_broker
+from agents.runtime.messages import Reply
+from agents.runtime.supervisor import MAX_BACK_OFF_S, back_off_s
+from core.events import PageView
+from storage import logs, page_views
+from storage.database import Unavailable
+from tests.support import unstarted, until
+
+
+class Picky(Agent):
+    name = "X"
+    failure = ValueError("page 13 is unlucky")
+
+    def prepare(self):
+        self.seen = []
+
+    def work(self):
+        def handle(views):
+            if any(view.page == 13 for view in views):
+                raise self.failure
+            return lambda connection: self.seen.extend(view.page for view in views)
+
+        return self.consume(page_views.LOG, handle, batch=8) > 0
+
+
+@pytest.fixture
+def picky(database):
+    with database.write() as connection:
+        page_views.append(connection, [PageView(at=0, page=page) for page in range(20)], 0)
+    return unstarted(Picky, database)
+
+
+def test_a_record_that_keeps_failing_is_set_aside_and_blocks_nothing(picky, database):
+    picky.catch_up()
+    assert picky.seen == [page for page in range(20) if page != 13]
+    with database.read() as connection:
+        assert [row["error"] for row in logs.skipped(connection, "X")] == ["ValueError: page 13 is unlucky"]
+
+
+def test_nothing_is_set_aside_when_the_database_is_at_fault(picky, database):
+    picky.failure = Unavailable("the disk is full")
+    with pytest.raises(Unavailable):
+        picky.catch_up()
+    with database.read() as connection:
+        assert (logs.skipped(connection, "X"), page_views.LOG.backlog(connection, "X")) == ([], 12)
+
+
+def test_back_off_starts_at_nothing_and_grows_to_a_limit():
+    waits = [back_off_s(failures) for failures in range(2000)]
+    assert waits == sorted(waits)
+    assert (waits[1], waits[-1]) == (0, MAX_BACK_OFF_S)
+
+
+def test_the_bus_delivers_whole_subjects_only(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    start_broker()
+    sender, receiver = ZeroMqBus([]), ZeroMqBus(["P"])
+
+    def exchange():
+        sender.publish("P1", Reply("for another"))
+        sender.publish("P", Reply("for us", {"a": b"\xff"}))
+        return receiver.receive(0.05)
+
+    assert until(exchange) == Reply("for us", {"a": b"\xff"})
+    sender.close()
+    receiver.close()

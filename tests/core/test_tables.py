@@ -1,0 +1,57 @@
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from core.errors import Refusal
+from core.tables import date_reader, number_reader, read_table
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'order_id,value\n7,"a,b"\n',
+        "\ufeffSales, May\r\n\r\nOrder ID;VALUE;\r\n;;\r\n7;a,b;\r\n",
+        'sep=\t\n"orderId"\t"Value"\n 7 \ta,b\norderId\tValue',
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(text):
+    [row] = read_table("t.csv", text.encode(), ["order_id", "value"]).rows
+    assert (row.cells["order_id"], row.cells["value"]) == ("7", "a,b")
+
+
+@pytest.mark.parametrize(
+    ("data", "said"),
+    [
+        (b"a,b\n", "no header row with the columns id"),
+        (b"id,b\n1,2,5\n", "line 2: there are more cells"),
+        (b'id,b\n\n1,"2\n3,4\n', "line 3: unexpected end of data"),
+        (b"id,ID\n", "there twice"),
+        (b"id\n\xe9", "UTF-8"),
+    ],
+)
+def test_a_table_that_cannot_be_trusted_is_refused(data, said):
+    with pytest.raises(Refusal, match=said):
+        read_table("t.csv", data, ["id"])
+
+
+@pytest.mark.parametrize(
+    ("column", "first"),
+    [
+        (["1.234,5"], "1234.5"),
+        (["$1,234.50"], "1234.5"),
+        (["1.234", "0,5"], "1234"),
+        (["1,234", "2,5 €"], "1.234"),
+    ],
+)
+def test_a_number_is_read_in_its_columns_style(column, first):
+    assert number_reader(column, ";")(column[0]) == Decimal(first)
+
+
+def test_an_ambiguous_number_or_date_is_not_guessed():
+    with pytest.raises(ValueError, match="could be"):
+        number_reader(["1.234"], ";")("1.234")
+    with pytest.raises(ValueError, match="could be"):
+        date_reader(["01/02/2027"])("01/02/2027")
+    assert date_reader(["01/02/2027", "01/13/2027"])("01/02/2027") == date(2027, 1, 2)
+    assert date_reader([])("01.02.2027") == date(2027, 2, 1)
