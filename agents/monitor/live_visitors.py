@@ -30,7 +30,7 @@ class LiveVisitor:
     unread: set[int] = field(default_factory=set)  # pages of theirs that may not have been crawled
 
     def drop_sensitive(self, pages: PageTable) -> None:
-        """A page may turn out to be sensitive only once it is crawled. P2 does the same for what is stored."""
+        """A page may turn out to be sensitive only once it is crawled. P2 mends what is stored."""
         session, history = self.model.session, self.model.history
         self.unread = {id for id in self.unread if id in session.pages or id in history.pages}
         for id in list(self.unread):

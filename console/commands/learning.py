@@ -139,7 +139,7 @@ def explain(invocation: Invocation, values: tuple[str, ...], top: int, **given: 
             + ("" if answer["crawled"] else " (not crawled)")
             + (" (sensitive)" if answer["sensitive"] else "")
         )
-        policy = f"{answer['policy']}, {answer['mode']}"
+        policy = f"{answer['policy']} ({'with' if answer['mode'] == 'personalised' else 'without'} a visitor)"
         print_facts({"page": page, "policy": policy, "topic": topic, "pattern": answer["pattern"]})
         named = [(f"{ad['campaign']}/{ad['id']}", ad) for ad in answer["ads"]]
         eligible = [(name, ad) for name, ad in named if not ad["excluded_by"]][:top]

@@ -54,7 +54,8 @@ class Allowances:
         self.catalogue, self.lines = catalogue, lines
         count = len(catalogue.campaigns)
         self.per_click = np.zeros(count)  # expected revenue
-        self.due_at = np.zeros(count)  # when each pacing line reaches what has been billed and reserved
+        self._due_at = np.zeros(count)  # when each pacing line reaches what has been billed and reserved
+        self.progress = np.full(count, math.inf)  # through the day's plan, for paced bookings
         self._spent = {rule: np.zeros(count, bool) for rule in ("budget", "goal")}
         self._any_limited = bool(catalogue.limited.any())
         for campaign in catalogue.campaigns:
@@ -118,7 +119,7 @@ class Allowances:
             yield "database_down", self.catalogue.limited
         yield from self._spent.items()
         if self.lines:
-            yield "pacing", self.due_at > now + HEAD_START_S
+            yield "pacing", self._due_at > now + HEAD_START_S
 
     def _standing(self, id: str) -> _Standing:
         return self._standings.get(id) or self._standings.setdefault(id, _Standing())
@@ -147,5 +148,8 @@ class Allowances:
         self._spent["goal"][place] = free.impressions < 1 or free.clicks < _ROUNDING
         if standing.more and (broke or min(free.money / unit_cost(offer), *free[1:]) < 16):
             self.running_low = True
-        line = self.lines.get(id)
-        self.due_at[place] = line.reaches(_plus(account.billed, standing.reserved)) if line else -math.inf
+        if line := self.lines.get(id):
+            used = _plus(account.billed, standing.reserved)
+            self._due_at[place] = line.reaches(used)
+            if catalogue.booked[place]:
+                self.progress[place] = line.progress(used)

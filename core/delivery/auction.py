@@ -42,17 +42,16 @@ def _sponsor(catalogue: Catalogue, ads: Mask, rng: np.random.Generator) -> Mask:
 def winner(catalogue: Catalogue, allowances: Allowances, bid: Floats, among: Mask) -> int:
     """The highest bid, unless it is a paced booking that has run well ahead of another.
 
-    Keeping bookings equally far behind their lines is what makes overbooked ones share in proportion.
+    Keeping bookings equally far through the day's plan is what makes overbooked ones share in proportion.
     """
     while True:
         best = int(np.where(among, bid, -1).argmax())
         place = catalogue.campaign_of[best]
-        line = allowances.lines.get(catalogue.campaigns[place].id)
-        if not (catalogue.booked[place] and line and line.rate.impressions):
+        if (progress := allowances.progress[place]) == np.inf:
             return best
-        due_at = allowances.due_at[place]
-        lead_s = _LEAD_IMPRESSIONS / line.rate.impressions + _LEAD_SHARE * max(0.0, due_at - line.since)
-        behind = among & (catalogue.booked & (allowances.due_at < due_at - lead_s))[catalogue.campaign_of]
+        line = allowances.lines[catalogue.campaigns[place].id]
+        lead = _LEAD_IMPRESSIONS / line.planned_impressions + _LEAD_SHARE * abs(progress)
+        behind = among & (allowances.progress < progress - lead)[catalogue.campaign_of]
         if not behind.any():
             return best
         among = behind

@@ -1,23 +1,26 @@
 """Even pacing. Agent R draws a line for each campaign, and M serves it only while it is not above its line.
 
-The feedback is in the redrawing: each line spreads what is really left over the traffic still expected.
+Each day gets its share of what is really left. The feedback is in the redrawing: every quarter of an hour,
+what is left of that quota is spread over the traffic that the day is still expected to bring.
 """
 
 import math
 from collections.abc import Mapping
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import msgspec
 import numpy as np
 
 from core.arrays import Floats
-from core.delivery.accounts import Account, Amounts
+from core.delivery.accounts import Account, Amounts, Limits
 from core.delivery.schedule import Schedule
 from core.delivery.tallies import QUARTER_HOUR_S, quarter_of
 
 HURRY = 1.02  # aim a little high, so that a quiet last hour can't leave a goal short
+HURRY_UNGUIDED = 1.4  # with no curve to go by, the evening may be much quieter than the day
 HEAD_START_S = 900  # how far above its line a campaign may be
 
 _HOURS_A_WEEK = 168
@@ -37,17 +40,24 @@ class TrafficCurve:
     def __init__(self, hourly: Mapping[float, int], zone: ZoneInfo) -> None:
         """`hourly` has the traffic of past hours, by their start. Those missing between them had none."""
         self._zone = zone
+        self.hurry = HURRY_UNGUIDED
         self._weights: Floats = np.ones(_HOURS_A_WEEK)
         first, last = min(hourly, default=0), max(hourly, default=0)
         if last - first < 23 * 3600 or not any(hourly.values()):
             return
-        slots = [_hour_of_week(quarter_of(at), zone) for at in np.arange(first, last + 1, 3600)]
-        hours = np.bincount(slots, minlength=_HOURS_A_WEEK).reshape(7, 24)
-        seen = [_hour_of_week(quarter_of(at), zone) for at in hourly]
-        traffic = np.bincount(seen, list(hourly.values()), _HOURS_A_WEEK).reshape(7, 24)
-        by_hour = traffic.sum(axis=0) / np.maximum(hours.sum(axis=0), 1)
-        # A weekday's level is shrunk toward the usual by one day's worth, so that one surge is no pattern.
-        by_day = (traffic.sum(axis=1) + by_hour.sum()) / (hours @ by_hour + by_hour.sum())
+        self.hurry = HURRY
+        counts = {quarter_of(at): count for at, count in hourly.items()}
+        quarters = range(quarter_of(first), quarter_of(last) + 1, 4)
+        traffic = np.array([counts.get(quarter, 0) for quarter in quarters], float)
+        weekday, hour = np.divmod([_hour_of_week(quarter, zone) for quarter in quarters], 24)
+        # One surge is no pattern: hours are cut to twice their median, and a weekday's level is a median,
+        # shrunk toward the usual by one day's worth.
+        same_hour = [traffic[hour == h] if h in hour else traffic for h in range(24)]
+        by_hour = np.array([np.minimum(some, 2 * np.median(some) + 3).mean() for some in same_hour])
+        levels = [(traffic[weekday == d] + 1) / (by_hour[hour[weekday == d]] + 1) for d in range(7)]
+        by_day = [
+            (len(some) * np.median(some) + 24) / (len(some) + 24) if len(some) else 1 for some in levels
+        ]
         self._weights = np.outer(by_day, by_hour / by_hour.mean() + 0.01).ravel()
 
     def at(self, at: float) -> float:
@@ -69,15 +79,29 @@ class Line(msgspec.Struct, frozen=True):
     since: float
     base: Amounts
     rate: Amounts  # infinite for what is not paced
+    opening: Amounts  # where the day's plan began
+    quota: Amounts  # and where it ends
+    terms: tuple[float, float | None, Limits]  # when the day and the flight end, and the limits
 
     def reaches(self, used: Amounts) -> float:
-        """When the line gets to `used`. The earlier, the further behind the campaign is."""
+        """When the line gets to `used`."""
         waits = (
             (amount - base) / rate if rate else math.inf
             for amount, base, rate in zip(used, self.base, self.rate, strict=True)
             if rate < math.inf
         )
-        return self.since + max(waits, default=0.0)
+        done_for_today = any(amount >= quota for amount, quota in zip(used, self.quota, strict=True))
+        return max(
+            self.since + max(waits, default=0.0), self.terms[0] + HEAD_START_S if done_for_today else 0
+        )
+
+    @property
+    def planned_impressions(self) -> float:
+        return max(1.0, self.quota.impressions - self.opening.impressions)
+
+    def progress(self, used: Amounts) -> float:
+        """The share of the day's impressions that has been delivered."""
+        return (used.impressions - self.opening.impressions) / self.planned_impressions
 
 
 def draw_lines(
@@ -88,26 +112,46 @@ def draw_lines(
 ) -> dict[str, Line]:
     """A line for each campaign that has yet to end. One that isn't running starts when it next does."""
 
-    @lru_cache
-    def shares(schedule: Schedule) -> tuple[float, float, float] | None:
-        """When it runs, and the share that one second then has of the rest of the flight and of the day."""
-        if (since := schedule.next_run(now)) is None:
-            return None
+    outlook = cache(lambda schedule: _outlook(schedule, curve, now))
+    return {
+        id: _line(account, ahead, previous.get(id), now)
+        for id, (schedule, account) in campaigns.items()
+        if (ahead := outlook(schedule))
+    }
 
-        def of_time_until(end: float) -> float:
-            return HURRY * curve.at(since) / max(curve.expected(schedule, since, end), curve.at(since))
 
-        end = schedule.ends_at()
-        return since, of_time_until(end) if end else math.inf, of_time_until(schedule.end_of_day(since))
+class _Outlook(NamedTuple):
+    since: float
+    end_of_day: float
+    end: float | None
+    day_of_flight: float  # the rest of the day's share of the rest of the flight's traffic
+    second_of_day: float  # the share of what is left of the day's quota to deliver in one second
 
-    lines = {}
-    for id, (schedule, account) in campaigns.items():
-        if found := shares(schedule):
-            since, of_flight, of_day = found
-            money, *goals = (left * of_flight if left else 0.0 for left in account.remaining_in_flight())
-            rate = Amounts(min(money, account.remaining_today(since) * of_day), *goals)
-            lines[id] = Line(since, _base(account.billed, previous.get(id), now), rate)
-    return lines
+
+def _outlook(schedule: Schedule, curve: TrafficCurve, now: float) -> _Outlook | None:
+    if (since := schedule.next_run(now)) is None:
+        return None
+    end_of_day, end, second = schedule.end_of_day(since), schedule.ends_at(), curve.at(since)
+    day = max(curve.expected(schedule, since, end_of_day), second)
+    flight = max(curve.expected(schedule, since, end), day) if end else 0
+    return _Outlook(since, end_of_day, end, day / flight if flight else math.inf, curve.hurry * second / day)
+
+
+def _line(account: Account, ahead: _Outlook, previous: Line | None, now: float) -> Line:
+    base, terms = _base(account.billed, previous, now), (ahead.end_of_day, ahead.end, account.limits)
+    if previous and previous.terms == terms:
+        opening, quota = previous.opening, previous.quota
+    else:
+        opening = base
+        planned = zip(base, account.billed, account.remaining_in_flight(), strict=True)
+        quota = Amounts(
+            *(b + (left + sum - b) * ahead.day_of_flight if left else sum for b, sum, left in planned)
+        )
+    money, *goals = (max(0.0, target - start) for target, start in zip(quota, base, strict=True))
+    today = min(money, account.remaining_today(ahead.since)), *goals
+    return Line(
+        ahead.since, base, Amounts(*(ahead.second_of_day * left for left in today)), opening, quota, terms
+    )
 
 
 def _base(billed: Amounts, previous: Line | None, now: float) -> Amounts:

@@ -1,4 +1,4 @@
-"""Delivery on a simulated clock: the production auction, allowances, accounts and pacing, with no database."""
+"""Delivery on a simulated clock: the production auction, allowances, accounts and pacing."""
 
 from collections import Counter
 from zoneinfo import ZoneInfo

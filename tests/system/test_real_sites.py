@@ -22,8 +22,8 @@ SUBJECTS = {
     "Mathematics": "Mathematics",
     "Railway_transport": "Rail_transport",
     "Storms": "Tropical_cyclone",
-    "Computer_Video_games": "Computer_and_video_games",
-    "British_History_1500_and_before_including_Roman_Britain": "Anglo-Saxon_England",
+    "Computer_and_Video_games": "Computer_and_video_games",
+    "Mammals": "Mammal",
 }
 
 

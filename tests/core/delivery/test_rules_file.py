@@ -73,7 +73,7 @@ def test_all_mistakes_are_reported_at_once_in_json_too():
     [
         ("", "is empty"),
         ("campaigns: [", "not valid YAML"),
-        ("[" * 40 + "]" * 40, "nested more than"),
+        ("a: " + "[" * 40 + "]" * 40, "nested more than"),
         ("[" * 100_000, "nest"),
         (HEAD + HEAD.removeprefix("campaigns:\n"), "the id 'a' is used 2 times"),
         ('{"campaigns": [], "campaigns": []}', "given twice"),
