@@ -3,6 +3,10 @@ BIN := .venv/bin
 
 .PHONY: run test lint
 
+# One thread each: the agents, and the test workers, are the parallelism.
+export OPENBLAS_NUM_THREADS := 1
+export OMP_NUM_THREADS := 1
+
 run: .venv/has-product
 	@$(BIN)/smarttarget $(if $(SITE),run --site "$$SITE",demo) $(ARGS)
 

@@ -25,3 +25,12 @@ def real_data():
     if not folder:
         pytest.skip("SMARTTARGET_TEST_DATA does not name the folder of real sites and logs")
     return Path(folder)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI, a test that lacks its data or its browser fails."""
+    report = yield
+    if report.skipped and os.environ.get("SMARTTARGET_TEST_EVERYTHING"):
+        report.outcome, report.longrepr = "failed", f"This test may not be skipped: {report.longrepr}"
+    return report
