@@ -1,27 +1,46 @@
 """Agent D1."""
 
+import time
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
-from agents.runtime.agent import Effect
+import msgspec
+
+from agents.runtime.agent import Context, Effect
 from agents.runtime.messages import News
 from agents.usage_miner import UsageMiner
+from core.content.space import ContentModel
+from core.events import AdEvent, Kind
+from core.learning.examples import placed
+from core.learning.model import PRIOR
+from core.learning.trainer import WINDOW, Settled, Trainer
 from core.usage.pairing import with_pages_read
 from core.usage.patterns import Patterns
 from core.usage.response import measure_response
 from core.usage.sessions import AdSession
-from storage import ad_sessions, documents, sessions
+from storage import ad_events, ad_sessions, clicks, documents, sessions
+from storage.blobs import Published
+from storage.clicks import CLICK_MODEL, SETTLED, Training
+from storage.concepts import CONTENT
 from storage.database import Connection
 from storage.patterns import CLUSTERING, RESPONSE, last_run
 
 VISITORS_AT_ONCE = 2000
+EVENTS_AT_ONCE = 10_000
+REST_S, PATIENCE_S = 10, 600  # the least time between trainings, and the most while there is news
 
 
 class AdPatterns(UsageMiner):
     name = "D1"
-    job = "Measures how each visiting pattern responds to ads"
+    job = "Measures how each visiting pattern responds to ads, and trains the click model"
     wakes_on = (News.AD_SESSIONS, News.PATTERNS)
     store = ad_sessions.STORE
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._trained_at = time.time()
+        self._content: Published[ContentModel] | None = None  # held only while imported events are read
 
     @classmethod
     def generation(cls, connection: Connection) -> int:
@@ -30,9 +49,93 @@ class AdPatterns(UsageMiner):
     def other_inputs(self, connection: Connection) -> object:
         return sessions.STORE.log.end(connection), sessions.STORE.count(connection)
 
-    def mine(self, note_run: Effect) -> None:
+    def work(self) -> bool:
+        if self._follow():
+            return True
+        now, trainer = time.time(), self._trainer
+        ripe_before, waited_s = now - self.settings.model.click_wait_s, now - self._trained_at
+        if waited_s >= PATIENCE_S or (waited_s >= REST_S and trainer.is_due(ripe_before)):
+            self._train(ripe_before)
+        return super().work()
+
+    def catch_up(self) -> None:
+        self.refresh()
+        self.repeat(self._follow)
+        self._train(float("inf"))
+
+    @classmethod
+    def backlog(cls, connection: Connection) -> int:
+        return super().backlog(connection) + ad_events.LOG.backlog(connection, cls.name)
+
+    # The click model.
+
+    @cached_property
+    def _trainer(self) -> Trainer:
+        """Its window is only in memory: after a restart, the log is read again from where that began."""
+        settled, model = SETTLED.load(self.database), CLICK_MODEL.load(self.database)
+        with self.database.read() as connection:
+            position = clicks.last_training(connection).position
+        return Trainer(settled.value if settled else Settled(), model.value if model else PRIOR, position)
+
+    def _follow(self) -> bool:
+        """Hand the trainer the next events, and say whether there may be more."""
+        log, trainer, now = ad_events.LOG, self._trainer, time.time()
+        with self.database.read() as connection:
+            rows = log.rows(connection, trainer.read_through, EVENTS_AT_ONCE)
+            cursor = log.position(connection, self.name)
+        if rows:
+            trainer.add(self._placed({row.id: log.decode(row) for row in rows}), now)
+            trainer.settle(now, now - self.settings.model.click_wait_s, slack=WINDOW)
+        if trainer.read_through > cursor:
+            with self.database.write() as connection:
+                log.advance(connection, self.name, trainer.read_through)
+        if len(rows) < EVENTS_AT_ONCE:
+            self._content = None
+        return len(rows) == EVENTS_AT_ONCE
+
+    def _placed(self, events: dict[int, AdEvent]) -> list[tuple[int, AdEvent]]:
+        imported = {
+            at: event for at, event in events.items() if event.imported and event.kind is Kind.IMPRESSION
+        }
+        if imported:
+            self._content = CONTENT.refresh(self.database, self._content)
+            content = self._content.value if self._content else None
+            events.update(
+                zip(imported, placed(list(imported.values()), content, self._patterns()), strict=True)
+            )
+        return list(events.items())
+
+    def _train(self, ripe_before: float) -> None:
+        trainer, self._trained_at = self._trainer, time.time()
+        trainer.train(self._trained_at, ripe_before)
+        with self.database.read() as connection:
+            last = clicks.last_training(connection)
+        if trainer.settled.position > last.settled:
+            SETTLED.publish(self.database, trainer.settled)
+        if (trainer.trained_through, trainer.settled.position) == (last.position, last.settled):
+            return
+        training = Training(
+            self._trained_at,
+            trainer.trained_through,
+            trainer.settled.position,
+            trainer.model.version,
+            trainer.check or last.check,
+        )
+        if training.version > last.version:
+            CLICK_MODEL.publish(self.database, trainer.model, lambda c: clicks.note_training(c, training))
+            self.announce(News.RESPONSE)
+        else:
+            with self.database.write() as connection:
+                clicks.note_training(connection, training)
+
+    # The patterns' response.
+
+    def _patterns(self) -> Patterns:
         clustering = CLUSTERING.load(self.database)
-        patterns = clustering.value.patterns if clustering else Patterns.empty()
+        return clustering.value.patterns if clustering else Patterns.empty()
+
+    def mine(self, note_run: Effect) -> None:
+        patterns = self._patterns()
         with self.database.read() as connection:
             response = measure_response(patterns, self._sessions(connection), documents.aliases(connection))
         RESPONSE.publish(self.database, response, note_run)
@@ -48,10 +151,13 @@ class AdPatterns(UsageMiner):
 
     @classmethod
     def describe(cls, connection: Connection) -> dict[str, Any]:
-        run = last_run(connection, cls.name)
+        run, training = last_run(connection, cls.name), clicks.last_training(connection)
         return {
             "version": RESPONSE.version(connection),
             "patterns_version": run.generation,
             "ad_sessions": run.sessions,
             "mined_at": RESPONSE.stored_at(connection),
+            "click_model": training.version,
+            "trained_at": training.at or None,
+            "held_out": msgspec.to_builtins(training.check),
         }

@@ -60,10 +60,13 @@ class UsageMiner(Agent):
         waited_s = time.time() - max(last.at, self._checked_at)
         scheduled = last.at > 0 and waited_s >= self.settings.usage.refresh_s
         if scheduled or growth.due(time.monotonic() - self._added_at):
-            self.catch_up()
+            self.refresh()
         return False
 
     def catch_up(self) -> None:
+        self.refresh()
+
+    def refresh(self) -> None:
         # What arrives between this look and the miner's own is mined now and again next time: never missed.
         with self.database.read() as connection:
             last = last_run(connection, self.name)

@@ -1,11 +1,14 @@
 """What the clustering of keywords and the clustering of sessions share."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
 from core.arrays import Floats
+
+Linkage = Literal["average", "ward"]
 
 LEAST_LIKENESS = 0.3  # below this, a new cluster is not the heir of an old one
 
@@ -21,13 +24,15 @@ def tanimoto(rows: Floats | sparse.csr_array) -> Floats:
     return similarity
 
 
-def merge_tree(similarity: Floats) -> Floats:
-    """Average linkage over two or more items, for scipy's `fcluster`. Heights are 1 - similarity."""
+def merge_tree(similarity: Floats, method: Linkage = "average") -> Floats:
+    """Linkage over two or more items, for scipy's `fcluster`. Average heights are 1 - similarity."""
     from scipy.cluster.hierarchy import linkage
     from scipy.spatial.distance import squareform
 
     distances = np.maximum(1 - squareform(similarity, checks=False), 0)
-    return np.asarray(linkage(distances, "average"))
+    if method == "ward":
+        distances = np.sqrt(distances)  # which is Euclidean, as Ward's method requires
+    return np.asarray(linkage(distances, method))
 
 
 def inherit_ids(likeness: Floats, old_ids: Sequence[int], next_id: int) -> tuple[int, ...]:

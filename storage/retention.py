@@ -18,7 +18,7 @@ BATCH = 500  # rows in one transaction
 # Named, because an agent that has yet to read a log has no cursor in it.
 _READERS: Sequence[tuple[SessionStore[Any, Any], Sequence[str]]] = (
     (sessions.STORE, ["P2"]),
-    (ad_sessions.STORE, ["P1", "P2"]),
+    (ad_sessions.STORE, ["P1", "P2", "D1"]),
 )
 
 

@@ -39,7 +39,7 @@ async def explain(server: AdServer, call: Explain) -> dict[str, Any]:
     for rule, mask in decision.exclusions(slot):
         for place in np.flatnonzero(mask):
             excluded_by[place].append(rule)
-    scores = decision.scores
+    scores, click_rates, bids = decision.appraise(slot)
     ads: list[dict[str, Any]] = [
         {
             "id": listing.ad.id,
@@ -48,9 +48,9 @@ async def explain(server: AdServer, call: Explain) -> dict[str, Any]:
             "score": float(scores.total[place]),
             "signals": {name: float(signal[place]) for name, signal in scores.signals.items()},
             "factors": {name: float(factor[place]) for name, factor in scores.factors.items()},
-            "click_rate": float(decision.click_rates[place]),
+            "click_rate": float(click_rates[place]),
             "priority": listing.campaign.priority,
-            "bid_per_thousand": float(decision.bids[place]) * 1000 / MILLION,
+            "bid_per_thousand": float(bids[place]) * 1000 / MILLION,
             "excluded_by": excluded_by[place],
         }
         for place, listing in enumerate(snapshot.catalogue.listings)
@@ -63,6 +63,7 @@ async def explain(server: AdServer, call: Explain) -> dict[str, Any]:
         "sensitive": context.sensitive,
         "mode": "personalised" if visitor else "contextual",
         "policy": decision.targeting.policy,
+        "model_version": snapshot.knowledge.clicks.version,
         "horizon": decision.targeting.horizon,
         "page_topic": decision.page_topic,
         "topic": decision.topic,

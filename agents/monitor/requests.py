@@ -33,12 +33,17 @@ class SlotRequest(msgspec.Struct, frozen=True):
     sizes: Annotated[tuple[Id, ...], Meta(max_length=50)] = ()
     values: Values = {}
 
-    def slot(self, page_values: Values) -> Slot:
+    def slot(self, page_values: Values, position: int = 0) -> Slot:
         values = {
             name.lower(): tuple(str(one).lower() for one in (value if isinstance(value, list) else [value]))
             for name, value in (page_values | self.values).items()
         }
-        return Slot(placement=(self.placement or "").lower(), sizes=frozenset(self.sizes), values=values)
+        return Slot(
+            placement=(self.placement or "").lower(),
+            position=position,
+            sizes=frozenset(self.sizes),
+            values=values,
+        )
 
 
 class DecideRequest(msgspec.Struct, frozen=True):

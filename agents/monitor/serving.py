@@ -144,9 +144,11 @@ class AdServer:
         slots = [
             {
                 "id": slot.id,
-                "ad": self._fill(slot.slot(request.values), decision, viewing, context, sender, followed),
+                "ad": self._fill(
+                    slot.slot(request.values, position), decision, viewing, context, sender, followed
+                ),
             }
-            for slot in request.slots
+            for position, slot in enumerate(request.slots, len(open_page.placed))
         ]
         self._decisions += 1
         return {"mode": "personalised" if followed else "contextual", "page_view": page_view, "slots": slots}

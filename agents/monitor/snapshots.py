@@ -1,7 +1,7 @@
 """Turning what is in the database into the snapshot that M decides from. Only what changed is rebuilt."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from core.content.document import ad_bag, page_bag
 from core.content.space import ConceptSpace
@@ -11,6 +11,7 @@ from core.delivery.eligibility import Eligibility
 from core.delivery.offers import Offer
 from core.delivery.pacing import Line
 from core.ids import page_id
+from core.learning.model import PRIOR, ClickModel
 from core.settings import Settings
 from core.targeting.ads import AdTable
 from core.targeting.pages import Page, PageTable, as_vectors
@@ -18,6 +19,7 @@ from core.targeting.situation import Knowledge
 from core.usage.response import AdResponse
 from storage import documents, offers, rules
 from storage.blobs import Published
+from storage.clicks import CLICK_MODEL
 from storage.concepts import CONTENT
 from storage.database import Database
 from storage.patterns import RESPONSE
@@ -44,6 +46,7 @@ class SnapshotLoader:
         self._database, self._settings, self._scope = database, settings, settings.scope()
         self._rules_version = self._content_version = -1
         self._response: Published[AdResponse] | None = None
+        self._clicks: Published[ClickModel] | None = None
         self._lines: Mapping[str, Line] = {}
         self._embedded: dict[_Wording, Page] = {}  # each under the id of its landing page
 
@@ -62,16 +65,23 @@ class SnapshotLoader:
             self._load_content()
         ads_changed = self._fold_in_pages()
         response = RESPONSE.refresh(self._database, self._response)
+        clicks = CLICK_MODEL.refresh(self._database, self._clicks)
+        click_model = clicks.value if clicks else PRIOR
         if rules_changed or content_changed or ads_changed or response is not self._response:
             self._response = response
-            self._snapshot = self._assemble(response.value if response else AdResponse.empty())
+            self._snapshot = self._assemble(response.value if response else AdResponse.empty(), click_model)
+        elif clicks is not self._clicks:
+            knowledge = replace(self._snapshot.knowledge, click_model=click_model)
+            self._snapshot = replace(self._snapshot, knowledge=knowledge)
         elif lines == self._lines:
             return False
         self._rules_version, self._content_version, self._lines = rules_version, content_version, lines
+        self._clicks = clicks
         versions = {
             "rules": rules_version,
             "topics": content_version,
             "patterns": response.version if response else 0,
+            "clicks": click_model.version,
         }
         self.latest = Loaded(self._snapshot, lines, self._offers, versions)
         return True
@@ -119,14 +129,14 @@ class SnapshotLoader:
             del self._embedded[key]
         return bool(stale)
 
-    def _assemble(self, response: AdResponse) -> Snapshot:
+    def _assemble(self, response: AdResponse, click_model: ClickModel) -> Snapshot:
         catalogue, space = self._catalogue, self._pages.space
         wordings = [_wording(listing) for listing in catalogue.listings]
         self._embedded = {key: self._embedded[key] for key in wordings if key in self._embedded}
         self._embed([key for key in dict.fromkeys(wordings) if key not in self._embedded])
         vectors = as_vectors([self._embedded[key] for key in wordings], space)
         ads = AdTable([listing.ad_id for listing in catalogue.listings], vectors, space, response)
-        knowledge = Knowledge(self._pages, ads, response.patterns, self._settings.model)
+        knowledge = Knowledge(self._pages, ads, response.patterns, self._settings.model, click_model)
         return Snapshot(catalogue, Eligibility(catalogue, space), knowledge, self._settings)
 
     def _embed(self, wordings: list[_Wording]) -> None:

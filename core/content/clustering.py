@@ -1,11 +1,11 @@
 """Agglomerative clustering of keywords (the paper's HACM), and the topics of pages that follow from it."""
 
 import math
-from typing import Literal
 
 import numpy as np
 
 from core.arrays import Floats, Ints, group_means, unit_rows
+from core.clustering import Linkage, merge_tree, tanimoto
 
 REFINEMENTS = 6
 TOPICS_PER_ROOT = 0.4  # the fewest topics by the root of the pages: modularity overlooks a big site's niches
@@ -13,28 +13,13 @@ JUDGED_PAGES = 1500
 OWN_COSINE = 0.1  # a page's tie to itself, so that a page like no other stands alone
 
 
-def tanimoto(vectors: Floats) -> Floats:
-    """a·b / (a·a + b·b − a·b) for each pair of rows; 0 for two rows of zeros."""
-    products = vectors @ vectors.T
-    squares = products.diagonal().copy()
-    union = squares[:, None] + squares
-    union -= products
-    similarity: Floats = np.divide(products, union, out=products, where=union > 0)
-    return similarity
-
-
 class Dendrogram:
     """The order in which rows merge by Tanimoto similarity. Rows of zeros join no group."""
 
-    def __init__(self, vectors: Floats, linkage: Literal["average", "ward"]) -> None:
-        from scipy.cluster import hierarchy
-        from scipy.spatial.distance import squareform
-
+    def __init__(self, vectors: Floats, linkage: Linkage) -> None:
         self._used = vectors.any(axis=1)
-        distances = np.maximum(1 - squareform(tanimoto(vectors[self._used]), checks=False), 0)
-        if linkage == "ward":
-            distances = np.sqrt(distances)  # which is Euclidean, as Ward's method requires
-        self._merges = hierarchy.linkage(distances, linkage) if len(distances) else np.zeros((0, 4))
+        similarity = tanimoto(vectors[self._used])
+        self._merges = merge_tree(similarity, linkage) if len(similarity) > 1 else np.zeros((0, 4))
 
     def count_at(self, similarity: float) -> int:
         """How many groups are left when merging stops below a similarity, with average linkage."""

@@ -27,17 +27,13 @@ def topic_keywords(
     ]
 
 
-def inherited_ids(model: ContentModel, previous: ContentModel) -> dict[int, int]:
-    """For each of the model's topics that carries on a previous one, by its place, that topic's id."""
-    from scipy.optimize import linear_sum_assignment
-
+def topic_likeness(model: ContentModel, previous: ContentModel) -> Floats:
+    """New topics x previous ones: the cosine of their keywords, or 0 where the subject is another."""
     if not (model.space.topics and previous.space.topics):
-        return {}
+        return np.zeros((len(model.space.topics), len(previous.space.topics)))
     words = np.union1d(model.vectors.lexical.indices, previous.vectors.lexical.indices)
     overlap: Floats = (_profiles(model, words) @ _profiles(previous, words).T).toarray()
-    overlap[overlap < SAME_SUBJECT] = 0
-    pairs = zip(*linear_sum_assignment(overlap, maximize=True), strict=True)
-    return {int(new): previous.space.topics[old].id for new, old in pairs if overlap[new, old]}
+    return np.where(overlap < SAME_SUBJECT, 0, overlap)
 
 
 def _profiles(model: ContentModel, words: Ints) -> sparse.csr_array:

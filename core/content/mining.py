@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from scipy import sparse
 
 from core.arrays import Floats, Ints, Mask, unit_rows
+from core.clustering import inherit_ids
 from core.content import weights
 from core.content.clustering import topic_centroids
 from core.content.document import Document, page_bag
-from core.content.labels import inherited_ids, topic_keywords
+from core.content.labels import topic_keywords, topic_likeness
 from core.content.settings import ContentSettings
-from core.content.space import ConceptSpace, ContentModel, Topic, Vectors
+from core.content.space import SUBJECT_DIMENSIONS, ConceptSpace, ContentModel, Topic, Vectors
 from core.content.words import keyword_id
 
 SAMPLE_PAGES = 20_000  # that the space is learned from; the rest are folded in
@@ -68,7 +69,7 @@ def mine(
     aliases: dict[int, int],
     position: int,
 ) -> ContentModel:
-    """Cluster a site afresh. `previous` only passes on the ids of topics that are still there."""
+    """Cluster a site afresh. `previous` only passes on topics' ids and the bearings of subjects."""
     space = _learn(corpus, settings) if corpus.sample.nnz else ConceptSpace.empty()
     parts = [space.embed_counts(counts) for counts in corpus.batches]
     vectors = Vectors(
@@ -84,7 +85,7 @@ def mine(
         position=position,
         next_topic_id=len(space.topics) + 1,
     )
-    return _renumbered(model, previous) if previous else model
+    return _aligned(_renumbered(model, previous), previous) if previous else model
 
 
 def _learn(corpus: Corpus, settings: ContentSettings) -> ConceptSpace:
@@ -106,6 +107,7 @@ def _learn(corpus: Corpus, settings: ContentSettings) -> ConceptSpace:
     groups = np.where(placed, (latent @ centroids.T).argmax(axis=1), -1)
     labels = topic_keywords(matrix, groups, len(centroids), vocabulary, corpus.spellings)
     largest_first = np.argsort(-np.bincount(groups[placed], minlength=len(centroids)), kind="stable")
+    main = latent[placed, :SUBJECT_DIMENSIONS]
     return ConceptSpace(
         language=corpus.language,
         vocabulary=vocabulary,
@@ -114,6 +116,9 @@ def _learn(corpus: Corpus, settings: ContentSettings) -> ConceptSpace:
         projection=projection,
         topics=tuple(Topic(number, labels[group]) for number, group in enumerate(largest_first, 1)),
         centroids=centroids[largest_first],
+        centre=main.mean(axis=0),
+        subject_axes=np.eye(main.shape[1], SUBJECT_DIMENSIONS, dtype=np.float32)
+        * np.sqrt(main.std(axis=0))[:, None],
     )
 
 
@@ -127,10 +132,17 @@ def _principal_axes(matrix: sparse.csr_array, most: int) -> tuple[Floats, Floats
 
 
 def _renumbered(model: ContentModel, previous: ContentModel) -> ContentModel:
-    ids, next_id = inherited_ids(model, previous), previous.next_topic_id
-    topics = []
-    for place, topic in enumerate(model.space.topics):
-        if place not in ids:
-            ids[place], next_id = next_id, next_id + 1
-        topics.append(replace(topic, id=ids[place]))
-    return replace(model, space=replace(model.space, topics=tuple(topics)), next_topic_id=next_id)
+    old_ids = [topic.id for topic in previous.space.topics]
+    ids = inherit_ids(topic_likeness(model, previous), old_ids, previous.next_topic_id)
+    topics = tuple(replace(topic, id=id) for topic, id in zip(model.space.topics, ids, strict=True))
+    next_id = max([previous.next_topic_id - 1, *ids]) + 1
+    return replace(model, space=replace(model.space, topics=topics), next_topic_id=next_id)
+
+
+def _aligned(model: ContentModel, previous: ContentModel) -> ContentModel:
+    """Rotate the subjects to where they were (Procrustes), so that what clicks taught of them still holds."""
+    _, ours, theirs = np.intersect1d(model.pages, previous.pages, assume_unique=True, return_indices=True)
+    now = model.space.subjects(model.vectors.latent[ours[:SAMPLE_PAGES]])
+    then = previous.space.subjects(previous.vectors.latent[theirs[:SAMPLE_PAGES]])
+    left, _, right = np.linalg.svd(now.T @ then)
+    return replace(model, space=replace(model.space, subject_axes=model.space.subject_axes @ left @ right))

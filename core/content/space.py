@@ -12,6 +12,7 @@ from core.content.weights import damped, heaviest, over_vocabulary, term_counts,
 
 LEXICAL_TERMS = 64
 LEXICAL_SHARE = 0.5  # of `Vectors.similarity`; benchmarks/topics.py measures the alternatives
+SUBJECT_DIMENSIONS = 64
 
 
 class Vectors(msgspec.Struct, frozen=True):
@@ -45,6 +46,8 @@ class ConceptSpace(msgspec.Struct, frozen=True, kw_only=True):
     projection: Floats  # vocabulary x dimensions
     topics: tuple[Topic, ...]
     centroids: Floats  # topics x dimensions, unit rows
+    centre: Floats  # the mean page, in the leading dimensions
+    subject_axes: Floats  # those dimensions x SUBJECT_DIMENSIONS
 
     @classmethod
     def empty(cls) -> "ConceptSpace":
@@ -57,6 +60,8 @@ class ConceptSpace(msgspec.Struct, frozen=True, kw_only=True):
             projection=np.zeros((0, 0), np.float32),
             topics=(),
             centroids=np.zeros((0, 0), np.float32),
+            centre=np.zeros(0, np.float32),
+            subject_axes=np.zeros((0, SUBJECT_DIMENSIONS), np.float32),
         )
 
     def embed(self, bags: Sequence[Bag]) -> Vectors:
@@ -72,6 +77,15 @@ class ConceptSpace(msgspec.Struct, frozen=True, kw_only=True):
         """Each text's cosine with each topic: the paper's ctp or cta, transposed and normalised."""
         affinity: Floats = latent @ self.centroids.T
         return affinity
+
+    def topic_mix(self, latent: Floats) -> Floats:
+        """Unit rows over the topics. Texts on one broad subject are close here, whatever their details."""
+        return unit_rows(np.maximum(self.topic_affinity(latent), 0) ** 2)
+
+    def subjects(self, latent: Floats) -> Floats:
+        """What sets each text apart from the site's mean page, in coordinates that outlast a clustering."""
+        apart = (latent[:, : len(self.centre)] - self.centre) * latent.any(axis=1, keepdims=True)
+        return unit_rows(apart @ self.subject_axes).astype(np.float32, copy=False)
 
     def main_topics(self, latent: Floats) -> tuple[Ints, Floats]:
         """Each text's nearest topic, as a place in `topics` or -1 with no known word, and its affinity."""

@@ -1,22 +1,37 @@
 """Choosing among the eligible ads."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from core.arrays import Floats, Mask
+from core.arrays import Floats, Ints, Mask
 from core.delivery.allowances import Allowances
 from core.delivery.catalogue import Catalogue
 
-_TIE_BREAK = 1e-3  # of the nominal price: enough to put the better of two equally priced ads first
+_TIE_BREAK = 0.5  # millionths a click: it puts the better of two ads first, and never outweighs a price
 _LEAD_IMPRESSIONS, _LEAD_SHARE = 5, 0.05  # how far one booking may run ahead of another
 
 
-def bids(catalogue: Catalogue, allowances: Allowances, click_rates: Floats, nominal: float) -> Floats:
-    """Expected revenue times priority, in millionths. An ad that earns nothing has a nominal click price."""
-    per_click = allowances.per_click[catalogue.campaign_of]
-    earning = per_click + catalogue.per_impression > 0
-    per_click += np.where(earning, _TIE_BREAK * nominal, nominal)
-    bid: Floats = catalogue.priority * (catalogue.per_impression + (click_rates + 1e-12) * per_click)
-    return bid
+class Prices(NamedTuple):
+    """What some ads earn, times their priority, in millionths."""
+
+    per_impression: Floats
+    per_click: Floats
+
+    def bids(self, click_rates: Floats) -> Floats:
+        bid: Floats = self.per_impression + (click_rates + 1e-12) * self.per_click
+        return bid
+
+
+def prices(catalogue: Catalogue, allowances: Allowances, nominal: float, some: Ints | slice) -> Prices:
+    """An ad that earns nothing has a nominal click price."""
+    per_click, per_impression = (
+        allowances.per_click[catalogue.campaign_of[some]],
+        catalogue.per_impression[some],
+    )
+    per_click += np.where(per_click + per_impression > 0, _TIE_BREAK, nominal)
+    priority = catalogue.priority[some]
+    return Prices(priority * per_impression, priority * per_click)
 
 
 def contenders(catalogue: Catalogue, eligible: Mask, rng: np.random.Generator) -> Mask | None:

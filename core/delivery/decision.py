@@ -1,5 +1,6 @@
 """From a page view to the ads for its slots. Agent M, `explain` and the simulator all decide here."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,12 +15,22 @@ from core.delivery.caps import Exposures
 from core.delivery.catalogue import Catalogue
 from core.delivery.eligibility import Eligibility, Exclusion, Occasion, Slot
 from core.delivery.money import MILLION
+from core.delivery.rules import Targeting
 from core.delivery.schedule import day_at, midnight
+from core.learning import evidence
+from core.learning.evidence import Evidence
+from core.learning.fitting import click_rates
 from core.settings import Settings
+from core.targeting.features import Some
+from core.targeting.learned import MAX_POSITION, Forecast, Forecaster
 from core.targeting.pages import Page
 from core.targeting.policies import POLICIES, Scores
 from core.targeting.situation import Knowledge, Situation
 from core.targeting.visitor import Visitor
+
+SHORTLIST = 128  # ads whose features are worked out in full
+EVERY_AD = slice(None)
+BOLDNESS = 5  # standard deviations: an ad that would lose even if this much better is not worth a trial
 
 
 @dataclass(frozen=True)
@@ -53,13 +64,27 @@ class Choice(NamedTuple):
     evidence: bytes
 
 
+class Appraisal(NamedTuple):
+    """All the ads, for one slot."""
+
+    scores: Scores
+    click_rates: Floats
+    bids: Floats
+
+
 class Decision:
     def __init__(
-        self, snapshot: Snapshot, allowances: Allowances, viewing: Viewing, rng: np.random.Generator
+        self,
+        snapshot: Snapshot,
+        allowances: Allowances,
+        viewing: Viewing,
+        rng: np.random.Generator,
+        targeting: Targeting | None = None,
     ) -> None:
+        """`targeting` takes the place of the rules' own."""
         self._snapshot, self._allowances, self._viewing, self._rng = snapshot, allowances, viewing, rng
         self.catalogue = snapshot.catalogue
-        self.targeting = snapshot.catalogue.rules.targeting
+        self.targeting = targeting or snapshot.catalogue.rules.targeting
         self.situation = self._situation(viewing.visitor)
         topic = viewing.page.topic
         self.page_topic = None if topic is None else snapshot.knowledge.pages.space.topics[topic].id
@@ -84,21 +109,27 @@ class Decision:
 
     @cached_property
     def scores(self) -> Scores:
+        """Under a policy that doesn't learn, and so takes no account of the slot."""
         policy, horizon = POLICIES[self.targeting.policy], self.targeting.horizon
         scores = policy(self.situation, horizon, self._rng)
-        only = self.catalogue.contextual_only
-        if self._viewing.visitor and only.any():
-            return _merged(only, policy(self._situation(None), horizon, self._rng), scores)
+        if self._restricts:
+            return _merged(
+                self.catalogue.contextual_only, policy(self._situation(None), horizon, self._rng), scores
+            )
         return scores
 
-    @cached_property
-    def click_rates(self) -> Floats:
-        return (self._allowances.click_rate * self.scores.total).clip(max=1)
-
-    @cached_property
-    def bids(self) -> Floats:
-        nominal = self._snapshot.settings.billing.nominal_click_price * MILLION
-        return auction.bids(self.catalogue, self._allowances, self.click_rates, nominal)
+    def appraise(self, slot: Slot) -> Appraisal:
+        if self.targeting.policy != "learned":
+            rates = (self._allowances.click_rate * self.scores.total).clip(max=1)
+            return Appraisal(self.scores, rates, self._prices(EVERY_AD).bids(rates))
+        scores, doubt = self._learned_scores(self._forecaster, slot), self._snapshot.knowledge.clicks.doubt
+        if self._restricts:
+            scores = _merged(
+                self.catalogue.contextual_only, self._learned_scores(self._impersonal, slot), scores
+            )
+        rates = click_rates(scores.total)
+        bids = self._prices(EVERY_AD).bids(click_rates(scores.total + doubt))
+        return Appraisal(scores._replace(total=rates), rates, bids)
 
     def choose(self, slot: Slot) -> Choice | None:
         ruled_out = np.zeros(len(self.catalogue.campaigns), bool)
@@ -110,11 +141,106 @@ class Decision:
         among = auction.contenders(self.catalogue, eligible, self._rng)
         if among is None:
             return None
-        ad = auction.winner(self.catalogue, self._allowances, self.bids, among)
-        signal, added = max(
-            ((name, s[ad]) for name, s in self.scores.signals.items()), key=lambda pair: pair[1]
+        learns = self.targeting.policy == "learned"
+        return self._by_forecast(slot, among) if learns else self._by_score(slot, among)
+
+    def _by_score(self, slot: Slot, among: Mask) -> Choice:
+        scores, rates, bids = self.appraise(slot)
+        ad = auction.winner(self.catalogue, self._allowances, bids, among)
+        signal, added = max(((name, s[ad]) for name, s in scores.signals.items()), key=lambda pair: pair[1])
+        propensity = 1.0
+        if self.targeting.policy == "rotation":
+            even = not any(np.ptp(price[among]) for price in self._prices(EVERY_AD))
+            propensity = 1 / int(among.sum()) if even else math.nan
+        choice = self._recorded(slot, ad, propensity)
+        return choice._replace(click_rate=float(rates[ad]), signal=signal if added > 0 else "chance")
+
+    def _by_forecast(self, slot: Slot, among: Mask) -> Choice:
+        """Ads bid a standard deviation above their estimates, so each is shown until it is known."""
+        some, bids = self._shortlist(among)
+        forecast, prices = self._forecast(self._forecaster, slot, some), self._prices(some)
+        odds, doubt = forecast.log_odds, self._snapshot.knowledge.clicks.doubt[some]
+        if self._restricts:
+            impersonal = self._forecast(self._impersonal, slot, some).log_odds
+            odds = np.where(self.catalogue.contextual_only[some], impersonal, odds)
+        odds = odds.astype(float)
+        bids[some] = prices.bids(click_rates(odds + doubt))
+        best = auction.winner(self.catalogue, self._allowances, bids, among)
+        places = np.arange(len(among))[some]
+        rivals = (
+            (prices.bids(click_rates(odds + BOLDNESS * doubt)) > bids[best]) & among[some] & (places != best)
         )
-        return Choice(ad, float(self.click_rates[ad]), signal if added > 0 else "chance", b"")
+        ad, propensity = best, 1.0
+        if (share := self.targeting.exploration) and rivals.any():
+            propensity = 1 - share
+            if self._rng.random() < share:
+                worth = rivals * doubt**4 * np.exp(odds / 2)  # the least known and the likeliest
+                drawn = self._rng.choice(len(worth), p=worth / worth.sum())
+                ad, propensity = int(places[drawn]), share * float(worth[drawn] / worth.sum())
+        column = int(places.searchsorted(ad)) % len(places)
+        at_hand = places[column] == ad and self._forecaster_of(ad) is self._forecaster
+        choice = self._recorded(slot, ad, propensity, (forecast, column) if at_hand else None)
+        return choice if ad == best else choice._replace(signal="chance")
+
+    def _shortlist(self, among: Mask) -> tuple[Some, Floats]:
+        """The ads to forecast, ascending, and bids that keep the others in order below them."""
+        if len(among) <= SHORTLIST:
+            return EVERY_AD, np.zeros(len(among))
+        if np.count_nonzero(among) <= SHORTLIST:
+            return np.flatnonzero(among), np.zeros(len(among))
+        odds = self._forecaster.rough_log_odds()
+        if self._restricts:
+            odds = np.where(self.catalogue.contextual_only, self._impersonal.rough_log_odds(), odds)
+        bids = np.where(among, 1e-30 * self._prices(EVERY_AD).bids(click_rates(odds)), -1)
+        return np.sort(bids.argpartition(-SHORTLIST)[-SHORTLIST:]), bids
+
+    def _recorded(
+        self, slot: Slot, ad: int, propensity: float, made: tuple[Forecast, int] | None = None
+    ) -> Choice:
+        """Under every policy the choice carries the model's features, so that all traffic teaches it."""
+        forecaster = self._forecaster_of(ad)
+        forecast, column = made or (self._forecast(forecaster, slot, slice(ad, ad + 1)), 0)
+        rate = 0.5 + 0.5 * math.tanh(forecast.log_odds[column] / 2)
+        record = Evidence(
+            self.targeting.policy,
+            self._snapshot.knowledge.clicks.version,
+            propensity,
+            min(slot.position, MAX_POSITION),
+            forecaster.pattern,
+            *forecaster.packed(forecast, column, rate),
+        )
+        return Choice(ad, rate, forecaster.main_signal(forecast, column), evidence.encode(record))
+
+    @cached_property
+    def _restricts(self) -> bool:
+        """Whether some ads must be ranked as if there were no visitor."""
+        return self._viewing.visitor is not None and bool(self.catalogue.contextual_only.any())
+
+    @cached_property
+    def _forecaster(self) -> Forecaster:
+        return Forecaster(self.situation)
+
+    @cached_property
+    def _impersonal(self) -> Forecaster:
+        return Forecaster(self._situation(None))
+
+    def _forecaster_of(self, ad: int) -> Forecaster:
+        return (
+            self._impersonal if self._restricts and self.catalogue.contextual_only[ad] else self._forecaster
+        )
+
+    @staticmethod
+    def _forecast(forecaster: Forecaster, slot: Slot, some: Some) -> Forecast:
+        return forecaster.forecast(some, slot.placement, min(slot.position, MAX_POSITION))
+
+    def _learned_scores(self, forecaster: Forecaster, slot: Slot) -> Scores:
+        forecast = self._forecast(forecaster, slot, EVERY_AD)
+        base = {"base": np.full(len(forecast.log_odds), forecast.base)}
+        return Scores(forecast.log_odds.astype(float), forecaster.signals(forecast) | base, {})
+
+    def _prices(self, some: Some) -> auction.Prices:
+        nominal = self._snapshot.settings.billing.nominal_click_price * MILLION
+        return auction.prices(self.catalogue, self._allowances, nominal, some)
 
     def exclusions(self, slot: Slot) -> Iterator[tuple[str, Mask]]:
         """Each rule that applies, with the ads that it rules out."""

@@ -32,6 +32,7 @@ class Occasion:
 @dataclass(frozen=True, kw_only=True)
 class Slot:
     placement: str = ""
+    position: int = 0  # its order in the page view
     sizes: frozenset[str] = frozenset()
     values: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 

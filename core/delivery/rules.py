@@ -22,7 +22,7 @@ Name = Annotated[str, Meta(min_length=1, max_length=200)]
 Url = Annotated[str, Meta(min_length=1, max_length=2000)]
 Count = Annotated[int, Meta(ge=1, le=10**12)]
 Tier = Literal["sponsorship", "standard", "house"]
-Policy = Literal["paper", "contextual", "rotation"]
+Policy = Literal["learned", "paper", "contextual", "rotation"]
 
 UPLOADED_IMAGE = re.compile(r"[\w-]+-[0-9a-f]{16}\.(?:png|jpg|gif|webp)", re.ASCII)
 SIZE = re.compile(r"[1-9]\d{0,3}x[1-9]\d{0,3}", re.ASCII)
@@ -206,8 +206,11 @@ class Campaign(Record, frozen=True, kw_only=True):
 
 
 class Targeting(Record, frozen=True):
-    policy: Policy = "contextual"
-    horizon: Horizon = "long_run"
+    policy: Policy = "learned"
+    horizon: Horizon = "long_run"  # for `paper`
+    exploration: Annotated[float, Meta(ge=0, le=1)] = (
+        0.02  # for `learned`: the share of slots spent on trials
+    )
 
 
 class RulesFile(Record, frozen=True):

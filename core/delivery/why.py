@@ -2,14 +2,23 @@
 
 from core.delivery.rules import Tier
 
-_BY_SIGNAL = {
-    "page_meaning": "It suits the subject of this page.",
-    "page_words": "It shares words with this page.",
-    "topic": "It suits the topic that you are reading about on this site.",
-    "search": "It matches what you searched for.",
-    "pattern": "Readers whose visits were like yours have clicked it.",
-    "chance": "It takes its turn with the other ads on this site.",
+_REASONS = {
+    "It suits the subject of this page.": ("page_meaning", "page_subject", "page_topics"),
+    "It shares words with this page.": ("page_words",),
+    "It suits the topic that you are reading about on this site.": (
+        "topic",
+        "topic_long",
+        "reading",
+        "reading_long",
+    ),
+    "It matches what you searched for.": ("search", "search_long", "search_meaning"),
+    "Readers whose visits were like yours have clicked it.": ("pattern", "pattern_long", "ad_by_pattern"),
+    "Readers of this subject have clicked it.": ("ad_by_subject", "ad_by_topic"),
+    "Readers of this site often click it.": ("ad",),
+    "You have seen or clicked it before.": ("times_shown", "just_shown", "clicked"),
+    "It takes its turn with the other ads on this site.": ("chance",),
 }
+_BY_SIGNAL = {signal: reason for reason, signals in _REASONS.items() for signal in signals}
 
 
 def why(tier: Tier, signal: str) -> str:

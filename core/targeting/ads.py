@@ -6,6 +6,7 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.content.space import ConceptSpace, Vectors
+from core.targeting.paper import by_maximum
 from core.usage.response import AdResponse
 
 
@@ -21,6 +22,10 @@ class AdTable:
         for known, id in enumerate(response.ads.tolist()):
             if id in self.columns:
                 self.by_pattern[:, self.columns[id]] = response.clicked[:, known]
+        self.topic_signal = by_maximum(self.by_topic)
+        self.pattern_signal = by_maximum(self.by_pattern).astype(np.float32)
+        self.subjects, self.topic_mix = space.subjects(vectors.latent), space.topic_mix(vectors.latent)
+        self.topic_subjects = space.subjects(space.centroids)
 
         entries = vectors.lexical.tocoo()  # ta, sorted by keyword: an inverted index
         order = np.argsort(entries.col, kind="stable")

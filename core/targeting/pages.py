@@ -19,6 +19,8 @@ class Page(NamedTuple):
     affinity: Floats  # with each topic: its row of ctp
     topic: int | None  # the main one, as a place in `space.topics`
     sensitive: bool
+    subject: Floats
+    topic_mix: Floats
 
 
 class _Block:
@@ -27,13 +29,15 @@ class _Block:
     def __init__(self, space: ConceptSpace, ids: Sequence[int], vectors: Vectors, sensitive: Sequence[bool]):
         self._ids, self._vectors, self._sensitive = ids, vectors, sensitive
         self._affinity = space.topic_affinity(vectors.latent)
+        self._subjects, self._mixes = space.subjects(vectors.latent), space.topic_mix(vectors.latent)
 
     def page(self, row: int) -> Page:
         lexical, affinity = self._vectors.lexical, self._affinity[row]
         cut = slice(lexical.indptr[row], lexical.indptr[row + 1])
         topic = int(affinity.argmax()) if affinity.any() else None
         latent, terms, weights = self._vectors.latent[row], lexical.indices[cut], lexical.data[cut]
-        return Page(self._ids[row], latent, terms, weights, affinity, topic, self._sensitive[row])
+        rest = self._sensitive[row], self._subjects[row], self._mixes[row]
+        return Page(self._ids[row], latent, terms, weights, affinity, topic, *rest)
 
 
 class PageTable:

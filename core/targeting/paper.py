@@ -28,9 +28,11 @@ def match(similarities: Floats) -> int | None:
     return best if best is not None and similarities[best] > 0 else None
 
 
-def _unit(signal: Floats) -> Floats:
-    top = signal.max(initial=0.0)
-    return np.maximum(signal, 0) / top if top > 0 else np.zeros_like(signal)
+def by_maximum(signal: Floats) -> Floats:
+    """A signal, or each row of them, scaled to at most 1 and at least 0."""
+    top = signal.max(axis=-1, initial=0.0, keepdims=True)
+    scaled: Floats = np.maximum(signal, 0) / np.where(top > 0, top, 1)
+    return scaled
 
 
 def relevance(
@@ -38,9 +40,9 @@ def relevance(
 ) -> dict[str, Floats]:
     """The weighted terms ξ·cta, ψ·aq and ζ·csa, each first scaled by its own maximum."""
     return {
-        "topic": model.topic_weight * _unit(topic),
-        "search": model.search_weight * min(1.0, strongest_search) * _unit(search),
-        "pattern": model.pattern_weight * _unit(pattern),
+        "topic": model.topic_weight * by_maximum(topic),
+        "search": model.search_weight * min(1.0, strongest_search) * by_maximum(search),
+        "pattern": model.pattern_weight * by_maximum(pattern),
     }
 
 

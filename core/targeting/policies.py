@@ -1,4 +1,4 @@
-"""Policies: each gives every ad a score for one page view."""
+"""The policies that don't learn: each gives every ad a score for one page view."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from core.targeting.visitor import Horizon
 
 
 class Scores(NamedTuple):
-    total: Floats  # about 1 for an ad that suits well, and never negative
+    total: Floats  # never negative. About 1 for an ad that suits well, or under `learned` its click rate
     signals: dict[str, Floats]  # what each signal added
     factors: dict[str, Floats]  # what their sum was multiplied by
 

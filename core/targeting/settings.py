@@ -6,7 +6,7 @@ from core.section import Section, about
 
 
 class ModelSettings(Section, frozen=True):
-    """The visitor model and the paper's rank (Agent M). The paper's symbols are in brackets."""
+    """The visitor model, the paper's rank and the click model. The paper's symbols are in brackets."""
 
     page_decay: Annotated[float, about("What a page keeps of its weight at each view (δ).", 0, 1)] = 0.7
     shown_decay: Annotated[float, about("The same for the penalty on an ad just shown (μ).", 0, 1)] = 0.8
@@ -20,3 +20,6 @@ class ModelSettings(Section, frozen=True):
     relevance_floor: Annotated[float, about("Relevance of an ad with no signal at all.", 1e-9)] = 0.01
     provisional_dwell_s: Annotated[float, about("Seconds credited to the page still open.", 1)] = 30
     max_dwell_s: Annotated[float, about("The most seconds credited to one page view.", 1)] = 300
+    click_wait_s: Annotated[float, about("Seconds until an impression with no click is learned from.", 0)] = (
+        120
+    )

@@ -1,14 +1,17 @@
 """One page view, and the signals that policies read from it. Each is a vector over the ads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from core.arrays import Floats
 from core.content.words import keyword_id
+from core.learning.model import PRIOR, ClickModel
 from core.targeting import paper
 from core.targeting.ads import AdTable
+from core.targeting.clicks import ClickTable
 from core.targeting.pages import Page, PageTable, stacked
 from core.targeting.settings import ModelSettings
 from core.targeting.visitor import Horizon, Interests, Visitor
@@ -23,6 +26,24 @@ class Knowledge:
     ads: AdTable
     patterns: Patterns
     model: ModelSettings
+    click_model: ClickModel = field(default_factory=lambda: PRIOR)
+    clicks: ClickTable = field(init=False)
+    pattern_rows: dict[int, int] = field(init=False)  # of `patterns.affinity`, by page id
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "clicks", ClickTable(self.click_model, self.ads))
+        rows = {page: row for row, page in enumerate(self.patterns.pages.tolist())}
+        object.__setattr__(self, "pattern_rows", rows)
+
+
+class Read(NamedTuple):
+    """The pages that a visitor has read, over all horizons. Each is looked up once for a decision."""
+
+    ids: list[int]  # of those that are known
+    pages: list[Page]
+    by_topic: Floats  # a row for each of them
+    pattern_ids: list[int]  # of those that the patterns know
+    by_pattern: Floats
 
 
 class Match(NamedTuple):
@@ -43,39 +64,35 @@ class Situation:
         self.visitor = visitor
         self._matches: dict[Horizon, Match] = {}
 
+    @cached_property
+    def read(self) -> Read:
+        table, patterns, session = self.knowledge.pages, self.knowledge.patterns, self.visitor.session
+        ids = session.pages | self.visitor.history.pages
+        known = {id: page for id in ids if (page := self.page if id == session.open_page else table.get(id))}
+        by_topic = stacked([page.affinity for page in known.values()], len(self.page.affinity))
+        row_of = self.knowledge.pattern_rows
+        rows = {id: row for id in ids if (row := row_of.get(table.resolve(id))) is not None}
+        by_pattern = patterns.affinity.take(list(rows.values()), axis=0)
+        return Read(list(known), list(known.values()), by_topic, list(rows), by_pattern)
+
     def match(self, horizon: Horizon) -> Match:
+        if horizon == "long_run" and len(self.visitor.session.pages) == 1 and not self.visitor.history.pages:
+            horizon = "current"  # on a first page they are the same
         if horizon not in self._matches:
-            interests = self.visitor.interests(horizon)
-            topics = self._topic_cosines(interests)
-            patterns = np.zeros(0) if horizon == "history" else self._pattern_cosines(interests)
+            read, interests = self.read, self.visitor.interests(horizon)
+            attention, weights = paper.attention(interests), interests.pages
+            topics = paper.cosines(np.array([attention.get(id, 0.0) for id in read.ids]), read.by_topic)
+            patterns = (
+                np.zeros(0)
+                if horizon == "history"
+                else paper.cosines(
+                    np.array([weights.get(id, 0.0) for id in read.pattern_ids]), read.by_pattern
+                )
+            )
             self._matches[horizon] = Match(
                 interests, topics, patterns, paper.match(topics), paper.match(patterns)
             )
         return self._matches[horizon]
-
-    def pages_read(self, interests: Interests) -> tuple[list[Page], Floats]:
-        """The known pages among the interests, and the attention that each has had."""
-        find, open_id = self.knowledge.pages.get, self.visitor.session.open_page
-        found = (
-            (self.page if id == open_id else find(id), w) for id, w in paper.attention(interests).items()
-        )
-        known = [(page, weight) for page, weight in found if page]
-        return [page for page, _ in known], np.array([weight for _, weight in known])
-
-    def _topic_cosines(self, interests: Interests) -> Floats:
-        pages, weights = self.pages_read(interests)
-        return paper.cosines(weights, stacked([page.affinity for page in pages], len(self.page.affinity)))
-
-    def _pattern_cosines(self, interests: Interests) -> Floats:
-        patterns = self.knowledge.patterns
-        if not patterns.ids:
-            return np.zeros(0)
-        ids = np.array([self.knowledge.pages.resolve(id) for id in interests.pages], np.int64)
-        rows = patterns.pages.searchsorted(ids) % len(patterns.pages)
-        known = patterns.pages[rows] == ids
-        return paper.cosines(
-            np.fromiter(interests.pages.values(), float)[known], patterns.affinity[rows[known]]
-        )
 
     def page_semantic(self) -> Floats:
         return self.knowledge.ads.latent @ self.page.latent

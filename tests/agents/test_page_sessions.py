@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from agents.ad_patterns import AdPatterns
 from agents.ad_sessions import AdSessions
 from agents.page_sessions import PageSessions
 from agents.runtime.messages import News
@@ -193,6 +194,7 @@ def test_events_sessions_and_idle_visitors_expire_by_when_they_were_stored(datab
     old = [view(1, 7, 0, **YES), shown(1, 40, 0), view(2, 7, 0, **YES), shown(2, 40, 0), view(None, 7, 0)]
     store(database, old, days_ago=91)
     store(database, [view(2, 8, HOUR, **YES), view(2, 9, 2 * HOUR, **YES)], days_ago=89)
+    unstarted(AdPatterns, database).catch_up()
     catch_up(database)
     assert [event.page for event in read(database, page_views.LOG.read, 0, 9)[0]] == [8, 9]
     assert read(database, ad_events.LOG.count_after, 0) == read(database, ad_sessions.STORE.count) == 0

@@ -62,7 +62,8 @@ class Market:
         if among is None:
             return None
         rates = self.rng.random(len(among)) / 10 if click_rates is None else np.array(click_rates)
-        ad = auction.winner(catalogue, allowances, auction.bids(catalogue, allowances, rates, 10_000), among)
+        bids = auction.prices(catalogue, allowances, 10_000, slice(None)).bids(rates)
+        ad = auction.winner(catalogue, allowances, bids, among)
         offer = catalogue.listings[ad].offer
         account = self.accounts[offer.campaign]
         for kind in [Kind.IMPRESSION] + [Kind.CLICK] * int(self.rng.random() < rates[ad]):

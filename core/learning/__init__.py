@@ -1,0 +1,1 @@
+"""Learning from clicks: the model that Agent D1 trains and Agent M applies."""

@@ -1,0 +1,122 @@
+"""Impressions as arrays to learn from."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+from msgspec.structs import replace
+
+from core.arrays import Floats, Ints, Mask
+from core.content.space import SUBJECT_DIMENSIONS, ContentModel
+from core.events import AdEvent
+from core.ids import stable_id
+from core.learning import evidence
+from core.learning.evidence import SUBJECT_SCALE, Evidence
+from core.learning.model import FEATURES, NO_TRAIT, looked_up, trait
+from core.usage.patterns import NO_PATTERN, Patterns, classify, visited_matrix
+
+_NO_FEATURES = bytes(2 * (1 + len(FEATURES)))
+_NO_SUBJECT = bytes(SUBJECT_DIMENSIONS)
+
+
+def serial_of(event: AdEvent) -> int:
+    """What a click shares with its impression. In an imported log, that is the visit, the page and the ad."""
+    if event.serial is not None:
+        return event.serial
+    return stable_id(f"{event.visitor} {event.visit} {event.page} {event.ad}")
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A row for each impression, in the log's order. They name no visitor and no page."""
+
+    positions: Ints  # in the log
+    at: Floats
+    serials: Ints
+    ads: Ints
+    imported: Mask
+    predicted: Floats  # by the model that served
+    features: Floats
+    subjects: Ints  # by `SUBJECT_SCALE`
+    traits: Ints  # topic, pattern, placement and position
+    clicked: Mask
+
+    @classmethod
+    def of(cls, impressions: Iterable[tuple[int, AdEvent]], now: float) -> "Examples":
+        """From events with their positions. A forgotten visitor's have no evidence, and teach nothing."""
+        rows = [
+            (position, event, evidence.decode(event.evidence))
+            for position, event in impressions
+            if event.evidence
+        ]
+        rows = [row for row in rows if len(row[2].features) == len(_NO_FEATURES)]  # not another release's
+        numbers = np.frombuffer(b"".join(seen.features for *_, seen in rows), "<f2")
+        numbers = numbers.reshape(-1, 1 + len(FEATURES))
+        subjects = np.frombuffer(b"".join(seen.subject for *_, seen in rows), np.int8)
+        traits = [
+            (
+                trait("topic", event.topic),
+                trait("pattern", seen.pattern),
+                NO_TRAIT if event.imported else trait("placement", event.placement),
+                NO_TRAIT if event.imported else trait("position", seen.position),
+            )
+            for _, event, seen in rows
+        ]
+        return cls(
+            positions=np.array([position for position, *_ in rows], np.int64),
+            at=np.minimum([event.at for _, event, _ in rows], now),
+            serials=np.array([serial_of(event) for _, event, _ in rows], np.int64),
+            ads=np.array([event.ad for _, event, _ in rows], np.int64),
+            imported=np.array([event.imported for _, event, _ in rows], bool),
+            predicted=numbers[:, 0],
+            features=numbers[:, 1:],
+            subjects=subjects.reshape(-1, SUBJECT_DIMENSIONS),
+            traits=np.array(traits, np.int64).reshape(-1, 4),
+            clicked=np.zeros(len(rows), bool),
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def __len__(self) -> int:
+        return len(self.ads)
+
+    def __getitem__(self, rows: slice | Mask) -> "Examples":
+        return Examples(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def mark(self, clicks: Iterable[int]) -> None:
+        """Credit each click, given by its serial, to one impression."""
+        left = Counter(clicks)
+        for row in np.flatnonzero(np.isin(self.serials, list(left)) & ~self.clicked)[::-1]:
+            if left[serial := int(self.serials[row])]:
+                left[serial] -= 1
+                self.clicked[row] = True
+
+
+def placed(imported: Sequence[AdEvent], content: ContentModel | None, patterns: Patterns) -> list[AdEvent]:
+    """Imported impressions, with such evidence as their pages give: a topic, a pattern and a subject."""
+    aliases = content.aliases if content else {}
+    visits: dict[object, list[int]] = defaultdict(list)
+    keys = [(event.visitor, event.visit) if event.visitor else event.page for event in imported]
+    for key, event in zip(keys, imported, strict=True):
+        visits[key].append(event.page)
+    places = classify(patterns, *visited_matrix(visits.values(), aliases)).tolist()
+    pattern_of = {key: patterns.ids[p] for key, p in zip(visits, places, strict=True) if p != NO_PATTERN}
+
+    topics: list[int | None] = [None] * len(imported)
+    subjects = [_NO_SUBJECT] * len(imported)
+    if content:
+        pages = np.array([aliases.get(event.page, event.page) for event in imported], np.int64)
+        latent, space = looked_up(pages, content.pages, content.vectors.latent), content.space
+        topics = [space.topics[place].id if place >= 0 else None for place in space.main_topics(latent)[0]]
+        subjects = [row.tobytes() for row in (space.subjects(latent) * SUBJECT_SCALE).astype(np.int8)]
+    return [
+        replace(
+            event,
+            topic=topic,
+            evidence=evidence.encode(Evidence("", 0, np.nan, 0, pattern_of.get(key), _NO_FEATURES, subject)),
+        )
+        for event, key, topic, subject in zip(imported, keys, topics, subjects, strict=True)
+    ]

@@ -1,0 +1,87 @@
+"""The click model: a logistic regression whose prior already ranks well.
+
+log-odds = base + weights · features + the ad's appeal + its vector · the visit's subject + effects of traits
+"""
+
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from core.arrays import Floats, Ints
+from core.content.space import SUBJECT_DIMENSIONS
+from core.ids import stable_id
+
+
+class Prior(NamedTuple):
+    mean: float
+    deviation: float
+
+
+FEATURES = {
+    "page_meaning": Prior(0.7, 1.0),
+    "page_subject": Prior(0.9, 1.0),
+    "page_topics": Prior(0.4, 1.0),
+    "page_words": Prior(1.0, 1.0),
+    "reading": Prior(0.5, 1.0),
+    "reading_long": Prior(0.6, 1.0),
+    "topic": Prior(0.05, 0.5),
+    "topic_long": Prior(0.05, 0.5),
+    "search": Prior(1.2, 1.0),
+    "search_long": Prior(0.3, 0.5),
+    "search_meaning": Prior(1.8, 1.0),
+    "pattern": Prior(0.05, 0.5),
+    "pattern_long": Prior(0.05, 0.5),
+    "times_shown": Prior(-0.1, 0.5),
+    "just_shown": Prior(-0.1, 0.5),
+    "clicked": Prior(-0.4, 0.5),
+}
+BASE = Prior(-6.0, 3.0)  # an ad that suits well starts at about 2%
+WEIGHTS = (*FEATURES.values(), BASE, BASE)  # imported logs have no features, and so a base of their own
+
+APPEAL_DEVIATION = 0.5
+VECTOR_DEVIATION = 1.0
+EFFECT_DEVIATION = 0.35
+NEW_AD_VARIANCE = APPEAL_DEVIATION**2 + 0.3  # of its log-odds, on the pages where it wins
+
+ALL_ADS = 0  # in place of an ad's id, for an effect that they share
+NO_TRAIT = 0
+
+
+@lru_cache(maxsize=4096)
+def trait(kind: Literal["topic", "pattern", "placement", "position"], value: int | str | None) -> int:
+    """The id of one fact about an impression. An effect's key is a trait's id xor an ad's."""
+    return NO_TRAIT if value is None else stable_id(kind, str(value))
+
+
+class ClickModel(msgspec.Struct, frozen=True, kw_only=True):
+    version: int = 0
+    weights: Floats  # in the order of `WEIGHTS`
+    ads: Ints  # ids, ascending
+    vectors: Floats  # a row for each ad: its appeal, then the subjects on which it is clicked
+    information: Floats  # about each ad; roughly, the clicks that were expected of it
+    keys: Ints  # of the effects, ascending
+    traits: Ints  # of each key
+    effects: Floats
+
+
+PRIOR = ClickModel(
+    weights=np.array([prior.mean for prior in WEIGHTS]),
+    ads=np.zeros(0, np.int64),
+    vectors=np.zeros((0, 1 + SUBJECT_DIMENSIONS), np.float32),
+    information=np.zeros(0, np.float32),
+    keys=np.zeros(0, np.int64),
+    traits=np.zeros(0, np.int64),
+    effects=np.zeros(0, np.float32),
+)
+
+
+def looked_up(wanted: Ints, ids: Ints, values: Floats) -> Floats:
+    """The values of some ids, and zeros for the unknown. `ids` ascend."""
+    found = np.zeros((len(wanted), *values.shape[1:]), np.float32)
+    if len(ids):
+        places = ids.searchsorted(wanted) % len(ids)
+        known = ids[places] == wanted
+        found[known] = values[places[known]]
+    return found
