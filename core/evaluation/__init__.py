@@ -1,0 +1,1 @@
+"""Measuring lift, in experiments and in simulation."""
