@@ -14,6 +14,7 @@ from agents.runtime.messages import News
 from core.content.space import ConceptSpace
 from core.delivery import changes
 from core.delivery.accounts import Account, Limits
+from core.delivery.cautions import cautions
 from core.delivery.offers import PriceModel
 from core.delivery.pacing import Line, TrafficCurve, draw_lines
 from core.delivery.rules import UPLOADED_IMAGE, Campaign, Rules
@@ -22,7 +23,7 @@ from core.delivery.schedule import Schedule, day_at
 from core.delivery.tallies import quarter_of
 from core.errors import Refusal
 from core.forms import choices
-from storage import images, ledger, offers, page_views, pages, rollups, rules
+from storage import experiments, images, ledger, offers, page_views, pages, rollups, rules
 from storage.concepts import CONTENT
 from storage.database import Connection
 
@@ -102,8 +103,14 @@ class RuleManager(Agent):
         number, old = self._current
         summary = changes.summary(old, new)
         if summary and not dry_run:
+            new = changes.following(old, new, number + 1)
             self._publish(rules.Version(number + 1, new), time.time(), (action, summary))
+        touched = {*summary.get("added", ()), *summary.get("changed", ())}
+        campaigns = (campaign for campaign in new.campaigns if campaign.id in touched)
         return {
+            "warnings": [
+                f"{c.id}: {text}." for c in campaigns for text in cautions(c, self.settings, time.time())
+            ],
             "version": self._current.number,
             "changes": summary,
             "dry_run": dry_run,
@@ -125,6 +132,7 @@ class RuleManager(Agent):
         with self.database.write() as connection:
             if change:
                 rules.add(connection, version, *change, now)
+                experiments.follow(connection, version.rules, now)
             if fresh is not None:
                 offers.add(connection, fresh)
                 ledger.set_limits(connection, limits)
@@ -137,7 +145,7 @@ class RuleManager(Agent):
     def _lines(
         self, connection: Connection, current: Rules, limits: dict[str, Limits], now: float
     ) -> dict[str, Line]:
-        paced = [c for c in current.campaigns if c.paced and c.id not in current.paused]
+        paced = [c for c in current.campaigns if c.paced]
         if not paced:
             return {}
         accounts = ledger.load_accounts(connection)

@@ -19,7 +19,11 @@ def _as_text(value: object) -> str:
 
 class Client:
     def __init__(self, url: str, token: str, home: Home | None = None) -> None:
-        self._url, self._token, self._home = urlsplit(url if "://" in url else f"http://{url}"), token, home
+        self._token, self._home = token, home
+        try:
+            self._url = urlsplit(url if "://" in url else f"http://{url}")
+        except ValueError:
+            raise Refusal(f"{url!r} is not an address. Write it like http://127.0.0.1:8081") from None
 
     @classmethod
     def local(cls, home: Home) -> "Client":

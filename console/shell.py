@@ -139,7 +139,7 @@ def interact(root: click.Group, invocation: Invocation) -> None:
             if words and words[0] in _OUTSIDE_ONLY:
                 raise click.ClickException(f"Run `{words[0]}` outside the console.")
             if words:
-                root.main(words, prog_name="", standalone_mode=False, obj=invocation)
+                root.main(words, prog_name="smarttarget", standalone_mode=False, obj=invocation)
         except click.ClickException as error:
             error.show()
         except click.Abort:

@@ -1,6 +1,7 @@
 """Who a request is from: which address to believe, and whether it is a program."""
 
 import ipaddress
+import re
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 
@@ -9,6 +10,13 @@ from crawlerdetect import CrawlerDetect
 from core.errors import Refusal
 
 MAX_AGENT_LENGTH = 512  # what is examined of a user agent
+
+_PORT = re.compile(r"\[(.*)\](?::\d+)?|([^:]*):\d+")
+
+
+def without_port(hop: str) -> str:
+    match = _PORT.fullmatch(hop)
+    return match[1] or match[2] or "" if match else hop
 
 
 class TrustedProxies:
@@ -29,7 +37,10 @@ class TrustedProxies:
 
     def client(self, hops: Sequence[str]) -> str:
         """The nearest hop that is no proxy of ours. `hops` is X-Forwarded-For followed by the peer."""
-        return next((hop for hop in reversed(hops[1:]) if not self.trusts(hop)), hops[0])
+        hops = [without_port(hop) for hop in hops]
+        return next((hop for hop in reversed(hops[1:]) if not self.trusts(hop)), hops[0]).removeprefix(
+            "::ffff:"
+        )
 
 
 @cache

@@ -5,7 +5,7 @@ import sqlite3
 import tempfile
 import zipfile
 import zlib
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path, PurePosixPath
 
 from sqlalchemy import select
@@ -21,46 +21,42 @@ SETTINGS = "settings.toml"
 _ATTEMPTS = 5
 
 
-def _blob_files(database: Database) -> list[str]:
-    with database.read() as connection:
-        return [f"{blobs.FOLDER}/{name}" for name in connection.scalars(select(blobs.blobs.c.file))]
+def _copy_blobs(home: Path, folder: Path) -> None:
+    for file in (home / blobs.FOLDER).glob("*"):
+        copy = folder / blobs.FOLDER / file.name
+        with suppress(FileNotFoundError):  # a miner has just replaced it
+            if not copy.exists() or copy.stat().st_size != file.stat().st_size:
+                shutil.copyfile(file, copy)
 
 
 def _snapshot(home: Path, folder: Path) -> list[str]:
-    """Link the blobs first and again afterwards: a miner may replace one while the database is copied."""
-
-    def link_blobs() -> None:
-        for file in (home / blobs.FOLDER).glob("*"):
-            try:
-                (folder / blobs.FOLDER / file.name).hardlink_to(file)
-            except (FileExistsError, FileNotFoundError):
-                continue
-
+    """Blobs are copied before the database and again after, since miners go on replacing them."""
     (folder / blobs.FOLDER).mkdir()
     for _ in range(_ATTEMPTS):
         (folder / FILE).unlink(missing_ok=True)
-        link_blobs()
-        with closing(sqlite3.connect(f"{(home / FILE).as_uri()}?mode=ro", uri=True)) as source:
-            source.execute("VACUUM INTO ?", [str(folder / FILE)])
-        link_blobs()
-        with closing(Database(folder)) as copy:
-            names = _blob_files(copy)
-        if all((folder / name).exists() for name in names):
-            return [FILE, *names]
+        _copy_blobs(home, folder)
+        try:
+            with closing(sqlite3.connect(f"{(home / FILE).as_uri()}?mode=ro", uri=True)) as source:
+                source.execute("VACUUM INTO ?", [str(folder / FILE)])
+        except sqlite3.Error as error:
+            raise Refusal(f"The database could not be copied to {folder.parent}: {error}.") from None
+        _copy_blobs(home, folder)
+        with closing(Database(folder)) as copy, copy.read() as connection:
+            rows = connection.execute(select(blobs.blobs.c.file, blobs.blobs.c.size))
+            sizes = {folder / blobs.FOLDER / row.file: row.size for row in rows}
+        if all(file.exists() and file.stat().st_size == size for file, size in sizes.items()):
+            return [FILE, *(str(file.relative_to(folder)) for file in sizes)]
     raise Refusal("The models kept changing during the backup. Try again once mining has settled.")
 
 
 def write(home: Path, target: Path) -> None:
-    """Safe while the daemon runs. `target` appears whole or not at all."""
-    with (
-        tempfile.TemporaryDirectory(prefix="backup-", dir=home) as staging,
-        tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as beside,
-    ):
-        draft = Path(beside) / target.name
+    """Safe while the daemon runs, and needs no room in the home. `target` appears whole or not at all."""
+    with tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as name:
+        staging, draft = Path(name), Path(name) / "draft"
         draft.touch(0o600)  # it holds the keys
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            for name in _snapshot(home, Path(staging)):
-                archive.write(Path(staging) / name, name)
+            for part in _snapshot(home, staging):
+                archive.write(staging / part, part)
             if (home / SETTINGS).exists():
                 archive.write(home / SETTINGS, SETTINGS)
         draft.replace(target)
@@ -86,7 +82,7 @@ def _forgotten_since(home: Path, hashing_key: bytes) -> dict[int, float]:
 
 
 def restore(source: Path, home: Path, aside: Path) -> None:
-    """The daemon must be stopped. The home's own data moves to `aside`, and its settings stay."""
+    """The daemon must be stopped. The home's own data moves to `aside`, less its visitors."""
     with tempfile.TemporaryDirectory(prefix="restore-", dir=home) as name:
         staging = Path(name)
         _unpack(source, staging)
@@ -97,9 +93,12 @@ def restore(source: Path, home: Path, aside: Path) -> None:
                 if (home / FILE).exists():
                     for key, at in _forgotten_since(home, keys.hashing_key(connection)).items():
                         forgetting.forget(connection, key, at)
-        for old in (*home.glob(f"{FILE}*"), *home.glob(blobs.FOLDER)):
+        for entry in (*home.glob(f"{FILE}*"), *home.glob(blobs.FOLDER)):
             aside.mkdir(exist_ok=True)
-            shutil.move(old, aside)
+            shutil.move(entry, aside)
         for part in (blobs.FOLDER, SETTINGS, FILE):
             if (staging / part).exists() and not (home / part).exists():
                 shutil.move(staging / part, home)
+    if (aside / FILE).exists():  # a later `forget` would not reach this copy
+        with suppress(Refusal), closing(Database(aside)) as old, old.write() as connection:
+            forgetting.forget_everyone(connection)

@@ -24,6 +24,7 @@ blobs = Table(
     Column("name", Text, primary_key=True),
     Column("version", BigInteger, nullable=False),
     Column("file", Text, nullable=False),
+    Column("size", BigInteger, nullable=False),
     Column("stored_at", Double, nullable=False),
 )
 
@@ -58,7 +59,12 @@ class Blob(Generic[T]):
             raise Unavailable(f"{path.parent} can't be written: {error.strerror}") from error
         with database.write() as connection:
             version = self.version(connection) + 1
-            row = {"version": version, "file": path.name, "stored_at": time.time()}
+            row = {
+                "version": version,
+                "file": path.name,
+                "size": path.stat().st_size,
+                "stored_at": time.time(),
+            }
             pointer = upsert(blobs).values(name=self.name, **row)
             connection.execute(pointer.on_conflict_do_update(["name"], set_=row))
             if also:

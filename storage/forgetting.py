@@ -16,10 +16,19 @@ def forget(connection: Connection, key: int, at: float) -> bool:
         select(visitors.c.id).where(visitors.c.key == key, visitors.c.created_at <= at)
     )
     if visitor is not None:
-        page_views.anonymise(connection, visitor)
-        ad_events.anonymise(connection, visitor)
-        connection.execute(visitors.delete().where(visitors.c.id == visitor))  # and all rows that they own
+        _erase(connection, visitor)
     return visitor is not None
+
+
+def forget_everyone(connection: Connection) -> None:
+    for visitor in connection.scalars(select(visitors.c.id)).all():
+        _erase(connection, visitor)
+
+
+def _erase(connection: Connection, visitor: int) -> None:
+    page_views.anonymise(connection, visitor)
+    ad_events.anonymise(connection, visitor)
+    connection.execute(visitors.delete().where(visitors.c.id == visitor))  # and all rows that they own
 
 
 def requests(connection: Connection) -> dict[int, float]:

@@ -31,7 +31,7 @@ def record(
     data = connection.scalar(select(orders.c.event).where(orders.c.key == key))
     last = unpack(data, AdEvent) if data else None
     click = ad_events.find(connection, report.click.serial, Kind.CLICK)
-    outcome = next_event(report, last, click, billing.conversion_window_days * 86_400, now)
+    outcome = next_event(report, offer, last, click, billing.conversion_window_days * 86_400, now)
     if isinstance(outcome, AdEvent):
         [offer] = offers.by_id(connection, [outcome.offer or 0]).values()  # a refund follows its order's
         books = Books(connection, [offer.campaign], now, billing.timezone)

@@ -9,6 +9,7 @@ from agents.runtime.calls import ImportOrders
 from agents.runtime.messages import News
 from core.delivery.order_file import BadRow, read_orders
 from core.delivery.orders import OrderReport
+from core.delivery.tallies import Reason
 from core.delivery.tokens import Signer
 from core.errors import Refusal
 from storage import keys, orders
@@ -18,6 +19,12 @@ from storage.schema import chunked
 MAX_PROBLEMS = 20
 
 _ROWS_AT_ONCE = 25
+_CAUSES = {
+    Reason.DUPLICATE: "",  # to be expected, when a file has grown
+    Reason.EXPIRED: "the order came too long after its click",
+    Reason.NO_CLICK: "its click was not counted",
+    Reason.OVER_BUDGET: "the budget is spent. Import it again on another day, or after raising the budget",
+}
 
 
 def import_orders(agent: Agent, call: ImportOrders) -> dict[str, Any]:
@@ -31,19 +38,23 @@ def import_orders(agent: Agent, call: ImportOrders) -> dict[str, Any]:
         if isinstance(row, OrderReport):
             try:
                 reason = orders.record(connection, row, agent.settings.billing, time.time())
-                rejected.update([reason] if reason else [])
-                counted[row.refund] += not reason
-                return
+                if reason is None:
+                    counted[row.refund] += 1
+                    return
+                row = BadRow(reason, _CAUSES[reason])
             except Refusal as refusal:
                 row = BadRow("unreadable", str(refusal))
         rejected[row.reason] += 1
-        problems[line] = row.cause
+        if row.cause:
+            problems[line] = row.cause
 
     for some in chunked(rows, _ROWS_AT_ONCE):
         with agent.database.write() as connection:
             for line, row in some:
                 record(connection, line, row)
         agent.announce(News.AD_EVENTS)
+    if rows and rejected["unreadable"] + rejected[Reason.BAD_SIGNATURE] == len(rows):
+        raise Refusal(f"No row of {call.name} can be used. Line {min(problems)}: {problems[min(problems)]}.")
     return {
         "orders": counted[False],
         "refunds": counted[True],

@@ -53,7 +53,7 @@ class Monitor(Agent):
 
     def catch_up(self) -> None:
         self.work()
-        self._run(self._server.recorder.flush())
+        self._run(self._server.recorder.flush(renew=True))
 
     def answer(self, call: Call) -> object:
         match call:

@@ -50,7 +50,7 @@ async def _answer_in_kind(request: web.Request, handler: Handler) -> web.StreamR
     try:
         response = await handler(request)
     except Unavailable:  # the cause names paths: it is for `status`, not for the public
-        response = _json({"error": "Nothing was stored, because the database is down. Try again."}, 503)
+        response = _json({"error": "The database is not available. Try again: nothing counts twice."}, 503)
     except Refusal as refusal:
         response = _json({"error": str(refusal)}, 400)
     except web.HTTPError as error:

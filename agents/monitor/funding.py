@@ -34,7 +34,7 @@ def renew(
     others = leases.of_others(connection, holder, now)
     granted = {}
     for place, (id, offer) in enumerate(zip(catalogue.places, catalogue.terms, strict=True)):
-        if offer.model is PriceModel.CPT and id not in catalogue.rules.paused:
+        if offer.model is PriceModel.CPT:
             _charge_day(books, catalogue, place, now)
         if catalogue.limited[place]:
             granted[id] = grant(
@@ -50,14 +50,14 @@ def renew(
 
 
 def _charge_day(books: Books, catalogue: Catalogue, place: int, now: float) -> None:
-    campaign, offer = catalogue.campaigns[place], catalogue.terms[place]
+    """A day on which the campaign was never shown costs nothing."""
+    campaign, offer, schedule = catalogue.campaigns[place], catalogue.terms[place], catalogue.schedules[place]
     account = books.account(campaign.id)
     today = account.today(now)
-    if account.paid_day and account.paid_day >= today:
+    cost = charge_for(campaign, schedule, today)
+    if cost is None or account.paid_day == today:
         return
-    cost = charge_for(campaign, catalogue.schedules[place], today)
-    goal_met = min(account.remaining(now)[1:]) < 1
-    if cost is not None and not goal_met:
-        charge = AdEvent(kind=Kind.TIME, at=now, ad=offer.ad, offer=offer.id, cost=cost)
-        if not books.bill(charge, offer):
-            account.in_arrears = True  # for this renewal only: it is not stored
+    if cost > account.remaining(now).money:
+        account.in_arrears = True  # for the allowances: it is not stored
+    elif account.shown_day == today:
+        books.bill(AdEvent(kind=Kind.TIME, at=now, ad=offer.ad, offer=offer.id, cost=cost), offer)

@@ -26,6 +26,7 @@ from core.delivery.tallies import Reason, Tallies, no_tallies
 from core.events import Kind, PageView
 from storage import leases, page_views, pages, rollups, visitors
 from storage.database import Connection, Unavailable
+from storage.probe import probe
 
 T = TypeVar("T")
 
@@ -77,7 +78,10 @@ class Recorder:
         if len(self._batch.views) < MAX_WAITING:
             self._batch.views.append(view)
             if visitor:
-                self._batch.enrolling[visitor.key] = visitor.surrogate
+                self.enrol(visitor)
+
+    def enrol(self, visitor: LiveVisitor) -> None:
+        self._batch.enrolling[visitor.key] = visitor.surrogate
 
     def want(self, url: str) -> None:
         if len(self._batch.wanted) < MAX_WANTED:
@@ -149,7 +153,7 @@ class Recorder:
             if renew or now >= self._renew_at or allowances.running_low or not allowances.can_record:
                 allowances.release_overdue(time.time())
                 batch.reserved, self._renew_at = allowances.reserved(), now + RENEW_EVERY_S
-            elif not (batch.beacons or batch.views or batch.wanted or batch.tallies):
+            elif not (batch.beacons or batch.views or batch.enrolling or batch.wanted or batch.tallies):
                 return
             try:
                 work = self._writer.submit(
@@ -165,6 +169,8 @@ class Recorder:
 
     def _write(self, connection: Connection, batch: _Batch) -> _Committed:
         now = time.time()  # under the lock, so that times follow the order of commits
+        if self.trouble:
+            probe(connection)
         surrogates = visitors.enrol(connection, batch.enrolling, now)
         actual: dict[int | None, int] = {
             proposed: surrogates[key] for key, proposed in batch.enrolling.items()

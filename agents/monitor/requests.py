@@ -19,7 +19,7 @@ MAX_BODY_BYTES = 65_536
 MAX_SLOTS = 50
 
 Id = Annotated[str, Meta(min_length=1, max_length=200)]
-_Value = str | int | bool
+_Value = str | int | float | bool | None
 Values = Annotated[dict[str, _Value | list[_Value]], Meta(max_length=100)]
 
 _TABLET = re.compile(r"iPad|Tablet|Kindle|Silk/|Android(?!.*Mobi)")
@@ -35,7 +35,9 @@ class SlotRequest(msgspec.Struct, frozen=True):
 
     def slot(self, page_values: Values, position: int = 0) -> Slot:
         values = {
-            name.lower(): tuple(str(one).lower() for one in (value if isinstance(value, list) else [value]))
+            name.lower(): tuple(
+                str(one).lower() for one in (value if isinstance(value, list) else [value]) if one is not None
+            )
             for name, value in (page_values | self.values).items()
         }
         return Slot(
@@ -60,7 +62,9 @@ class DecideRequest(msgspec.Struct, frozen=True):
     values: Values = {}
 
 
-class ConvertRequest(msgspec.Struct, frozen=True):
+class ConvertRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A misspelt `refund` must not be billed as a sale."""
+
     click_id: str
     order_id: Id | int
     value: Decimal | None = None

@@ -62,4 +62,7 @@ async def patterns(backend: Backend, given: Given) -> Answer:
 async def explain(backend: Backend, given: Explain) -> Answer:
     """Each ad's score by signal, or the rules that exclude it."""
     answer: Answer = await backend.caller.ask("M", given)
+    if "M" in await backend.read(pauses.paused):
+        for ad in answer["ads"]:
+            ad["excluded_by"].append("agent_m_paused")
     return answer

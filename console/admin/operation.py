@@ -57,11 +57,13 @@ class Backend:
         for agent in agents:
             await (self.caller.ask if agent == "M" else self.ask)(agent, CatchUp())
 
-    async def freshen(self, *agents: str) -> None:
-        """Catch up if that is quick. What is in the database is good enough if not."""
+    async def freshen(self, *agents: str) -> bool:
+        """Catch up if that is quick, and say whether it was."""
         with suppress(TimeoutError, Refusal):
             async with asyncio.timeout(2):
                 await self.catch_up(*agents)
+            return True
+        return False
 
 
 @dataclass(frozen=True)

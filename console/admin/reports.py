@@ -6,6 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from agents.ad_sessions import AdSessions
 from console.admin.campaigns import Advertiser, require_advertiser
 from console.admin.operation import Answer, Backend, Given, operation
 from core.delivery.money import MILLION
@@ -66,10 +67,12 @@ async def report(backend: Backend, given: Query) -> Answer:
         totals = rollups.totals(connection, [], *days, only)[()] if only else whole
         return {"rows": rows, "totals": figures(totals, whole["requests"])}
 
-    await backend.freshen("M", "P1")
+    fresh = await backend.freshen("M", "P1")
     answer, billing = await backend.read(query), backend.settings.billing
     anonymous = answer["totals"]["anonymous_impressions"]
     notes = [_ANONYMOUS.format(anonymous)] if anonymous else []
+    if not fresh and (waiting := await backend.read(AdSessions.backlog)):
+        notes.append(f"{waiting:,} counted events are not in this report yet. Run: smarttarget status")
     return {"by": by, "currency": billing.currency, "timezone": billing.timezone, **answer, "notes": notes}
 
 

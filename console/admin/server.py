@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler
 from agents.runtime.bus import ZeroMqBus
 from agents.runtime.caller import Caller
 from agents.runtime.vitals import Vitals
-from console.admin import campaigns, learning, people, processes, reports  # noqa: F401  (they declare operations)
+from console.admin import campaigns, experiments, learning, people, processes, reports  # noqa: F401  (they declare operations)
 from console.admin.operation import OPERATIONS, Backend, Operation
 from console.home import Home
 from core.errors import Refusal
@@ -64,13 +64,16 @@ def application(backend: Backend, token: str) -> web.Application:
     return app
 
 
-async def serve(app: web.Application, listener: socket.socket, vitals: Vitals) -> None:
-    """Serve until the supervisor says to stop."""
+async def serve(
+    app: web.Application, listener: socket.socket, vitals: Vitals, ready: asyncio.Event | None = None
+) -> None:
+    """Serve until the supervisor says to stop. The process counts as running once it is `ready`."""
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
     await runner.setup()
     await web.SockSite(runner, listener).start()
     while not vitals.should_stop():
-        vitals.beat()
+        if ready is None or ready.is_set():
+            vitals.beat()
         await asyncio.sleep(0.5)
     await runner.cleanup()
 

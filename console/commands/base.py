@@ -30,9 +30,12 @@ class Invocation:
 
     @property
     def home(self) -> Home:
-        """A newcomer who has only run the demo finds it without naming it."""
-        only_demo = not home.DEFAULT.exists() and home.DEFAULT_DEMO.exists()
-        return Home.at(self.home_path or (home.DEFAULT_DEMO if only_demo else home.DEFAULT))
+        """A newcomer finds the demo without naming it, while it runs or there is nothing else."""
+        if self.home_path:
+            return Home.at(self.home_path)
+        real, demo = Home.at(home.DEFAULT), Home.at(home.DEFAULT_DEMO)
+        wants_demo = not real.is_running() and (demo.is_running() or (demo.has_data and not real.has_data))
+        return demo if wants_demo else real
 
     @property
     def api(self) -> Client:

@@ -51,12 +51,10 @@ def _greeter(
         for step in steps(facts):
             say(f"  {step}")
         say(f"\nStop it with {'`smarttarget stop`' if detach else 'Ctrl-C'}.")
-        if Path(facts["home"]) != found_by_default:
+        named = os.environ.get("SMARTTARGET_HOME")
+        if Path(facts["home"]) != Invocation(Path(named) if named else None).home.path:
             say(f"Commands need `--home {facts['home']}`, or SMARTTARGET_HOME set to it.")
 
-    found_by_default = Invocation(
-        Path(given) if (given := os.environ.get("SMARTTARGET_HOME")) else None
-    ).home.path
     return lambda facts: invocation.show(facts, greet)
 
 
@@ -159,7 +157,7 @@ def restore(invocation: Invocation, file: Path) -> None:
     def for_people(answer: Answer) -> None:
         say(f"Restored into {place.path}. Start it with `smarttarget run`.")
         if answer["previous_data"]:
-            say(f"The old data is now in {aside}. Delete it when you can: it holds visitors' data.")
+            say(f"The rules and counts that were there are now in {aside}.")
 
     invocation.show({"restored": True, "previous_data": str(aside) if aside.exists() else None}, for_people)
 

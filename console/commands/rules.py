@@ -27,6 +27,8 @@ def _changes(changes: dict[str, list[str]]) -> str:
 def _outcome(answer: Answer) -> None:
     for line in answer["diff"].splitlines():
         say(line, {"+": "green", "-": "red", "@": "bold"}.get(line[:1], ""))
+    for warning in answer["warnings"]:
+        say(warning, "yellow")
     if not answer["changes"]:
         say(f"Nothing to change. Version {answer['version']} stays.")
     elif answer["dry_run"]:

@@ -6,13 +6,13 @@ from console.demo.content import adverts
 
 _CAPPED = {"caps": {"per_session": 4}}
 
-# The two pricing models earn about the same at a click rate of 4%, which lies between the simulated
-# readers' rates on their favourite subjects and on the rest.
+# Prices are per click and close together, so that relevance decides. A price per thousand earns the same on
+# any page, and would win or lose everywhere.
 _TERMS: dict[str, dict[str, Any]] = {
     "music": {"pricing": {"model": "cpc", "price": 0.20}, "budget": {"daily": 2000}, **_CAPPED},
-    "cycling": {"pricing": {"model": "cpm", "price": 8.00}, "budget": {"daily": 2000}},
+    "cycling": {"pricing": {"model": "cpc", "price": 0.21}, "budget": {"daily": 2000}},
     "cooking": {"pricing": {"model": "cpc", "price": 0.18}, "budget": {"daily": 2000}},
-    "gardening": {"pricing": {"model": "cpm", "price": 7.50}, "budget": {"daily": 2000}, **_CAPPED},
+    "gardening": {"pricing": {"model": "cpc", "price": 0.19}, "budget": {"daily": 2000}, **_CAPPED},
     "astronomy": {"pricing": {"model": "cpc", "price": 0.22}, "budget": {"daily": 2000}, **_CAPPED},
     "photography": {"pricing": {"model": "cpc", "price": 0.20}, "budget": {"daily": 2000}},
     "house": {"tier": "house"},

@@ -51,12 +51,15 @@ class Demo:
         rules = json.dumps(campaigns.rules(self._site_url)).encode()
         await asyncio.to_thread(api.post, "rules/apply", name="demo.json", data=rules)
 
+        learned = asyncio.Event()
+
         async def read() -> None:
             for operation in ("crawl", "mine"):
                 await asyncio.to_thread(api.post, operation)
+            learned.set()
             await visitors.simulate(self._daemon.local_url, self._site_url, random.Random())
 
         async with asyncio.TaskGroup() as tasks:
             readers = tasks.create_task(read())
-            await serve(site.application(self._daemon.server.public_url), self._listener, vitals)
+            await serve(site.application(self._daemon.server.public_url), self._listener, vitals, learned)
             readers.cancel()

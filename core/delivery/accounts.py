@@ -59,6 +59,7 @@ class Account(msgspec.Struct):
     order_value: int = 0
     day: date | None = None
     day_spend: int = 0
+    shown_day: date | None = None  # of the last impression
     paid_day: date | None = None  # the last one charged to a time-priced campaign
     in_arrears: bool = False  # its budget could not pay for today
 
@@ -99,6 +100,8 @@ class Account(msgspec.Struct):
         self.clicks += measures.get("clicks", 0)
         self.orders += measures.get("verified_conversions", 0)
         self.order_value += event.value
+        if event.kind is Kind.IMPRESSION:
+            self.shown_day = self.day
         if event.kind is Kind.TIME:
             self.paid_day = self.today(event.at)
 

@@ -29,7 +29,7 @@ class Catalogue:
         self.terms = [campaign.offer(campaign.ads[0]) for campaign in campaigns]  # a campaign has one price
         self.limited = np.array([Limits.of(campaign, timezone).finite for campaign in campaigns], bool)
         self.priced = np.array([offer.price > 0 for offer in self.terms], bool)
-        self.booked = np.array([c.paced and bool(c.goal.impressions) for c in campaigns], bool)
+        self.booked = np.array([bool(c.paced and c.end and c.goal.impressions) for c in campaigns], bool)
         self.shares = np.array([campaign.share or 1.0 for campaign in campaigns])
 
         offers = ((campaign, ad, campaign.offer(ad)) for campaign in campaigns for ad in campaign.ads)

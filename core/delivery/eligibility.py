@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
 
@@ -133,7 +134,7 @@ class Eligibility:
         yield from self._by_minute(int(now // 60))
         yield from self._sites.against(occasion.sites)
         yield from self._devices.against([occasion.device])
-        yield from self._languages.against([occasion.language, occasion.language.partition("-")[0]])
+        yield from self._languages.against(accumulate(occasion.language[:40].split("-"), "{}-{}".format))
         yield from self._countries.against([occasion.country])
         yield from self._topics.against(self._topic_names.get(topic, []))
         if self._urls.values:

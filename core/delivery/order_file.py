@@ -14,6 +14,7 @@ from core.tables import date_reader, number_reader, read_table
 
 MAX_BYTES = 16_000_000
 
+_COLUMNS = ("click_id", "order_id", "value", "refund", "date")
 _REFUND = dict.fromkeys(("", "no", "n", "false", "0"), False) | dict.fromkeys(
     ("yes", "y", "true", "1", "x"), True
 )
@@ -29,9 +30,8 @@ def read_orders(name: str, data: bytes, signer: Signer) -> Iterator[tuple[int, O
     if len(data) > MAX_BYTES:
         raise Refusal(f"{name} is over {MAX_BYTES // 10**6} MB. Split it.")
     table = read_table(name, data, ("click_id", "order_id"))
-    known = ("click_id", "order_id", "value", "refund", "date")
-    if "value" not in table.columns and (others := [c for c in table.columns if c not in known]):
-        raise Refusal(f"{name} has no `value` column. Is it {others[0]!r}? {choices('', known)}")
+    if others := [column for column in table.columns if column not in _COLUMNS]:  # it may mark cancellations
+        raise Refusal(f"{name}: rename or remove the column {others[0]!r}. {choices(others[0], _COLUMNS)}")
     number = number_reader((row.cells.get("value", "") for row in table.rows), table.separator)
     day = date_reader(row.cells.get("date", "") for row in table.rows)
 
@@ -39,8 +39,6 @@ def read_orders(name: str, data: bytes, signer: Signer) -> Iterator[tuple[int, O
         click = signer.verify(cells["click_id"], "conversion", ClickId)
         if click is None:
             return BadRow(Reason.BAD_SIGNATURE, "the click id is damaged, or was not made by this server")
-        if not cells["order_id"]:
-            raise ValueError("the order id is empty")
         refund = _REFUND.get(cells.get("refund", "").lower())
         if refund is None:
             raise ValueError("`refund` must be yes, no or empty")

@@ -1,5 +1,7 @@
 """Conversions: what a report of an order does to what is already known of that order."""
 
+import math
+
 import msgspec
 from msgspec.structs import replace
 
@@ -9,6 +11,8 @@ from core.delivery.tallies import Reason
 from core.delivery.tokens import ClickId
 from core.errors import Refusal
 from core.events import AdEvent, Kind
+
+_DATE_SLACK_S = 2 * 86_400  # a file gives a day, in an unknown time zone
 
 
 class OrderReport(msgspec.Struct, frozen=True, kw_only=True):
@@ -21,9 +25,16 @@ class OrderReport(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def next_event(
-    report: OrderReport, last: AdEvent | None, click: AdEvent | None, window_s: float, now: float
+    report: OrderReport,
+    offer: Offer,
+    last: AdEvent | None,
+    click: AdEvent | None,
+    window_s: float,
+    now: float,
 ) -> AdEvent | Reason:
     """The event that a report adds, still unpriced, or why it adds none. `last` is the order's last event."""
+    if not report.order_id:
+        raise Refusal("the order id is empty")
     if report.refund:
         if last is None or last.kind is Kind.CONVERSION:
             raise Refusal(f"order {report.order_id!r} was never billed, so it can't be refunded")
@@ -34,19 +45,27 @@ def next_event(
         return replace(last, kind=Kind.REFUND, at=now, cost=-last.cost, value=-last.value)
     if last and not (report.verified and last.kind is Kind.CONVERSION):
         return Reason.DUPLICATE
-    if min(now, report.ordered_at or now) - report.click.at > window_s:
+    if report.verified and report.value is None and offer.model is PriceModel.CPS:
+        raise Refusal(f"order {report.order_id!r} has no `value`, and its campaign is priced by sale")
+    clicked_at = click.at if click else report.click.at  # replaying a click gives a newer id, not more time
+    ordered_at = min(now, report.ordered_at or now)
+    if ordered_at < clicked_at - _DATE_SLACK_S:
+        raise Refusal(f"order {report.order_id!r} is dated before its click")
+    if ordered_at - clicked_at > window_s:
         return Reason.EXPIRED
     if click is None:
         return Reason.NO_CLICK
     kind = Kind.CONVERSION if not report.verified else Kind.CONFIRMED if last else Kind.VERIFIED
     value = (report.value or 0) if report.verified else 0
-    return replace(click, kind=kind, at=now, cost=0, value=value, serial=None, visitor=None, evidence=b"")
+    order = replace(click, kind=kind, at=now, cost=0, value=value, serial=None, visitor=None, evidence=b"")
+    return order if click.arm is None else replace(order, click=click.serial)
 
 
 def priced(event: AdEvent, offer: Offer, account: Account) -> AdEvent:
-    """A share of a sale is cut to the budget that is left. A fixed price is billed whole or not at all."""
+    """A share of a sale is cut to the most that could be billed on any day. A fixed price is never cut."""
     if event.kind is Kind.REFUND:
         return event
     cost = offer.cost(event.kind, event.value)
-    left = account.remaining(event.at).money
+    daily = account.limits.daily
+    left = min(account.remaining_in_flight().money, math.inf if daily is None else daily)
     return replace(event, cost=int(left) if offer.model is PriceModel.CPS and 0 < left < cost else cost)

@@ -14,7 +14,7 @@ from core.errors import Refusal
 from core.events import AdEvent, Kind, PageView
 from core.ids import ad_id, page_id, stable_id, visitor_key
 from core.logs.hit import Hit
-from core.network import TrustedProxies, is_bot
+from core.network import TrustedProxies, is_bot, without_port
 from core.settings import Settings
 from core.urls import MAX_URL_LENGTH, Site, Sites, parse_url
 
@@ -40,7 +40,6 @@ _PAGE_ENDINGS = frozenset(
     )
 )
 _WHOLE_URL = re.compile(r"https?://([^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)
-_PORT = re.compile(r"\[(.*)\](?::\d+)?|([^:]*):\d+")
 _SEARCH_ENGINE = re.compile(
     r"https?://(?:[\w-]+\.){0,3}"
     r"(?:baidu|bing|brave|duckduckgo|ecosia|google|kagi|naver|qwant|seznam|so|sogou|startpage|yahoo|yandex)"
@@ -62,11 +61,6 @@ def is_page(path: str) -> bool:
     """Whether a path names something to read, rather than an asset or a script."""
     _, dot, ending = path.rpartition("/")[2].partition(";")[0].rpartition(".")
     return (not dot or ending.lower() in _PAGE_ENDINGS) and "/cgi-bin/" not in path and "/htbin/" not in path
-
-
-def _without_port(hop: str) -> str:
-    match = _PORT.fullmatch(hop)
-    return match[1] or match[2] or "" if match else hop
 
 
 def _chosen_site(sites: Sites, name: str | None) -> Site | None:
@@ -150,8 +144,8 @@ class Interpreter:
         if not hit.forwarded and ":" not in hit.client and "," not in hit.client:
             return hit.client
         listed = (hop.strip() for hop in f"{hit.forwarded},{hit.client}".lower().split(","))
-        hops = [_without_port(hop) for hop in listed if hop not in ("", "-", "unknown", "unix:")]
-        return self._proxies.client(hops).removeprefix("::ffff:") if hops else ""
+        hops = [hop for hop in listed if hop not in ("", "-", "unknown", "unix:")]
+        return self._proxies.client(hops) if hops else ""
 
     def _identify(self, hit: Hit) -> tuple[int | None, int]:
         """The visitor's key and the visit."""
@@ -186,7 +180,7 @@ class Interpreter:
 
     def _origin(self, host: str) -> str:
         """A server logs the port that it listens on, which behind a proxy is not the site's."""
-        for authority in (host, _without_port(host)) if host else ():
+        for authority in (host, without_port(host)) if host else ():
             url: URL | None = parse_url(f"http://{authority}")
             if url and self._sites.hosts(url):
                 return str(url.origin())

@@ -117,18 +117,15 @@ def test_tokens_expire_and_an_ad_never_shown_gives_its_budget_back(tmp_path):
         assert request(unshown["impression_url"]).outcome == "expired"
 
 
-def test_time_is_charged_by_the_day_until_the_budget_cannot_pay(daemon):
-    daemon.apply(
-        priced("daily", "cpt", 20, budget={"total": 20}), priced("dear", "cpt", 9, budget={"total": 5})
-    )
-    assert [
-        slot["ad"] and slot["ad"]["campaign"] for slot in daemon.decide(slots=[{"id": "a"}] * 2)["slots"]
-    ] == [
-        "daily",
-        None,
-    ]
+def test_time_is_charged_once_for_a_day_on_which_the_ad_was_shown(daemon):
+    budgets = {"daily": 20, "dear": 5}
+    timed = (priced(id, "cpt", 20, budget={"total": total}) for id, total in budgets.items())
+    daemon.apply(*timed, priced("unseen", "cpt", 20, target={"countries": ["AQ"]}))
+    assert daemon.show()["campaign"] == "daily"
+    assert daemon.totals("daily")["spend"] == 20
     daemon.kill("M")
-    assert (daemon.totals("daily")["spend"], daemon.totals("dear")["spend"]) == (20, 0)
+    assert {daemon.show()["campaign"] for _ in range(5)} == {"daily"}
+    assert [daemon.totals(id)["spend"] for id in ("daily", "dear", "unseen")] == [20, 0, 0]
 
 
 def test_an_order_bills_once_only_with_the_advertisers_key_and_a_refund_reverses_it(daemon):
@@ -163,7 +160,7 @@ def test_a_csv_of_orders_bills_once_however_often_it_is_imported(daemon, tmp_pat
     first = daemon.json("conversions", file)
     assert (first["orders"], first["refunds"]) == (2, 1)
     assert first["rejected"] == {"over_budget": 1, "bad_signature": 1, "unreadable": 1}
-    assert [problem["line"] for problem in first["problems"]] == [8, 9]
+    assert [problem["line"] for problem in first["problems"]] == [6, 8, 9]
     assert (daemon.totals("leads")["spend"], daemon.totals("leads")["order_value"]) == (7, 9.9)
     assert daemon.json("conversions", file)["rejected"]["duplicate"] == 3
 

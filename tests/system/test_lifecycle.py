@@ -8,7 +8,7 @@ import psutil
 
 from tests.support import until
 from tests.support.daemon import PROGRAM, Daemon, command, request
-from tests.support.magazine import campaign
+from tests.support.magazine import PATHS, campaign
 
 AGENTS = {"P1", "P2", "D1", "D2", "M", "C", "W1", "W2", "W3", "R"}
 
@@ -115,6 +115,10 @@ def test_the_demo_learns_its_site_and_serves_simulated_visitors_away_from_real_d
     try:
         until(lambda: demo.json("report")["totals"]["clicks"], timeout=60, interval=0.5)
         assert len(demo.json("topics")["topics"]) >= 5
+        status = demo.json("status")
+        demo.url, [demo.site] = status["public_url"], status["sites"]
+        suited = [demo.ad(path)["campaign"] == subject for subject in PATHS for path in PATHS[subject]]
+        assert sum(suited) >= 0.8 * len(suited)
         assert not real.home.has_data
     finally:
         demo.stop()

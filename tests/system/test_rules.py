@@ -100,12 +100,13 @@ def test_each_slot_keeps_its_own_rules(daemon):
 
 def test_explain_names_the_rule_behind_every_exclusion(daemon):
     today = datetime.now(UTC).date()
-    daemon.apply(
+    applied = daemon.apply(
         campaign("early", start=str(today + timedelta(2))),
         campaign("late", end=str(today - timedelta(2))),
         campaign("broke", pricing={"model": "cpc", "price": 2}, budget={"total": 1}),
         campaign("capped", caps={"per_day": 1}),
     )
+    assert [warning.split(":")[0] for warning in applied["warnings"]] == ["late", "broke"]
     daemon.show(visitor="explained")
     ads = daemon.json("explain", "--url", daemon.site, "--visitor", "explained")["ads"]
     rules = {"early": ["start"], "late": ["end"], "broke": ["budget"], "capped": ["caps.per_day"]}
@@ -120,6 +121,13 @@ def test_caps_hold_for_a_visitor_through_a_restart_and_for_others_within_the_pag
     assert served(daemon, visitor="regular") == "filler"
     slots = daemon.decide(slots=[{"id": str(n)} for n in range(3)])["slots"]
     assert [slot["ad"]["campaign"] for slot in slots] == ["twice", "twice", "filler"]
+
+
+def test_caps_hold_when_consent_comes_while_the_page_is_open(daemon):
+    daemon.apply(campaign("once", caps={"per_day": 1}))
+    daemon.show(visitor="hesitant", page_view=daemon.decide(slots=[])["page_view"])
+    daemon.kill("M")
+    assert daemon.ad(visitor="hesitant") is None
 
 
 def test_an_uploaded_image_is_served(daemon, tmp_path):

@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -136,6 +137,17 @@ def test_an_order_needs_a_counted_click_within_the_window(database):
     fire(database, 3, [Kind.CLICK, Kind.IMPRESSION], NEW_YEARS_EVE)
     assert order(database, 3, NEW_YEARS_EVE + 31 * 86_400, **report) is Reason.EXPIRED
     assert order(database, 3, NEW_YEARS_EVE + 31 * 86_400, **report, ordered_at=NEW_YEARS_EVE) is None
+
+
+def test_a_replayed_click_buys_no_more_time_and_a_sale_needs_its_value(database):
+    open_books(database, Limits())
+    for serial in (3, 4):
+        fire(database, serial, [Kind.IMPRESSION, Kind.CLICK], NEW_YEARS_EVE)
+    assert order(database, 3, NEW_YEARS_EVE + 31 * 86_400, order_id="a", verified=True) is Reason.EXPIRED
+    with pytest.raises(Refusal, match="before its click"):
+        order(database, 3, NEW_YEARS_EVE, order_id="a", verified=True, ordered_at=1e9)
+    with pytest.raises(Refusal, match="no `value`"):
+        order(database, 4, NEW_YEARS_EVE, order_id="b", verified=True)
 
 
 def test_a_click_long_before_its_impression_stays_uncounted(database):
