@@ -6,7 +6,7 @@ from agents.runtime.agent import Agent, Effect
 from agents.runtime.messages import News
 from core.events import AdEvent
 from core.usage.sessions import ad_sessions_of
-from storage import ad_events, rollups, stale
+from storage import ad_events, experiments, rollups, stale
 from storage.ad_sessions import STORE
 from storage.database import Connection
 
@@ -36,6 +36,7 @@ class AdSessions(Agent):
         def effect(connection: Connection) -> None:
             STORE.apply(connection, revision)
             rollups.add_events(connection, events, self.settings.billing.timezone)
+            experiments.add_events(connection, events, self.settings.billing)
 
         return effect
 

@@ -47,4 +47,7 @@ class AdEvent(msgspec.Struct, frozen=True, kw_only=True):
     placement: str = ""
     topic: int | None = None
     pattern: int | None = None
-    evidence: bytes = b""  # how the ad was chosen, for learning and experiments
+    evidence: bytes = b""  # how the ad was chosen, for learning
+    arm: int | None = None  # of an experiment
+    page_view: int | None = None  # only where the arm was drawn for the page view, and not for a visitor
+    click: int | None = None  # for an order in an arm: the serial that leads to its visitor, while kept

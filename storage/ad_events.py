@@ -44,6 +44,9 @@ ad_events = log_table(
     Column("topic", Integer),
     Column("pattern", Integer),
     Column("evidence", LargeBinary, nullable=False),
+    Column("arm", BigInteger),
+    Column("page_view", BigInteger),
+    Column("click", BigInteger),
     Column("stored_at", Double, nullable=False),
     UniqueConstraint("serial", "kind"),  # a token counts once, whatever else goes wrong
     Index(None, "visitor", "at", sqlite_where=text("visitor IS NOT NULL")),

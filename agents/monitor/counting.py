@@ -111,4 +111,6 @@ def _event(kind: Kind, ticket: Ticket, offer: Offer, identified: bool, now: floa
         topic=ticket.topic,
         pattern=ticket.pattern,
         evidence=ticket.evidence if kind is Kind.IMPRESSION and not forgotten else b"",
+        arm=ticket.arm,
+        page_view=ticket.page_view,
     )

@@ -33,7 +33,9 @@ async def explain(server: AdServer, call: Explain) -> dict[str, Any]:
         session_began=live.model.session_began(now) if live else 0.0,
         placed=set(),
     )
-    decision = Decision(snapshot, server.allowances, viewing, server.rng)
+    assignment = server.split.of_visitor(server.key_of(call.visitor)) if call.visitor else None
+    snapshot, arm = server.split.treatment(assignment)
+    decision = Decision(snapshot, server.allowances, viewing, server.rng, arm)
     slot = SlotRequest("explain", call.placement, (call.size,) if call.size else ()).slot(dict(call.values))
     excluded_by: list[list[str]] = [[] for _ in snapshot.catalogue.listings]
     for rule, mask in decision.exclusions(slot):
@@ -62,6 +64,7 @@ async def explain(server: AdServer, call: Explain) -> dict[str, Any]:
         "crawled": context.crawled,
         "sensitive": context.sensitive,
         "mode": "personalised" if visitor else "contextual",
+        "arm": arm.id if arm else None,
         "policy": decision.targeting.policy,
         "model_version": snapshot.knowledge.clicks.version,
         "horizon": decision.targeting.horizon,

@@ -25,6 +25,7 @@ from core.delivery.rules import UPLOADED_IMAGE
 from core.delivery.tallies import Cell, quarter_of
 from core.delivery.tokens import Signer, Ticket
 from core.delivery.why import why
+from core.evaluation.split import Assignment, Split
 from core.events import PageView
 from core.ids import visitor_key
 from core.targeting.context import ContextReader, PageContext
@@ -41,6 +42,7 @@ class _OpenPage:
     page: int
     placed: set[int] = field(default_factory=set)
     exposures: Exposures = field(default_factory=Exposures)
+    assignment: Assignment | None = None
 
 
 def occasion_of(context: PageContext, sender: Sender) -> Occasion:
@@ -67,6 +69,7 @@ class AdServer:
         self.rng = np.random.default_rng()
         self._serials = random.Random()
         self._hashing_key = hashing_key
+        self.split = Split(loaded.snapshot, hashing_key)
         self._open: OrderedDict[str, _OpenPage] = OrderedDict()
         self._placements: set[str] = set()
         self._decisions = 0
@@ -78,6 +81,7 @@ class AdServer:
     async def adopt(self, loaded: Loaded) -> None:
         """Swap in a snapshot, and return once its campaigns have their leases."""
         self.loaded, catalogue = loaded, loaded.snapshot.catalogue
+        self.split = Split(loaded.snapshot, self._hashing_key)
         if catalogue is not self.allowances.catalogue or loaded.lines != self.allowances.lines:
             self.allowances.adopt(catalogue, loaded.lines)
             await self.recorder.flush(renew=True)
@@ -116,8 +120,8 @@ class AdServer:
         return bool(request.visitor) and consent and not sender.gpc
 
     async def decide(self, request: DecideRequest, sender: Sender) -> dict[str, Any]:
-        consenting = self._may_personalise(request, sender)
-        live = await self.visitors.get(self.key_of(request.visitor or "")) if consenting else None
+        key = self.key_of(request.visitor or "") if self._may_personalise(request, sender) else None
+        live = None if key is None else await self.visitors.get(key)
         # From here on nothing awaits, so the snapshot, the allowances and the visitor stay as they are.
         now, snapshot = time.time(), self.loaded.snapshot
         texts = request.title or "", request.search or "", request.referrer or ""
@@ -140,12 +144,20 @@ class AdServer:
             session_began=live.model.session_began(now) if live else 0.0,
             placed=open_page.placed,
         )
-        decision = Decision(snapshot, self.allowances, viewing, self.rng)
+        assignment = open_page.assignment = self.split.assign(key, open_page.assignment, now, self._serials)
+        snapshot, arm = self.split.treatment(assignment)
+        decision = Decision(snapshot, self.allowances, viewing, self.rng, arm)
         slots = [
             {
                 "id": slot.id,
                 "ad": self._fill(
-                    slot.slot(request.values, position), decision, viewing, context, sender, followed
+                    slot.slot(request.values, position),
+                    decision,
+                    viewing,
+                    context,
+                    sender,
+                    followed,
+                    assignment,
                 ),
             }
             for position, slot in enumerate(request.slots, len(open_page.placed))
@@ -166,6 +178,8 @@ class AdServer:
         if earlier and request.page_view and earlier.page == page:
             if live and not context.sensitive and page not in live.model.session.pages:
                 live.model.view(page, now, context.searched)  # consent came while the page was open
+                if not sender.bot:
+                    self.recorder.enrol(live)
             return request.page_view, earlier
         self._note_view(context, sender, live, request.previous_dwell_s, now)
         id = secrets.token_urlsafe(12)
@@ -212,6 +226,7 @@ class AdServer:
         context: PageContext,
         sender: Sender,
         followed: LiveVisitor | None,
+        assignment: Assignment | None,
     ) -> dict[str, Any] | None:
         now, site, placement = viewing.at, context.address.site, self._reported(slot.placement)
         choice = None if self.agent.paused else decision.choose(slot)
@@ -233,6 +248,8 @@ class AdServer:
             pattern=decision.pattern,
             bot=sender.bot,
             evidence=choice.evidence,
+            arm=assignment.arm if assignment else None,
+            page_view=assignment.page_view if assignment else None,
         )
         viewing.placed.add(listing.ad_id)
         if followed:

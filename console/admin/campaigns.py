@@ -62,7 +62,11 @@ async def show(backend: Backend, given: SomeVersion) -> Answer:
             raise Refusal(f"There is no version {wanted}. Run: smarttarget rules history")
         number, found = wanted, earlier
     targeting = {"policy": found.targeting.policy, "horizon": found.targeting.horizon}
-    file = {"targeting": targeting | msgspec.to_builtins(found.targeting), "campaigns": found.campaigns}
+    file = {
+        "targeting": targeting | msgspec.to_builtins(found.targeting),
+        "experiment": found.experiment,
+        "campaigns": found.campaigns,
+    }
     return {"version": number, **file, "paused": sorted(found.paused), "yaml": as_yaml(file)}
 
 

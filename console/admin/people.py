@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from agents.runtime.calls import Forget
 from console.admin.operation import Answer, Backend, Given, operation
 from core.ids import visitor_key
-from storage import ad_events, keys, offers, page_views, pages, profiles, sessions, visitors
+from storage import ad_events, experiments, keys, offers, page_views, pages, profiles, sessions, visitors
 from storage.database import Connection
 
 
@@ -20,7 +20,7 @@ def _time(at: float) -> str:
 def _held(connection: Connection, visitor: str) -> Answer:
     surrogate = visitors.find(connection, visitor_key(keys.hashing_key(connection), visitor))
     if surrogate is None:
-        return {"page_views": [], "ad_events": [], "sessions": [], "profile": None}
+        return {"page_views": [], "ad_events": [], "sessions": [], "experiments": [], "profile": None}
     views, events = page_views.of_visitor(connection, surrogate), ad_events.of_visitor(connection, surrogate)
     profile = profiles.load(connection, surrogate)
     read = profile.history.pages if profile else {}
@@ -47,6 +47,7 @@ def _held(connection: Connection, visitor: str) -> Answer:
             {"began": _time(session.began), "ended": _time(session.ended), "page_views": len(session.views)}
             for session in sessions.of_visitor(connection, surrogate)
         ],
+        "experiments": experiments.of_visitor(connection, surrogate),
         "profile": profile
         and {
             "pages": [{"url": urls.get(page), "weight": weight} for page, weight in read.items()],

@@ -22,8 +22,16 @@ def merged(current: Rules, file: RulesFile, *, prune: bool) -> Rules:
     if sum(len(campaign.ads) for campaign in campaigns.values()) > MAX_ADS:
         raise Refusal(f"That would make more than {MAX_ADS:,} ads. Archive old campaigns with --prune.")
     return replace(
-        current, targeting=file.targeting or current.targeting, campaigns=tuple(campaigns.values())
+        current,
+        targeting=file.targeting or current.targeting,
+        experiment=file.experiment or current.experiment,
+        campaigns=tuple(campaigns.values()),
     )
+
+
+def following(old: Rules, new: Rules, version: int) -> Rules:
+    """Any change to the experiment starts a run of its own, a rollback too, so that results never mix."""
+    return replace(new, experiment_run=old.experiment_run if new.experiment == old.experiment else version)
 
 
 def _by_id(rules: Rules) -> dict[str, Campaign]:
@@ -39,6 +47,10 @@ def as_yaml(value: object) -> str:
 def _differences(old: Rules, new: Rules) -> Iterator[tuple[str, str, Record | None, Record | None]]:
     if old.targeting != new.targeting:
         yield "changed", "targeting", old.targeting, new.targeting
+    if old.experiment != new.experiment:
+        ran, runs = (rules.experiment if rules.experiment.arms else None for rules in (old, new))
+        if ran or runs:
+            yield "restarted" if ran and runs else "started" if runs else "ended", "experiment", ran, runs
     before, after = _by_id(old), _by_id(new)
     for id in before | after:
         if (was := before.get(id)) != (now := after.get(id)):

@@ -23,7 +23,9 @@ Url = Annotated[str, Meta(min_length=1, max_length=2000)]
 Count = Annotated[int, Meta(ge=1, le=10**12)]
 Tier = Literal["sponsorship", "standard", "house"]
 Policy = Literal["learned", "paper", "contextual", "rotation"]
+Weight = Annotated[float, Meta(ge=0, le=10**6)]
 
+MAX_ARMS = 10
 UPLOADED_IMAGE = re.compile(r"[\w-]+-[0-9a-f]{16}\.(?:png|jpg|gif|webp)", re.ASCII)
 SIZE = re.compile(r"[1-9]\d{0,3}x[1-9]\d{0,3}", re.ASCII)
 
@@ -213,8 +215,51 @@ class Targeting(Record, frozen=True):
     )
 
 
+class Arm(Targeting, frozen=True, kw_only=True):
+    id: Name
+    share: Annotated[float, Meta(ge=0.001, le=1)] | None = None
+    topic_weight: Weight | None = None  # these three take the place of the settings of the same names
+    search_weight: Weight | None = None
+    pattern_weight: Weight | None = None
+
+    def __post_init__(self) -> None:
+        for field in self.weights:
+            _require(self.policy == "paper", field, "it needs `policy: paper`.")
+
+    @property
+    def weights(self) -> dict[str, float]:
+        names = ("topic_weight", "search_weight", "pattern_weight")
+        return {name: weight for name in names if (weight := getattr(self, name)) is not None}
+
+
+class Experiment(Record, frozen=True):
+    """The first arm is the control. With no arms, there is no experiment."""
+
+    id: Name = "experiment"
+    metric: Literal["ctr", "ecpm"] = "ctr"  # the one that decides
+    arms: tuple[Arm, ...] = ()
+
+    def __post_init__(self) -> None:
+        _require(len(self.arms) != 1, "arms", "there is only the control. Add an arm to compare with it.")
+        _require(len(self.arms) <= MAX_ARMS, "arms", f"there are too many. Keep to {MAX_ARMS}.")
+        _check_unique("arms", (arm.id for arm in self.arms))
+        given = sum(arm.share or 0 for arm in self.arms)
+        if any(arm.share is None for arm in self.arms):
+            _require(given < 0.9995, "arms", "the shares leave nothing for the arms that have none.")
+        elif self.arms:  # 0.33 may stand for a third
+            _require(abs(given - 1) < 0.011, "arms", f"the shares add up to {given:g}. Make it 1.")
+
+    @property
+    def shares(self) -> list[float]:
+        """Arms that name no share divide what is left."""
+        given = [arm.share for arm in self.arms if arm.share]
+        shares = [arm.share or (1 - sum(given)) / (len(self.arms) - len(given)) for arm in self.arms]
+        return [share / sum(shares) for share in shares]
+
+
 class RulesFile(Record, frozen=True):
     targeting: Targeting | None = None
+    experiment: Experiment | None = None
     campaigns: tuple[Campaign, ...] | None = None
 
     def __post_init__(self) -> None:
@@ -225,6 +270,8 @@ class Rules(Record, frozen=True):
     """One version of everything that the operator has sent."""
 
     targeting: Targeting = Targeting()
+    experiment: Experiment = Experiment()
+    experiment_run: int = 0  # the version that last changed `experiment`; results are kept under it
     campaigns: tuple[Campaign, ...] = ()
     paused: frozenset[str] = frozenset()
     topic_words: dict[str, str] = {}  # what each topic id in a rule stood for, in case that id goes away

@@ -27,6 +27,8 @@ class Ticket(msgspec.Struct, frozen=True, array_like=True):
     pattern: int | None
     bot: bool
     evidence: bytes
+    arm: int | None = None
+    page_view: int | None = None
 
 
 class ClickId(msgspec.Struct, frozen=True, array_like=True):
