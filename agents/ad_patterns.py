@@ -41,6 +41,8 @@ class AdPatterns(UsageMiner):
         super().__init__(context)
         self._trained_at = time.time()
         self._content: Published[ContentModel] | None = None  # held only while imported events are read
+        self._generations: tuple[int, int] | None = None
+        self._reread = False
 
     @classmethod
     def generation(cls, connection: Connection) -> int:
@@ -79,6 +81,7 @@ class AdPatterns(UsageMiner):
 
     def _follow(self) -> bool:
         """Hand the trainer the next events, and say whether there may be more."""
+        self._notice_new_models()
         log, trainer, now = ad_events.LOG, self._trainer, time.time()
         with self.database.read() as connection:
             rows = log.rows(connection, trainer.read_through, EVENTS_AT_ONCE)
@@ -92,6 +95,15 @@ class AdPatterns(UsageMiner):
         if len(rows) < EVENTS_AT_ONCE:
             self._content = None
         return len(rows) == EVENTS_AT_ONCE
+
+    def _notice_new_models(self) -> None:
+        """A log is often imported before its pages and patterns are mined, so it is read again afterwards."""
+        with self.database.read() as connection:
+            generations = CONTENT.version(connection), CLUSTERING.version(connection)
+        if self._generations not in (None, generations) and self._trainer.window().imported.any():
+            old, self._reread = self._trainer, True
+            self._trainer = Trainer(old.settled, old.model, old.trained_through)
+        self._generations = generations
 
     def _placed(self, events: dict[int, AdEvent]) -> list[tuple[int, AdEvent]]:
         imported = {
@@ -107,13 +119,12 @@ class AdPatterns(UsageMiner):
 
     def _train(self, ripe_before: float) -> None:
         trainer, self._trained_at = self._trainer, time.time()
-        trainer.train(self._trained_at, ripe_before)
+        trainer.train(self._trained_at, ripe_before, again=self._reread)
+        self._reread = False
         with self.database.read() as connection:
             last = clicks.last_training(connection)
         if trainer.settled.position > last.settled:
             SETTLED.publish(self.database, trainer.settled)
-        if (trainer.trained_through, trainer.settled.position) == (last.position, last.settled):
-            return
         training = Training(
             self._trained_at,
             trainer.trained_through,
@@ -124,7 +135,7 @@ class AdPatterns(UsageMiner):
         if training.version > last.version:
             CLICK_MODEL.publish(self.database, trainer.model, lambda c: clicks.note_training(c, training))
             self.announce(News.RESPONSE)
-        else:
+        elif (training.position, training.settled) != (last.position, last.settled):
             with self.database.write() as connection:
                 clicks.note_training(connection, training)
 

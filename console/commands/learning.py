@@ -143,13 +143,19 @@ def explain(invocation: Invocation, values: tuple[str, ...], top: int, **given: 
         print_facts({"page": page, "policy": policy, "topic": topic, "pattern": answer["pattern"]})
         named = [(f"{ad['campaign']}/{ad['id']}", ad) for ad in answer["ads"]]
         eligible = [(name, ad) for name, ad in named if not ad["excluded_by"]][:top]
+        learned = answer["policy"] == "learned"
         ranked = [
-            {"ad": name, "tier": ad["tier"], "bid /1000": ad["bid_per_thousand"], "score": ad["score"]}
-            | {
-                key: v
-                for key, v in (ad["signals"] | ad["factors"]).items()
-                if any(_part(o, key) for _, o in eligible)
-            }
+            {"ad": name, "tier": ad["tier"], "bid /1000": ad["bid_per_thousand"]}
+            | (
+                {"click rate": f"{ad['click_rate']:.2%}", "added to the log-odds": _added(ad["signals"])}
+                if learned
+                else {"score": ad["score"]}
+                | {
+                    key: v
+                    for key, v in (ad["signals"] | ad["factors"]).items()
+                    if any(_part(o, key) for _, o in eligible)
+                }
+            )
             for name, ad in eligible
         ]
         excluded = [{"ad": name, "excluded by": ad["excluded_by"]} for name, ad in named if ad["excluded_by"]]
@@ -161,6 +167,13 @@ def explain(invocation: Invocation, values: tuple[str, ...], top: int, **given: 
 
     pairs = {key: value for key, _, value in (pair.partition("=") for pair in values)}
     invocation.show(invocation.api.post("explain", values=pairs, **given), for_people)
+
+
+def _added(signals: dict[str, float]) -> str:
+    largest_first = sorted(signals.items(), key=lambda pair: -abs(pair[1]))
+    return ", ".join(
+        f"{name}\N{NO-BREAK SPACE}{value:+.2f}" for name, value in largest_first if abs(value) >= 0.005
+    )
 
 
 def _part(ad: Answer, name: str) -> float:

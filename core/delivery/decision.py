@@ -11,6 +11,7 @@ import numpy as np
 from core.arrays import Floats, Mask
 from core.delivery import auction
 from core.delivery.allowances import Allowances
+from core.delivery.bidding import EVERY_AD, Bidding
 from core.delivery.caps import Exposures
 from core.delivery.catalogue import Catalogue
 from core.delivery.eligibility import Eligibility, Exclusion, Occasion, Slot
@@ -19,18 +20,13 @@ from core.delivery.rules import Targeting
 from core.delivery.schedule import day_at, midnight
 from core.learning import evidence
 from core.learning.evidence import Evidence
-from core.learning.fitting import click_rates
+from core.learning.model import MAX_POSITION
 from core.settings import Settings
-from core.targeting.features import Some
-from core.targeting.learned import MAX_POSITION, Forecast, Forecaster
+from core.targeting.learned import Forecast, Forecaster
 from core.targeting.pages import Page
 from core.targeting.policies import POLICIES, Scores
 from core.targeting.situation import Knowledge, Situation
 from core.targeting.visitor import Visitor
-
-SHORTLIST = 128  # ads whose features are worked out in full
-EVERY_AD = slice(None)
-BOLDNESS = 5  # standard deviations: an ad that would lose even if this much better is not worth a trial
 
 
 @dataclass(frozen=True)
@@ -86,6 +82,8 @@ class Decision:
         self.catalogue = snapshot.catalogue
         self.targeting = targeting or snapshot.catalogue.rules.targeting
         self.situation = self._situation(viewing.visitor)
+        self._nominal = snapshot.settings.billing.nominal_click_price * MILLION
+        self._restricts = viewing.visitor is not None and bool(self.catalogue.contextual_only.any())
         topic = viewing.page.topic
         self.page_topic = None if topic is None else snapshot.knowledge.pages.space.topics[topic].id
 
@@ -121,15 +119,12 @@ class Decision:
     def appraise(self, slot: Slot) -> Appraisal:
         if self.targeting.policy != "learned":
             rates = (self._allowances.click_rate * self.scores.total).clip(max=1)
-            return Appraisal(self.scores, rates, self._prices(EVERY_AD).bids(rates))
-        scores, doubt = self._learned_scores(self._forecaster, slot), self._snapshot.knowledge.clicks.doubt
-        if self._restricts:
-            scores = _merged(
-                self.catalogue.contextual_only, self._learned_scores(self._impersonal, slot), scores
-            )
-        rates = click_rates(scores.total)
-        bids = self._prices(EVERY_AD).bids(click_rates(scores.total + doubt))
-        return Appraisal(scores._replace(total=rates), rates, bids)
+            return Appraisal(self.scores, rates, self._prices().bids(rates))
+        forecasts = [self._forecast(slot, ad) for ad in range(len(self.catalogue.listings))]
+        rates = np.array([forecast.click_rate for forecast in forecasts])
+        names = self._snapshot.knowledge.clicks.weights
+        signals = {name: np.array([forecast.signals[name] for forecast in forecasts]) for name in names}
+        return Appraisal(Scores(rates, signals, {}), rates, self._bidding.bids(rates))
 
     def choose(self, slot: Slot) -> Choice | None:
         ruled_out = np.zeros(len(self.catalogue.campaigns), bool)
@@ -141,106 +136,54 @@ class Decision:
         among = auction.contenders(self.catalogue, eligible, self._rng)
         if among is None:
             return None
-        learns = self.targeting.policy == "learned"
-        return self._by_forecast(slot, among) if learns else self._by_score(slot, among)
+        by = self._by_forecast if self.targeting.policy == "learned" else self._by_score
+        return by(slot, among)
 
     def _by_score(self, slot: Slot, among: Mask) -> Choice:
         scores, rates, bids = self.appraise(slot)
         ad = auction.winner(self.catalogue, self._allowances, bids, among)
-        signal, added = max(((name, s[ad]) for name, s in scores.signals.items()), key=lambda pair: pair[1])
         propensity = 1.0
         if self.targeting.policy == "rotation":
-            even = not any(np.ptp(price[among]) for price in self._prices(EVERY_AD))
+            even = not any(np.ptp(price[among]) for price in self._prices())
             propensity = 1 / int(among.sum()) if even else math.nan
-        choice = self._recorded(slot, ad, propensity)
-        return choice._replace(click_rate=float(rates[ad]), signal=signal if added > 0 else "chance")
+        signal = _strongest({name: added[ad] for name, added in scores.signals.items()})
+        return Choice(
+            ad, float(rates[ad]), signal, self._evidence(slot, ad, self._forecast(slot, ad), propensity)
+        )
 
     def _by_forecast(self, slot: Slot, among: Mask) -> Choice:
-        """Ads bid a standard deviation above their estimates, so each is shown until it is known."""
-        some, bids = self._shortlist(among)
-        forecast, prices = self._forecast(self._forecaster, slot, some), self._prices(some)
-        odds, doubt = forecast.log_odds, self._snapshot.knowledge.clicks.doubt[some]
-        if self._restricts:
-            impersonal = self._forecast(self._impersonal, slot, some).log_odds
-            odds = np.where(self.catalogue.contextual_only[some], impersonal, odds)
-        odds = odds.astype(float)
-        bids[some] = prices.bids(click_rates(odds + doubt))
-        best = auction.winner(self.catalogue, self._allowances, bids, among)
-        places = np.arange(len(among))[some]
-        rivals = (
-            (prices.bids(click_rates(odds + BOLDNESS * doubt)) > bids[best]) & among[some] & (places != best)
-        )
-        ad, propensity = best, 1.0
-        if (share := self.targeting.exploration) and rivals.any():
-            propensity = 1 - share
-            if self._rng.random() < share:
-                worth = rivals * doubt**4 * np.exp(odds / 2)  # the least known and the likeliest
-                drawn = self._rng.choice(len(worth), p=worth / worth.sum())
-                ad, propensity = int(places[drawn]), share * float(worth[drawn] / worth.sum())
-        column = int(places.searchsorted(ad)) % len(places)
-        at_hand = places[column] == ad and self._forecaster_of(ad) is self._forecaster
-        choice = self._recorded(slot, ad, propensity, (forecast, column) if at_hand else None)
-        return choice if ad == best else choice._replace(signal="chance")
+        share = self.targeting.exploration
+        ad, propensity, trial = self._bidding.pick(slot.placement, _position(slot), among, share, self._rng)
+        forecast = self._forecast(slot, ad)
+        signal = "chance" if trial else _strongest(forecast.signals)
+        return Choice(ad, forecast.click_rate, signal, self._evidence(slot, ad, forecast, propensity))
 
-    def _shortlist(self, among: Mask) -> tuple[Some, Floats]:
-        """The ads to forecast, ascending, and bids that keep the others in order below them."""
-        if len(among) <= SHORTLIST:
-            return EVERY_AD, np.zeros(len(among))
-        if np.count_nonzero(among) <= SHORTLIST:
-            return np.flatnonzero(among), np.zeros(len(among))
-        odds = self._forecaster.rough_log_odds()
-        if self._restricts:
-            odds = np.where(self.catalogue.contextual_only, self._impersonal.rough_log_odds(), odds)
-        bids = np.where(among, 1e-30 * self._prices(EVERY_AD).bids(click_rates(odds)), -1)
-        return np.sort(bids.argpartition(-SHORTLIST)[-SHORTLIST:]), bids
+    def _forecast(self, slot: Slot, ad: int) -> Forecast:
+        forecaster = self._bidding.forecaster(ad)
+        return forecaster.forecast(ad, forecaster.base(slot.placement, _position(slot)))
 
-    def _recorded(
-        self, slot: Slot, ad: int, propensity: float, made: tuple[Forecast, int] | None = None
-    ) -> Choice:
-        """Under every policy the choice carries the model's features, so that all traffic teaches it."""
-        forecaster = self._forecaster_of(ad)
-        forecast, column = made or (self._forecast(forecaster, slot, slice(ad, ad + 1)), 0)
-        rate = 0.5 + 0.5 * math.tanh(forecast.log_odds[column] / 2)
-        record = Evidence(
-            self.targeting.policy,
-            self._snapshot.knowledge.clicks.version,
-            propensity,
-            min(slot.position, MAX_POSITION),
-            forecaster.pattern,
-            *forecaster.packed(forecast, column, rate),
-        )
-        return Choice(ad, rate, forecaster.main_signal(forecast, column), evidence.encode(record))
+    def _evidence(self, slot: Slot, ad: int, forecast: Forecast, propensity: float) -> bytes:
+        """It has the model's features under every policy, so that all traffic teaches the model."""
+        version, pattern = self._snapshot.knowledge.clicks.version, self._bidding.forecaster(ad).pattern
+        facts = self.targeting.policy, version, propensity, _position(slot), pattern
+        return evidence.encode(Evidence(*facts, forecast.features, forecast.subject))
 
     @cached_property
-    def _restricts(self) -> bool:
-        """Whether some ads must be ranked as if there were no visitor."""
-        return self._viewing.visitor is not None and bool(self.catalogue.contextual_only.any())
-
-    @cached_property
-    def _forecaster(self) -> Forecaster:
-        return Forecaster(self.situation)
-
-    @cached_property
-    def _impersonal(self) -> Forecaster:
-        return Forecaster(self._situation(None))
-
-    def _forecaster_of(self, ad: int) -> Forecaster:
-        return (
-            self._impersonal if self._restricts and self.catalogue.contextual_only[ad] else self._forecaster
+    def _bidding(self) -> Bidding:
+        forecasters = (
+            Forecaster(self.situation),
+            Forecaster(self._situation(None)) if self._restricts else None,
+        )
+        return Bidding(
+            self.catalogue,
+            self._allowances,
+            self._nominal,
+            self._snapshot.knowledge.clicks.doubt,
+            *forecasters,
         )
 
-    @staticmethod
-    def _forecast(forecaster: Forecaster, slot: Slot, some: Some) -> Forecast:
-        return forecaster.forecast(some, slot.placement, min(slot.position, MAX_POSITION))
-
-    def _learned_scores(self, forecaster: Forecaster, slot: Slot) -> Scores:
-        forecast = self._forecast(forecaster, slot, EVERY_AD)
-        base = {"base": np.full(len(forecast.log_odds), forecast.base)}
-        return Scores(forecast.log_odds.astype(float), forecaster.signals(forecast) | base, {})
-
-    def _prices(self, some: Some) -> auction.Prices:
-        nominal = self._snapshot.settings.billing.nominal_click_price * MILLION
-        return auction.prices(self.catalogue, self._allowances, nominal, some)
+    def _prices(self) -> auction.Prices:
+        return auction.prices(self.catalogue, self._allowances, self._nominal, EVERY_AD)
 
     def exclusions(self, slot: Slot) -> Iterator[tuple[str, Mask]]:
         """Each rule that applies, with the ads that it rules out."""
@@ -278,6 +221,15 @@ class Decision:
                     today = midnight(day_at(viewing.at, zone), zone)
                     if times[-cap] >= (today if rule == "caps.per_day" else viewing.session_began):
                         yield rule, np.arange(len(catalogue.campaigns)) == place
+
+
+def _position(slot: Slot) -> int:
+    return min(slot.position, MAX_POSITION)
+
+
+def _strongest(signals: dict[str, float]) -> str:
+    name = max(signals, key=signals.__getitem__)
+    return name if signals[name] > 0 else "chance"
 
 
 def _merged(mask: Mask, where_true: Scores, elsewhere: Scores) -> Scores:

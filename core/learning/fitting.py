@@ -21,6 +21,7 @@ from core.learning.model import (
     VECTOR_DEVIATION,
     WEIGHTS,
     ClickModel,
+    click_rates,
     looked_up,
 )
 
@@ -85,11 +86,6 @@ class _Design:
     def curvature(self, spread: Floats) -> tuple[Floats, Floats]:
         """The loss's second derivatives, given each row's p(1 - p)."""
         return (self.shared.T * spread) @ self.shared, self.own.power(2).T @ spread.astype(np.float32)
-
-
-def click_rates(log_odds: Floats) -> Floats:
-    rates: Floats = 0.5 + 0.5 * np.tanh(log_odds / 2)
-    return rates
 
 
 def losses(log_odds: Floats, clicked: Floats) -> Floats:

@@ -21,11 +21,11 @@ class Prior(NamedTuple):
 
 FEATURES = {
     "page_meaning": Prior(0.7, 1.0),
-    "page_subject": Prior(0.9, 1.0),
-    "page_topics": Prior(0.4, 1.0),
-    "page_words": Prior(1.0, 1.0),
-    "reading": Prior(0.5, 1.0),
-    "reading_long": Prior(0.6, 1.0),
+    "page_subject": Prior(0.7, 1.0),
+    "page_topics": Prior(0.8, 1.0),
+    "page_words": Prior(1.2, 1.0),
+    "reading": Prior(0.4, 1.0),
+    "reading_long": Prior(0.5, 1.0),
     "topic": Prior(0.05, 0.5),
     "topic_long": Prior(0.05, 0.5),
     "search": Prior(1.2, 1.0),
@@ -41,10 +41,11 @@ BASE = Prior(-6.0, 3.0)  # an ad that suits well starts at about 2%
 WEIGHTS = (*FEATURES.values(), BASE, BASE)  # imported logs have no features, and so a base of their own
 
 APPEAL_DEVIATION = 0.5
-VECTOR_DEVIATION = 1.0
+VECTOR_DEVIATION = 0.9
 EFFECT_DEVIATION = 0.35
 NEW_AD_VARIANCE = APPEAL_DEVIATION**2 + 0.3  # of its log-odds, on the pages where it wins
 
+MAX_POSITION = 5  # later slots count as one
 ALL_ADS = 0  # in place of an ad's id, for an effect that they share
 NO_TRAIT = 0
 
@@ -75,6 +76,11 @@ PRIOR = ClickModel(
     traits=np.zeros(0, np.int64),
     effects=np.zeros(0, np.float32),
 )
+
+
+def click_rates(log_odds: Floats) -> Floats:
+    rates: Floats = 0.5 + 0.5 * np.tanh(log_odds / 2)
+    return rates
 
 
 def looked_up(wanted: Ints, ids: Ints, values: Floats) -> Floats:

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from core.events import AdEvent, Kind
 from core.learning.examples import Examples, serial_of
-from core.learning.fitting import IGNORANCE, Belief, click_rates, fit, losses, predict
-from core.learning.model import PRIOR, ClickModel
+from core.learning.fitting import IGNORANCE, Belief, fit, losses, predict
+from core.learning.model import PRIOR, ClickModel, click_rates
 
 WINDOW = 40_000  # impressions
 WINDOW_S = 7 * 86_400
@@ -86,13 +86,13 @@ class Trainer:
             self.settled = Settled(fit(belief, ripe[:count], self.model), int(ripe.positions[count - 1]), now)
             self._parts = [self.window()[count:]]
 
-    def train(self, now: float, ripe_before: float) -> bool:
-        """Learn from the impressions up to a time, and say whether there was anything new to learn from."""
+    def train(self, now: float, ripe_before: float, again: bool = False) -> bool:
+        """Learn from the impressions up to a time, if any are new or if asked `again`. Say whether it did."""
         self.settle(now, ripe_before)
         ripe = self._ripe(ripe_before)
         new = int((ripe.positions > self.trained_through).sum())
         whole = 0 < len(ripe) == len(self.window())
-        if not (new or (whole and self._newest_click > self.trained_through)):
+        if not (new or (again and len(ripe)) or (whole and self._newest_click > self.trained_through)):
             return False
         self.trained_through = self.read_through if whole else int(ripe.positions[-1])
 

@@ -6,8 +6,11 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.content.space import ConceptSpace, Vectors
+from core.targeting.pages import Page
 from core.targeting.paper import by_maximum
 from core.usage.response import AdResponse
+
+REMEMBERED = 2_000_000  # products of a page's words with an ad's: 8 MB
 
 
 class AdTable:
@@ -30,6 +33,7 @@ class AdTable:
         entries = vectors.lexical.tocoo()  # ta, sorted by keyword: an inverted index
         order = np.argsort(entries.col, kind="stable")
         self._terms, self._ads, self._weights = entries.col[order], entries.row[order], entries.data[order]
+        self._by_page: dict[int, tuple[Page, Floats]] = {}
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -43,6 +47,14 @@ class AdTable:
         entries += np.arange(len(entries))
         products = self._weights[entries] * weights.repeat(counts)
         return np.bincount(self._ads[entries], products, len(self)).astype(np.float64, copy=False)
+
+    def lexical_of(self, page: Page) -> Floats:
+        known = self._by_page.get(page.id)
+        if known is None or known[0] is not page:
+            if len(self._by_page) * max(len(self), 500) >= REMEMBERED:
+                self._by_page.clear()
+            known = self._by_page[page.id] = page, self.lexical(page.terms, page.weights).astype(np.float32)
+        return known[1]
 
     def spread(self, values: Mapping[int, float]) -> Floats:
         """A vector over these ads, from values by ad id."""

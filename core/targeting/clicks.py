@@ -1,5 +1,8 @@
 """The click model, arranged over the ads that are served."""
 
+from functools import cache
+from itertools import accumulate, pairwise
+
 import numpy as np
 
 from core.arrays import Floats, Ints
@@ -7,27 +10,34 @@ from core.learning.model import ALL_ADS, FEATURES, NEW_AD_VARIANCE, NO_TRAIT, Cl
 from core.targeting.ads import AdTable
 
 _BY_PAGE = ("page_meaning", "page_subject", "page_topics", "reading", "reading_long")
+_OF_EACH_AD = ("ad", "ad_by_subject", "ad_by_topic", "ad_by_pattern")  # these are log-odds already
 
 
 class ClickTable:
     def __init__(self, model: ClickModel, ads: AdTable) -> None:
         ids = np.array(ads.ids, np.int64)
         self.version = model.version
-        self.weights = model.weights[: len(FEATURES)].astype(np.float32)
-        self.weight_of = dict(zip(FEATURES, self.weights.tolist(), strict=True))
-        self.base = float(model.weights[len(FEATURES)])
+        self.weights: dict[str, float] = dict(zip(FEATURES, model.weights.tolist(), strict=False))
+        self.weights |= dict.fromkeys(_OF_EACH_AD, 1.0)
+        self.weights_of = cache(lambda names: np.array([self.weights[name] for name in names], np.float32))
+        self.base: float = float(model.weights[len(FEATURES)])
         vectors = looked_up(ids, model.ads, model.vectors)
-        self.appeal, self.vectors = vectors[:, 0].copy(), vectors[:, 1:].copy()
+        self.appeal = vectors[:, 0].copy()
+        parts = ads.latent, ads.subjects, ads.topic_mix, vectors[:, 1:]
+        self.matrix = np.hstack(parts, dtype=np.float32)
+        self.parts = [slice(*ends) for ends in pairwise(accumulate((p.shape[1] for p in parts), initial=0))]
         self.doubt = (1 / NEW_AD_VARIANCE + looked_up(ids, model.ads, model.information)) ** -0.5
 
         owners, real = model.keys ^ model.traits, model.traits != NO_TRAIT
         shared = real & (owners == ALL_ADS)
-        self.shared = dict(zip(model.traits[shared].tolist(), model.effects[shared].tolist(), strict=True))
+        self.shared: dict[int, float] = dict(
+            zip(model.traits[shared].tolist(), model.effects[shared].tolist(), strict=True)
+        )
         self.by_trait = _by_trait(ids, owners[real], model.traits[real], model.effects[real])
 
-        # Topics x ads: about what each ad would score on a page that is typical of a topic.
-        likeness = sum(self.weight_of[name] for name in _BY_PAGE)
-        self.by_topic = ads.topic_subjects @ (likeness * ads.subjects + self.vectors).T
+        # Topics x ads: half of what each ad would score on a page that is typical of a topic.
+        likeness = sum(self.weights[name] for name in _BY_PAGE)
+        self.by_topic = ads.topic_subjects @ (likeness * ads.subjects + vectors[:, 1:]).T / 2
 
 
 def _by_trait(ids: Ints, owners: Ints, traits: Ints, effects: Floats) -> dict[int, Floats]:

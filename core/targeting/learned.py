@@ -1,77 +1,88 @@
 """The `learned` policy: the click model applied to one page view."""
 
+import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from core.arrays import Floats
+from core.arrays import Floats, Ints
 from core.learning.evidence import SUBJECT_SCALE
 from core.learning.model import FEATURES, trait
-from core.targeting.features import Features, Some
+from core.targeting.features import PROBED, Features
 from core.targeting.situation import Situation
-
-MAX_POSITION = 5  # later slots count as one
 
 
 class Forecast(NamedTuple):
-    """For some ads, in one slot."""
+    """For one ad in one slot."""
 
-    log_odds: Floats
-    features: Floats
-    added: dict[str, Floats]  # to the log-odds, by what was learned of each ad
-    base: float  # with the effects that all ads share
+    click_rate: float
+    signals: dict[str, float]  # what each added to the base's log-odds
+    features: bytes  # this and the next as `Evidence` holds them
+    subject: bytes
 
 
 class Forecaster:
     def __init__(self, situation: Situation) -> None:
         knowledge, topic = situation.knowledge, situation.page.topic
-        self._table, self._features = knowledge.clicks, Features(situation)
-        place = self._features.long.pattern
-        self.pattern = None if place is None else knowledge.patterns.ids[place]
-        self._traits = {
+        self._table = table = knowledge.clicks
+        self._features = features = Features(situation)
+        self._ads, self._topics = knowledge.ads, (topic, features.long.topic)
+        self.pattern = (
+            None if features.long.pattern is None else knowledge.patterns.ids[features.long.pattern]
+        )
+        traits = {
             "ad_by_topic": trait("topic", None if topic is None else knowledge.pages.space.topics[topic].id),
             "ad_by_pattern": trait("pattern", self.pattern),
         }
+        self._base: float = table.base + sum(table.shared.get(id, 0.0) for id in traits.values())
+        effects = {name: table.by_trait[id] for name, id in traits.items() if id in table.by_trait}
+        self._rows = features.rows | effects | {"ad": table.appeal}
 
-    def forecast(self, some: Some, placement: str, position: int) -> Forecast:
-        table, features = self._table, self._features.of(some)
-        traits = (*self._traits.values(), trait("placement", placement), trait("position", position))
-        base = table.base + sum(table.shared.get(id, 0.0) for id in traits)
-        added = {"ad": table.appeal[some], "ad_by_subject": table.vectors[some] @ self._features.subject}
-        for name, id in self._traits.items():
-            if id in table.by_trait:
-                added[name] = table.by_trait[id][some]
-        return Forecast(sum(added.values(), table.weights @ features + base), features, added, base)
+    def base(self, placement: str, position: int) -> float:
+        """The log-odds that all ads share in a slot."""
+        shared = self._table.shared
+        return (
+            self._base
+            + shared.get(trait("placement", placement), 0)
+            + shared.get(trait("position", position), 0)
+        )
 
-    def rough_log_odds(self) -> Floats:
-        """For all ads, from a few rows of tables: enough to draw up a shortlist."""
-        table, features = self._table, self._features
-        odds: Floats = table.appeal + (table.base + table.doubt)
-        for topic in (features.situation.page.topic, features.long.topic):
-            if topic is not None:
-                odds += table.by_topic[topic] / 2
-        for id in self._traits.values():
-            if id in table.by_trait:
-                odds += table.by_trait[id]
-        for name, values in features.by_words.items():
-            odds += 3 * table.weight_of[name] * values  # words stand in for all that is finer than a topic
+    def log_odds(self, some: Ints | slice) -> Floats:
+        """What the features of some ads add to the base."""
+        query = self._table.weights_of(PROBED).dot(self._features.probes)
+        odds: Floats = self._table.matrix[some].dot(query) + self._unprobed[some]
         return odds
 
-    def signals(self, forecast: Forecast) -> dict[str, Floats]:
-        """What each feature added to the log-odds."""
-        weighted = dict(zip(FEATURES, self._table.weights[:, None] * forecast.features, strict=True))
-        return weighted | {name: np.zeros_like(forecast.log_odds) for name in self._traits} | forecast.added
-
-    def main_signal(self, forecast: Forecast, column: int) -> str:
-        weighted = dict(
-            zip(FEATURES, (self._table.weights * forecast.features[:, column]).tolist(), strict=True)
+    @cached_property
+    def _unprobed(self) -> Floats:
+        """For all ads, the part of `log_odds` that needs no product with each ad's vectors."""
+        table, columns = self._table, self._ads.columns
+        odds: Floats = table.weights_of(tuple(self._rows)).dot(
+            np.array(list(self._rows.values()), np.float32)
         )
-        weighted.update((name, float(added[column])) for name, added in forecast.added.items())
-        name = max(weighted, key=weighted.__getitem__)
-        return name if weighted[name] > 0 else "chance"
+        for name, counts in self._features.counts.items():
+            for ad, count in counts.items():
+                if ad in columns:
+                    odds[columns[ad]] += table.weights[name] * count
+        return odds
 
-    def packed(self, forecast: Forecast, column: int, click_rate: float) -> tuple[bytes, bytes]:
-        """One ad's features and the visit's subject, as `Evidence` holds them."""
-        numbers = np.empty(1 + len(FEATURES), "<f2")
-        numbers[0], numbers[1:] = click_rate, forecast.features[:, column]
-        return numbers.tobytes(), (self._features.subject * SUBJECT_SCALE).astype(np.int8).tobytes()
+    def roughly(self) -> Floats:
+        """`log_odds` for all ads, well enough for a shortlist. Shared words stand in for fine meaning."""
+        odds: Floats = self._unprobed + 3 * self._rows["page_words"]
+        for topic in self._topics:
+            if topic is not None:
+                odds += self._table.by_topic[topic]
+        return odds
+
+    def forecast(self, ad: int, base: float) -> Forecast:
+        table, features, id = self._table, self._features, self._ads.ids[ad]
+        values = dict.fromkeys(table.weights, 0.0)
+        values.update(zip(PROBED, features.probes.dot(table.matrix[ad]).tolist(), strict=True))
+        values.update({name: row.item(ad) for name, row in self._rows.items()})
+        values.update({name: counts.get(id, 0.0) for name, counts in features.counts.items()})
+        signals = {name: table.weights[name] * value for name, value in values.items()}
+        rate = 0.5 + 0.5 * math.tanh((base + sum(signals.values())) / 2)
+        numbers = np.array([rate, *(values[name] for name in FEATURES)], "<f2")
+        subject = (features.subject * SUBJECT_SCALE).astype(np.int8)
+        return Forecast(rate, signals, numbers.tobytes(), subject.tobytes())

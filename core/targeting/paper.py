@@ -1,5 +1,7 @@
 """Matching and ranking as in Dai, Dai and Sun (2009), II.E and II.F. docs/method.md has the readings."""
 
+import math
+
 import numpy as np
 
 from core.arrays import Floats
@@ -19,7 +21,8 @@ def cosines(weights: Floats, rows: Floats) -> Floats:
 
     The matrix is normalised beforehand, so the cost follows the session's length and not the site's size.
     """
-    return weights @ rows / (np.sqrt(weights @ weights) or 1.0)
+    cosine: Floats = weights.dot(rows) / (math.sqrt(weights.dot(weights)) or 1.0)
+    return cosine
 
 
 def match(similarities: Floats) -> int | None:

@@ -98,7 +98,7 @@ class Situation:
         return self.knowledge.ads.latent @ self.page.latent
 
     def page_lexical(self) -> Floats:
-        return self.knowledge.ads.lexical(self.page.terms, self.page.weights)
+        return self.knowledge.ads.lexical_of(self.page)
 
     def search_affinity(self, interests: Interests) -> Floats:
         """The paper's aq: the mean of the searched keywords' rows of ta."""
