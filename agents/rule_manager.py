@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from msgspec.structs import replace
 
 from agents.runtime.agent import Agent
-from agents.runtime.calls import ApplyRules, Call, PauseCampaign, RollBack
+from agents.runtime.calls import ApplyRules, Authored, Call, PauseCampaign, RollBack, RuleChange
 from agents.runtime.messages import News
 from core.content.space import ConceptSpace
 from core.delivery import changes
@@ -47,29 +47,31 @@ class RuleManager(Agent):
         return False
 
     def answer(self, call: Call) -> object:
+        return self._make(call.change, call.author) if isinstance(call, Authored) else super().answer(call)
+
+    def _make(self, call: RuleChange, author: str) -> dict[str, Any]:
         current = self._current.rules
         match call:
             case ApplyRules():
                 new = changes.merged(current, read_rules(call.name, call.data), prune=call.prune)
                 self._check_images(new, call.name)
                 return self._change(
-                    self._pin_topics(new, call.name), f"apply {call.name}", dry_run=call.dry_run
+                    self._pin_topics(new, call.name), f"apply {call.name}", author, dry_run=call.dry_run
                 )
             case RollBack(version=number):
                 with self.database.read() as connection:
                     old = rules.find(connection, number) if number <= self._current.number else None
                 if old is None:
                     raise Refusal(f"There is no version {number}. Run: smarttarget rules history")
-                return self._change(replace(old, paused=current.paused), f"rollback to {number}")
+                return self._change(replace(old, paused=current.paused), f"rollback to {number}", author)
             case PauseCampaign(campaign=id, paused=pausing):
                 ids = [campaign.id for campaign in current.campaigns]
                 if id not in ids:
                     raise Refusal(f"There is no campaign {id!r}. {choices(id, ids) if ids else ''}")
                 paused = current.paused | {id} if pausing else current.paused - {id}
                 return self._change(
-                    replace(current, paused=paused), f"{'pause' if pausing else 'resume'} {id}"
+                    replace(current, paused=paused), f"{'pause' if pausing else 'resume'} {id}", author
                 )
-        return super().answer(call)
 
     def _check_images(self, new: Rules, file: str) -> None:
         with self.database.read() as connection:
@@ -99,12 +101,12 @@ class RuleManager(Agent):
             raise Refusal(f"{file}: campaign {named[id]}: there is no topic {id}. Run: smarttarget topics")
         return replace(new, topic_words={id: words[id] for id in named})
 
-    def _change(self, new: Rules, action: str, *, dry_run: bool = False) -> dict[str, Any]:
+    def _change(self, new: Rules, action: str, author: str, *, dry_run: bool = False) -> dict[str, Any]:
         number, old = self._current
         summary = changes.summary(old, new)
         if summary and not dry_run:
             new = changes.following(old, new, number + 1)
-            self._publish(rules.Version(number + 1, new), time.time(), (action, summary))
+            self._publish(rules.Version(number + 1, new), time.time(), rules.Change(author, action, summary))
         touched = {*summary.get("added", ()), *summary.get("changed", ())}
         campaigns = (campaign for campaign in new.campaigns if campaign.id in touched)
         return {
@@ -119,9 +121,7 @@ class RuleManager(Agent):
             "ads": sum(len(campaign.ads) for campaign in new.campaigns),
         }
 
-    def _publish(
-        self, version: rules.Version, now: float, change: tuple[str, dict[str, list[str]]] | None = None
-    ) -> None:
+    def _publish(self, version: rules.Version, now: float, change: rules.Change | None = None) -> None:
         """Store, in one commit, a version and all that follows from it, the time and the settings."""
         billing, campaigns, scope = self.settings.billing, version.rules.campaigns, self.settings.scope()
         limits = {campaign.id: Limits.of(campaign, billing.timezone) for campaign in campaigns}
@@ -131,7 +131,7 @@ class RuleManager(Agent):
             lines = self._lines(connection, version.rules, limits, now)
         with self.database.write() as connection:
             if change:
-                rules.add(connection, version, *change, now)
+                rules.add(connection, version, change, now)
                 experiments.follow(connection, version.rules, now)
             if fresh is not None:
                 offers.add(connection, fresh)

@@ -18,6 +18,8 @@ from agents.monitor import Monitor
 from agents.runtime.host import run_agent, run_broker
 from agents.runtime.supervisor import ProcessState, Role, Supervisor
 from console import settings_file
+from console.admin.access import login_link, owners_token
+from console.admin.origins import checked_admin_url
 from console.admin.server import run_admin
 from console.home import Home
 from console.roster import AGENTS
@@ -67,7 +69,11 @@ class Daemon:
         self._public = bind(server.host, server.port, "--port")
         self._admin = bind(server.admin_host, server.admin_port, "--admin-port")
         self.local_url = url_of(self._public)
-        self.server = replace(server, public_url=server.public_url.rstrip("/") or self.local_url)
+        self.server = replace(
+            server,
+            public_url=server.public_url.rstrip("/") or self.local_url,
+            admin_url=checked_admin_url(server.admin_url) if server.admin_url else url_of(self._admin),
+        )
 
     def run(
         self, sites: Sequence[str], announce: Callable[[dict[str, Any]], None], extra: Sequence[Role] = ()
@@ -77,8 +83,9 @@ class Daemon:
         settings = replace(settings_file.load(home.settings_file, sites), server=self.server)
         database = Database(home.path)
         migrate(database)
+        with database.write() as connection:  # not among the facts, which `status` shows to any reader
+            login = {"login_url": login_link(connection, owners_token(home), self.server.admin_url)}
         database.close()
-        home.admin_token()
         is_bot("")  # compiles the patterns once, for all children
         facts = {
             "home": str(home.path),
@@ -94,14 +101,14 @@ class Daemon:
             listener = self._public if kind is Monitor else None
             roles.append(Role(kind.name, partial(run_agent, kind, settings, home.path, listener), listener))
         if not self._detach:
-            self._supervise([*roles, *extra], facts, lambda: announce(facts | {"pid": os.getpid()}))
+            self._supervise([*roles, *extra], facts, lambda: announce(facts | login | {"pid": os.getpid()}))
             return
         waiting, signalling = os.pipe()
         if pid := os.fork():
             os.close(signalling)
             if not os.read(waiting, 1):
                 raise Refusal(f"The daemon could not start. {home.log_file} gives the cause.")
-            announce(facts | {"pid": pid})
+            announce(facts | login | {"pid": pid})
             return
         self._leave_terminal()
         self._supervise([*roles, *extra], facts, partial(_tell_parent, signalling))

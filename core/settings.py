@@ -21,6 +21,9 @@ class ServerSettings(Section, frozen=True):
     public_url: Annotated[
         str, about("The ad server as browsers reach it, for its links. Empty means the host and port above.")
     ] = ""
+    admin_url: Annotated[
+        str, about("The dashboard as browsers reach it behind a proxy. Empty means the admin host and port.")
+    ] = ""
     trusted_proxies: Annotated[
         tuple[str, ...], about("Addresses or networks whose X-Forwarded-For is believed, live and in logs.")
     ] = ("127.0.0.0/8", "::1")

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from sqlalchemy import select
 
 from core.errors import Refusal
-from storage import blobs, forgetting, keys
+from storage import access, blobs, forgetting, keys
 from storage.database import FILE, Database
 from storage.leases import leases
 from storage.migrate import migrate
@@ -81,6 +81,14 @@ def _forgotten_since(home: Path, hashing_key: bytes) -> dict[int, float]:
         return {}
 
 
+def _still_granted(home: Path) -> set[bytes]:
+    """With no database to ask, any token or link in a backup may have been revoked since."""
+    if (home / FILE).exists():
+        with suppress(Refusal), closing(Database(home)) as database, database.read() as connection:
+            return access.granted(connection)
+    return set()
+
+
 def restore(source: Path, home: Path, aside: Path) -> None:
     """The daemon must be stopped. The home's own data moves to `aside`, less its visitors."""
     with tempfile.TemporaryDirectory(prefix="restore-", dir=home) as name:
@@ -90,6 +98,7 @@ def restore(source: Path, home: Path, aside: Path) -> None:
             migrate(database)
             with database.write() as connection:
                 connection.execute(leases.delete())
+                access.keep_only(connection, _still_granted(home))
                 if (home / FILE).exists():
                     for key, at in _forgotten_since(home, keys.hashing_key(connection)).items():
                         forgetting.forget(connection, key, at)

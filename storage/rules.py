@@ -16,6 +16,7 @@ rule_versions = Table(
     metadata,
     Column("version", Integer, primary_key=True, autoincrement=False),
     Column("at", Double, nullable=False),
+    Column("author", Text, nullable=False),
     Column("action", Text, nullable=False),
     Column("changes", JSON, nullable=False),
     Column("rules", LargeBinary, nullable=False),
@@ -27,6 +28,12 @@ pacing = Table("pacing", metadata, Column("lines", LargeBinary, nullable=False))
 class Version(NamedTuple):
     number: int
     rules: Rules
+
+
+class Change(NamedTuple):
+    author: str
+    action: str
+    changes: dict[str, list[str]]
 
 
 def latest_number(connection: Connection) -> int:
@@ -44,17 +51,15 @@ def latest(connection: Connection) -> Version:
     return Version(number, find(connection, number) or Rules())
 
 
-def add(
-    connection: Connection, version: Version, action: str, changes: dict[str, list[str]], at: float
-) -> None:
+def add(connection: Connection, version: Version, change: Change, at: float) -> None:
     data = zlib.compress(msgspec.json.encode(version.rules), 1)
-    row = {"version": version.number, "at": at, "action": action, "changes": changes, "rules": data}
+    row = {"version": version.number, "at": at, **change._asdict(), "rules": data}
     connection.execute(rule_versions.insert().values(row))
 
 
 def history(connection: Connection) -> list[dict[str, Any]]:
     c = rule_versions.c
-    query = select(c.version, c.at.label("made_at"), c.action, c.changes).order_by(c.version)
+    query = select(c.version, c.at.label("made_at"), c.author, c.action, c.changes).order_by(c.version)
     return [dict(row) for row in connection.execute(query).mappings()]
 
 

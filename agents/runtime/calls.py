@@ -70,6 +70,16 @@ class PauseCampaign(_Call, frozen=True):
     paused: bool
 
 
+RuleChange = ApplyRules | RollBack | PauseCampaign
+
+
+class Authored(_Call, frozen=True):
+    """R: make a change in someone's name. The admin server adds the name, so no client can choose it."""
+
+    author: str
+    change: RuleChange
+
+
 class Explain(_Call, frozen=True):
     """M: rank the ads for a page view that is not recorded."""
 
@@ -100,6 +110,7 @@ Call = (
     | ApplyRules
     | RollBack
     | PauseCampaign
+    | Authored
     | Explain
     | Forget
 )

@@ -58,7 +58,7 @@ async def patterns(backend: Backend, given: Given) -> Answer:
     return {"patterns": found}
 
 
-@operation("POST", "explain")
+@operation("POST", "explain", changes=False)
 async def explain(backend: Backend, given: Explain) -> Answer:
     """Each ad's score by signal, or the rules that exclude it."""
     answer: Answer = await backend.caller.ask("M", given)

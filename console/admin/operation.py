@@ -1,25 +1,37 @@
 """How an operation is declared, and what it can reach."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, get_type_hints
+from dataclasses import dataclass, replace
+from functools import wraps
+from typing import Any, Literal, TypeVar, cast, get_type_hints
 
 import msgspec
 
 from agents.runtime.caller import Caller
-from agents.runtime.calls import Call, CatchUp
+from agents.runtime.calls import Authored, Call, CatchUp, RuleChange
 from console.home import Home
 from core.errors import Refusal
 from core.settings import Settings
-from storage import pauses
-from storage.database import Connection, Database
+from storage import audit, pauses
+from storage.access import User
+from storage.database import Connection, Database, Unavailable
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 Answer = dict[str, Any]
+
+NOBODY = User("nobody", admin=False)
+
+# The parameters that the record of changes keeps. Any other may be bulky, secret or a visitor's id.
+_RECORDED = ("name", "admin", "advertiser", "link", "campaign", "agent", "paused", "version")
+
+
+class Forbidden(Refusal):
+    """The caller is known, and may not do this."""
 
 
 class Given(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -32,6 +44,15 @@ class Backend:
     settings: Settings
     database: Database
     caller: Caller
+    user: User = NOBODY
+
+    def acting_as(self, user: User) -> "Backend":
+        """Operations run with this user's rights, and their changes are recorded under the name."""
+        return replace(self, user=user)
+
+    def require_admin(self) -> None:
+        if not self.user.admin:
+            raise Forbidden(f"This needs admin rights, and {self.user.name} may only read.")
 
     async def read(self, query: Callable[[Connection], T]) -> T:
         def in_transaction() -> T:
@@ -50,6 +71,9 @@ class Backend:
     async def ask(self, agent: str, call: Call) -> Any:
         if agent in await self.read(pauses.paused):
             raise Refusal(f"Agent {agent} is paused. Run: smarttarget agent resume {agent}")
+        if isinstance(call, RuleChange):
+            self.require_admin()
+            call = Authored(author=self.user.name, change=call)
         return await self.caller.ask(agent, call)
 
     async def catch_up(self, *agents: str) -> None:
@@ -72,16 +96,44 @@ class Operation:
     path: str
     given: type[Any]
     run: Callable[[Backend, Any], Awaitable[Answer]]
+    for_admins: bool
 
 
 OPERATIONS: list[Operation] = []
 
 
-def operation(method: Literal["GET", "POST"], path: str) -> Callable[[F], F]:
-    """Publish `async def run(backend, given: SomeStruct)` at `/api/<path>`."""
+async def _record(backend: Backend, path: str, given: msgspec.Struct) -> None:
+    fields = msgspec.structs.asdict(given)
+    if fields.get("dry_run") or fields.get("last") is False:  # a file's pieces are one change
+        return
+    details = {name: fields[name] for name in _RECORDED if name in fields}
+    with suppress(Unavailable):  # the change is made, and `stop` must work on a full disk
+        await backend.write(lambda c: audit.add(c, backend.user.name, path, details, time.time()))
+
+
+def operation(
+    method: Literal["GET", "POST"], path: str, *, changes: bool = True, private: bool = False
+) -> Callable[[F], F]:
+    """Publish `async def run(backend, given: SomeStruct)` at `/api/<path>`.
+
+    A POST is for admins and is recorded, unless it says that it `changes` nothing. A `private` operation
+    is for admins too. The function itself is guarded, so this also holds for the dashboard's calls.
+    """
+    is_change = method == "POST" and changes
 
     def register(run: F) -> F:
-        OPERATIONS.append(Operation(method, path, get_type_hints(run)["given"], run))
-        return run
+        @wraps(run)
+        async def guarded(backend: Backend, given: Any) -> Answer:
+            if is_change or private:
+                backend.require_admin()
+            answer: Answer = await run(backend, given)
+            if is_change:
+                await _record(backend, path, given)
+            return answer
+
+        OPERATIONS.append(
+            Operation(method, path, get_type_hints(run)["given"], guarded, is_change or private)
+        )
+        return cast(F, guarded)
 
     return register

@@ -1,7 +1,6 @@
 """The admin server's process."""
 
 import asyncio
-import hmac
 import logging
 import socket
 from functools import partial
@@ -13,16 +12,34 @@ from aiohttp.typedefs import Handler
 from agents.runtime.bus import ZeroMqBus
 from agents.runtime.caller import Caller
 from agents.runtime.vitals import Vitals
-from console.admin import campaigns, experiments, learning, people, processes, reports  # noqa: F401  (they declare operations)
-from console.admin.operation import OPERATIONS, Backend, Operation
+from console.admin import access, campaigns, experiments, grants, learning, people, processes, reports  # noqa: F401  (they declare operations)
+from console.admin.operation import OPERATIONS, Backend, Forbidden, Operation
+from console.admin.origins import check_browser
 from console.home import Home
+from core.delivery.rate_limit import RateLimit
 from core.errors import Refusal
 from core.settings import Settings
 from storage.database import Database, Unavailable
 
 MAX_BODY_BYTES = 32_000_000
 
+_STATUSES: dict[type[Refusal], int] = {Forbidden: 403, Unavailable: 503}
+
 log = logging.getLogger("admin")
+
+
+def _security_headers(public_url: str) -> dict[str, str]:
+    return {
+        "Content-Security-Policy": (
+            f"default-src 'self'; img-src 'self' data: {public_url}/v1/images/; object-src 'none'; "
+            "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+        ),
+        "Cross-Origin-Opener-Policy": "same-origin",
+        "Cross-Origin-Resource-Policy": "same-origin",
+        "Referrer-Policy": "same-origin",  # under no-referrer, our own forms would send `Origin: null`
+        "X-Content-Type-Options": "nosniff",
+        "X-Robots-Tag": "noindex",
+    }
 
 
 def _json(value: object, status: int = 200) -> web.Response:
@@ -37,28 +54,59 @@ async def _perform(operation: Operation, backend: Backend, request: web.Request)
             given = msgspec.json.decode(await request.read() or b"{}", type=operation.given)
     except msgspec.DecodeError as error:
         raise Refusal(f"The request is not valid: {error}") from None
-    return _json(await operation.run(backend, given))
+    return _json(await operation.run(backend.acting_as(request[access.USER]), given))
 
 
-def application(backend: Backend, token: str) -> web.Application:
+def _failure(request: web.Request, text: str, status: int) -> web.Response:
+    is_api = request.path.startswith("/api/")
+    return _json({"error": text}, status) if is_api else web.Response(text=text, status=status)
+
+
+def _ask_to_log_in(request: web.Request) -> web.Response:
+    if not request.path.startswith(("/api/", "/metrics")):
+        return web.Response(status=303, headers={"Location": "/login"})
+    text = "The token is missing, wrong or revoked. The owner's is in the home folder's admin-token."
+    response = _failure(request, text, 401)
+    response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def application(backend: Backend) -> web.Application:
+    server = backend.settings.server
+
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        shown = request.headers.get("Authorization", "").encode(errors="replace")
-        if not hmac.compare_digest(shown, f"Bearer {token}".encode()):
-            return _json(
-                {"error": "The token is missing or wrong. It is in the home folder's admin-token."}, 401
-            )
+        path = request.rel_url.path_safe  # as the router reads it
         try:
+            if path == "/login":
+                check_browser(request, server.admin_url)
+            elif not path.startswith(("/assets/", "/share/")):
+                if not (user := await access.identify(backend, request)):
+                    return _ask_to_log_in(request)
+                request[access.USER] = user
             return await handler(request)
         except Refusal as refusal:
-            return _json({"error": str(refusal)}, 503 if isinstance(refusal, Unavailable) else 400)
-        except web.HTTPError as error:
+            return _failure(request, str(refusal), _STATUSES.get(type(refusal), 400))
+        except web.HTTPException as error:
+            if not path.startswith("/api/"):
+                raise
             return _json({"error": error.text}, error.status)
         except Exception as error:
-            log.exception("%s failed", request.path)
-            return _json({"error": f"The admin server failed ({error!r}). Its log has the details."}, 500)
+            log.exception("%s failed", request.match_info.route.resource)  # the path may hold a secret
+            cause = f" ({error!r})" if access.USER in request else ""
+            return _failure(request, f"The admin server failed{cause}. Its log has the details.", 500)
 
+    async def protect(request: web.Request, response: web.StreamResponse) -> None:
+        for name, value in headers.items():
+            response.headers.setdefault(name, value)
+        response.headers.setdefault(
+            "Cache-Control", "no-cache" if request.path.startswith("/assets/") else "no-store"
+        )
+
+    headers = _security_headers(server.public_url)
     app = web.Application(middlewares=[guard], client_max_size=MAX_BODY_BYTES)
+    app[access.FAILURES] = RateLimit(access.FAILURES_A_MINUTE)
+    app.on_response_prepare.append(protect)
     for each in OPERATIONS:
         app.router.add_route(each.method, f"/api/{each.path}", partial(_perform, each, backend))
     return app
@@ -81,7 +129,7 @@ async def serve(
 def run_admin(home: Home, settings: Settings, listener: socket.socket, vitals: Vitals) -> int:
     async def main() -> None:
         backend = Backend(home, settings, Database(home.path), Caller(ZeroMqBus))
-        await serve(application(backend, home.admin_token()), listener, vitals)
+        await serve(application(backend), listener, vitals)
         backend.caller.close()
 
     asyncio.run(main())

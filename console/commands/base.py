@@ -43,7 +43,7 @@ class Invocation:
             return Client.local(self.home)
         if not (self.token and self.token.isascii() and self.token.isprintable()):
             raise Refusal(
-                "--server needs --token or SMARTTARGET_TOKEN: the text of that daemon's admin-token."
+                "--server needs --token or SMARTTARGET_TOKEN: its admin-token, or one from `token create`."
             )
         return Client(self.server, self.token)
 
@@ -81,7 +81,7 @@ def shared_options(function: F) -> F:
             "--home", "home_path", type=click.Path(file_okay=False, path_type=Path), help="The home folder."
         ),
         click.option("--server", metavar="URL", help="The admin address of a remote daemon."),
-        click.option("--token", help="Its admin token."),
+        click.option("--token", help="A token for it."),
         click.option("--json", "as_json", is_flag=True, default=None, help="Print one JSON object."),
     )
     for option in reversed(options):

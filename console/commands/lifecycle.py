@@ -47,6 +47,8 @@ def _greeter(
                 "Home": facts["home"],
             }
         )
+        say("\nOpen the dashboard. The link works once; `smarttarget login` prints another.", "bold")
+        say(f"  {facts['login_url']}")
         say("\nNext:", "bold")
         for step in steps(facts):
             say(f"  {step}")
@@ -156,6 +158,7 @@ def restore(invocation: Invocation, file: Path) -> None:
 
     def for_people(answer: Answer) -> None:
         say(f"Restored into {place.path}. Start it with `smarttarget run`.")
+        say("Tokens and links work only if this home still had them. See `smarttarget token list`.")
         if answer["previous_data"]:
             say(f"The rules and counts that were there are now in {aside}.")
 

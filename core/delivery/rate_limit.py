@@ -17,3 +17,7 @@ class RateLimit:
             self._minute, self._counts = minute, Counter()
         self._counts[source] += 1
         return self._counts[source] <= self._limit
+
+    def is_used_up(self, source: Hashable, now: float) -> bool:
+        """Whether the next event would be refused. This counts nothing."""
+        return int(now // 60) == self._minute and self._counts[source] >= self._limit
