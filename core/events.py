@@ -28,6 +28,7 @@ class Kind(IntEnum):
     CONFIRMED = 5  # the advertiser's word on an order that a browser reported first
     REFUND = 6
     TIME = 7  # one day of a time-priced campaign
+    VIEWABLE = 8  # half of a counted ad was in view for a second: reported, never billed or learned from
 
 
 class AdEvent(msgspec.Struct, frozen=True, kw_only=True):

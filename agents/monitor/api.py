@@ -132,6 +132,7 @@ async def listen(server: AdServer, listener: socket.socket) -> web.AppRunner:
             *(web.post(path, handler) for path, handler in posts.items()),
             *(web.options(path, endpoints.preflight) for path in posts),
             web.get("/v1/impression/{token}", endpoints.beacons.impression),
+            web.get("/v1/impression/{token}/viewable", endpoints.beacons.viewable),
             web.get("/v1/click/{token}", endpoints.beacons.click),
             web.get("/v1/frame/{token}", endpoints.frame),
             web.get("/v1/images/{name}", endpoints.image),

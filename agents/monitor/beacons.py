@@ -1,4 +1,4 @@
-"""The endpoints that count: impressions, clicks and conversions."""
+"""The endpoints that count: impressions, their viewability, clicks and conversions."""
 
 import time
 from base64 import b64decode
@@ -42,11 +42,16 @@ class Beacons:
         self._expiry_s = {
             Kind.IMPRESSION: min(billing.impression_expiry_s, retention_s),
             Kind.CLICK: min(billing.click_expiry_s, retention_s),
+            Kind.VIEWABLE: min(billing.click_expiry_s, retention_s),
         }
         self._browser_orders = RateLimit(billing.clicks_per_address)
 
     async def impression(self, request: web.Request) -> web.Response:
         outcome = await self._count(request, Kind.IMPRESSION, *self.open(request, "impression"))
+        return web.Response(body=_PIXEL, content_type="image/gif", headers={OUTCOME: outcome})
+
+    async def viewable(self, request: web.Request) -> web.Response:
+        outcome = await self._count(request, Kind.VIEWABLE, *self.open(request, "impression"))
         return web.Response(body=_PIXEL, content_type="image/gif", headers={OUTCOME: outcome})
 
     async def click(self, request: web.Request) -> web.Response:
@@ -75,11 +80,11 @@ class Beacons:
         if is_speculative(request):
             return "speculative"
         sender, now = self._senders.of(request), time.time()
-        if sender.bot or ticket.bot:
-            return self._reject(cell_of_ticket(ticket, now), Reason.BOT)
-        if now - ticket.at > self._expiry_s[kind]:
-            return self._reject(cell_of_ticket(ticket, now), Reason.EXPIRED)
-        if sender.gpc:
+        bot = sender.bot or ticket.bot
+        if bot or now - ticket.at > self._expiry_s[kind]:
+            reason = Reason.BOT if bot else Reason.EXPIRED
+            return reason if kind is Kind.VIEWABLE else self._reject(cell_of_ticket(ticket, now), reason)
+        if sender.gpc or kind is Kind.VIEWABLE:  # which nothing needs to know of a person
             ticket = replace(ticket, visitor=None)
         return await self._server.recorder.count(Beacon(kind, ticket, offer, sender.address)) or "counted"
 

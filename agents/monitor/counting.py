@@ -65,6 +65,9 @@ class Counter:
             serial = beacon.ticket.serial
             if (serial, beacon.kind) in counted:
                 return Reason.DUPLICATE
+            if beacon.kind is Kind.VIEWABLE:
+                shown = (serial, Kind.IMPRESSION) in counted
+                return bill(beacon.kind, beacon) if shown else Reason.NO_IMPRESSION
             if not self._within_limits(beacon, now):
                 return Reason.RATE_LIMITED
             if beacon.kind is Kind.CLICK and (serial, Kind.IMPRESSION) not in counted:
@@ -79,8 +82,8 @@ class Counter:
 
         verdicts: list[Reason | None] = [None] * len(beacons)
         for place in sorted(range(len(beacons)), key=lambda place: beacons[place].kind):
-            if reason := judge(beacons[place]):
-                verdicts[place] = reason
+            reason = verdicts[place] = judge(beacons[place])
+            if reason and beacons[place].kind is not Kind.VIEWABLE:  # or one bad impression would show twice
                 rejections[cell_of_ticket(beacons[place].ticket, now)][reason] += 1
         if early != stored:
             early_clicks.replace(connection, early)

@@ -217,7 +217,7 @@ class Recorder:
             if (visitor := self._live.by_surrogate(event.visitor)) and event.kind is Kind.IMPRESSION:
                 visitor.model.saw(event.ad)
                 visitor.exposures.show(event.serial, campaigns[event.serial], event.at)
-            elif visitor:
+            elif visitor and event.kind is Kind.CLICK:
                 visitor.model.clicked(event.ad)
         for waiter, verdict in zip(batch.verdicts, counted.verdicts, strict=True):
             if not waiter.done():

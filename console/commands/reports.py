@@ -32,6 +32,7 @@ def _report_table(answer: Answer) -> None:
 
         columns = {
             "impressions": row["impressions"],
+            "viewable": row["viewable_impressions"],
             "clicks": row["clicks"],
             "CTR": shaped("ctr", ".2%"),
             "orders": row["conversions"],

@@ -31,5 +31,7 @@ def figures(sums: Mapping[str, int], requests: int) -> dict[str, Any]:
         "fill_rate": _ratio(sums["served"], requests),
         "reach": min(sums["reach"], impressions),
         "anonymous_impressions": sums["anonymous_impressions"],
+        "viewable_impressions": sums["viewable_impressions"],
+        "viewability": _ratio(sums["viewable_impressions"], impressions),
         "rejected": {reason.value: sums[reason] for reason in Reason},
     }

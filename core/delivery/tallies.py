@@ -25,6 +25,7 @@ MEASURES = (
     "served",  # slots filled
     "impressions",
     "anonymous_impressions",
+    "viewable_impressions",
     "clicks",
     "conversions",
     "verified_conversions",
@@ -41,6 +42,7 @@ _COUNTS: dict[Kind, dict[str, int]] = {
     Kind.CONFIRMED: {"verified_conversions": 1},
     Kind.REFUND: {"conversions": -1, "verified_conversions": -1},
     Kind.TIME: {},
+    Kind.VIEWABLE: {"viewable_impressions": 1},
 }
 
 QUARTER_HOUR_S = 900  # every time zone's hours begin on one
