@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from msgspec.structs import replace
 
 from agents.runtime.agent import Agent
-from agents.runtime.calls import ApplyRules, Authored, Call, PauseCampaign, RollBack, RuleChange
+from agents.runtime.calls import ApplyRules, Authored, Call, PauseCampaign, RollBack, RuleChange, SaveCampaign
 from agents.runtime.messages import News
 from core.content.space import ConceptSpace
 from core.delivery import changes
@@ -17,12 +17,12 @@ from core.delivery.accounts import Account, Limits
 from core.delivery.cautions import cautions
 from core.delivery.offers import PriceModel
 from core.delivery.pacing import Line, TrafficCurve, draw_lines
-from core.delivery.rules import UPLOADED_IMAGE, Campaign, Rules
+from core.delivery.rules import UPLOADED_IMAGE, Campaign, Rules, RulesFile
 from core.delivery.rules_file import read_rules
 from core.delivery.schedule import Schedule, day_at
 from core.delivery.tallies import quarter_of
 from core.errors import Refusal
-from core.forms import choices
+from core.forms import Misplaced, Mistake, Mistakes, choices, fill
 from storage import experiments, images, ledger, offers, page_views, pages, rollups, rules
 from storage.concepts import CONTENT
 from storage.database import Connection
@@ -58,6 +58,13 @@ class RuleManager(Agent):
                 return self._change(
                     self._pin_topics(new, call.name), f"apply {call.name}", author, dry_run=call.dry_run
                 )
+            case SaveCampaign():
+                try:
+                    return self._save(fill(Campaign, call.written), call.edited_from, author)
+                except Mistakes as mistakes:
+                    return {"mistakes": mistakes.found}
+                except Misplaced as refusal:
+                    return {"mistakes": [refusal.mistake]}
             case RollBack(version=number):
                 with self.database.read() as connection:
                     old = rules.find(connection, number) if number <= self._current.number else None
@@ -73,6 +80,16 @@ class RuleManager(Agent):
                     replace(current, paused=paused), f"{'pause' if pausing else 'resume'} {id}", author
                 )
 
+    def _save(self, campaign: Campaign, edited_from: int, author: str) -> dict[str, Any]:
+        number, current = self._current
+        with self.database.read() as connection:
+            base = rules.find(connection, min(max(edited_from, 0), number)) or Rules()
+        if changes.overwrites(base, current, campaign):
+            return {"conflict": number}
+        new = changes.merged(current, RulesFile(campaigns=(campaign,)), prune=False)
+        self._check_images(Rules(campaigns=(campaign,)), campaign.id)
+        return self._change(self._pin_topics(new, campaign.id), f"save {campaign.id}", author)
+
     def _check_images(self, new: Rules, file: str) -> None:
         with self.database.read() as connection:
             for campaign, ad in ((each, ad) for each in new.campaigns for ad in each.ads):
@@ -82,15 +99,15 @@ class RuleManager(Agent):
                     and not images.blob(ad.image).version(connection)
                 ):
                     place = f"{file}: campaign {campaign.id}, ad {ad.id}"
-                    raise Refusal(f"{place}: {ad.image} is not uploaded. Run: smarttarget image add FILE")
+                    raise Misplaced(
+                        f"{place}: {ad.image} is not uploaded. Run: smarttarget image add FILE",
+                        Mistake(("ads", campaign.ads.index(ad), "image"), "no image has this name."),
+                    )
 
     def _pin_topics(self, new: Rules, file: str) -> Rules:
         """Note the words behind each topic id, so that a rule outlives the clustering that it names."""
         named = {
-            t: c.id
-            for c in new.campaigns
-            for t in (*c.target.topics, *c.target.exclude.topics)
-            if t.isdigit()
+            t: c for c in new.campaigns for t in (*c.target.topics, *c.target.exclude.topics) if t.isdigit()
         }
         if not named:
             return replace(new, topic_words={})
@@ -98,7 +115,11 @@ class RuleManager(Agent):
         space = content.value.space if content else ConceptSpace.empty()
         words = {str(topic.id): " ".join(topic.keywords) for topic in space.topics} | new.topic_words
         for id in named.keys() - words.keys():
-            raise Refusal(f"{file}: campaign {named[id]}: there is no topic {id}. Run: smarttarget topics")
+            place = ("target",) if id in named[id].target.topics else ("target", "exclude")
+            raise Misplaced(
+                f"{file}: campaign {named[id].id}: there is no topic {id}. Run: smarttarget topics",
+                Mistake((*place, "topics"), f"there is no topic {id}."),
+            )
         return replace(new, topic_words={id: words[id] for id in named})
 
     def _change(self, new: Rules, action: str, author: str, *, dry_run: bool = False) -> dict[str, Any]:

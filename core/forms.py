@@ -15,6 +15,8 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 from msgspec import inspect
 
+from core.errors import Refusal
+
 T = TypeVar("T")
 
 Place = tuple[str | int, ...]
@@ -34,6 +36,14 @@ class Mistake(NamedTuple):
 class Mistakes(Exception):
     def __init__(self, found: Iterable[Mistake]) -> None:
         self.found = list(found)
+
+
+class Misplaced(Refusal):
+    """A refusal that a form can show beside one of its fields."""
+
+    def __init__(self, message: str, mistake: Mistake) -> None:
+        super().__init__(message)
+        self.mistake = mistake
 
 
 class Invalid(ValueError):

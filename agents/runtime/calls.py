@@ -1,5 +1,7 @@
 """What an agent can be asked. A call is repeated if its agent dies, so each must be safe to do twice."""
 
+from typing import Any
+
 import msgspec
 
 
@@ -57,6 +59,13 @@ class ApplyRules(_Call, frozen=True):
     prune: bool = False
 
 
+class SaveCampaign(_Call, frozen=True):
+    """R: add or replace one campaign. The answer has `mistakes`, or a `conflict`, if it was not saved."""
+
+    written: dict[str, Any]  # as in a rules file
+    edited_from: int = 0  # the version of the rules; 0 for a new campaign
+
+
 class RollBack(_Call, frozen=True):
     """R: make an earlier version's rules the newest."""
 
@@ -70,7 +79,7 @@ class PauseCampaign(_Call, frozen=True):
     paused: bool
 
 
-RuleChange = ApplyRules | RollBack | PauseCampaign
+RuleChange = ApplyRules | SaveCampaign | RollBack | PauseCampaign
 
 
 class Authored(_Call, frozen=True):

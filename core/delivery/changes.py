@@ -29,6 +29,11 @@ def merged(current: Rules, file: RulesFile, *, prune: bool) -> Rules:
     )
 
 
+def overwrites(base: Rules, current: Rules, edited: Campaign) -> bool:
+    """Whether saving a campaign that was edited from `base` would undo someone else's change."""
+    return _by_id(current).get(edited.id) not in (_by_id(base).get(edited.id), edited)
+
+
 def following(old: Rules, new: Rules, version: int) -> Rules:
     """Any change to the experiment starts a run of its own, a rollback too, so that results never mix."""
     return replace(new, experiment_run=old.experiment_run if new.experiment == old.experiment else version)
