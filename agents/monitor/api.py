@@ -8,6 +8,7 @@ from importlib.resources import files
 from typing import TypeVar
 
 import msgspec
+import rjsmin
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
@@ -65,7 +66,7 @@ class _Endpoints:
         self._server = server
         self._senders = Senders(server.settings.server)
         self.beacons = Beacons(server, self._senders)
-        self._tag = files(__package__).joinpath("tag.js").read_bytes()
+        self._tag = rjsmin.jsmin(files(__package__).joinpath("tag.js").read_bytes())
         self._forgets = RateLimit(FORGETS_PER_ADDRESS)
         self._image = lru_cache(maxsize=64)(self._load_image)
 
@@ -74,7 +75,9 @@ class _Endpoints:
 
     async def tag(self, request: web.Request) -> web.Response:
         headers = {"Cache-Control": "public, max-age=3600", "Content-Type": "text/javascript; charset=utf-8"}
-        return web.Response(body=self._tag, headers=headers)
+        response = web.Response(body=self._tag, headers=headers | {"Vary": "Accept-Encoding"})
+        response.enable_compression()
+        return response
 
     async def decide(self, request: web.Request) -> web.Response:
         return _json(

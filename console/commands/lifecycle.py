@@ -78,7 +78,7 @@ def run(invocation: Invocation, sites: tuple[str, ...], **options: Any) -> None:
             "smarttarget console                  watch the agents",
             "Put these two lines in your pages:",
             f'  <script async src="{facts["public_url"]}/tag.js"></script>',
-            '  <div data-smarttarget="side"></div>',
+            '  <div data-smarttarget="side" style="min-height:250px"></div>',
         ]
 
     _local(invocation, "run")

@@ -1,13 +1,19 @@
-// The footer's switch. This runs before the tag, and waits for both the tag and the page in either order.
-const fired = (name) =>
-  new Promise((resolve) => document.addEventListener(name, resolve, { once: true }));
+// The footer's switch, standing in for a consent tool: it remembers the choice and states it on every page.
+const CHOICE = "personalised-ads";
+const tell = (...command) => (window.smarttarget ||= []).push(command);
 
-Promise.all([fired("smarttarget:ready"), fired("DOMContentLoaded")]).then(() => {
+tell("consent", localStorage.getItem(CHOICE) === "on");
+
+document.addEventListener("DOMContentLoaded", () => {
   const control = document.getElementById("consent");
-  control.checked = smarttarget.consented();
-  control.disabled = false;
-  control.addEventListener("change", () => {
-    smarttarget.consent(control.checked);
-    control.checked = smarttarget.consented();
-  });
+  const set = (on) => {
+    control.checked = on;
+    on ? localStorage.setItem(CHOICE, "on") : localStorage.removeItem(CHOICE);
+    tell("consent", on);
+  };
+  control.disabled = !!navigator.globalPrivacyControl;
+  control.checked = !control.disabled && localStorage.getItem(CHOICE) === "on";
+  // Turning the switch on also takes back an opt-out made under "Why this ad?".
+  control.addEventListener("change", () => (control.checked ? tell("optOut", false) : set(false)));
+  document.addEventListener("smarttarget:optout", ({ detail: out }) => set(!out));
 });
