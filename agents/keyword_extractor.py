@@ -43,7 +43,7 @@ class KeywordExtractor(Agent):
         facts = documents.summary(connection)
         if facts["pages_without_text"]:
             facts["advice"] = (
-                "Pages with no text are likely rendered by JavaScript. Render them on the server."
+                "Pages with no text are likely rendered by JavaScript. Supply them with `import --pages`."
             )
         return facts
 

@@ -11,9 +11,9 @@ import sys
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import cast
+from typing import BinaryIO, cast
 
 from msgspec.structs import replace
 
@@ -24,6 +24,8 @@ from core.logs.reader import Reader
 
 PIECE_BYTES = 768 * 1024
 PIECE_LINES = 2500  # keeps the transaction that stores a piece short
+PAGES_A_PIECE = 200
+MAX_PAGE_BYTES = 10_000_000
 STANDARD_INPUT = "-"
 
 _UNSUPPORTED = {b"PK\x03\x04": "zip", b"\x28\xb5\x2f\xfd": "zstd"}
@@ -61,7 +63,7 @@ def pieces(path: str, site: str | None) -> Iterator[tuple[ImportChunk, float]]:
     """
     name = "standard input" if path == STANDARD_INPUT else os.fsencode(path).decode(errors="replace")
     try:
-        with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else Path(path).open("rb") as source:
+        with _open(path) as source:
             stream = cast(io.BufferedReader, source)
             earlier = _undated_span(stream, name) if path != STANDARD_INPUT and stream.seekable() else 0.0
             for chunk, done in _pieces(stream, name, site):
@@ -116,6 +118,29 @@ def _pieces(source: io.BufferedReader, name: str, site: str | None) -> Iterator[
             f"{name} {cause}. The lines before that point were imported. Import a whole copy to add the rest"
         ) from None
     yield piece(last=True)
+
+
+def page_lines(path: str) -> Iterator[dict[int, bytes]]:
+    """A file of pages in pieces, each with its lines by number."""
+    lines: dict[int, bytes] = {}
+    try:
+        with _open(path) as source:
+            stream = _decompressed(cast(io.BufferedReader, source), path)
+            for number, line in enumerate(iter(lambda: stream.readline(MAX_PAGE_BYTES + 1), b""), 1):
+                if len(line) > MAX_PAGE_BYTES:
+                    raise Refusal(f"{path}, line {number}: it is longer than {MAX_PAGE_BYTES // 10**6} MB.")
+                if line.strip():
+                    lines[number] = line
+                if len(lines) >= PAGES_A_PIECE or sum(map(len, lines.values())) >= PIECE_BYTES:
+                    yield lines
+                    lines = {}
+    except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+        raise Refusal(f"{path} can't be read to its end: {error}") from None
+    yield lines
+
+
+def _open(path: str) -> AbstractContextManager[BinaryIO]:
+    return nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else Path(path).open("rb")
 
 
 def _decompressed(source: io.BufferedReader, name: str) -> io.BufferedIOBase:

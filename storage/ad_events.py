@@ -54,7 +54,7 @@ ad_events = log_table(
 
 
 def _decode(row: Row[Any]) -> AdEvent:
-    return AdEvent(kind=Kind(row.kind), **dict(zip(AdEvent.__struct_fields__[1:], row[2:-1], strict=True)))
+    return AdEvent(kind=Kind(row[1]), **dict(zip(AdEvent.__struct_fields__[1:], row[2:-1], strict=True)))
 
 
 LOG = Log(ad_events, _decode)

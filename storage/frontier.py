@@ -70,7 +70,11 @@ def untried(connection: Connection, since: float, host: str, spared_from: float)
     """A host's pages that a renewal must try. What was only ever a visitor's dead URL is left alone."""
     invented = (_c.source == Source.REQUEST) & (_c.state == State.GONE) & ~_c.landing
     stale = (_c.tried_at < spared_from) | ((_c.tried_at < since) & (_c.misses > 0))
-    return list(connection.scalars(select(_c.id).where(_c.host == host, stale, ~invented)))
+    return list(
+        connection.scalars(
+            select(_c.id).where(_c.host == host, stale, ~invented, _c.source != Source.SUPPLIED)
+        )
+    )
 
 
 def hosts(connection: Connection) -> list[str]:
@@ -101,7 +105,11 @@ def with_digests(connection: Connection, digests: Iterable[int]) -> list[Page]:
 def vouched_for(connection: Connection, ids: Iterable[int]) -> set[int]:
     query = select(_c.id, _c.source)
     rows = (row for some in chunked(ids) for row in connection.execute(query.where(_c.id.in_(some))))
-    return {id for id, source in rows if source == Source.SITE}
+    return {id for id, source in rows if source in (Source.SITE, Source.SUPPLIED)}
+
+
+def supplied_sites(connection: Connection) -> set[str | None]:
+    return set(connection.scalars(select(_c.site).where(_c.source == Source.SUPPLIED).distinct()))
 
 
 def size_of(connection: Connection, site: str) -> int:

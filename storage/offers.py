@@ -34,9 +34,3 @@ def by_id(connection: Connection, ids: Iterable[int] | None = None) -> dict[int,
     queries = [everything] if ids is None else (everything.where(offers.c.id.in_(c)) for c in chunked(ids))
     rows = (row for query in queries for row in connection.execute(query))
     return {row.id: msgspec.convert(row, Offer, from_attributes=True) for row in rows}
-
-
-def ad_names(connection: Connection) -> dict[int, str]:
-    """`campaign/ad` for each ad id."""
-    rows = connection.execute(select(offers.c.ad, offers.c.campaign, offers.c.name))
-    return {ad: f"{campaign}/{name}" for ad, campaign, name in rows}

@@ -24,6 +24,8 @@ from storage.logs import Log
 from storage.schema import log_table
 from storage.visitors import actor_column
 
+FROM_TAG = text("NOT imported")  # a query must spell it as the index does
+
 page_views = log_table(
     "page_views",
     Column("at", Double, nullable=False),
@@ -36,6 +38,7 @@ page_views = log_table(
     Column("previous_dwell_s", Double),
     Column("stored_at", Double, nullable=False),
     Index(None, "visitor", "at", sqlite_where=text("visitor IS NOT NULL")),
+    Index(None, "at", sqlite_where=FROM_TAG),
 )
 
 

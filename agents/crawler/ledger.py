@@ -89,6 +89,8 @@ class Ledger:
             page = current.get(outcome.page.id, outcome.page)
             if page.id not in current and page.tried_at is not None:
                 continue  # it gave way to newer URLs while it was being fetched
+            if page.source == Source.SUPPLIED != outcome.page.source:
+                continue  # it was supplied while it was being fetched
             if outcome.state is None:
                 unnamed += [page] if page.landing == outcome.page.landing else []
                 continue

@@ -21,12 +21,12 @@ _REMEDIES = {
     "outside the configured": "If that is the right address, name it with --site or in the ad.",
     "private address": "Ads are matched by their own text instead.",
     "reserved for examples": "Ads are matched by their own text instead.",
-    "JavaScript": "Serve it with its text in the HTML, so that it can be given a topic.",
+    "JavaScript": "Serve its text in the HTML, or supply it with `smarttarget import --pages`.",
     "crawl.max_": "Raise that in settings.toml.",
     "noindex": f"To have it read, address that tag to other crawlers than {PRODUCT_TOKEN}.",
     "not HTML": "Name an address that serves HTML.",
-    "answers 401": f"Let {PRODUCT_TOKEN} through the site's login or firewall.",
-    "answers 403": f"Let {PRODUCT_TOKEN} through the site's login or firewall.",
+    "answers 401": f"Let {PRODUCT_TOKEN} through the site's login or firewall, or use `import --pages`.",
+    "answers 403": f"Let {PRODUCT_TOKEN} through the site's login or firewall, or use `import --pages`.",
     "answers 429": "Raise crawl.delay_s in settings.toml.",
     "asked for a pause": "It is tried again afterwards. Raising crawl.delay_s in settings.toml may help.",
 }
@@ -48,7 +48,7 @@ def summarise(
     """Refuses when a site gave no page at all."""
     counts: Counter[str] = Counter()
     troubled: defaultdict[str, list[str]] = defaultdict(list)
-    starts, working = {}, set()
+    starts, working = {}, frontier.supplied_sites(connection)
     for page in frontier.tried_since(connection, since):
         kind = _kind(page)
         counts[kind] += 1

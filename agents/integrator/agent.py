@@ -7,8 +7,9 @@ import msgspec
 
 from agents.integrator.logs import LogImporter
 from agents.integrator.orders import import_orders
+from agents.integrator.pages import import_pages
 from agents.runtime.agent import Agent
-from agents.runtime.calls import Call, ImportChunk, ImportOrders
+from agents.runtime.calls import Call, ImportChunk, ImportOrders, ImportPages
 from storage import imports
 from storage.database import Connection
 
@@ -25,6 +26,8 @@ class Integrator(Agent):
             return msgspec.to_builtins(self._logs.take(call))
         if isinstance(call, ImportOrders):
             return import_orders(self, call)
+        if isinstance(call, ImportPages):
+            return import_pages(self, call)
         return super().answer(call)
 
     def work(self) -> bool:

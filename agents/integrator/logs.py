@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import compress
 
@@ -13,8 +14,9 @@ from core.logs.pattern import Pattern
 from core.logs.reader import Reader, Rejected
 from core.logs.totals import Totals
 from core.logs.traffic import Interpreter, Traffic
+from core.logs.writer import software_line
 from core.settings import Settings
-from storage import imports, keys, pages, visitors
+from storage import ad_names, imports, keys, pages, twins, visitors
 from storage.blobs import Published
 from storage.concepts import CONTENT
 from storage.database import Connection, Database
@@ -54,9 +56,15 @@ class LogImporter:
         prints = Fingerprints(hits, rejected, self._key)
         with self._database.read() as connection:
             new = prints.new(*imports.seen(connection, file.id, prints.batches()))
+        if reader.header.software == software_line(self._key):  # our own export: all of it is here
+            new[:] = False
         new_hits = list(compress(hits, new.tolist()))
         new_rejected = list(compress(rejected, new[len(hits) :].tolist()))
         traffic = self._interpreter(chunk.site).traffic(new_hits, cache(self._language))
+        if traffic.outside and not (chunk.number or traffic.views or traffic.bots):
+            self._refuse_if_misdirected(chunk)
+        with self._database.read() as connection:
+            tagged = twins.find(connection, traffic.views)
         known = len(new) - len(new_hits) - len(new_rejected)
         totals = file.progress.totals.plus(len(new_hits), known, traffic, new_rejected, reader.format)
         progress = imports.Progress(chunk.number + 1, reader, totals)
@@ -66,13 +74,21 @@ class LogImporter:
         with self._database.write() as connection:
             id = imports.save(connection, chunk.upload, chunk.name, progress, chunk.last, now)
             imports.remember(connection, id, fresh, matched)
-            _store(connection, traffic, now)
+            _store(connection, replace(traffic, views=twins.keep_one(connection, traffic.views, tagged)), now)
             pages.want(connection, sorted(urls), now)
         if len(self._wanted) < _MAX_REMEMBERED_URLS:
             self._wanted |= urls
         news = {News.PAGE_VIEWS: traffic.views, News.AD_EVENTS: traffic.ad_events, News.WANTED: urls}
         self._announce(*(subject for subject, items in news.items() if items))
         return totals
+
+    def _refuse_if_misdirected(self, chunk: ImportChunk) -> None:
+        """Lines that are taken in can't be imported again, so a mistyped site must not use them up."""
+        if folders := [site.name for site in self._settings.scope().all if site.folder]:
+            raise Refusal(
+                f"The pages at the start of {chunk.name} are all outside {' and '.join(folders)}, so nothing "
+                "was imported. Check the site's address, or filter the log."
+            )
 
     def _language(self) -> str:
         """The sites' main language. Only a search needs it, and the model is too large to keep."""
@@ -99,5 +115,6 @@ def _store(connection: Connection, traffic: Traffic, now: float) -> None:
     present = {key for key in people if key is not None}
     present -= visitors.forgotten(connection, present)  # under the lock, so that a forgetting can't slip by
     surrogates = visitors.enrol(connection, {key: visitors.new_surrogate() for key in present}, now)
+    ad_names.add_imported(connection, traffic.ads)
     imports.append_events(connection, traffic.views, surrogates, now)
     imports.append_events(connection, traffic.ad_events, surrogates, now)

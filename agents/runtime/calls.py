@@ -43,6 +43,12 @@ class ImportChunk(_Call, frozen=True):
     site: str | None = None  # whose log this is; by default, the first site's
 
 
+class ImportPages(_Call, frozen=True):
+    """C: take in pages that can't be crawled."""
+
+    lines: dict[int, bytes]  # JSON, by line number
+
+
 class ImportOrders(_Call, frozen=True):
     """C: bill the orders and refunds in an advertiser's CSV file."""
 
@@ -116,6 +122,7 @@ Call = (
     | Renew
     | ImportChunk
     | ImportOrders
+    | ImportPages
     | ApplyRules
     | RollBack
     | PauseCampaign

@@ -4,10 +4,10 @@ import asyncio
 import time
 
 from agents.page_patterns import PagePatterns
-from agents.runtime.calls import Explain, ImportChunk, Renew
+from agents.runtime.calls import Explain, ImportChunk, ImportPages, Renew
 from agents.topic_miner import TopicMiner
 from console.admin.operation import Answer, Backend, Given, operation
-from storage import offers, pages, pauses
+from storage import ad_names, pages, pauses
 
 
 @operation("POST", "crawl")
@@ -27,6 +27,13 @@ async def import_piece(backend: Backend, given: ImportChunk) -> Answer:
         paused = await backend.read(pauses.paused)
         await backend.catch_up(*(agent for agent in ("P2", "P1") if agent not in paused))
     return totals
+
+
+@operation("POST", "import/pages")
+async def import_pages(backend: Backend, given: ImportPages) -> Answer:
+    """Take in pages that can't be crawled."""
+    result: Answer = await backend.ask("C", given)
+    return result
 
 
 @operation("POST", "mine")
@@ -52,9 +59,9 @@ async def topics(backend: Backend, given: Given) -> Answer:
 async def patterns(backend: Backend, given: Given) -> Answer:
     """The visiting patterns, with their pages and their response to ads."""
     found = await asyncio.to_thread(PagePatterns.patterns, backend.database, backend.settings)
-    names = await backend.read(offers.ad_names)
+    names = await backend.read(ad_names.labels)
     for response in (response for pattern in found for response in pattern["ads"]):
-        response["ad"] = names.get(response["ad"], "(not in the rules)")
+        response["ad"] = names[response["ad"]]
     return {"patterns": found}
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from agents.runtime.calls import Forget
 from console.admin.operation import Answer, Backend, Given, operation
 from core.ids import visitor_key
-from storage import ad_events, experiments, keys, offers, page_views, pages, profiles, sessions, visitors
+from storage import ad_events, ad_names, experiments, keys, page_views, pages, profiles, sessions, visitors
 from storage.database import Connection
 
 
@@ -27,7 +27,7 @@ def _held(connection: Connection, visitor: str) -> Answer:
     urls = pages.urls_of(
         connection, {*(view.page for view in views), *(event.page for event in events), *read}
     )
-    ads = offers.ad_names(connection)
+    ads = ad_names.labels(connection)
     return {
         "page_views": [
             {

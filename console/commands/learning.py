@@ -5,10 +5,7 @@ from urllib.parse import unquote, urlsplit
 import click
 
 from console.commands.base import Answer, Invocation, invoked
-from console.output import print_facts, print_table, progress, say
-from core.errors import Refusal
-
-_COUNTS = ("records", "page_views", "ad_events", "rejected", "known", "bots")
+from console.output import print_facts, print_table, say
 
 
 def _paths(urls: list[str]) -> str:
@@ -27,42 +24,6 @@ def crawl(invocation: Invocation) -> None:
             say(warning, "yellow")
 
     invocation.show(invocation.wait_for("crawl", "Crawling"), for_people)
-
-
-@click.command("import")
-@click.argument("paths", metavar="FILE...", nargs=-1, required=True)
-@click.option("--site", metavar="URL", help="Whose logs these are.  [default: the first site]")
-@invoked
-def import_files(invocation: Invocation, paths: tuple[str, ...], site: str | None) -> None:
-    """Read web logs and ad logs: files, folders, or - for standard input."""
-    from msgspec.structs import asdict
-
-    from console import upload
-
-    api, files, refusals = invocation.api, [], []
-    with progress() as update:
-        for path in upload.files(paths):
-            try:
-                for piece, done in upload.pieces(path, site):
-                    totals = api.post("import", **asdict(piece))
-                    update(f"Importing {piece.name}: {done:.0%}, {totals['records']:,} new records")
-                    if piece.last:
-                        files.append({"file": piece.name, **totals})
-            except Refusal as refusal:  # the other files still go in
-                refusals.append(str(refusal))
-
-    def for_people(answer: Answer) -> None:
-        print_table([{key: file[key] for key in ("file", "format", *_COUNTS)} for file in files])
-        for file in files:
-            for problem in file["problems"]:
-                say(f"{file['file']}, line {problem['line']}: {problem['cause']}", "yellow")
-
-    answer = {key: sum(file[key] for file in files) for key in _COUNTS} | {"files": files}
-    if not refusals:
-        invocation.show(answer, for_people)
-        return
-    others = f"\n{len(files):,} files were read, with {answer['records']:,} new records." if files else ""
-    raise Refusal("\n".join(dict.fromkeys(refusals)) + others)
 
 
 @click.command()
@@ -180,4 +141,4 @@ def _part(ad: Answer, name: str) -> float:
     return float(ad["signals"].get(name, 1))
 
 
-COMMANDS = (crawl, import_files, mine, topics, patterns, explain)
+COMMANDS = (crawl, mine, topics, patterns, explain)

@@ -48,7 +48,7 @@ def rules() -> None:
 @click.option("--prune", is_flag=True, help="Archive the campaigns that the file does not name.")
 @invoked
 def apply(invocation: Invocation, file: BinaryIO, dry_run: bool, prune: bool) -> None:
-    """Merge a YAML or JSON FILE into the rules."""
+    """Merge a YAML, JSON or CSV FILE into the rules."""
     invocation.show(
         invocation.api.post("rules/apply", **_upload(file), dry_run=dry_run, prune=prune), _outcome
     )

@@ -24,6 +24,7 @@ class Source(StrEnum):
     REQUEST = "request"
     LOG = "log"
     RULES = "rules"
+    SUPPLIED = "supplied"  # by the operator, with its text: it is never fetched
     SITE = "site"  # a start page, a link or a sitemap
 
 

@@ -1,4 +1,4 @@
-"""Reading a rules file, in YAML or JSON, into a `RulesFile` or a list of its mistakes with their lines."""
+"""Reading a rules file, in YAML, JSON or CSV, into a `RulesFile` or a list of its mistakes with their lines."""
 
 import json
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from core.delivery.rules import RulesFile
+from core.delivery.rules_sheet import read_sheet
 from core.errors import Refusal
 from core.forms import Mistake, Mistakes, Place, fill
 
@@ -96,6 +97,8 @@ def read_rules(name: str, data: bytes) -> RulesFile:
         raise Refusal(f"{name} is over {MAX_BYTES // 10**6} MB. Split it: `rules apply` merges files.")
     reader = _YamlReader(data)
     try:
+        if name.lower().endswith((".csv", ".tsv")):
+            return fill(RulesFile, read_sheet(name, data, reader.lines))
         try:
             # JSON is nearly YAML, so the YAML reader finds the line of any mistake in either.
             as_json = json.loads(data, parse_float=str, parse_int=str, object_pairs_hook=_without_repeats)

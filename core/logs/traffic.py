@@ -54,7 +54,9 @@ class Traffic:
     views: list[PageView] = field(default_factory=list)
     ad_events: list[AdEvent] = field(default_factory=list)
     urls: set[str] = field(default_factory=set)  # canonical, of the pages
+    ads: set[tuple[str, str]] = field(default_factory=set)  # campaigns and names
     bots: int = 0
+    outside: int = 0  # pages that are not in the site's folder
 
 
 def is_page(path: str) -> bool:
@@ -97,9 +99,10 @@ class Interpreter:
                 hit.status not in (200, 304)
                 or hit.method != "GET"
                 or not (is_page(hit.target.partition("?")[0]) or hit.target[0] != "/")
-                or not (page := self._page(hit.host, hit.target))
-                or not page[2]
             ):
+                continue
+            elif not (page := self._page(hit.host, hit.target)) or not page[2]:
+                traffic.outside += page is None
                 continue
             if is_bot(hit.agent):
                 traffic.bots += 1
@@ -111,6 +114,7 @@ class Interpreter:
             if readable:
                 traffic.urls.add(url)
             if hit.ad:
+                traffic.ads.add(hit.ad)
                 traffic.ad_events.append(
                     AdEvent(
                         kind=Kind.CLICK if hit.click else Kind.IMPRESSION,

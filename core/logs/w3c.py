@@ -22,10 +22,13 @@ class Header(msgspec.Struct):
     width: int = 0
     columns: dict[str, int] = {}
     cloudfront: bool = False
+    software: str = ""
     calendar: Calendar = msgspec.field(default_factory=Calendar)
 
     def read(self, line: str) -> None:
         """Take in a line that starts with `#`. The paper puts several directives on one, with no values."""
+        if line.startswith("#Software"):
+            self.software = line[:100]
         for name, value in _DIRECTIVE.findall(line):
             if name.lower() == "fields":
                 names = tuple(value.replace(",", " ").split())

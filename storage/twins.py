@@ -1,0 +1,43 @@
+"""Keeping one of the two records of a view that both the tag and a log saw."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Column, Connection, ForeignKey, Table, exists, select
+
+from core.events import PageView
+from core.logs.twins import TAG_AFTER_S, TAG_BEFORE_S, Tagged, pair
+from storage.page_views import FROM_TAG, page_views
+from storage.schema import Id, chunked, metadata
+
+_SPAN_S = 600  # one query covers this much time
+
+twinned = Table(
+    "twinned_views",
+    metadata,
+    Column(
+        "view", Id, ForeignKey(page_views.c.id, ondelete="CASCADE"), primary_key=True, autoincrement=False
+    ),
+)
+
+
+def find(connection: Connection, logged: Sequence[PageView]) -> dict[int, Tagged]:
+    """The tag's record of each logged view that has one, by the view's place."""
+    c = page_views.c
+    tagged = select(c.id, c.page, c.at, c.consented).where(FROM_TAG, ~exists().where(twinned.c.view == c.id))
+    since = connection.scalar(select(c.at).where(FROM_TAG).order_by(c.at).limit(1))
+    spans = {view.at // _SPAN_S * _SPAN_S for view in logged if since and view.at > since - TAG_AFTER_S - 1}
+    near = (c.at.between(start - TAG_BEFORE_S, start + _SPAN_S + TAG_AFTER_S + 1) for start in spans)
+    found = {
+        row.id: Tagged(*row) for condition in near for row in connection.execute(tagged.where(condition))
+    }
+    return dict(pair(logged, list(found.values())))
+
+
+def keep_one(connection: Connection, logged: Sequence[PageView], twins: dict[int, Tagged]) -> list[PageView]:
+    """The logged views to store. The tag's record stays if it has a visitor; otherwise the log knows more."""
+    c = page_views.c
+    for some in chunked(twin.id for twin in twins.values() if twin.consented):
+        connection.execute(twinned.insert().from_select(["view"], select(c.id).where(c.id.in_(some))))
+    for some in chunked(twin.id for twin in twins.values() if not twin.consented):
+        connection.execute(page_views.delete().where(c.id.in_(some)))
+    return [view for place, view in enumerate(logged) if place not in twins or not twins[place].consented]
