@@ -54,7 +54,7 @@ def _was_renamed(descriptor: int, path: Path) -> bool:
 
 
 def _runs_of_lines(descriptor: int, path: Path) -> Iterator[tuple[bytes, bool]]:
-    """Whole lines as they come, and whether the file has ended. Lines are read at once, and held to settle."""
+    """Whole lines, read at once and held to settle, and whether the file has ended."""
     position, head, unended, grew_at = 0, b"", b"", time.monotonic()
     held: deque[tuple[float, bytes]] = deque()
     while True:

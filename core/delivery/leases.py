@@ -1,5 +1,6 @@
 """Leases: the part of each budget and goal that one ad server may promise without asking the database."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -25,7 +26,8 @@ def unit_cost(offer: Offer) -> int:
 
 def grant(account: Account, offer: Offer, others: Iterable[Amounts], reserved: Amounts, now: float) -> Lease:
     """Half of what is free, so that a successor can serve while a dead holder's lease runs out."""
-    free = [max(0.0, left - sum(held)) for left, *held in zip(account.remaining(now), *others, strict=True)]
+    limits = zip(account.remaining(now), *others, strict=True)
+    free = [left if left == math.inf else max(0.0, left - sum(held)) for left, *held in limits]
     amounts = [
         min(available, max(promised + _LEAST_EVENTS * unit, (available + promised) / 2))
         for available, promised, unit in zip(free, reserved, (unit_cost(offer), 1, 1), strict=True)

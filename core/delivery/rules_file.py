@@ -1,4 +1,4 @@
-"""Reading a rules file, in YAML, JSON or CSV, into a `RulesFile` or a list of its mistakes with their lines."""
+"""Reading a rules file, in YAML, JSON or CSV, into a `RulesFile` or its mistakes with their lines."""
 
 import json
 from collections.abc import Iterator
