@@ -21,11 +21,11 @@ class Prior(NamedTuple):
 
 FEATURES = {
     "page_meaning": Prior(0.7, 1.0),
-    "page_subject": Prior(0.7, 1.0),
-    "page_topics": Prior(0.8, 1.0),
-    "page_words": Prior(1.2, 1.0),
+    "page_subject": Prior(0.6, 1.0),
+    "page_topics": Prior(0.7, 1.0),
+    "page_words": Prior(1.3, 1.0),
     "reading": Prior(0.4, 1.0),
-    "reading_long": Prior(0.5, 1.0),
+    "reading_long": Prior(0.7, 1.0),
     "topic": Prior(0.05, 0.5),
     "topic_long": Prior(0.05, 0.5),
     "search": Prior(1.2, 1.0),

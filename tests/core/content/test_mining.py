@@ -86,3 +86,14 @@ def test_any_site_gives_unit_rows_and_no_empty_topic(bodies):
     np.testing.assert_allclose(model.vectors.similarity(model.vectors, 1).diagonal(), worded, atol=1e-5)
     places = model.space.main_topics(model.vectors.latent)[0]
     assert set(places) - {-1} == set(range(len(model.space.topics)))
+
+
+def test_subjects_keep_their_bearings_when_a_grown_site_is_clustered_again():
+    documents = [analyse(read_html(html)) for html in site(60).values()]
+    before = mined(documents[:36])
+
+    def kept(model):
+        now, then = (each.space.subjects(each.vectors.latent[:36]) for each in (model, before))
+        return (now * then).sum(axis=1).mean()
+
+    assert kept(mined(documents, before)) > 0.85 > kept(mined(documents))

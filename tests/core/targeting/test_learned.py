@@ -1,0 +1,165 @@
+from collections import Counter
+
+import msgspec
+import numpy as np
+import pytest
+
+from core.content.space import Vectors
+from core.delivery import bidding
+from core.delivery.allowances import Allowances
+from core.delivery.caps import Exposures
+from core.delivery.catalogue import Catalogue
+from core.delivery.decision import Decision, Snapshot, Viewing
+from core.delivery.eligibility import Eligibility, Occasion, Slot
+from core.delivery.rules import Rules, Targeting
+from core.delivery.why import why
+from core.learning import evidence
+from core.learning.examples import Examples
+from core.learning.fitting import predict
+from core.learning.model import click_rates
+from core.settings import Settings
+from core.targeting.ads import AdTable
+from core.targeting.pages import PageTable
+from core.targeting.situation import Knowledge
+from core.targeting.visitor import Visitor
+from core.usage.response import AdResponse
+from tests.support.stage import simulated, stage
+
+SETTINGS = Settings()
+
+
+class Site:
+    """The demo's pages, with a campaign for each `(subject, terms)`."""
+
+    def __init__(self, *offers):
+        content, rows = stage().content, [3 * subject for subject, _ in offers]
+        ad = {"id": "a", "title": "a", "url": "https://shop.example"}
+        campaigns = [
+            {"id": str(n), "advertiser": "a", "ads": [ad]} | terms for n, (_, terms) in enumerate(offers)
+        ]
+        catalogue = Catalogue(msgspec.convert({"campaigns": campaigns}, Rules), "UTC")
+        self.ids = [listing.ad_id for listing in catalogue.listings]
+        self.pages, response = PageTable(content.space), AdResponse.empty()
+        self.pages.add(content.pages.tolist(), content.vectors, [False] * len(content.pages))
+        ads = AdTable(
+            self.ids, Vectors(stage().ads.latent[rows], stage().ads.lexical[rows]), content.space, response
+        )
+        knowledge = Knowledge(self.pages, ads, response.patterns, SETTINGS.model)
+        self.snapshot = Snapshot(catalogue, Eligibility(catalogue, content.space), knowledge, SETTINGS)
+        self.allowances, self.rng = Allowances(10), np.random.default_rng(0)
+        self.allowances.adopt(catalogue, {})
+
+    def view(self, subject, visitor=None, searched=(), nth=0, **targeting):
+        page = self.pages.get(int(stage().content.pages[stage().subjects[:, subject]][nth]))
+        if visitor:
+            visitor.view(page.id, 0, searched)
+        viewing = Viewing(
+            at=0,
+            page=page,
+            occasion=Occasion(),
+            searched=searched,
+            visitor=visitor,
+            exposures=Exposures(),
+            placed=set(),
+        )
+        return Decision(self.snapshot, self.allowances, viewing, self.rng, Targeting(**targeting))
+
+    def rates(self, *arguments, **options):
+        return self.view(*arguments, **options).appraise(Slot()).click_rates
+
+    def winners(self, times, **targeting):
+        return Counter(self.view(0, **targeting).choose(Slot()).ad for _ in range(times))
+
+
+def each_subject(**terms):
+    return Site(*((subject, terms) for subject in range(6)))
+
+
+def visitor():
+    return Visitor(SETTINGS.model, 1800)
+
+
+def cpm(price):
+    return {"pricing": {"model": "cpm", "price": price}}
+
+
+def test_before_any_click_a_page_gets_its_subjects_ad_but_for_a_few_trials():
+    assert 0.96 < each_subject().winners(600)[0] / 600 < 1
+
+
+def test_propensities_are_the_chances_of_the_choices():
+    site = each_subject()
+    choices = [site.view(0, exploration=0.5).choose(Slot()) for _ in range(800)]
+    propensities = {choice.ad: evidence.decode(choice.evidence).propensity for choice in choices}
+    assert sum(propensities.values()) == pytest.approx(1)
+    for ad, times in Counter(choice.ad for choice in choices).items():
+        assert times / 800 == pytest.approx(propensities[ad], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("relevant", "other"), [({"tier": "house"}, {}), (cpm("1"), cpm("1.001")), ({"priority": 0}, {})]
+)
+def test_neither_relevance_nor_a_trial_crosses_a_tier_or_a_fixed_price(relevant, other):
+    assert Site((0, relevant), (1, other)).winners(50, exploration=1) == {1: 50}
+
+
+def test_reading_raises_an_ad_even_when_pages_pass_in_no_time():
+    site, reader = each_subject(), visitor()
+    for nth in range(3):
+        site.view(1, reader, nth=nth)
+    raised = site.rates(0, reader) / site.rates(0)
+    assert raised.argmax() == 1
+    assert raised[1] > 1.1
+
+
+def test_a_search_raises_its_ad():
+    site = each_subject()
+    assert site.rates(0, searched=stage().searches[1])[1] > 5 * site.rates(0)[1]
+
+
+def test_shown_and_clicked_ads_give_way_to_their_like():
+    site, reader = Site((0, {}), (0, {}), (0, {}), (1, {})), visitor()
+    site.view(0, reader)
+    reader.saw(site.ids[0])
+    reader.clicked(site.ids[0])
+    reader.saw(site.ids[1])
+    assert site.rates(0, reader, nth=1).argsort().tolist() == [3, 0, 1, 2]
+
+
+def test_a_housing_campaign_is_ranked_and_recorded_as_if_there_were_no_visitor():
+    site, reader = Site((1, {"category": "housing"})), visitor()
+    site.view(1, reader, searched=stage().searches[1])
+    assert site.view(0, reader).choose(Slot()) == site.view(0).choose(Slot())
+
+
+def test_a_shortlist_holds_the_best_ad_and_the_dearest(monkeypatch):
+    monkeypatch.setattr(bidding, "FEW", 10)
+    monkeypatch.setattr(bidding, "SHORTLIST", 4)
+    offers = [(1 + n % 5, {}) for n in range(30)] + [(0, {})]
+    assert Site(*offers).winners(1, exploration=0) == {30: 1}
+    assert Site(*offers, (2, cpm("50"))).winners(1) == {31: 1}
+
+
+@pytest.mark.parametrize("policy", ["learned", "paper", "contextual", "rotation"])
+def test_every_policy_records_evidence_from_which_the_trainer_predicts_what_was_served(policy):
+    world, server = simulated("search", 900)
+    server.serve(world.views[:850], policy)
+    server.mine(world.views[850].at)
+    server.serve(world.views[850:899], policy)
+    model = server.trainer.model
+    server.mine(world.views[899].at)
+    served: Examples = server.trainer.window()[850:]
+    assert model.version > 0
+    assert click_rates(predict(model, served)) == pytest.approx(served.predicted, rel=0.02)
+
+
+def test_every_signal_has_a_reason_for_the_reader():
+    site = each_subject()
+    assert all(why("standard", signal) for signal in site.view(0).appraise(Slot()).scores.signals)
+
+
+def test_the_bids_that_are_explained_are_those_that_decide():
+    site = Site((0, {}), (1, {"priority": 30}), (2, cpm("0.2")))
+    for subject in range(3):
+        decision = site.view(subject, exploration=0)
+        assert decision.choose(Slot()).ad == decision.appraise(Slot()).bids.argmax()

@@ -1,0 +1,44 @@
+"""The demo site as a stage, for tests of ranking and learning that need no daemon."""
+
+from functools import cache
+
+import numpy as np
+
+from console.simulation.sites import demo_site
+from core.evaluation.simulation import Server, patterns_of
+from core.evaluation.world import BEHAVIOURS, World
+from core.events import AdEvent, Kind
+from core.learning import evidence
+from core.learning.evidence import Evidence
+from core.learning.model import FEATURES
+from core.settings import Settings
+
+
+@cache
+def stage():
+    return demo_site(Settings(), 0).stage
+
+
+def simulated(behaviour, views):
+    world = World(stage(), BEHAVIOURS[behaviour], 1, views, np.random.default_rng(1))
+    return world, Server(world, patterns_of(stage(), Settings()), Settings(), np.random.default_rng(2))
+
+
+def impression(serial, ad, at=0.0, position=0, subject=bytes(64), **fields):
+    features = np.array([0.01] + [fields.pop(name, 0) for name in FEATURES], "<f2").tobytes()
+    seen = evidence.encode(Evidence("learned", 0, 1.0, position, None, features, subject))
+    return AdEvent(kind=Kind.IMPRESSION, serial=serial, ad=ad, at=at, evidence=seen, **fields)
+
+
+def click_on(event):
+    return AdEvent(kind=Kind.CLICK, serial=event.serial, ad=event.ad, at=event.at)
+
+
+def traffic(rates, count, first=1, **fields):
+    """Impressions of the ads in turn, each followed by its click with the ad's own chance."""
+    rng, ads, events = np.random.default_rng(first), list(rates), []
+    for serial in range(first, first + count):
+        events.append(impression(serial, ads[serial % len(ads)], **fields))
+        if rng.random() < rates[events[-1].ad]:
+            events.append(click_on(events[-1]))
+    return events
