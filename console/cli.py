@@ -6,7 +6,18 @@ from typing import Any
 
 import click
 
-from console.commands import access, agents, experiments, files, learning, lifecycle, reports, rules, simulate
+from console.commands import (
+    access,
+    agents,
+    audience,
+    experiments,
+    files,
+    learning,
+    lifecycle,
+    reports,
+    rules,
+    simulate,
+)
 from console.commands.base import Invocation, invoked, narrowed, shared_options
 
 
@@ -31,7 +42,7 @@ def console(invocation: Invocation) -> None:
     interact(smarttarget, invocation)
 
 
-for module in (lifecycle, files, access, agents, rules, learning, reports, experiments, simulate):
+for module in (lifecycle, files, access, agents, rules, learning, audience, reports, experiments, simulate):
     for command in module.COMMANDS:
         smarttarget.add_command(command)
 

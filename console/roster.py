@@ -3,6 +3,7 @@
 from agents.ad_patterns import AdPatterns
 from agents.ad_sessions import AdSessions
 from agents.crawler import Crawler
+from agents.demographer import Demographer
 from agents.integrator import Integrator
 from agents.keyword_extractor import KeywordExtractor
 from agents.monitor import Monitor
@@ -23,6 +24,7 @@ _KINDS: tuple[type[Agent], ...] = (
     PageSessions,
     AdPatterns,
     PagePatterns,
+    Demographer,
     RuleManager,
     Monitor,
 )

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal
 
+from core.audience.settings import AudienceSettings
 from core.content.settings import ContentSettings
 from core.crawl.settings import CrawlSettings
 from core.logs.settings import LogSettings
@@ -84,6 +85,7 @@ class Settings(Section, frozen=True):
     logs: LogSettings = LogSettings()
     usage: UsageSettings = UsageSettings()
     model: ModelSettings = ModelSettings()
+    audience: AudienceSettings = AudienceSettings()
 
     def scope(self) -> Sites:
         return Sites(self.sites, self.page_parameters)

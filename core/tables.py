@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -34,26 +35,19 @@ class Table(NamedTuple):
     rows: list[Row]
 
 
+class Stream(NamedTuple):
+    separator: str
+    names: list[str]
+    records: Iterator[tuple[int, list[str]]]  # each row's line, and a trimmed cell for each name
+
+
 def column_name(heading: str) -> str:
     """`Order ID`, `order-id` and `orderId` all give `order_id`."""
     return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower()))
 
 
-def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
-    )
-    line = 1
-    try:
-        for cells in reader:
-            yield line, [cell.strip() for cell in cells]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise csv.Error(f"line {line}: {error}. Check its quotes") from None
-
-
-def _find_header(text: str, required: Sequence[str]) -> tuple[str, int, list[str]] | None:
-    for line, raw in enumerate(islice(io.StringIO(text, newline=""), _HEADER_WITHIN), 1):
+def _find_header(text: Iterator[str], required: Sequence[str]) -> tuple[str, int, list[str]] | None:
+    for line, raw in enumerate(islice(text, _HEADER_WITHIN), 1):
         for separator in _SEPARATORS:
             names = [column_name(cell) for cell in raw.split(separator)]
             if set(names).issuperset(required):
@@ -61,29 +55,49 @@ def _find_header(text: str, required: Sequence[str]) -> tuple[str, int, list[str
     return None
 
 
-def read_table(name: str, data: bytes, required: Sequence[str]) -> Table:
-    """The header is the first row that has all the `required` columns."""
+def _lines(name: str, data: bytes) -> Iterator[str]:
     try:
-        text = data.decode("utf-8-sig")
+        yield from io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
     except UnicodeDecodeError:
         raise Refusal(f"{name} is not in UTF-8. Save it as “CSV UTF-8”.") from None
+
+
+def _records(
+    name: str, text: Iterator[str], separator: str, header_line: int, names: list[str]
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
+    line, width, as_heading = header_line + 1, len(names), lru_cache(4096)(column_name)
+    try:
+        for written in reader:
+            cells = list(map(str.strip, written))
+            if len(cells) != width:
+                if any(cells[width:]):
+                    fix = f"Put values that hold “{separator}” in quotes."
+                    raise Refusal(f"{name}, line {line}: there are more cells than the header has. {fix}")
+                cells = (cells + [""] * width)[:width]
+            if any(cells) and (as_heading(cells[-1]) != names[-1] or list(map(column_name, cells)) != names):
+                yield line, cells
+            line = header_line + reader.line_num + 1
+    except csv.Error as error:
+        raise Refusal(f"{name}, line {line}: {error}. Check its quotes.") from None
+
+
+def stream_table(name: str, data: bytes, required: Sequence[str]) -> Stream:
+    """For millions of rows. The header is the first row that has all the `required` columns."""
+    text = _lines(name, data)
     header = _find_header(text, required)
     if header is None:
         raise Refusal(f"{name} has no header row with the columns {', '.join(required)}. Add one.")
     separator, header_line, names = header
     if repeated := [column for column in names if column and names.count(column) > 1]:
         raise Refusal(f"{name}, line {header_line}: the column {repeated[0]} is there twice. Keep one.")
-    body = "\n" * header_line + "".join(islice(io.StringIO(text, newline=""), header_line, None))
-    rows = []
-    try:
-        for line, cells in _records(body, separator):
-            if any(cells[len(names) :]):
-                fix = f"Put values that hold “{separator}” in quotes."
-                raise Refusal(f"{name}, line {line}: there are more cells than the header has. {fix}")
-            if any(cells) and (cells[0][:1].isdigit() or [column_name(cell) for cell in cells] != names):
-                rows.append(Row(line, dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))))
-    except csv.Error as error:
-        raise Refusal(f"{name}, {error}.") from None
+    return Stream(separator, names, _records(name, text, separator, header_line, names))
+
+
+def read_table(name: str, data: bytes, required: Sequence[str]) -> Table:
+    """All of a table's rows, with their cells by name."""
+    separator, names, records = stream_table(name, data, required)
+    rows = [Row(line, dict(zip(names, cells, strict=True))) for line, cells in records]
     return Table(separator, tuple(filter(None, names)), rows)
 
 

@@ -50,3 +50,4 @@ def detach(connection: Connection, readings: Collection[Reading]) -> None:
     profiles.delete(connection, who)
     stale.SESSIONS.mark(connection, who)
     stale.AD_SESSIONS.mark(connection, who)
+    stale.PREDICTIONS.mark(connection, who)

@@ -10,6 +10,7 @@ from storage.ad_events import ad_events
 from storage.database import Database
 from storage.logs import Log, cursors
 from storage.page_views import page_views
+from storage.panel import members
 from storage.session_store import SessionStore
 from storage.visitors import visitors
 
@@ -58,7 +59,7 @@ def _expire_visitors(database: Database, stored_before: float) -> bool:
     """All else that was derived from them goes too. They leave no tombstone, and may come back."""
     idle = (
         visitors.c.stored_at < stored_before,
-        *(~exists().where(table.c.visitor == visitors.c.id) for table in (page_views, ad_events)),
+        *(~exists().where(table.c.visitor == visitors.c.id) for table in (page_views, ad_events, members)),
     )
     with database.read() as connection:
         ids = connection.scalars(select(visitors.c.id).where(*idle).limit(BATCH)).all()

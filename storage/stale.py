@@ -31,3 +31,4 @@ class Stale:
 SESSIONS = Stale("stale_sessions")
 AD_SESSIONS = Stale("stale_ad_sessions")
 PROFILES = Stale("stale_profiles")
+PREDICTIONS = Stale("stale_predictions")

@@ -8,6 +8,7 @@ from yarl import URL
 
 from agents.crawler.lanes import MAX_FOREIGN_HOSTS, Lanes
 from agents.crawler.ledger import ROWS_A_COMMIT, Ledger
+from agents.crawler.panel_sites import PanelSites
 from agents.crawler.report import Summary, summarise
 from agents.crawler.survey import Survey
 from agents.runtime.agent import Agent
@@ -17,7 +18,7 @@ from core.crawl.bounds import is_misfiled
 from core.crawl.page import retry_delay
 from core.errors import Refusal
 from core.urls import host_name
-from storage import frontier, pages
+from storage import frontier, pages, panel
 from storage.database import Connection
 from storage.schema import chunked
 
@@ -31,13 +32,14 @@ CATCH_UP_S = 60  # the longest that `mine` waits for new pages
 class Crawler(Agent):
     name = "W1"
     job = "Downloads and renews the sites' pages and the ads' landing pages"
-    wakes_on = (News.WANTED,)
+    wakes_on = (News.WANTED, News.PANEL)
 
     def prepare(self) -> None:
         self._sites = self.settings.scope()
         self._own_hosts = {host_name(URL(site.origin)) for site in self._sites.all}
         self._ledger = Ledger(self.database, self._sites, self.settings.crawl)
         self._lanes = Lanes(self._sites, self.settings.crawl)
+        self._panel_sites = PanelSites(self.database, self._sites, self.settings.crawl)
         self._settings_adopted = False
         self._survey_due = dict.fromkeys(self._sites.all, 0.0)
         self._survey_misses = dict.fromkeys(self._sites.all, 0)
@@ -46,12 +48,14 @@ class Crawler(Agent):
 
     def on_stop(self) -> None:
         self._lanes.close()
+        self._panel_sites.close()
 
     def work(self) -> bool:
         self._adopt_settings()
         self._dispatch(time.time())
+        more = self._panel_sites.step(SLICE_S)
         if not self._lanes.busy and not self._listed:
-            return False
+            return more
         outcomes, surveys = self._lanes.run(SLICE_S / 4 if self._listed else SLICE_S)
         for survey in surveys:
             self._take_survey(survey)
@@ -160,7 +164,7 @@ class Crawler(Agent):
 
     @classmethod
     def backlog(cls, connection: Connection) -> int:
-        return frontier.count_due(connection, time.time())
+        return frontier.count_due(connection, time.time()) + panel.count_due(connection)
 
     @classmethod
     def describe(cls, connection: Connection) -> dict[str, Any]:

@@ -8,15 +8,16 @@ import msgspec
 from agents.integrator.logs import LogImporter
 from agents.integrator.orders import import_orders
 from agents.integrator.pages import import_pages
+from agents.integrator.panel import clear_panel, import_panel
 from agents.runtime.agent import Agent
-from agents.runtime.calls import Call, ImportChunk, ImportOrders, ImportPages
+from agents.runtime.calls import Call, ClearPanel, ImportChunk, ImportOrders, ImportPages, ImportPanel
 from storage import imports
 from storage.database import Connection
 
 
 class Integrator(Agent):
     name = "C"
-    job = "Imports web logs, ad logs and orders"
+    job = "Imports web logs, ad logs, orders and panels"
 
     def prepare(self) -> None:
         self._logs = LogImporter(self.settings, self.database, self.announce)
@@ -28,6 +29,10 @@ class Integrator(Agent):
             return import_orders(self, call)
         if isinstance(call, ImportPages):
             return import_pages(self, call)
+        if isinstance(call, ImportPanel):
+            return import_panel(self, call)
+        if isinstance(call, ClearPanel):
+            return clear_panel(self)
         return super().answer(call)
 
     def work(self) -> bool:

@@ -14,12 +14,13 @@ from agents.runtime.agent import Agent
 from agents.runtime.calls import Call, Explain, Forget
 from agents.runtime.messages import News
 from core.errors import Refusal
-from storage import keys
+from storage import keys, predictions
 
 T = TypeVar("T")
 
 _WAIT_S = 30
 _LOOP_STALLED_S = 3
+_PREDICTIONS_AT_ONCE = 1000
 
 
 class Monitor(Agent):
@@ -39,6 +40,7 @@ class Monitor(Agent):
         threading.Thread(target=self._loop.run_forever, name="ad server", daemon=True).start()
         with self.database.read() as connection:
             secrets = keys.hashing_key(connection), keys.signing_keys(connection)
+            self._predicted = predictions.LOG.end(connection)
         self._server = AdServer(self, self._loader.latest, *secrets)
         self._run(self._server.start())
         self._runner = self._run(listen(self._server, self.context.listener))
@@ -49,10 +51,18 @@ class Monitor(Agent):
             self._run(self._server.adopt(self._loader.latest))
         if self._server.recorder.has_erased:
             self._purge()
-        return False
+        return self._follow_predictions()
+
+    def _follow_predictions(self) -> bool:
+        with self.database.read() as connection:
+            changed, position = predictions.LOG.read(connection, self._predicted, _PREDICTIONS_AT_ONCE)
+        if changed:
+            self._run(self._server.visitors.revise(changed))
+        self._predicted = position
+        return len(changed) == _PREDICTIONS_AT_ONCE
 
     def catch_up(self) -> None:
-        self.work()
+        self.repeat(self.work)
         self._run(self._server.recorder.flush(renew=True))
 
     def answer(self, call: Call) -> object:

@@ -3,17 +3,18 @@
 import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from core.audience.prediction import NO_PREDICTION, Prediction
 from core.delivery.caps import REMEMBERED_S, Exposures
 from core.delivery.offers import Offer
 from core.events import AdEvent, Kind, PageView
 from core.settings import Settings
 from core.targeting.pages import PageTable
 from core.targeting.visitor import Visitor
-from storage import ad_events, page_views, profiles, visitors
+from storage import ad_events, page_views, predictions, profiles, visitors
 from storage.database import Database, Unavailable
 
 _REPLAYED = 1000  # the most views, and ad events, that a visitor is rebuilt from
@@ -25,6 +26,7 @@ class LiveVisitor:
     key: int
     surrogate: int
     model: Visitor
+    prediction: Prediction = NO_PREDICTION
     exposures: Exposures = field(default_factory=Exposures)
     left_after_s: float | None = None  # the dwell on their last page, if they went on to a sensitive one
     unread: set[int] = field(default_factory=set)  # pages of theirs that may not have been crawled
@@ -66,6 +68,14 @@ class LiveVisitors:
             self._by_key.move_to_end(key)
         return visitor
 
+    async def revise(self, changed: Iterable[tuple[int, Prediction]]) -> None:
+        """Take Agent D3's newer predictions, by surrogate. A load that is under way may have missed them."""
+        if self._loading:
+            await asyncio.wait(self._loading.values(), timeout=_LOAD_TIMEOUT_S)
+        for surrogate, prediction in changed:
+            if visitor := self._by_surrogate.get(surrogate):
+                visitor.prediction = prediction
+
     def drop(self, key: int) -> LiveVisitor | None:
         self._loading.pop(key, None)
         if visitor := self._by_key.pop(key, None):
@@ -96,13 +106,17 @@ class LiveVisitors:
             surrogate = visitors.find(connection, key)
             if surrogate is None:
                 return LiveVisitor(key, visitors.new_surrogate(), Visitor(model, gap_s))
-            profile = profiles.load(connection, surrogate)
+            profile, prediction = (
+                profiles.load(connection, surrogate),
+                predictions.load(connection, surrogate),
+            )
             since = profile.since if profile else 0.0
             views = page_views.of_visitor(connection, surrogate, since, _REPLAYED)
             events = ad_events.of_visitor(
                 connection, surrogate, min(since, time.time() - REMEMBERED_S), _REPLAYED
             )
         visitor = LiveVisitor(key, surrogate, Visitor(model, gap_s, profile.history if profile else None))
+        visitor.prediction = prediction
         story: list[PageView | AdEvent] = [*views, *events]
         visitor.model.replay(event for event in story if event.consented and event.at >= since)
         visitor.unread = {view.page for view in views}

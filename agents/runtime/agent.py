@@ -93,6 +93,11 @@ class Agent(pykka.ThreadingActor):
         return 0
 
     @classmethod
+    def advice(cls, connection: Connection) -> str | None:
+        """What the operator should know although nothing has failed, for `status`."""
+        return None
+
+    @classmethod
     def describe(cls, connection: Connection) -> dict[str, Any]:
         """Facts from the database for `inspect`, as plain JSON values. Times have names that end in `_at`."""
         return {}

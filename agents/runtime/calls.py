@@ -56,6 +56,32 @@ class ImportOrders(_Call, frozen=True):
     data: bytes
 
 
+class Upload(msgspec.Struct, frozen=True):
+    name: str
+    deflated: bytes  # by zlib
+
+
+class ImportPanel(_Call, frozen=True):
+    """C: replace the panel. With no `visits`, its members' own page views serve."""
+
+    panel: Upload
+    visits: Upload | None = None
+    sites: Upload | None = None
+    crawl: bool = False  # the sites that have no text
+    simulated: bool = False
+
+
+class ClearPanel(_Call, frozen=True):
+    """C: delete the panel."""
+
+
+class PredictUsers(_Call, frozen=True):
+    """D3: predict for the users in a file of visits, and store nothing."""
+
+    visits: Upload
+    sites: Upload | None = None
+
+
 class ApplyRules(_Call, frozen=True):
     """R: merge a rules file into the current version."""
 
@@ -123,6 +149,9 @@ Call = (
     | ImportChunk
     | ImportOrders
     | ImportPages
+    | ImportPanel
+    | ClearPanel
+    | PredictUsers
     | ApplyRules
     | RollBack
     | PauseCampaign

@@ -23,6 +23,7 @@ class News(StrEnum):
     AD_SESSIONS = "news.ad_sessions"
     PATTERNS = "news.patterns"
     RESPONSE = "news.response"  # D1's models
+    PANEL = "news.panel"
     RULES = "news.rules"
 
 

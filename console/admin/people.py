@@ -4,8 +4,21 @@ from datetime import UTC, datetime
 
 from agents.runtime.calls import Forget
 from console.admin.operation import Answer, Backend, Given, operation
+from core.audience.prediction import NO_PREDICTION
 from core.ids import visitor_key
-from storage import ad_events, ad_names, experiments, keys, page_views, pages, profiles, sessions, visitors
+from storage import (
+    ad_events,
+    ad_names,
+    experiments,
+    keys,
+    page_views,
+    pages,
+    panel,
+    predictions,
+    profiles,
+    sessions,
+    visitors,
+)
 from storage.database import Connection
 
 
@@ -15,6 +28,16 @@ class Person(Given, frozen=True):
 
 def _time(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
+
+
+def _audience(connection: Connection, visitor: str) -> Answer:
+    surrogate = visitors.find(connection, visitor_key(keys.hashing_key(connection), visitor)) or 0
+    prediction, member = predictions.load(connection, surrogate), panel.member(connection, surrogate)
+    return {
+        "demographics": prediction.described(()) if prediction != NO_PREDICTION else None,
+        "panel": member
+        and {**member.answers.values, "years": member.answers.years, "visits": member.history},
+    }
 
 
 def _held(connection: Connection, visitor: str) -> Answer:
@@ -62,10 +85,11 @@ def _held(connection: Connection, visitor: str) -> Answer:
 @operation("POST", "visitor/export")
 async def export(backend: Backend, given: Person) -> Answer:
     """All that is stored about a visitor. It is a POST to keep the id out of proxies' logs."""
-    await backend.freshen("M", "P2")
+    await backend.freshen("M", "P2", "D3")
     return {
         "visitor": given.visitor,
         **await backend.read(lambda connection: _held(connection, given.visitor)),
+        **await backend.read(lambda connection: _audience(connection, given.visitor)),
     }
 
 

@@ -23,14 +23,19 @@ class Pausing(OneAgent, frozen=True):
 async def status(backend: Backend, given: Given) -> Answer:
     """Every process, with each agent's state and backlog."""
 
-    def query(connection: Connection) -> tuple[set[str], dict[str, int]]:
-        return pauses.paused(connection), {name: kind.backlog(connection) for name, kind in AGENTS.items()}
+    def query(connection: Connection) -> tuple[set[str], dict[str, int], dict[str, str | None]]:
+        backlogs = {name: kind.backlog(connection) for name, kind in AGENTS.items()}
+        return (
+            pauses.paused(connection),
+            backlogs,
+            {name: kind.advice(connection) for name, kind in AGENTS.items()},
+        )
 
     problems = []
     try:
-        paused, backlogs = await backend.read(query)
+        paused, backlogs, advice = await backend.read(query)
     except Unavailable as error:
-        paused, backlogs, problems = set(), {}, [str(error)]
+        paused, backlogs, advice, problems = set(), {}, {}, [str(error)]
     daemon = backend.home.daemon() or {}
     processes = {process["name"]: process for process in daemon.pop("processes", [])}
     agents = []
@@ -45,6 +50,7 @@ async def status(backend: Backend, given: Given) -> Answer:
         agents.append(
             process
             | {"backlog": backlog, "busy": bool(beat and beat.busy), "trouble": trouble, "job": kind.job}
+            | {"advice": advice.get(name)}
         )
         if trouble:
             problems.append(f"{name}: {trouble}")

@@ -26,7 +26,8 @@ def _overview(status: Answer) -> RenderableType:
     jobs = {"broker": "Carries the agents' messages", "admin": f"Serves {status.get('admin_url')}"}
     services = (service | {"job": jobs.get(service["name"])} for service in status["services"])
     problems = (Text(harmless(problem), "red") for problem in status["problems"])
-    return Group(table([row(process) for process in (*status["agents"], *services)]), *problems)
+    advice = (Text(harmless(f"{a['name']}: {a['advice']}"), "dim") for a in status["agents"] if a["advice"])
+    return Group(table([row(process) for process in (*status["agents"], *services)]), *problems, *advice)
 
 
 @click.command()

@@ -11,7 +11,7 @@ from agents.runtime.vitals import Vitals
 from console.admin.server import serve
 from console.client import Client
 from console.daemon import Daemon, Options, bind, url_of
-from console.demo import campaigns, site, visitors
+from console.demo import campaigns, panel, site, visitors
 from console.home import Home
 from core.errors import Refusal
 from core.urls import parse_url
@@ -57,6 +57,8 @@ class Demo:
             for operation in ("crawl", "mine"):
                 await asyncio.to_thread(api.post, operation)
             learned.set()
+            survey = panel.files(self._site_url, random.Random(0))
+            await asyncio.to_thread(api.post, "audience/import", simulated=True, **survey)
             await visitors.simulate(self._daemon.local_url, self._site_url, random.Random())
 
         async with asyncio.TaskGroup() as tasks:

@@ -1,0 +1,74 @@
+"""Who reads each site, section and topic, and who saw each campaign."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from core.audience import makeup
+from core.audience.panel import unit_name
+from core.audience.prediction import Prediction
+from core.settings import Settings
+from storage import pages, predictions
+from storage.database import Connection
+
+MAX_VISITORS = 50_000  # those scored last
+
+KINDS = ("all", "site", "section", "topic", "campaign")
+
+Group = tuple[str, str]  # its kind and its name
+
+
+def report(connection: Connection, settings: Settings, topics: Mapping[str, str]) -> dict[str, Any]:
+    """`topics` names the main topic of each URL."""
+    classes, least = predictions.last_training(connection).classes, settings.audience.least_group
+    newest = predictions.newest(connection, MAX_VISITORS).items()
+    known = {visitor: each for visitor, each in newest if _fits(each, classes)}
+    groups = _groups(connection, known, topics)
+    shown = sorted(
+        (group for group in groups if len(groups[group]) >= least),
+        key=lambda group: (KINDS.index(group[0]), -len(groups[group]), group[1]),
+    )
+    rows: list[dict[str, Any]] = [
+        {"by": kind, "name": name, "visitors": len(groups[kind, name]), "shares": {}} for kind, name in shown
+    ]
+    places = {visitor: place for place, visitor in enumerate(known)}
+    membership = sparse.lil_array((len(shown), len(known)))
+    for place, group in enumerate(shown):
+        membership[place, [places[visitor] for visitor in groups[group]]] = 1
+    for attribute, members in classes.items() if shown else ():
+        chances = np.array([[each.chances[attribute][name] for name in members] for each in known.values()])
+        panel = np.array(list(members.values()))
+        found = makeup.estimate(chances, membership.tocsr(), panel, np.random.default_rng(0))
+        for row, shares in zip(rows, np.stack(found, axis=-1).round(4).tolist(), strict=True):
+            named = (dict(zip(found._fields, each, strict=True)) for each in shares)
+            row["shares"][attribute] = dict(zip(members, named, strict=True))
+    return {
+        "attributes": list(classes),
+        "groups": rows,
+        "hidden": len(groups) - len(shown),
+        "least_group": least,
+    }
+
+
+def _fits(prediction: Prediction, classes: Mapping[str, Mapping[str, int]]) -> bool:
+    """Not if it is unknown, or an earlier model's with other classes."""
+    return bool(classes) and all(prediction.chances.get(a, {}).keys() == classes[a].keys() for a in classes)
+
+
+def _groups(connection: Connection, who: Collection[int], topics: Mapping[str, str]) -> dict[Group, set[int]]:
+    read = predictions.pages_read(connection, who)
+    of_page: dict[int, list[Group]] = {}
+    for id, page in pages.find(connection, {page for views in read.values() for page in views}).items():
+        if page.site:
+            of_page[id] = [("site", page.site), ("section", unit_name(page.url, "section", ()))]
+            of_page[id] += [("topic", topics[page.url])] if page.url in topics else []
+    groups: dict[Group, set[int]] = defaultdict(set, {("all", "visitors"): set(who)})
+    for visitor, views in read.items():
+        for group in (group for page in views for group in of_page.get(page, ())):
+            groups[group].add(visitor)
+    for visitor, campaign in predictions.campaigns_seen(connection, who):
+        groups["campaign", campaign].add(visitor)
+    return groups

@@ -1,0 +1,99 @@
+"""Importing a panel. It replaces the last one whole, or not at all."""
+
+import secrets
+import time
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from agents.runtime.agent import Agent
+from agents.runtime.calls import ImportPanel
+from agents.runtime.messages import News
+from core.audience.attributes import AGE, MINOR
+from core.audience.files import File, Parts, read_panel, read_sites, read_visits
+from core.audience.panel import Answers, Histories, assemble, unit_name
+from core.errors import Refusal
+from core.ids import visitor_key
+from storage import keys, panel, stale, visitors
+from storage.database import Database
+from storage.schema import chunked
+
+LEAST_VISITORS = 2  # of a site worth crawling; one person's address may be private to them
+
+_TEXTS_AT_ONCE = 100
+
+
+def import_panel(agent: Agent, call: ImportPanel) -> dict[str, Any]:
+    settings, notes = agent.settings.audience, list[str]()
+    name = partial(unit_name, unit=settings.unit, parameters=agent.settings.page_parameters)
+    members = read_panel(File.inflate(call.panel.name, call.panel.deflated), settings.attributes, notes)
+    texts = read_sites(File.inflate(call.sites.name, call.sites.deflated), name) if call.sites else {}
+    histories = None
+    if call.visits:
+        histories = read_visits(File.inflate(call.visits.name, call.visits.deflated), members, notes).renamed(
+            name
+        )
+        # A panel that can teach nothing is refused here, before it replaces one that can.
+        assemble(list(members.values()), histories, {}, replace(settings, least_words=0))
+        visitors_of = np.bincount(histories.visits.indices, minlength=len(histories.sites))
+        texts = {histories.sites[s]: {} for s in np.flatnonzero(visitors_of >= LEAST_VISITORS)} | texts
+    if call.crawl and not texts:
+        raise Refusal("There are no sites to crawl. List them in --visits or --sites.")
+    edition = panel.Edition(secrets.randbits(62) + 1, time.time(), histories is not None, call.simulated)
+    _store_sites(
+        agent.database, edition, {site: parts for site, parts in texts.items() if parts or call.crawl}
+    )
+    stored, minors = _store_members(agent.database, edition, members, histories)
+    with agent.database.write() as connection:
+        panel.switch_to(connection, edition)
+        stale.PREDICTIONS.mark(connection, minors)
+    _sweep(agent.database)
+    agent.announce(News.PANEL)
+    if stored < len(members):
+        notes.append(f"{len(members) - stored:,} users asked to be forgotten, and were left out.")
+    return {"users": stored, "notes": notes}
+
+
+def clear_panel(agent: Agent) -> None:
+    with agent.database.write() as connection:
+        panel.switch_to(connection, None)
+    _sweep(agent.database)
+    agent.announce(News.PANEL)
+
+
+def _store_sites(database: Database, edition: panel.Edition, texts: Mapping[str, Parts]) -> None:
+    for some in chunked(texts.items(), _TEXTS_AT_ONCE):
+        with database.write() as connection:
+            panel.add_sites(connection, edition.id, dict(some))
+
+
+def _store_members(
+    database: Database, edition: panel.Edition, members: Mapping[str, Answers], histories: Histories | None
+) -> tuple[int, list[int]]:
+    """How many were stored, and those who said that they are under 18."""
+    with database.read() as connection:
+        secret = keys.hashing_key(connection)
+    stored, minors = 0, []
+    for some in chunked(enumerate(members.items()), panel.BATCH):
+        by_key = {
+            visitor_key(secret, user): (answers, histories.of_user(row) if histories else {})
+            for row, (user, answers) in some
+        }
+        with database.write() as connection:
+            willing = by_key.keys() - visitors.forgotten(connection, by_key)
+            ids = visitors.enrol(connection, {key: visitors.new_surrogate() for key in willing}, time.time())
+            new = [panel.Member(id, *by_key[key]) for key, id in ids.items()]
+            panel.add_members(connection, edition.id, new)
+        stored += len(new)
+        minors += [member.visitor for member in new if member.answers.values.get(AGE) == MINOR]
+    return stored, minors
+
+
+def _sweep(database: Database) -> None:
+    more = True
+    while more:
+        with database.write() as connection:
+            more = panel.sweep(connection)

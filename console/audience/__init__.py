@@ -1,0 +1,1 @@
+"""Scoring the audience model on files, with no daemon."""

@@ -1,0 +1,1 @@
+"""Demographics from browsing history, after Zhang, Zhou, Tan, Bagheri and Er."""

@@ -1,0 +1,163 @@
+"""Reading the three CSV files: the panel, its visits, and the sites' text."""
+
+import re
+import zlib
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple, get_args
+
+import numpy as np
+from scipy import sparse
+
+from core.audience.attributes import AGE, GENDER, check_attribute, gender_reader, read_age
+from core.audience.panel import Answers, Histories
+from core.audience.settings import MAX_FILE_BYTES, Tag
+from core.errors import Refusal
+from core.tables import column_name, number_reader, read_table, stream_table
+
+MAX_VALUES = 20  # of an attribute
+MAX_VISITS = 10**9
+PART_CHARACTERS = 50_000
+PARTS = ("text", *get_args(Tag), "category")
+
+Parts = dict[str, str]  # a site's text, by the names in `PARTS`
+
+_NO_ANSWER = frozenset(
+    {"", "-", "–", "?", "na", "n/a", "#n/a", "nan", "null", "unknown", "prefer not to say"}
+)
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*", re.ASCII)
+
+
+class File(NamedTuple):
+    name: str
+    data: bytes
+
+    @classmethod
+    def inflate(cls, name: str, deflated: bytes) -> "File":
+        inflater = zlib.decompressobj()
+        with suppress(zlib.error):
+            data = inflater.decompress(deflated, MAX_FILE_BYTES)
+            if inflater.eof:
+                return cls(name, data)
+        raise Refusal(f"{name} is not a zlib stream of at most {MAX_FILE_BYTES // 10**6} MB.")
+
+
+def read_panel(file: File, attributes: Sequence[str], notes: list[str]) -> dict[str, Answers]:
+    """Each user's answers. Those that fit no class count as blanks, and are told of in `notes`."""
+    own = [name for name in map(column_name, attributes) if name not in (GENDER, AGE)]
+    for name in own:
+        check_attribute(name, ())
+    table = read_table(*file, ("user", *own))
+    if not own and not {GENDER, AGE} & set(table.columns):
+        raise Refusal(f"{file.name} has neither a `gender` nor an `age` column. Add one.")
+    if unread := [column for column in table.columns if column not in ("user", GENDER, AGE, *own)]:
+        notes.append(f"{file.name}: columns that are not among the attributes: {', '.join(unread)}.")
+    genders = {row.cells.get(GENDER, "") for row in table.rows}
+    gender = gender_reader(genders)
+    if any(text.isdigit() for text in genders) and not any(map(gender, genders)):
+        raise Refusal(
+            f"{file.name} gives gender as numbers, which surveys use both ways. Write male or female."
+        )
+    members: dict[str, Answers] = {}
+    unfit: dict[str, Counter[str]] = defaultdict(Counter)
+    for line, cells in table.rows:
+        said = {n: cells[n] for n in (GENDER, AGE, *own) if cells.get(n, "").lower() not in _NO_ANSWER}
+        age = read_age(said.get(AGE, ""))
+        read = {GENDER: gender(said.get(GENDER, "")), AGE: age.band if age else None}
+        values = {name: value for name, text in said.items() if (value := read.get(name, text.lower()))}
+        for name in said.keys() - values.keys():
+            unfit[name][said[name][:30]] += 1
+        answers = Answers(values, age.years if age else None)
+        if not cells["user"]:
+            unfit["user"][""] += 1
+        elif members.setdefault(cells["user"], answers) != answers:
+            raise Refusal(
+                f"{file.name}, line {line}: this user is listed before, with other answers. Keep one."
+            )
+    for name, texts in unfit.items():
+        examples = ", ".join(repr(text) for text, _ in texts.most_common(5))
+        notes.append(f"{file.name}: {texts.total():,} rows have no usable {name}, such as {examples}.")
+    for name in own:
+        found = {answers.values[name] for answers in members.values() if name in answers.values}
+        if len(found) > MAX_VALUES:
+            raise Refusal(
+                f"{file.name}: {name} has {len(found):,} values. Group them into {MAX_VALUES} at most."
+            )
+        check_attribute(name, found)
+    if not members:
+        raise Refusal(f"{file.name} lists no users.")
+    return members
+
+
+def read_users(file: File) -> list[str]:
+    """Everyone who has a row in a file of visits."""
+    _, names, records = stream_table(*file, ("user", "site"))
+    place = names.index("user")
+    return list(dict.fromkeys(cells[place] for _, cells in records if cells[place]))
+
+
+def read_visits(file: File, users: Collection[str], notes: list[str]) -> Histories:
+    """The histories of `users`, in their order. Without a `visits` column, each row is one visit."""
+    separator, names, records = stream_table(*file, ("user", "site"))
+    if "visits" not in names and (others := [name for name in names if name not in ("user", "site", "")]):
+        raise Refusal(f"{file.name} has no `visits` column. Is it {others[0]!r}? Rename or remove that.")
+    user_at, site_at = names.index("user"), names.index("site")
+    count_at = names.index("visits") if "visits" in names else None
+    places = {user: place for place, user in enumerate(users)}
+    sites: dict[str, int] = {}
+    first_lines: dict[str, int] = {}  # of each way in which a count is written
+    rows, columns, lines = array("i"), array("i"), array("i")
+    strangers = blanks = 0
+    for line, cells in records:
+        row, site = places.get(cells[user_at]), cells[site_at]
+        count = "1" if count_at is None else cells[count_at]
+        if row is None:
+            strangers += 1
+        elif not (site and count):
+            blanks += 1
+        else:
+            rows.append(row)
+            columns.append(sites.setdefault(site, len(sites)))
+            lines.append(first_lines.setdefault(count, line))
+    if not rows:
+        raise Refusal(f"{file.name} has no visits by the panel's users. Do both files use the same ids?")
+    for number, what in ((strangers, "name no user of the panel"), (blanks, "lack a site or a count")):
+        if number:
+            notes.append(f"{file.name}: {number:,} rows {what}.")
+    counts = np.array(_counts(file.name, first_lines, separator), np.float32)
+    entries = counts[np.searchsorted(list(first_lines.values()), lines)]
+    visits = sparse.csr_array((entries, (np.array(rows), np.array(columns))), shape=(len(places), len(sites)))
+    return Histories(list(sites), visits)
+
+
+def _counts(name: str, first_lines: Mapping[str, int], separator: str) -> list[float]:
+    """Visits are whole, so beside plain numbers 1,234 and 1.234 are both over a thousand."""
+    number, plain = number_reader(first_lines, separator), any(text.isdigit() for text in first_lines)
+    counts = []
+    for text, line in first_lines.items():
+        try:
+            count = number(re.sub("[.,]", "", text) if plain and _THOUSANDS.fullmatch(text) else text)
+            if not 0 <= count <= MAX_VISITS:
+                raise ValueError(f"{text!r} is not a count of visits")
+        except ValueError as error:
+            raise Refusal(f"{name}, line {line}: {error}.") from None
+        counts.append(float(count))
+    return counts
+
+
+def read_sites(file: File, name: Callable[[str], str]) -> dict[str, Parts]:
+    """Each site's text, under its `name`. Rows about one site are joined."""
+    table = read_table(*file, ("site",))
+    given = [part for part in PARTS if part in table.columns]
+    if not given and (others := [column for column in table.columns if column != "site"]):
+        raise Refusal(f"{file.name} has no `text` column. Is it {others[0]!r}? Rename or remove that.")
+    sites: dict[str, Parts] = {}
+    for site, *texts in dict.fromkeys(tuple(row.cells[c] for c in ("site", *given)) for row in table.rows):
+        if site:
+            parts = sites.setdefault(name(site), {})
+            for part, text in zip(given, texts, strict=True):
+                if text:
+                    parts[part] = f"{parts.get(part, '')}\n{text}".lstrip()[:PART_CHARACTERS]
+    return sites
