@@ -83,8 +83,13 @@ async def add_image(backend: Backend, given: Image) -> Answer:
     return {"image": name, "url": f"{backend.settings.server.public_url}/v1/images/{name}"}
 
 
+async def advertisers(backend: Backend) -> list[str]:
+    """Past ones too."""
+    return sorted({offer.advertiser for offer in (await backend.read(offers.by_id)).values()})
+
+
 async def require_advertiser(backend: Backend, name: str) -> None:
-    known = sorted({offer.advertiser for offer in (await backend.read(offers.by_id)).values()})
+    known = await advertisers(backend)
     if name not in known:
         raise Refusal(f"There is no advertiser {name!r}. {choices(name, known) if known else ''}")
 
