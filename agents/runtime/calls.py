@@ -153,6 +153,7 @@ Call = (
     | ClearPanel
     | PredictUsers
     | ApplyRules
+    | SaveCampaign
     | RollBack
     | PauseCampaign
     | Authored
