@@ -12,6 +12,7 @@ from console.commands import (
     audience,
     experiments,
     files,
+    forecast,
     learning,
     lifecycle,
     reports,
@@ -42,7 +43,19 @@ def console(invocation: Invocation) -> None:
     interact(smarttarget, invocation)
 
 
-for module in (lifecycle, files, access, agents, rules, learning, audience, reports, experiments, simulate):
+for module in (
+    lifecycle,
+    files,
+    access,
+    agents,
+    rules,
+    forecast,
+    learning,
+    audience,
+    reports,
+    experiments,
+    simulate,
+):
     for command in module.COMMANDS:
         smarttarget.add_command(command)
 

@@ -23,8 +23,9 @@ from core.delivery.accounts import Amounts
 from core.delivery.allowances import Allowances
 from core.delivery.leases import RENEW_EVERY_S
 from core.delivery.tallies import Reason, Tallies, no_tallies
+from core.delivery.traffic import ViewKind
 from core.events import Kind, PageView
-from storage import leases, page_views, pages, rollups, visitors
+from storage import leases, page_views, pages, rollups, traffic, visitors
 from storage.database import Connection, Unavailable
 from storage.probe import probe
 
@@ -34,6 +35,8 @@ FLUSH_EVERY_S = 1.0
 COMMIT_TIMEOUT_S = 5
 MAX_WAITING = 20_000  # beacons, and page views, while the database is slow
 MAX_WANTED = 200  # new pages in one commit
+KINDS_EVERY_S = 30
+MAX_KINDS = 2000  # of page view, in one commit
 
 
 @dataclass
@@ -44,6 +47,7 @@ class _Batch:
     enrolling: dict[int, int] = field(default_factory=dict)  # surrogates by key
     wanted: set[str] = field(default_factory=set)
     tallies: Tallies = field(default_factory=no_tallies)
+    kinds: dict[ViewKind, int] = field(default_factory=dict)
     reserved: dict[str, Amounts] | None = None  # given when the leases are to be renewed
 
 
@@ -62,7 +66,8 @@ class Recorder:
         self._writer = ThreadPoolExecutor(1, "recorder")
         self._batch = _Batch()
         self._due, self._committing = asyncio.Event(), asyncio.Lock()
-        self._flush_at = self._renew_at = 0.0
+        self._flush_at = self._renew_at = self._kinds_at = 0.0
+        self._kinds: dict[ViewKind, int] = {}
         self.tallies = no_tallies()
         self.trouble: str | None = None
         self.has_erased = False
@@ -79,6 +84,14 @@ class Recorder:
             self._batch.views.append(view)
             if visitor:
                 self.enrol(visitor)
+
+    def note_kind(self, kind: ViewKind, instead_of: ViewKind | None) -> None:
+        """Count a page view for forecasts. One that asks for more slots is counted anew."""
+        kinds = self._kinds
+        if len(kinds) < MAX_KINDS or kind in kinds:
+            kinds[kind] = kinds.get(kind, 0) + 1
+            if instead_of:
+                kinds[instead_of] = kinds.get(instead_of, 0) - 1
 
     def enrol(self, visitor: LiveVisitor) -> None:
         self._batch.enrolling[visitor.key] = visitor.surrogate
@@ -115,7 +128,7 @@ class Recorder:
         return result
 
     async def flush(self, *, renew: bool = False) -> None:
-        self._flush_at = 0.0
+        self._flush_at = self._kinds_at = 0.0
         await self._commit(renew=renew)
 
     def disown(self, visitor: LiveVisitor) -> None:
@@ -150,10 +163,14 @@ class Recorder:
             if now >= self._flush_at:
                 batch.tallies, self.tallies, self._flush_at = self.tallies, no_tallies(), now + FLUSH_EVERY_S
                 self._live.drop_idle(time.time())
+            if now >= self._kinds_at:
+                batch.kinds, self._kinds, self._kinds_at = self._kinds, {}, now + KINDS_EVERY_S
             if renew or now >= self._renew_at or allowances.running_low or not allowances.can_record:
                 allowances.release_overdue(time.time())
                 batch.reserved, self._renew_at = allowances.reserved(), now + RENEW_EVERY_S
-            elif not (batch.beacons or batch.views or batch.enrolling or batch.wanted or batch.tallies):
+            elif not any(
+                (batch.beacons, batch.views, batch.enrolling, batch.wanted, batch.tallies, batch.kinds)
+            ):
                 return
             try:
                 work = self._writer.submit(
@@ -178,6 +195,8 @@ class Recorder:
         page_views.append(connection, [replace(v, visitor=actual.get(v.visitor)) for v in batch.views], now)
         if batch.wanted:
             pages.want(connection, batch.wanted, now, urgent=True)
+        if batch.kinds:
+            traffic.add_kinds(connection, batch.kinds, now)
         rejections = no_tallies()
         counted = self._counter.count(connection, batch.beacons, rejections, now) if batch.beacons else None
         for tallies in filter(None, (rejections, batch.tallies)):

@@ -76,7 +76,7 @@ class ForgetRequest(msgspec.Struct, frozen=True):
 
 
 class Sender(NamedTuple):
-    """None of this is ever stored."""
+    """Only weekly counts by device, language and country are stored of this."""
 
     address: str
     bot: bool

@@ -24,6 +24,7 @@ from core.delivery.eligibility import Occasion, Slot
 from core.delivery.rules import UPLOADED_IMAGE
 from core.delivery.tallies import Cell, quarter_of
 from core.delivery.tokens import Signer, Ticket
+from core.delivery.traffic import MAX_SLOTS, ViewKind
 from core.delivery.why import why
 from core.evaluation.split import Assignment, Split
 from core.events import PageView
@@ -43,6 +44,7 @@ class _OpenPage:
     placed: set[int] = field(default_factory=set)
     exposures: Exposures = field(default_factory=Exposures)
     assignment: Assignment | None = None
+    kind: ViewKind | None = None
 
 
 def occasion_of(context: PageContext, sender: Sender) -> Occasion:
@@ -134,6 +136,8 @@ class AdServer:
             followed.drop_sensitive(snapshot.knowledge.pages)
         if request.language:
             sender = sender._replace(language=request.language.lower())
+        if request.slots and not sender.bot:
+            self._note_kind(open_page, request, sender, now)
         viewing = Viewing(
             at=now,
             page=context.page,
@@ -187,6 +191,15 @@ class AdServer:
         if len(self._open) > MAX_OPEN_PAGE_VIEWS:
             self._open.popitem(last=False)
         return id, self._open[id]
+
+    def _note_kind(self, page: _OpenPage, request: DecideRequest, sender: Sender, now: float) -> None:
+        earlier, slots = page.kind, tuple([(s.placement or "", s.sizes) for s in request.slots[:MAX_SLOTS]])
+        if earlier:
+            page.kind = earlier._replace(slots=(earlier.slots + slots)[:MAX_SLOTS])
+        else:
+            hour, language, country = int(now // 3600 % 24), sender.language[:20], sender.country[:3]
+            page.kind = ViewKind(hour, sender.device, language, country, slots)
+        self.recorder.note_kind(page.kind, earlier)
 
     def _note_view(
         self,

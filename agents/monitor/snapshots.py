@@ -86,6 +86,12 @@ class SnapshotLoader:
         self.latest = Loaded(self._snapshot, lines, self._offers, versions)
         return True
 
+    def pages(self) -> PageTable:
+        """Only the pages, for a reader that has no use for the ads."""
+        self._load_content()
+        self._fold_in_pages()
+        return self._pages
+
     def _load_rules(self) -> None:
         with self._database.read() as connection:
             self._catalogue = Catalogue(rules.latest(connection).rules, self._settings.billing.timezone)

@@ -12,7 +12,19 @@ from aiohttp.typedefs import Handler
 from agents.runtime.bus import ZeroMqBus
 from agents.runtime.caller import Caller
 from agents.runtime.vitals import Vitals
-from console.admin import access, campaigns, experiments, grants, learning, people, processes, reports  # noqa: F401  (they declare operations)
+from console.admin import (  # noqa: F401  (they declare operations)
+    access,
+    campaigns,
+    experiments,
+    forecast,
+    grants,
+    learning,
+    openapi,
+    people,
+    processes,
+    reports,
+)
+from console.admin.metrics import metrics
 from console.admin.operation import OPERATIONS, Backend, Forbidden, Operation
 from console.admin.origins import check_browser
 from console.home import Home
@@ -107,6 +119,7 @@ def application(backend: Backend) -> web.Application:
     app = web.Application(middlewares=[guard], client_max_size=MAX_BODY_BYTES)
     app[access.FAILURES] = RateLimit(access.FAILURES_A_MINUTE)
     app.on_response_prepare.append(protect)
+    app.router.add_get("/metrics", partial(metrics, backend))
     for each in OPERATIONS:
         app.router.add_route(each.method, f"/api/{each.path}", partial(_perform, each, backend))
     return app

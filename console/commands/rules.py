@@ -12,7 +12,7 @@ from console.output import harmless, print_table, say
 _MAX_UPLOAD = 16_000_000  # the daemon refuses more, so no more is sent than shows that
 
 
-def _upload(file: BinaryIO) -> dict[str, object]:
+def uploaded(file: BinaryIO) -> dict[str, object]:
     name = Path(str(file.name)).name.encode(errors="replace").decode()
     return {"name": name, "data": file.read(_MAX_UPLOAD + 1)}
 
@@ -50,7 +50,7 @@ def rules() -> None:
 def apply(invocation: Invocation, file: BinaryIO, dry_run: bool, prune: bool) -> None:
     """Merge a YAML, JSON or CSV FILE into the rules."""
     invocation.show(
-        invocation.api.post("rules/apply", **_upload(file), dry_run=dry_run, prune=prune), _outcome
+        invocation.api.post("rules/apply", **uploaded(file), dry_run=dry_run, prune=prune), _outcome
     )
 
 
@@ -116,7 +116,7 @@ def image() -> None:
 def add(invocation: Invocation, file: BinaryIO) -> None:
     """Store a PNG, JPEG, GIF or WebP FILE, and print its line for the rules."""
     invocation.show(
-        invocation.api.post("images", **_upload(file)), lambda answer: say(f"image: {answer['image']}")
+        invocation.api.post("images", **uploaded(file)), lambda answer: say(f"image: {answer['image']}")
     )
 
 
@@ -145,7 +145,7 @@ def conversions(invocation: Invocation, file: BinaryIO) -> None:
         for problem in answer["problems"]:
             say(f"{file.name}, line {problem['line']}: {problem['cause']}", "yellow")
 
-    invocation.show(invocation.api.post("conversions", **_upload(file)), for_people)
+    invocation.show(invocation.api.post("conversions", **uploaded(file)), for_people)
 
 
 COMMANDS = (rules, image, advertiser, conversions)

@@ -44,12 +44,16 @@ class ContextReader:
         self._guess = lru_cache(maxsize=1024)(self._read_unknown_page)
         self._pages: PageTable | None = None
 
-    def read(
-        self, pages: PageTable, url: str, title: str = "", search: str = "", referrer: str = ""
-    ) -> PageContext:
+    def address(self, url: str) -> Address:
         address = self._address(url[:_MAX_RAW_URL])
         if address is None:
             raise Refusal("`url` must be the page's full address, like https://example.org/jazz")
+        return address
+
+    def read(
+        self, pages: PageTable, url: str, title: str = "", search: str = "", referrer: str = ""
+    ) -> PageContext:
+        address = self.address(url)
         if pages is not self._pages:
             self._pages = pages
             self._guess.cache_clear()

@@ -1,0 +1,103 @@
+"""The admin API's OpenAPI description, made from the operations themselves."""
+
+import inspect
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from console.admin.answers import ANSWERS
+from console.admin.operation import OPERATIONS, Answer, Backend, Given, Operation, operation
+
+Schema = dict[str, Any]
+
+_PLACE = "#/components/schemas/{name}"
+_FAILURES = {
+    "400": "Refused. `error` gives the cause.",
+    "401": "The token is missing, wrong or revoked.",
+    "403": "This needs admin rights.",
+    "503": "The database can't be used just now. Try again.",
+}
+
+
+def _name(each: Operation) -> str:
+    return each.method.lower() + "".join(filter(str.isalnum, each.path.title()))
+
+
+def _answer(each: Operation) -> Any:
+    shape = ANSWERS.get(each.path, Answer)
+    return msgspec.defstruct(f"{_name(each)}Answer", shape.items()) if isinstance(shape, dict) else shape
+
+
+def _content(schema: Schema) -> Schema:
+    return {"content": {"application/json": {"schema": schema}}}
+
+
+def _parameters(given: Schema) -> Schema:
+    """Less the tag that some bear for the bus, which a caller need not send."""
+    fields = {
+        name: field
+        for name, field in given["properties"].items()
+        if (name, field) != ("type", {"enum": [given["title"]]})
+    }
+    required = [name for name in given.get("required", ()) if name in fields]
+    return given | {"properties": fields, "required": required}
+
+
+def _described(each: Operation, name: str, given: Schema, answer: Schema) -> Schema:
+    summary, _, details = (inspect.getdoc(each.run) or "").partition("\n\n")
+    failures = (status for status in _FAILURES if status != "403" or each.for_admins)
+    rights = "Needs admin rights." if each.for_admins else "Any token will do."
+    described: Schema = {
+        "operationId": _name(each),
+        "summary": summary,
+        "description": f"{details} {rights}".strip(),
+        "responses": {"200": {"description": "Done.", **_content(answer)}}
+        | {status: {"$ref": f"#/components/responses/{status}"} for status in failures},
+    }
+    if each.method == "POST":
+        return described | {
+            "requestBody": {
+                "required": bool(given["required"]),
+                **_content({"$ref": _PLACE.format(name=name)}),
+            }
+        }
+    query = [
+        {"name": key, "in": "query", "required": key in given["required"], "schema": field}
+        for key, field in given["properties"].items()
+    ]
+    return described | {"parameters": query}
+
+
+@cache
+def _description() -> Answer:
+    types = [*(each.given for each in OPERATIONS), *map(_answer, OPERATIONS)]
+    references, schemas = msgspec.json.schema_components(types, ref_template=_PLACE)
+    names = [reference["$ref"].rpartition("/")[2] for reference in references[: len(OPERATIONS)]]
+    schemas |= {name: _parameters(schemas[name]) for name in names}
+    paths: dict[str, Schema] = {}
+    for each, name, answer in zip(OPERATIONS, names, references[len(OPERATIONS) :], strict=True):
+        paths.setdefault(f"/api/{each.path}", {})[each.method.lower()] = _described(
+            each, name, schemas[name], answer
+        )
+    error = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Smart Targeting's admin API", "version": version("smarttarget")},
+        "security": [{"token": []}],
+        "paths": paths,
+        "components": {
+            "schemas": schemas,
+            "responses": {
+                status: {"description": text, **_content(error)} for status, text in _FAILURES.items()
+            },
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+@operation("GET", "openapi.json")
+async def openapi(backend: Backend, given: Given) -> Answer:
+    """This description."""
+    return _description()
