@@ -41,6 +41,8 @@ class ImportChunk(_Call, frozen=True):
     last: bool
     modified_at: float  # dates a log that gives only times
     site: str | None = None  # whose log this is; by default, the first site's
+    live: bool = False  # of a log that is being followed, whose pieces may be single lines
+    names_site: bool = False  # as the totals of that log said before it was rotated
 
 
 class ImportPages(_Call, frozen=True):
