@@ -19,6 +19,12 @@ class Mistaken(Refusal):
 class Overtaken(Refusal):
     """Saving would undo someone else's change."""
 
+    def __init__(self, version: int) -> None:
+        super().__init__(
+            f"Someone has changed this campaign meanwhile. Edit it again, from version {version}."
+        )
+        self.version = version
+
 
 class Difference(Given, frozen=True):
     version: int
@@ -41,9 +47,7 @@ async def save(backend: Backend, given: SaveCampaign) -> Answer:
     if "conflict" in result:
         if not given.edited_from:
             raise Mistaken([Mistake(("id",), "another campaign has this id. Choose a new one.")])
-        raise Overtaken(
-            f"Someone has changed this campaign since version {given.edited_from}. Edit it again."
-        )
+        raise Overtaken(result["conflict"])
     await backend.catch_up("M")
     return result
 

@@ -12,6 +12,7 @@ from aiohttp.typedefs import Handler
 from agents.runtime.bus import ZeroMqBus
 from agents.runtime.caller import Caller
 from agents.runtime.vitals import Vitals
+from console import dashboard
 from console.admin import (  # noqa: F401  (they declare operations)
     access,
     campaigns,
@@ -59,6 +60,9 @@ def _json(value: object, status: int = 200) -> web.Response:
 
 
 async def _perform(operation: Operation, backend: Backend, request: web.Request) -> web.Response:
+    backend = backend.acting_as(request[access.USER])
+    if operation.for_admins:
+        backend.require_admin()  # before the body is read
     try:
         if operation.method == "GET":
             given = msgspec.convert(dict(request.query), operation.given, strict=False)
@@ -66,7 +70,7 @@ async def _perform(operation: Operation, backend: Backend, request: web.Request)
             given = msgspec.json.decode(await request.read() or b"{}", type=operation.given)
     except msgspec.DecodeError as error:
         raise Refusal(f"The request is not valid: {error}") from None
-    return _json(await operation.run(backend.acting_as(request[access.USER]), given))
+    return _json(await operation.run(backend, given))
 
 
 def _failure(request: web.Request, text: str, status: int) -> web.Response:
@@ -122,6 +126,7 @@ def application(backend: Backend) -> web.Application:
     app.router.add_get("/metrics", partial(metrics, backend))
     for each in OPERATIONS:
         app.router.add_route(each.method, f"/api/{each.path}", partial(_perform, each, backend))
+    app.add_routes(dashboard.routes(backend))
     return app
 
 

@@ -1,0 +1,103 @@
+"""Operations that tell the operator what to do next."""
+
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from console.admin import processes, standings
+from console.admin.operation import Answer, Backend, Given, operation
+from core.delivery.cautions import cautions
+from core.delivery.schedule import day_at
+from core.delivery.tallies import Reason
+from core.settings import Settings
+from storage import frontier, ledger, pages, rollups, rules
+from storage.database import Connection
+
+ENOUGH = 100  # slots or events, before a share of them means anything
+LOW_FILL, MANY_REJECTED = 0.5, 0.2
+
+
+class Concern(msgspec.Struct, frozen=True):
+    severity: Literal["fault", "warning"]
+    text: str
+    agent: str | None = None
+    campaign: str | None = None
+
+
+def _of_agents(status: Answer) -> Iterator[Concern]:
+    for agent in status["agents"]:
+        name, state = agent["name"], agent["state"]
+        if agent["trouble"]:
+            yield Concern("fault", f"Agent {name} is failing: {agent['trouble']}", agent=name)
+        elif state != "running":
+            text = f"Agent {name} is {state}." + (" No ads are served." if name == "M" else "")
+            yield Concern("fault" if name == "M" else "warning", text, agent=name)
+
+
+def _of_delivery(campaigns: list[Answer]) -> Iterator[Concern]:
+    if campaigns and not any(campaign["state"] == "running" for campaign in campaigns):
+        yield Concern("warning", "No campaign is running now, so every slot stays empty.")
+    for campaign in campaigns:
+        id, progress = campaign["id"], campaign["progress"]
+        if progress and progress.verdict == "behind" and campaign["state"] in ("running", "off_hours"):
+            text = f"{id} is behind plan: {progress.delivered:.0%} delivered, {progress.planned:.0%} planned."
+            yield Concern("warning", text, campaign=id)
+
+
+def _of_records(connection: Connection, settings: Settings, live: set[str]) -> Iterator[Concern]:
+    now = time.time()
+    yesterday = day_at(now, ZoneInfo(settings.billing.timezone)) - timedelta(days=1)
+    sums = rollups.totals(connection, [], yesterday)[()]
+    if sums["requests"] >= ENOUGH and (fill := sums["served"] / sums["requests"]) < LOW_FILL:
+        yield Concern("warning", f"Only {fill:.0%} of slots were filled since yesterday. Add a house ad.")
+    rejected = sum(sums[reason] for reason in Reason)
+    if (
+        rejected >= ENOUGH
+        and (share := rejected / (rejected + sums["impressions"] + sums["clicks"])) > MANY_REJECTED
+    ):
+        reason = max(Reason, key=sums.__getitem__).replace("_", " ")
+        yield Concern("warning", f"{share:.0%} of events were rejected since yesterday, most as “{reason}”.")
+    for warning in frontier.warnings(connection):
+        yield Concern("warning", warning, agent="W1")
+    for campaign in rules.latest(connection).rules.campaigns:
+        for caution in cautions(campaign, settings, now) if campaign.id in live else ():
+            yield Concern("warning", f"{campaign.id}: {caution}.", campaign=campaign.id)
+
+
+@operation("GET", "attention")
+async def attention(backend: Backend, given: Given) -> Answer:
+    """What is failing, or is likely to cost revenue. Faults come first."""
+    campaigns = (await standings.campaigns(backend, given))["campaigns"]
+    live = {c["id"] for c in campaigns if c["state"] not in ("ended", "paused", "complete")}
+    concerns = [
+        *_of_agents(await processes.status(backend, given)),
+        *await backend.read(lambda connection: list(_of_records(connection, backend.settings, live))),
+        *_of_delivery(campaigns),
+    ]
+    return {"concerns": sorted(concerns, key=lambda concern: concern.severity != "fault")}
+
+
+@operation("GET", "checklist")
+async def checklist(backend: Backend, given: Given) -> Answer:
+    """The steps from naming a site to the first counted impression, and the tag to put on its pages."""
+
+    def query(connection: Connection) -> Answer:
+        held, accounts = pages.count_held(connection), ledger.load_accounts(connection)
+        counted = any(account.impressions for account in accounts.values())
+        steps = {
+            "site": bool(backend.settings.sites),
+            "crawl": held > 0,
+            "campaign": rules.latest_number(connection) > 0 and bool(accounts),
+            "tag": counted or rollups.totals(connection, [])[()]["requests"] > 0,
+            "impression": counted,
+        }
+        return {"steps": steps, "sites": backend.settings.sites, "pages": held}
+
+    script = f'<script async src="{backend.settings.server.public_url}/tag.js"></script>'
+    return await backend.read(query) | {
+        "tag": f'{script}\n<div data-smarttarget="side" style="min-height:250px"></div>'
+    }

@@ -1,0 +1,26 @@
+"""The dashboard: pages that are rendered on the server, from the operations behind the commands."""
+
+from functools import partial
+from pathlib import Path
+
+from aiohttp import web
+
+from console.admin.operation import Backend
+from console.dashboard import (  # noqa: F401  (they declare pages)
+    agents,
+    campaigns,
+    editor,
+    entry,
+    history,
+    insights,
+    overview,
+    reports,
+)
+from console.dashboard.visit import PAGES, answer
+
+
+def routes(backend: Backend) -> list[web.AbstractRouteDef]:
+    return [
+        web.static("/assets", Path(__file__).with_name("assets")),
+        *(web.route(method, path, partial(answer, view, backend)) for method, path, view in PAGES),
+    ]

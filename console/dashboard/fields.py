@@ -1,0 +1,214 @@
+"""The campaign form's fields. They come from the rules' own records, so every key has one."""
+
+import csv
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+from msgspec import inspect
+
+from console.dashboard.wording import words
+from core.delivery.rules import Ad, Campaign
+
+Control = Literal["text", "number", "date", "lines", "select", "tick", "ticks", "list", "pairs"]
+
+_LONG_TEXT = 10_000
+
+# A label, a hint and an example. A key that isn't here is labelled by its name.
+_ABOUT = {
+    "id": ("Id", "Names it in reports, and can't change", "spring-sale"),
+    "tier": ("Tier", "Sponsorships go first, and house ads last", ""),
+    "share": ("Share of voice", "Of a sponsorship, from 0 to 1", "1"),
+    "priority": ("Priority", "Multiplies the bid", "1"),
+    "category": ("Special category", "Such ads are ranked by the page alone", ""),
+    "track_conversions": ("Track conversions", "Adds click_id to the landing URL", ""),
+    "pricing.model": ("Pricing", "With none, the campaign is free", ""),
+    "pricing.price": ("Price", "For a share of sales, 5% is 0.05", ""),
+    "pricing.per": ("Period", "Only for a price by time", ""),
+    "budget.total": ("Total budget", "", ""),
+    "budget.daily": ("Daily budget", "", ""),
+    "goal.impressions": ("Impression goal", "", ""),
+    "goal.clicks": ("Click goal", "", ""),
+    "start": ("First day", "", ""),
+    "end": ("Last day", "", ""),
+    "pacing": ("Pacing", "Even by default, if there is a last day", ""),
+    "caps.per_session": ("Cap per session", "Impressions for each visitor", ""),
+    "caps.per_day": ("Cap per day", "Impressions for each visitor", ""),
+    "sites": ("Sites", "", "example.org"),
+    "placements": ("Placements", "", "sidebar, footer"),
+    "urls": ("URLs", "", "/news/*"),
+    "topics": ("Topics", "", "jazz, 12"),
+    "keywords": ("Keywords", "", "guitar, sheet music"),
+    "languages": ("Languages", "", "de, pt-BR"),
+    "countries": ("Countries", "", "DE, AT"),
+    "values": ("Key-values", "One key on each line", "plan = free, trial"),
+    "hours": ("Hours", "", "08:00-18:00"),
+    "days": ("Days", "", "sat, sun"),
+    "timezone": ("Time zone", "", "Europe/Vienna"),
+    "url": ("Landing page", "", "https://shop.example/offer"),
+    "image": ("Image", "An uploaded image's name, or a web address", ""),
+    "html": ("HTML", "In place of an image. Link it to {{click_url}}", ""),
+    "size": ("Size", "Fits only slots of this size", "300x250"),
+}
+
+_OPTIONS = {
+    "cpm": "Per thousand (CPM)",
+    "cpi": "Per impression (CPI)",
+    "cpc": "Per click (CPC)",
+    "cpa": "Per order (CPA)",
+    "cps": "Share of sales (CPS)",
+    "cpt": "By time (CPT)",
+    "asap": "As soon as possible",
+}
+
+
+def _listed(items: list[str]) -> str:
+    def quoted(item: str) -> str:
+        return '"' + item.replace('"', '""') + '"' if {",", '"'} & set(item) else item
+
+    return ", ".join(map(quoted, items))
+
+
+def _read_list(text: str) -> list[str]:
+    try:
+        rows = list(csv.reader(text.splitlines(), skipinitialspace=True))
+    except csv.Error:
+        return [text]  # too long to be an item, as Agent R will say
+    return [item.strip() for row in rows for item in row if item.strip()]
+
+
+def _read_pairs(text: str) -> dict[str, list[str]]:
+    pairs: dict[str, list[str]] = {}
+    for key, _, items in (line.partition("=") for line in text.splitlines() if line.strip()):
+        pairs.setdefault(key.strip(), []).extend(_read_list(items) or [""])  # which is refused as empty
+    return pairs
+
+
+@dataclass(frozen=True)
+class Field:
+    path: tuple[str, ...]
+    control: Control
+    options: Mapping[str, str]  # values, and their labels
+    label: str
+    hint: str
+    example: str
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.path)
+
+    def shown(self, record: Mapping[str, Any]) -> str:
+        """The text that a browser sends back if nobody touches the field."""
+        value: Any = record
+        for key in self.path:
+            if (value := value.get(key)) is None:
+                return ""
+        match self.control:
+            case "pairs":
+                return "\n".join(f"{key} = {_one_line(_listed(items))}" for key, items in value.items())
+            case "lines":
+                return unix_lines(value)
+            case "list":
+                return _one_line(_listed(value))
+            case "ticks":
+                return ", ".join(option for option in self.options if option in value)
+            case "tick":
+                return "true" if value else ""
+        return _one_line(str(value))
+
+    def write(self, text: str, record: dict[str, Any]) -> None:
+        """Put the field's text into a record as a rules file would have it. Blank takes the key out."""
+        value: object = text if self.control == "lines" else text.strip()
+        if self.control in ("list", "ticks"):
+            value = _read_list(text)
+        elif self.control == "pairs":
+            value = _read_pairs(text)
+        _put(record, self.path, value)
+
+
+def unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
+
+
+def _one_line(text: str) -> str:
+    return unix_lines(text).replace("\n", " ")
+
+
+def _put(record: dict[str, Any], path: tuple[str, ...], value: object) -> None:
+    key, rest = path[0], path[1:]
+    if rest:
+        _put(record.setdefault(key, {}), rest, value)
+    else:
+        record[key] = value
+    if not record[key]:
+        del record[key]
+
+
+def _bare(kind: inspect.Type) -> inspect.Type:
+    if isinstance(kind, inspect.UnionType):
+        return _bare(kind.types[0])  # the other is None
+    return _bare(kind.type) if isinstance(kind, inspect.Metadata) else kind
+
+
+def _choices(kind: inspect.Type) -> list[str]:
+    if isinstance(kind, inspect.EnumType):
+        return [member.value for member in kind.cls]
+    return [str(value) for value in kind.values] if isinstance(kind, inspect.LiteralType) else []
+
+
+def _control(kind: inspect.Type) -> tuple[Control, list[str]]:
+    match kind:
+        case inspect.VarTupleType():
+            choices = _choices(_bare(kind.item_type))
+            return "ticks" if choices else "list", choices
+        case inspect.DictType():
+            return "pairs", []
+        case inspect.BoolType():
+            return "tick", []
+        case inspect.DateType():
+            return "date", []
+        case inspect.IntType() | inspect.FloatType() | inspect.DecimalType():
+            return "number", []
+        case inspect.StrType():
+            return "lines" if (kind.max_length or 0) > _LONG_TEXT else "text", []
+    return "select", _choices(kind)
+
+
+def _fields(record: inspect.Type, within: tuple[str, ...] = ()) -> Iterator[Field]:
+    assert isinstance(record, inspect.StructType)
+    for each in record.fields:
+        kind, path = _bare(each.type), (*within, each.name)
+        if isinstance(kind, inspect.StructType):
+            yield from _fields(kind, path)
+        elif path != ("ads",):
+            control, choices = _control(kind)
+            options = {choice: _OPTIONS.get(choice, words(choice)) for choice in choices}
+            if control == "select":  # a default is left out of the rules, and so is blank here
+                default = each.default if each.default is not msgspec.NODEFAULT else None
+                options = {"": options.pop(default or "", "–"), **options}
+            about = _ABOUT.get(".".join(path)) or _ABOUT.get(each.name, (words(each.name), "", ""))
+            yield Field(path, control, options, *about)
+
+
+CAMPAIGN = tuple(_fields(inspect.type_info(Campaign)))
+AD = tuple(_fields(inspect.type_info(Ad)))
+
+_SECTIONS = {
+    "price": ("pricing", "budget", "goal"),
+    "dates": ("start", "end", "pacing"),
+    "basics": ("id", "advertiser"),
+    "exclude": ("target.exclude",),
+    "target": ("target",),
+}
+
+
+def section(field: Field) -> str:
+    """Whatever has no place of its own stands under "more"."""
+    places = (
+        name for name, keys in _SECTIONS.items() for key in keys if f"{field.name}.".startswith(f"{key}.")
+    )
+    return next(places, "more")
+
+
+SECTIONS = {name: [field for field in CAMPAIGN if section(field) == name] for name in (*_SECTIONS, "more")}

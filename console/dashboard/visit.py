@@ -1,0 +1,139 @@
+"""How a page is declared, and what it knows of the request that it answers."""
+
+import math
+import time
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, Generic, Literal, TypeVar
+from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
+
+import msgspec
+from aiohttp import web
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from console.admin.access import USER
+from console.admin.operation import Backend, Forbidden
+from console.dashboard import wording
+from core.delivery.rules import UPLOADED_IMAGE
+from core.delivery.schedule import day_at
+from core.errors import Refusal
+from core.forms import Mistakes, fill
+from storage.database import Unavailable
+
+T = TypeVar("T")
+S = TypeVar("S", bound=msgspec.Struct)
+
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_STATUSES: dict[type[Refusal], int] = {Forbidden: 403, Unavailable: 503}
+
+
+def link(path: str, /, **query: object) -> str:
+    """Ids go in the query, because an id may be `..` or hold a slash."""
+    given = {name: value for name, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+def redirect(path: str, /, **query: object) -> web.Response:
+    return web.Response(status=303, headers={"Location": link(path, **query)})
+
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(wording.FILTERS)
+_templates.filters["entry"] = lambda key, mapping: mapping.get(key)
+_templates.tests["uploaded"] = lambda image: UPLOADED_IMAGE.fullmatch(image or "")
+_templates.globals["link"] = link
+
+
+@dataclass(frozen=True)
+class Sheet(Generic[T]):
+    """One page of a long list."""
+
+    rows: Sequence[T]
+    number: int
+    last: int
+    skipped: int
+    total: int
+
+
+@dataclass(frozen=True)
+class Visit:
+    request: web.Request
+    backend: Backend  # acting as whoever is logged in
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.backend.settings.billing.timezone)
+
+    @property
+    def today(self) -> date:
+        return day_at(time.time(), self.zone)
+
+    def asked(self, name: str) -> str:
+        return self.request.query.get(name, "")
+
+    def given(self, kind: type[S], written: Mapping[str, Any] | None = None) -> S:
+        """An operation's parameters, from the query unless they are `written` elsewhere."""
+        written = self.request.query if written is None else written
+        try:
+            return fill(kind, {name: written[name] for name in kind.__struct_fields__ if written.get(name)})
+        except Mistakes as mistakes:
+            raise Refusal("\n".join(map(str, mistakes.found))) from None
+
+    async def posted(self, kind: type[S]) -> S:
+        return self.given(kind, {**self.request.query, **await self.request.post()})
+
+    def here(self, **changed: object) -> str:
+        return link(self.request.path, **{**self.request.query, "page": None, "done": None, **changed})
+
+    def matching(self, rows: Iterable[T], text: Callable[[T], str]) -> list[T]:
+        """The rows that hold every word of the search."""
+        words = self.asked("q").casefold().split()
+        return [row for row in rows if all(word in text(row).casefold() for word in words)]
+
+    def sheet(self, rows: Sequence[T], size: int = 25) -> Sheet[T]:
+        last, asked = max(1, math.ceil(len(rows) / size)), self.asked("page")[:9]
+        number = min(max(1, int(asked)), last) if asked.isdecimal() else 1
+        skipped = (number - 1) * size
+        return Sheet(rows[skipped : skipped + size], number, last, skipped, len(rows))
+
+    def render(self, template: str, /, status: int = 200, **values: object) -> web.Response:
+        text = _templates.get_template(template).render(
+            values, visit=self, user=self.request.get(USER), currency=self.backend.settings.billing.currency
+        )
+        headers = {"Content-Security-Policy": POLICY}
+        body = text.encode(errors="replace")
+        return web.Response(
+            body=body, status=status, content_type="text/html", charset="utf-8", headers=headers
+        )
+
+
+View = Callable[[Visit], Awaitable[web.Response]]
+
+PAGES: list[tuple[str, str, View]] = []
+
+
+def page(path: str, method: Literal["GET", "POST"] = "GET") -> Callable[[View], View]:
+    def register(view: View) -> View:
+        PAGES.append((method, path, view))
+        return view
+
+    return register
+
+
+async def answer(view: View, backend: Backend, request: web.Request) -> web.Response:
+    visit = Visit(request, backend.acting_as(request[USER]) if USER in request else backend)
+    try:
+        return await view(visit)
+    except Refusal as refusal:
+        return visit.render("refusal.html", _STATUSES.get(type(refusal), 400), problem=str(refusal))

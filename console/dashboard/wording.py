@@ -1,0 +1,71 @@
+"""Figures, times and terms as people read them. These are the templates' filters."""
+
+from collections.abc import Callable
+from datetime import datetime
+from urllib.parse import unquote
+from zoneinfo import ZoneInfo
+
+from console.output import shown
+from core.delivery.offers import PriceModel
+from core.delivery.rules import Pricing
+
+NOTHING = "–"
+
+_PRICED_PER = {"cpm": "thousand", "cpi": "impression", "cpc": "click", "cpa": "order"}
+_ABBREVIATIONS = {"ctr": "CTR", "cpc": "CPC", "cpa": "CPA", "ecpm": "eCPM", "url": "URL", "urls": "URLs"}
+
+
+def figure(value: float | None) -> str:
+    return NOTHING if value is None else f"{value:,.0f}"
+
+
+def money(value: float | None) -> str:
+    """A small sum keeps enough decimals not to read as nothing."""
+    if value is None:
+        return NOTHING
+    return f"{value:.6f}".rstrip("0") if 1e-6 <= abs(value) < 0.01 else f"{value:,.2f}"
+
+
+def percent(value: float | None, decimals: int = 2) -> str:
+    return NOTHING if value is None else f"{value:,.{decimals}%}"
+
+
+def moment(at: float, zone: ZoneInfo) -> str:
+    time = datetime.fromtimestamp(at, zone)
+    return f"{time.day} {time:%b %Y, %H:%M}"
+
+
+def words(key: str) -> str:
+    text = key.removesuffix("_at").replace("_", " ")
+    return _ABBREVIATIONS.get(key) or text[:1].upper() + text[1:]
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def price(pricing: Pricing | None) -> str:
+    if pricing is None:
+        return "Free"
+    if pricing.model is PriceModel.CPS:
+        return f"{(100 * pricing.price).normalize():f}% of sales"
+    decimals = max(2, len(f"{pricing.price.normalize():f}".partition(".")[2]))
+    return f"{pricing.price:,.{decimals}f} per {_PRICED_PER.get(pricing.model.value) or pricing.per or 'day'}"
+
+
+def address(url: str) -> str:
+    """A page's address, without what all of a site's pages share."""
+    host, _, path = url.partition("://")[2].partition("/")
+    return unquote(f"/{path}") if path else host
+
+
+def fact(value: object, name: str, zone: ZoneInfo) -> str:
+    """One of an agent's facts."""
+    return (
+        moment(value, zone) if name.endswith("_at") and isinstance(value, int | float) else shown(value, name)
+    )
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    each.__name__: each for each in (figure, money, percent, moment, words, plural, price, address, fact)
+}

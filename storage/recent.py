@@ -1,0 +1,29 @@
+"""Delivery by the minute, which is finer than the totals behind reports."""
+
+from collections import Counter, defaultdict
+
+from sqlalchemy import Connection, select
+
+from core.events import Kind
+from storage.ad_events import ad_events
+
+MOST_EVENTS = 50_000
+
+
+def by_minute(connection: Connection, first: int) -> tuple[int, dict[int, Counter[str]]]:
+    """From the minute `first` on or, on a busy site, from a later one, which is returned too."""
+    c = ad_events.c
+    newest = select(c.stored_at, c.at, c.kind, c.cost, c.imported).order_by(c.id.desc()).limit(MOST_EVENTS)
+    minutes: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    with connection.execute(newest) as rows:
+        for number, (stored_at, at, kind, cost, imported) in enumerate(rows, 1):
+            if stored_at < first * 60:
+                break
+            if not imported:
+                sums = minutes[int(at // 60)]
+                sums["impressions"] += kind == Kind.IMPRESSION
+                sums["clicks"] += kind == Kind.CLICK
+                sums["spend"] += cost
+            if number == MOST_EVENTS:
+                first = int(stored_at // 60) + 1
+    return first, minutes
