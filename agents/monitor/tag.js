@@ -33,7 +33,8 @@
     .st-ad.st-ad div span{flex:1;overflow:hidden;text-overflow:ellipsis}
     .st-ad.st-text div{padding:min(12px,8cqh) 0 0;opacity:.8}
     .st-ad.st-banner div{position:absolute;inset:0 0 auto auto;z-index:1;padding:0 8px;color:#fff;background:#222c}
-    .st-ad.st-ad dialog{width:360px;padding:24px;border:1px solid #8885;border-radius:12px}
+    .st-ad.st-ad dialog{width:360px;padding:24px;border:1px solid #8885;border-radius:12px;
+      box-shadow:0 0 0 100vmax #0008}
     .st-ad.st-ad dialog button{margin:0 8px 0 0;padding:8px 12px;border:1px solid #8885;border-radius:8px;
       text-decoration:none}
     @container (height<80px){.st-ad.st-ad a span{display:none}}
@@ -133,7 +134,7 @@
 
   const explain = (box, ad, mode) => {
     const out = optedOut();
-    const basis = mode === "personalised" ? "What you read on this site was" : "Your reading history was not";
+    const basis = `Your reading history ${mode === "personalised" ? "on this site could be" : "was not"}`;
     const note = element("p", { role: "status" }, `${basis} taken into account.`);
     const choose = ({ target }) => {
       optOut(!out);

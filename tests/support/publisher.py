@@ -1,0 +1,83 @@
+"""A publisher's pages with the tag on them, on another origin than the ad server, and a reader of them."""
+
+import struct
+import zlib
+
+from tests.support import until
+from tests.support.site import Answer
+
+SLOT = '<div id="side" data-smarttarget="side" style="min-height:250px"></div>'
+LOW_SLOT = '<p style="height:3000px"></p><div id="low" data-smarttarget="low" style="min-height:120px"></div>'
+
+_SPIES = """
+window.touched = [];
+for (const [owner, name] of [
+  [window, "localStorage"], [window, "sessionStorage"], [window, "indexedDB"], [Document.prototype, "cookie"]
+]) {
+  const { get, set } = Object.getOwnPropertyDescriptor(owner, name);
+  Object.defineProperty(owner, name, {
+    get() { touched.push(name); return get.call(this); },
+    set(value) { touched.push(name); set.call(this, value); },
+  });
+}
+window.shifts = [];
+new PerformanceObserver((list) => shifts.push(...list.getEntries().map((shift) => shift.value)))
+  .observe({ type: "layout-shift", buffered: true });
+"""
+
+
+def png(width, height):
+    def chunk(data):
+        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
+
+    header = struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0)
+    pixels = zlib.compress((b"\0" + b"\x80" * width) * height)
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR" + header) + chunk(b"IDAT" + pixels) + chunk(b"IEND")
+
+
+def queue(*commands):
+    """A script that sends commands, each written as JavaScript, ahead of the tag."""
+    pushes = "".join(f"(window.smarttarget ||= []).push([{command}]);" for command in commands)
+    return f"<script>{pushes}</script>"
+
+
+class Reader:
+    """One tab, and what it has sent to the ad server."""
+
+    def __init__(self, page, site, daemon):
+        self.page, self.site, self.daemon = page, site, daemon
+        self._answered = []
+        page.add_init_script(_SPIES)
+        page.on("response", lambda response: self._answered.append(response))
+
+    def open(self, body=SLOT, head="", tag="", path="/story", headers=None):
+        """Returns once the page's first call has been answered."""
+        earlier = len(self.calls())
+        self.visit(body, head, tag, path, headers)
+        return self.call(earlier)
+
+    def visit(self, body=SLOT, head="", tag="", path="/story", headers=None):
+        script = f'<script async src="{self.daemon.url}/tag.js" {tag}></script>'
+        html = f"<!doctype html><title>A story</title>{head}{script}<body>{body}"
+        self.site[path] = Answer(html, headers=headers or {})
+        self.page.goto(self.site.url + path)
+
+    def responses(self, fragment):
+        self.page.evaluate("0")  # Playwright delivers events only during its own calls
+        return [response for response in self._answered if fragment in response.url]
+
+    def calls(self):
+        return [response.request.post_data_json for response in self.responses("/v1/decide")]
+
+    def call(self, number):
+        return until(lambda: self.calls()[number:])[0]
+
+    def tell(self, *command):
+        self.page.evaluate("command => void smarttarget.push(command)", list(command))
+
+    def settle(self):
+        """Let observers report on the page as it now is."""
+        self.page.evaluate("async () => { for (const _ of '123') await new Promise(requestAnimationFrame) }")
+
+    def storage(self):
+        return self.page.evaluate("({...localStorage, ...sessionStorage})")

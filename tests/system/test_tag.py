@@ -1,0 +1,378 @@
+"""The tag in headless Chromium. Every test also fails on an error in the console."""
+
+import gzip
+import json
+from base64 import b64encode
+
+import pytest
+
+from tests.support import until
+from tests.support.browser import PHONE, browser, chromium  # noqa: F401
+from tests.support.daemon import request
+from tests.support.magazine import PATHS, campaign, subject_campaigns
+from tests.support.publisher import LOW_SLOT, SLOT, Reader, png, queue
+from tests.support.site import Answer, FakeSite
+
+CONSENT = queue('"consent", true')
+TCF = "<script>window.__tcfapi = (command, version, listener) => { window.answer = listener; %s }</script>"
+
+
+@pytest.fixture
+def reader(browser, daemon):  # noqa: F811
+    with FakeSite() as site:
+        yield Reader(browser.page(), site, daemon)
+
+
+@pytest.fixture
+def serve(daemon, request):
+    """Serves one campaign, named after the test, and gives a function for its totals."""
+    id = request.node.originalname[5:60]
+
+    def serve(ads=3, **terms):
+        daemon.apply(campaign(id, ads, **terms) | {"advertiser": terms.get("advertiser", "Example Music")})
+        return lambda: daemon.totals(id)
+
+    return serve
+
+
+def views(daemon, visitor):
+    return daemon.api.post("visitor/export", visitor=visitor)["page_views"]
+
+
+def books(totals):
+    names = "impressions", "viewable_impressions", "clicks", "spend"
+    return *(totals[name] for name in names), sum(totals["rejected"].values())
+
+
+def upload(daemon, width, height):
+    return daemon.api.post("images", name="ad.png", data=b64encode(png(width, height)).decode())["image"]
+
+
+def choice(status, *purposes):
+    consents = dict.fromkeys(purposes, True)
+    return json.dumps({"gdprApplies": True, "eventStatus": status, "purpose": {"consents": consents}})
+
+
+def test_the_tag_is_under_4_kb_gzipped(daemon):
+    sent = request(f"{daemon.url}/tag.js", headers={"Accept-Encoding": "gzip"}).body
+    assert gzip.decompress(sent) == request(f"{daemon.url}/tag.js").body
+    assert len(sent) < 4000
+
+
+def test_an_ad_on_another_origin_is_shown_seen_and_clicked(reader, serve):
+    reader.site["/shop"] = "Welcome"
+    totals = serve(url=f"{reader.site.url}/shop", pricing={"model": "cpc", "price": 0.4})
+    reader.open()
+    assert "Ad · Example Music" in reader.page.locator("#side .st-ad").inner_text()
+    until(lambda: reader.responses("/viewable"))
+    with reader.page.context.expect_page() as opened:
+        reader.page.locator("#side a").press("Enter")
+    opened.value.wait_for_url(f"{reader.site.url}/shop")
+    assert books(totals()) == (1, 1, 1, 0.4, 0)
+
+
+def test_slots_in_view_share_a_call_and_a_lower_one_continues_the_page_view(reader, serve, daemon):
+    totals = serve()
+    top = '<div data-smarttarget="top" data-placement="banner" data-values=\'{"a": 1}\'></div>'
+    hidden = '<div data-smarttarget="hidden" hidden></div>'
+    first = reader.open(top + SLOT + hidden + LOW_SLOT, CONSENT)
+    assert [(slot["id"], slot["placement"], slot["values"]) for slot in first["slots"]] == [
+        ("top", "banner", {"a": 1}),
+        ("side", "side", {}),
+    ]
+    until(lambda: totals()["impressions"] == 2)
+    reader.page.locator("#low").scroll_into_view_if_needed()
+    assert [slot["id"] for slot in reader.call(1)["slots"]] == ["low"]
+    until(lambda: totals()["impressions"] == 3)
+    assert len(views(daemon, first["visitor"])) == 1
+
+
+def test_a_page_with_no_slot_is_a_page_view_and_a_slot_added_later_is_filled(reader, serve, daemon):
+    serve()
+    first = reader.open("Just text", CONSENT + f'<script src="{daemon.url}/tag.js"></script>')
+    reader.page.evaluate("slot => { document.body.innerHTML = slot }", SLOT)
+    reader.page.wait_for_selector("#side .st-ad")
+    assert [len(call["slots"]) for call in reader.calls()] == [0, 1]
+    assert len(views(daemon, first["visitor"])) == 1
+
+
+@pytest.mark.parametrize("kind", ["text", "image", "html"])
+def test_no_ad_shifts_the_page_or_leaves_its_slot(reader, serve, daemon, kind):
+    ads = {
+        "text": {"title": "Long " * 99, "text": "w" * 2000},
+        "image": {"image": upload(daemon, 728, 400)},
+        "html": {"html": "<p>Hello", "size": "970x600"},
+    }
+    serve(ad=ads[kind])
+    reader.page.set_viewport_size(PHONE)
+    reader.open(f"<h1>A story</h1>{SLOT}<p>It goes on.")
+    ad = reader.page.locator("#side .st-ad").bounding_box()
+    reader.settle()
+    slot = reader.page.locator("#side").bounding_box()
+    assert reader.page.evaluate("shifts") == []
+    assert slot["height"] == 250
+    assert 100 < ad["height"] <= 250 and 100 < ad["width"] <= slot["width"]
+    assert reader.page.locator({"text": "strong", "image": "img", "html": "iframe"}[kind]).is_visible()
+
+
+def test_fallback_content_shows_when_the_script_is_blocked_or_there_is_no_ad(reader, serve, daemon, browser):  # noqa: F811
+    page, body = reader.page, SLOT.replace("></", "><p>Subscribe</p></") + "<h1>The story</h1>"
+
+    def state():
+        reader.settle()
+        return page.get_by_text("Subscribe").is_visible(), page.locator("h1").bounding_box()["y"]
+
+    page.route("**/tag.js", lambda route: route.abort(), times=1)
+    reader.visit(body)
+    _, top = blocked = state()
+    browser.expect_errors("ERR_FAILED")
+    daemon.apply()
+    reader.open(body)
+    assert state() == blocked == (True, top)
+    serve()
+    reader.tell("page")
+    page.wait_for_selector(".st-ad")
+    assert state() == (False, top)
+    daemon.apply()
+    reader.tell("page")
+    reader.call(2)
+    assert state() == (True, top)
+
+
+def test_an_ad_whose_image_fails_is_shown_as_text(reader, serve):
+    reader.site["/ad.png"] = "not an image"
+    serve(ad={"image": f"{reader.site.url}/ad.png", "title": "New strings", "size": "300x250"})
+    reader.open()
+    assert reader.page.locator("#side a").inner_text().strip() == "New strings"
+
+
+def test_only_sizes_that_fit_are_asked_for(reader):
+    reader.page.set_viewport_size(PHONE)
+    call = reader.open('<div data-smarttarget="top" data-sizes="728x90, 320x50"></div>')
+    assert call["slots"][0]["sizes"] == ["320x50"]
+
+
+def test_markup_in_an_advertisers_words_stays_text(reader, serve):
+    markup = '<img src=x onerror="window.ran = true"><b>&amp;'
+    serve(advertiser=markup, ad={"title": markup, "text": markup})
+    reader.open()
+    reader.page.get_by_text("Why this ad?").click()
+    assert reader.page.locator("#side").text_content().count(markup) == 4
+    assert reader.page.locator("img, b").count() == 0
+
+
+@pytest.mark.parametrize("kind", ["text", "image", "html"])
+def test_ads_work_under_a_strict_content_security_policy(reader, serve, daemon, kind):
+    reader.site["/shop"] = "Welcome"
+    ads = {
+        "text": {},
+        "image": {"image": upload(daemon, 300, 250)},
+        "html": {
+            "html": '<a href="{{click_url}}" style="display:block;height:250px">Go</a>',
+            "size": "300x250",
+        },
+    }
+    totals = serve(ad=ads[kind], url=f"{reader.site.url}/shop")
+    before = totals()["clicks"]
+    allowed = "".join(f"{name}-src {daemon.url}; " for name in ("script", "connect", "img", "frame"))
+    policy = f"default-src 'none'; style-src 'self'; {allowed}require-trusted-types-for 'script'"
+    reader.site["/a.css"] = Answer("div { min-height: 250px }", headers={"Content-Type": "text/css"})
+    head = '<link rel="stylesheet" href="/a.css">'
+    reader.open('<div data-smarttarget="side"></div>', head, headers={"Content-Security-Policy": policy})
+    until(lambda: reader.responses("/v1/impression"))
+    assert reader.page.locator(".st-ad").bounding_box()["height"] == 250
+    assert reader.page.locator(".st-ad > div").bounding_box()["height"] < 40  # the page's rule is kept out
+    with reader.page.context.expect_page():
+        (reader.page.frame_locator("iframe") if kind == "html" else reader.page).locator("a").click()
+    until(lambda: totals()["clicks"] == before + 1)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "",
+        queue('"consent", false'),
+        queue('"consent", "false"'),
+        TCF % f"listener({choice('tcloaded', 1, 3)}, true)",
+        TCF % "listener({gdprApplies: false, eventStatus: 'tcloaded'}, true)",
+        TCF % "",
+        "<script>navigator.globalPrivacyControl = true</script>" + CONSENT,
+    ],
+    ids=["unasked", "refused", "not a boolean", "TCF partly", "TCF out of scope", "TCF silent", "GPC"],
+)
+def test_without_consent_no_storage_is_touched_even_if_it_holds_an_id(reader, serve, head):
+    serve()
+    reader.open(head=CONSENT)
+    reader.open(head=head)
+    reader.page.get_by_text("Why this ad?").click()
+    assert "history was not" in reader.page.get_by_role("dialog").inner_text()
+    reader.tell("page")
+    reader.call(2)
+    assert reader.page.evaluate("touched") == []
+    for call in reader.calls()[1:]:
+        assert call["consent"] is False and not {"visitor", "previous_dwell_s"} & call.keys()
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"head": CONSENT},
+        {"tag": 'data-consent="true"'},
+        {"head": TCF % f"setTimeout(listener, 0, {choice('tcloaded', 1, 3, 4)}, true)"},
+    ],
+    ids=["call", "attribute", "TCF"],
+)
+def test_with_consent_a_reader_is_followed_from_page_to_page(reader, daemon, how):
+    first, second = reader.open(**how), reader.open(path="/next", **how)
+    assert first["visitor"] == second["visitor"] == reader.storage()["smarttarget"]
+    assert len(views(daemon, first["visitor"])) == 2
+    assert reader.page.evaluate("touched")
+
+
+@pytest.mark.parametrize("tool", [False, True], ids=["call", "TCF"])
+def test_consent_given_on_the_page_and_withdrawn_later_leaves_nothing(reader, daemon, tool):
+    def state(given):
+        if tool:
+            reader.page.evaluate(
+                f"answer({choice('useractioncomplete', *([1, 3, 4] if given else []))}, true)"
+            )
+        else:
+            reader.page.evaluate("given => smarttarget.consent(given)", given)
+
+    reader.open(head=TCF % f"listener({choice('cmpuishown')}, true)" if tool else "")
+    state(True)
+    visitor = reader.call(1)["visitor"]
+    assert reader.call(1)["page_view"]
+    reader.tell("page")
+    reader.call(2)
+    assert len(views(daemon, visitor)) == 1
+    state(False)
+    until(lambda: reader.responses("/v1/forget"))
+    assert (reader.storage(), views(daemon, visitor)) == ({}, [])
+
+
+def test_a_withdrawal_that_overtakes_a_call_still_erases_the_profile(reader, daemon):
+    held = []
+    reader.page.route("**/v1/decide", lambda route: held.append(route))
+    reader.visit(head=CONSENT)
+    until(lambda: reader.storage() and held)
+    reader.tell("consent", False)
+    until(lambda: reader.responses("/v1/forget"))
+    held[0].continue_()
+    until(lambda: len(reader.responses("/v1/forget")) == 2)
+    assert views(daemon, reader.call(0)["visitor"]) == []
+
+
+def test_forget_erases_on_a_page_that_states_no_consent(reader, daemon):
+    visitor = reader.open(head=CONSENT)["visitor"]
+    reader.open(head=queue('"forget"'))
+    until(lambda: reader.responses("/v1/forget"))
+    assert (reader.storage(), views(daemon, visitor)) == ({}, [])
+
+
+def test_ads_are_contextual_where_the_browser_forbids_storage(reader, serve):
+    serve()
+    forbid = (
+        "<script>Storage.prototype.getItem = Storage.prototype.setItem = () => { throw Error() }</script>"
+    )
+    assert reader.open(head=forbid + CONSENT)["consent"] is False
+    reader.page.wait_for_selector(".st-ad")
+
+
+def test_why_this_ad_gives_the_servers_reason_and_an_opt_out_that_outlasts_consent(reader, daemon):
+    daemon.apply(*subject_campaigns())
+    page, head = reader.page, CONSENT + queue(f'"page", {{url: "{daemon.site}{PATHS["music"][0]}"}}')
+    visitor = reader.open(head=head)["visitor"]
+    ad = reader.responses("/v1/decide")[0].json()["slots"][0]["ad"]
+    page.get_by_text("Why this ad?").press("Enter")
+    assert f"{ad['advertiser']}. {ad['why']}" in page.get_by_role("dialog").inner_text()
+    page.get_by_role("button", name="Opt out").press("Enter")
+    until(lambda: reader.responses("/v1/forget"))
+    page.keyboard.press("Escape")
+    page.wait_for_selector("dialog", state="detached")
+    assert views(daemon, visitor) == []
+    assert reader.open(head=head)["consent"] is False
+    page.get_by_text("Why this ad?").click()
+    page.get_by_role("button", name="Allow").click()
+    assert reader.open(head=head)["visitor"] not in (visitor, "out")
+
+
+def test_a_single_page_app_signals_a_new_page(reader, serve, daemon):
+    totals = serve()
+    first = reader.open(head=CONSENT)
+    until(lambda: totals()["impressions"] == 1)
+    reader.page.evaluate("history.pushState(0, '', '/next'); document.title = 'Next'; smarttarget.page()")
+    second = reader.call(1)
+    assert (second["url"], second["title"]) == (f"{reader.site.url}/next", "Next")
+    until(lambda: totals()["impressions"] == 2)
+    assert reader.page.locator(".st-ad").count() == 1
+    assert len(views(daemon, first["visitor"])) == 2
+
+
+def hide(page, hidden):
+    """Headless tabs are always visible, so this says what a browser would."""
+    page.evaluate(
+        """value => {
+          Object.defineProperty(document, "hidden", { value, configurable: true });
+          document.dispatchEvent(new Event("visibilitychange"));
+        }""",
+        hidden,
+    )
+
+
+def stop_the_clock(page):
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
+
+
+def test_an_ad_is_viewable_after_half_of_it_has_shown_for_a_second_on_end(reader, serve):
+    totals, page = serve(), reader.page
+    stop_the_clock(page)
+    spy = "<script>sent = []; real = fetch; fetch = (...all) => (sent.push(all[0]), real(...all))</script>"
+    reader.open(
+        f'<body style="margin:0"><div style="height:700px"></div>{SLOT}<p style="height:3000px">', spy
+    )
+    until(lambda: reader.responses("/v1/impression"))
+
+    def beacons_after(milliseconds, scroll):
+        page.evaluate("y => scrollTo(0, y)", scroll)
+        for _ in range(2):  # waits for two frames; the stopped clock holds back requestAnimationFrame
+            page.evaluate("new Promise(done => new IntersectionObserver(() => done()).observe(side))")
+        page.clock.run_for(milliseconds)
+        return sum(url.endswith("/viewable") for url in page.evaluate("sent"))
+
+    assert beacons_after(5000, scroll=0) == 0  # 100 of its 250 px
+    assert beacons_after(900, scroll=30) == beacons_after(100, scroll=0) == beacons_after(900, scroll=30) == 0
+    hide(page, True)
+    assert beacons_after(5000, scroll=30) == 0
+    hide(page, False)
+    assert beacons_after(1000, scroll=30) == 1
+    assert beacons_after(5000, scroll=0) == beacons_after(5000, scroll=30) == 1
+    until(lambda: totals()["viewable_impressions"] == 1)
+
+
+def test_a_viewable_impression_counts_once_needs_its_impression_and_never_bills(daemon, serve):
+    totals = serve(pricing={"model": "cpi", "price": 1}, budget={"total": 1}, pacing="asap")
+    ad = until(lambda: daemon.ad(visitor="viewer"))
+    viewable = f"{ad['impression_url']}/viewable"
+    assert request(viewable).outcome == "no_impression"
+    assert request(ad["impression_url"]).outcome == "counted"
+    assert request(viewable, headers={"User-Agent": "curl/8"}).outcome == "bot"
+    assert [request(viewable).outcome for _ in range(2)] == ["counted", "duplicate"]
+    assert books(totals()) == (1, 1, 0, 1, 0)
+    assert json.dumps(daemon.api.post("visitor/export", visitor="viewer")).count('"kind"') == 1
+
+
+def test_the_visible_time_on_the_previous_page_and_the_search_are_sent(reader, daemon):
+    page = reader.page
+    stop_the_clock(page)
+    assert reader.open(head=CONSENT).get("previous_dwell_s") is None
+    for hidden, seconds in ((False, 20), (True, 300), (False, 22)):
+        hide(page, hidden)
+        page.clock.run_for(seconds * 1000)
+    assert reader.open(head=CONSENT, path="/find?q=telescope")["previous_dwell_s"] == 42
+    page.clock.run_for(7000)
+    reader.tell("page", {"search": "guitar"})
+    assert reader.call(2)["previous_dwell_s"] == 7
+    held = json.dumps(views(daemon, reader.call(2)["visitor"]))
+    assert "telescop" in held and "guitar" in held
