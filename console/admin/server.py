@@ -15,6 +15,7 @@ from agents.runtime.vitals import Vitals
 from console import dashboard
 from console.admin import (  # noqa: F401  (they declare operations)
     access,
+    audience,
     campaigns,
     experiments,
     forecast,
