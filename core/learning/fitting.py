@@ -26,7 +26,7 @@ from core.learning.model import (
 )
 
 ITERATIONS = 25
-UNCLICKED_PER_CLICK, LEAST_UNCLICKED = 6, 4000  # more than this add little, so they are sampled
+UNCLICKED_EACH = 1000  # of one ad's impressions; more add little, so they are sampled
 MOST_ADS, MOST_EFFECTS = 50_000, 300_000  # past these, the least known are dropped
 
 _WIDTH = 1 + SUBJECT_DIMENSIONS
@@ -149,14 +149,13 @@ def fit(belief: Belief, examples: Examples, start: ClickModel) -> Belief:
 
 
 def _sampled(examples: Examples) -> tuple[Examples, Floats]:
-    """All the clicked examples and some of the others, and how many each stands for."""
-    clicks = int(examples.clicked.sum())
-    unclicked, wanted = len(examples) - clicks, max(LEAST_UNCLICKED, UNCLICKED_PER_CLICK * clicks)
-    if unclicked <= wanted:
-        return examples, np.ones(len(examples))
-    lots = np.random.default_rng(examples.positions[0]).random(len(examples))
-    kept = examples[examples.clicked | (lots < wanted / unclicked)]
-    return kept, np.where(kept.clicked, 1, unclicked / (len(kept) - clicks))
+    """All the clicked examples and enough of each ad's others, and how many each stands for."""
+    _, ad_of, shown = np.unique(examples.ads, return_inverse=True, return_counts=True)
+    clicks = np.bincount(ad_of, examples.clicked)
+    chances = np.maximum(UNCLICKED_EACH, 10 * clicks) / shown
+    kept = examples.clicked | (np.random.default_rng(0).random(len(examples)) < chances[ad_of])
+    stands_for = (shown - clicks) / np.maximum(np.bincount(ad_of, kept) - clicks, 1)
+    return examples[kept], np.where(examples.clicked, 1, stands_for[ad_of])[kept]
 
 
 def _merged(

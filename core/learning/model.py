@@ -41,8 +41,8 @@ BASE = Prior(-6.0, 3.0)  # an ad that suits well starts at about 2%
 WEIGHTS = (*FEATURES.values(), BASE, BASE)  # imported logs have no features, and so a base of their own
 
 APPEAL_DEVIATION = 0.5
-VECTOR_DEVIATION = 0.9
-EFFECT_DEVIATION = 0.35
+VECTOR_DEVIATION = 0.85
+EFFECT_DEVIATION = 0.25
 NEW_AD_VARIANCE = APPEAL_DEVIATION**2 + 0.3  # of its log-odds, on the pages where it wins
 
 MAX_POSITION = 5  # later slots count as one

@@ -20,6 +20,7 @@ PROBED = (
     "page_topics",
     "ad_by_subject",
 )
+_SEARCH_PULL = 4  # on the visit's subject, against 1 for the page and 1 for the reading
 _GLANCE_S = 5  # added to each dwell, so that pages count alike where dwell is unknown or tiny
 
 
@@ -40,13 +41,16 @@ class Features:
         self.short, self.long = situation.match("current"), situation.match("long_run")
         page, table, session = situation.page, situation.knowledge.clicks, situation.visitor.session
         short, long = self._reading() if len(situation.read.pages) > 1 else (page.subject, page.subject)
-        self.subject = _unit(page.subject + long)  # of the visit
+        visit = page.subject + long
 
         latent, subject, topics, learned = table.parts
         self.probes = np.zeros((len(PROBED), table.matrix.shape[1]), np.float32)
         self.probes[0, latent] = page.latent
         if searches := self.long.interests.searches:
-            self.probes[1, latent] = self._meaning_of(searches)
+            self.probes[1, latent] = meaning = self._meaning_of(searches)
+            axes = situation.knowledge.pages.space.subject_axes
+            visit += _SEARCH_PULL * float(np.linalg.norm(meaning)) * _unit(meaning[: len(axes)].dot(axes))
+        self.subject = _unit(visit)
         self.probes[2:5, subject] = page.subject, short, long
         self.probes[5, topics] = page.topic_mix
         self.probes[6, learned] = self.subject
