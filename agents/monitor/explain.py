@@ -17,6 +17,7 @@ from core.delivery.money import MILLION
 
 async def explain(server: AdServer, call: Explain) -> dict[str, Any]:
     live = await server.visitors.get(server.key_of(call.visitor)) if call.visitor else None
+    live = None if live and live.prediction.minor else live
     now, snapshot = time.time(), server.loaded.snapshot
     context = server.contexts.read(snapshot.knowledge.pages, call.url, search=call.search)
     visitor = copy.deepcopy(live.model) if live and not context.sensitive else None

@@ -124,6 +124,8 @@ class AdServer:
     async def decide(self, request: DecideRequest, sender: Sender) -> dict[str, Any]:
         key = self.key_of(request.visitor or "") if self._may_personalise(request, sender) else None
         live = None if key is None else await self.visitors.get(key)
+        if live and live.prediction.minor:  # as if they had not consented
+            key = live = None
         # From here on nothing awaits, so the snapshot, the allowances and the visitor stay as they are.
         now, snapshot = time.time(), self.loaded.snapshot
         texts = request.title or "", request.search or "", request.referrer or ""
