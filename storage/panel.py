@@ -163,4 +163,4 @@ def save_crawled(connection: Connection, site: str, parts: Parts, problem: str) 
 
 def crawl_problems(connection: Connection) -> dict[str, str]:
     query = select(sites.c.site, sites.c.problem).where(sites.c.edition == _CURRENT, sites.c.problem != "")
-    return {site: problem for site, problem in connection.execute(query)}
+    return {row.site: row.problem for row in connection.execute(query)}

@@ -57,11 +57,12 @@ def import_panel(agent: Agent, call: ImportPanel) -> dict[str, Any]:
     return {"users": stored, "notes": notes}
 
 
-def clear_panel(agent: Agent) -> None:
+def clear_panel(agent: Agent) -> dict[str, Any]:
     with agent.database.write() as connection:
         panel.switch_to(connection, None)
     _sweep(agent.database)
     agent.announce(News.PANEL)
+    return {"cleared": True}
 
 
 def _store_sites(database: Database, edition: panel.Edition, texts: Mapping[str, Parts]) -> None:

@@ -93,6 +93,6 @@ async def sites(backend: Backend, given: Given) -> Answer:
 @operation("POST", "audience/clear")
 async def clear(backend: Backend, given: Given) -> Answer:
     """Delete the panel, the model and the predictions."""
-    await backend.ask("C", ClearPanel())
+    answer: Answer = await backend.ask("C", ClearPanel())
     await backend.catch_up("D3", "M")
-    return {"cleared": True}
+    return answer

@@ -68,7 +68,8 @@ def _word_uses(damped: sparse.csr_array, sites: Sites, site_rarity: Floats) -> s
     """A word counts for more on a rare site, and for less each time that it comes again."""
     rarity = sites.identity @ site_rarity
     worth = np.where(rarity > 0, rarity / site_rarity.max(), 1) * RAREST_SITE_WORTH
-    uses = with_entries(damped, damped.data * worth[damped.indices].astype(np.float32)) @ sites.keywords
+    weighted = with_entries(damped, damped.data * worth[damped.indices].astype(np.float32))
+    uses: sparse.csr_array = weighted @ sites.keywords
     np.log1p(uses.data, out=uses.data)
     return uses
 
@@ -113,7 +114,7 @@ class Encoder(msgspec.Struct, frozen=True):
     def blocks(self, visits: sparse.csr_array, sites: Sites) -> list[Block]:
         damped = _damped(visits)
         shares = site_shares(damped, "weighted")
-        described = shares @ sites.meanings.any(axis=1).astype(np.float32)
+        described = shares @ np.asarray(sites.meanings.any(axis=1), np.float32)
         return [
             self.sites.apply(damped @ sites.identity),
             self.words.apply(_word_uses(damped, sites, self.sites.rarity)),
@@ -124,4 +125,4 @@ class Encoder(msgspec.Struct, frozen=True):
         """How many sites of each history say anything."""
         seen, described = sites.identity @ self.sites.rarity > 0, sites.keywords @ self.words.rarity > 0
         worth = np.where(seen, 1, TEXT_ONLY_EVIDENCE * described)
-        return np.round(with_entries(visits, np.sign(visits.data)) @ worth, 6)
+        return np.asarray(with_entries(visits, np.sign(visits.data)) @ worth).round(6)

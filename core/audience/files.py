@@ -1,6 +1,7 @@
 """Reading the three CSV files: the panel, its visits, and the sites' text."""
 
 import re
+import unicodedata
 import zlib
 from array import array
 from collections import Counter, defaultdict
@@ -44,6 +45,10 @@ class File(NamedTuple):
         raise Refusal(f"{name} is not a zlib stream of at most {MAX_FILE_BYTES // 10**6} MB.")
 
 
+def _plain(answer: str) -> str:
+    return unicodedata.normalize("NFKC", answer)
+
+
 def read_panel(file: File, attributes: Sequence[str], notes: list[str]) -> dict[str, Answers]:
     """Each user's answers. Those that fit no class count as blanks, and are told of in `notes`."""
     own = [name for name in map(column_name, attributes) if name not in (GENDER, AGE)]
@@ -54,7 +59,7 @@ def read_panel(file: File, attributes: Sequence[str], notes: list[str]) -> dict[
         raise Refusal(f"{file.name} has neither a `gender` nor an `age` column. Add one.")
     if unread := [column for column in table.columns if column not in ("user", GENDER, AGE, *own)]:
         notes.append(f"{file.name}: columns that are not among the attributes: {', '.join(unread)}.")
-    genders = {row.cells.get(GENDER, "") for row in table.rows}
+    genders = {_plain(row.cells.get(GENDER, "")) for row in table.rows}
     gender = gender_reader(genders)
     if any(text.isdigit() for text in genders) and not any(map(gender, genders)):
         raise Refusal(
@@ -63,7 +68,9 @@ def read_panel(file: File, attributes: Sequence[str], notes: list[str]) -> dict[
     members: dict[str, Answers] = {}
     unfit: dict[str, Counter[str]] = defaultdict(Counter)
     for line, cells in table.rows:
-        said = {n: cells[n] for n in (GENDER, AGE, *own) if cells.get(n, "").lower() not in _NO_ANSWER}
+        said = {
+            n: _plain(cells[n]) for n in (GENDER, AGE, *own) if cells.get(n, "").lower() not in _NO_ANSWER
+        }
         age = read_age(said.get(AGE, ""))
         read = {GENDER: gender(said.get(GENDER, "")), AGE: age.band if age else None}
         values = {name: value for name, text in said.items() if (value := read.get(name, text.lower()))}
@@ -115,14 +122,15 @@ def read_visits(file: File, users: Collection[str], notes: list[str]) -> Histori
         count = "1" if count_at is None else cells[count_at]
         if row is None:
             strangers += 1
-        elif not (site and count):
+        elif not site or count.lower() in _NO_ANSWER:
             blanks += 1
         else:
             rows.append(row)
             columns.append(sites.setdefault(site, len(sites)))
             lines.append(first_lines.setdefault(count, line))
     if not rows:
-        raise Refusal(f"{file.name} has no visits by the panel's users. Do both files use the same ids?")
+        hint = "Its sites or counts are blank." if blanks else "Do both files use the same ids?"
+        raise Refusal(f"{file.name} has no visits by the panel's users. {hint}")
     for number, what in ((strangers, "name no user of the panel"), (blanks, "lack a site or a count")):
         if number:
             notes.append(f"{file.name}: {number:,} rows {what}.")

@@ -147,7 +147,7 @@ def assemble(
     visits = visits[users]
     columns = np.flatnonzero(np.bincount(visits.indices, minlength=visits.shape[1]))
     sites = [histories.sites[column] for column in columns]
-    kept = [answers[user] for user in users]
+    kept = [answers[user] for user in users.tolist()]
     labels, notes = {}, list[str]()
     for name in dict.fromkeys([GENDER, AGE, *(name for each in kept for name in each.values)]):
         if found := _labels(name, kept, notes):

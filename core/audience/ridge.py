@@ -27,13 +27,10 @@ class Recipe(NamedTuple):
 
 def choose(blocks: Sequence[Block], targets: Floats) -> Recipe:
     """Exact leave-one-out: a user's error is their dual weight over their diagonal entry of the inverse."""
-    products = (block @ block.T for block in blocks)
-    kernels = [each.toarray() if isinstance(each, sparse.sparray) else each for each in products]  # type: ignore[attr-defined]
+    kernels = np.array([sparse.csr_array(block @ block.T).toarray() for block in blocks], np.float32)
 
     def agreement(recipe: Recipe) -> float:
-        kernel = 1 + sum(
-            share * each for share, each in zip(recipe.mix, kernels, strict=True)
-        )  # 1: intercept
+        kernel = 1 + np.tensordot(np.array(recipe.mix, np.float32), kernels, 1)  # the 1 is an intercept
         kernel[np.diag_indices(len(targets))] += recipe.penalty
         root = lapack.strtri(lapack.spotrf(kernel, lower=True)[0], lower=True)[0]  # inverse = root.T @ root
         held_out = targets - root.T @ (root @ targets) / np.square(root).sum(axis=0)[:, None]
@@ -58,6 +55,6 @@ def fit(blocks: Sequence[Block], targets: Floats, taken: Floats, recipe: Recipe)
         dual = flat.reshape(targets.shape)
         return (centred(linear_scores(blocks, weights(centred(dual)))) + recipe.penalty * dual).ravel()
 
-    system = LinearOperator((targets.size, targets.size), matvec=apply, dtype=np.float32)  # type: ignore[call-overload]
+    system = LinearOperator((targets.size, targets.size), matvec=apply, dtype=np.float32)
     dual, _ = cg(system, centred(targets).ravel(), rtol=TOLERANCE, maxiter=MAX_ITERATIONS)
     return weights(centred(dual.reshape(targets.shape)))

@@ -1,0 +1,129 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from core.audience.attributes import BANDS, read_age
+from core.audience.files import File, read_panel, read_sites, read_visits
+from core.audience.panel import unit_name
+from core.audience.tags import text_by_tag
+from core.errors import Refusal
+from tests.support.panel import assembled, generate
+
+
+def panel(text, *attributes, notes=None):
+    members = read_panel(File("p.csv", text.encode()), attributes, [] if notes is None else notes)
+    return {user: answers.values for user, answers in members.items()}
+
+
+def visits(text):
+    return read_visits(File("v.csv", text.encode()), ["a"], []).of_user(0)
+
+
+@pytest.mark.parametrize(
+    ("band", "spellings"),
+    [
+        ("under-18", ["17", "13-17", "Under 18", "<18", "Teenage", "17 and under", "under-18", "17.9"]),
+        ("18-34", ["18", "34,0", "25 – 34", "18 to 24", "Young", "22 years old", "30y"]),
+        ("35-49", ["35", "49 yrs", "35-44", "Mid-age", "Mid-age (35–49 years)"]),
+        ("50+", ["50", "65+", "55-64", "65 or older", "over 60", "Elder", "≥50"]),
+        (None, ["45-54", "16-24", "18+", "1985", "-3", "0", "999", "old enough", ""]),
+    ],
+)
+def test_ages_are_read_as_years_or_bands_and_never_guessed(band, spellings):
+    assert {text: (age := read_age(text)) and age.band for text in spellings} == dict.fromkeys(
+        spellings, band
+    )
+
+
+@given(st.text(max_size=12) | st.from_regex(r"[<>]?\d{1,3}[-+]?\d{0,3}", fullmatch=True))
+def test_whatever_is_read_as_an_age_has_years_in_its_band(text):
+    if age := read_age(text):
+        assert age.band == BANDS[(age.years >= 18) + (age.years >= 35) + (age.years >= 50)]
+
+
+def test_a_spreadsheets_panel_is_read_and_what_fits_no_class_is_told():
+    notes = []
+    text = "\ufeffSurvey 2026\r\n\r\nUser;Gender;Age\r\na; F ;41\r\nb;Männlich;\r\n"
+    text += "c;non-binary;45-54\r\na;woman;41\r\n"
+    assert panel(text, notes=notes) == {
+        "a": {"gender": "female", "age": "35-49"},
+        "b": {"gender": "male"},
+        "c": {},
+    }
+    assert "'non-binary'" in " ".join(notes) and "'45-54'" in " ".join(notes)
+
+
+def test_m_is_a_woman_beside_h():
+    assert panel("user,gender\na,H\nb,M") == {"a": {"gender": "male"}, "b": {"gender": "female"}}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("user,gender\na,1\nb,2", "as numbers"), ("user,age\na,20\na,60", "line 3"), ("user,x\na,1", "neither")],
+)
+def test_an_ambiguous_panel_is_refused(text, cause):
+    with pytest.raises(Refusal, match=cause):
+        panel(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *(
+            (name, "x")
+            for name in ("Race", "religiousAffiliation", "health_status", "party", "Sexual orientation")
+        ),
+        ("group", "Catholic"),
+        ("segment", "diabetes"),
+    ],
+)
+def test_special_categories_are_refused_by_name_or_by_value(name, value):
+    with pytest.raises(Refusal, match="can't be learned"):
+        panel(f"user,{name}\na,{value}", name)
+
+
+def test_only_the_attributes_that_are_asked_for_are_read():
+    assert panel("user,Home owner,religion\na,Yes,x", "home owner") == {"a": {"home_owner": "yes"}}
+
+
+def test_visits_add_up_and_thousands_are_thousands():
+    assert visits("user;site;visits\na;x;2\na;x;3,0\na;y;1.234\nb;z;1") == {"x": 5, "y": 1234}
+    assert visits("site,user\nx,a\nx,a") == {"x": 2}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("user,site,visits\na,x,1\na,y,many", "line 3: 'many'"),
+        ("user,site,visits\na,x,-1", "line 2"),
+        ("user,site,count\na,x,1", "no `visits` column"),
+        ("user,site,visits\nb,x,1", "same ids"),
+    ],
+)
+def test_unusable_visits_are_refused_with_the_cause(text, cause):
+    with pytest.raises(Refusal, match=cause):
+        visits(text)
+
+
+def test_a_site_has_one_name_at_each_unit_and_keeps_no_secret_parameter():
+    url = "HTTPS://www.Example.org/Jazz/a.html?token=hunter2&id=7#top"
+    names = [unit_name(url, unit, ["id"]) for unit in ("page", "section", "domain")]
+    assert names == ["example.org/Jazz/a.html?id=7", "example.org/Jazz", "example.org"]
+    assert read_sites(File("s.csv", b"site,text\nA,one\na,two"), str.lower) == {"a": {"text": "one\ntwo"}}
+
+
+def test_each_filter_says_what_it_removed():
+    files = generate()
+    files["panel"] += "\nlone,male,30"
+    files["visits"] += "\nlone,quiet,1\nlone,mute,500\nlone,s0.example,1"
+    plain, strict = assembled(files), assembled(files, least_traffic=2, least_visits=2, least_words=1)
+    ones = sum(line.endswith(",1") for line in files["visits"].splitlines())
+    assert not any(plain.removed.values())
+    assert list(strict.removed.values()) == [1, ones - 1, 1, 1]
+    assert strict.sizes()["rows"] == plain.sizes()["rows"] - ones - 1
+
+
+def test_a_page_is_read_by_tag():
+    page = b"<title>T</title><h2>H</h2><p>P <a href=x>A</a><script>no</script></p><img alt=I><div>V</div>"
+    parts = {"title": "T", "headings": "H", "paragraphs": "P A", "links": "A", "images": "I"}
+    assert text_by_tag(page, "text/html") == parts | {"visible": "T H P A V"}
