@@ -53,7 +53,7 @@ class Home:
 
     def admin_token(self) -> str:
         file = self.path / "admin-token"
-        if not file.exists() or not file.stat().st_size:
+        if not file.exists() or not file.read_text().strip():
             file.touch(0o600)
             file.write_text(secrets.token_urlsafe(32) + "\n")
         return file.read_text().strip()

@@ -75,7 +75,9 @@ def tokens(connection: Connection) -> list[dict[str, Any]]:
 
 
 def token_named(connection: Connection, name: str) -> bytes | None:
-    return connection.scalar(select(access_tokens.c.digest).where(access_tokens.c.name == name))
+    c = access_tokens.c
+    token: bytes | None = connection.scalar(select(c.digest).where(c.name == name))
+    return token
 
 
 def holder(connection: Connection, token: bytes) -> User | None:
@@ -99,7 +101,8 @@ def add_login(connection: Connection, kind: Kind, token: bytes, now: float, life
 def token_behind(connection: Connection, kind: Kind, secret: str, now: float) -> bytes | None:
     c = logins.c
     query = select(c.token).where(c.digest == digest(secret), c.kind == kind, c.expires_at > now)
-    return connection.scalar(query)
+    token: bytes | None = connection.scalar(query)
+    return token
 
 
 def end_login(connection: Connection, secret: str) -> bool:
@@ -119,7 +122,9 @@ def links(connection: Connection) -> list[dict[str, Any]]:
 
 
 def linked_advertiser(connection: Connection, secret: str) -> str | None:
-    return connection.scalar(select(share_links.c.advertiser).where(share_links.c.digest == digest(secret)))
+    c = share_links.c
+    advertiser: str | None = connection.scalar(select(c.advertiser).where(c.digest == digest(secret)))
+    return advertiser
 
 
 def revoke_link(connection: Connection, id: str) -> bool:

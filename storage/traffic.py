@@ -65,4 +65,5 @@ def by_page(connection: Connection, since: float, *, imported: bool) -> dict[int
 
 def first_live_at(connection: Connection) -> float | None:
     c = page_views.c
-    return connection.scalar(select(c.at).where(~c.imported).order_by(c.id).limit(1))
+    at: float | None = connection.scalar(select(c.at).where(~c.imported).order_by(c.id).limit(1))
+    return at

@@ -8,6 +8,7 @@ appetites are adjusted until every campaign has its quota or can get no more.
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from core.arrays import Floats, Mask
 from core.delivery.accounts import Account, Limits
@@ -41,12 +42,12 @@ class Demand:
         self.prices = prices(catalogue, allowances, billing.nominal_click_price * MILLION, first_ads)
         rows = []
         for campaign, offer in zip(catalogue.campaigns, catalogue.terms, strict=True):
-            account = accounts.get(campaign.id, Account()).__copy__()
-            account.limits = Limits.of(campaign, billing.timezone)
+            limits = Limits.of(campaign, billing.timezone)
+            account = replace(accounts.get(campaign.id, Account()), limits=limits)
             clicks = account.clicks + _PRIOR_IMPRESSIONS * allowances.click_rate
             rate = clicks / (account.impressions + _PRIOR_IMPRESSIONS)
             cost = offer.cost(Kind.IMPRESSION) + rate * revenue_per_click(offer, account)
-            left, daily = account.remaining_in_flight(), account.limits.daily
+            left, daily = account.remaining_in_flight(), limits.daily
             money = left.money, np.inf if daily is None else daily, account.remaining_today(now)
             is_metered = offer.price > 0 and offer.model is not PriceModel.CPT
             bought = [(sum >= unit_cost(offer)) * sum / cost if is_metered else np.inf for sum in money]

@@ -21,7 +21,7 @@ VIEW_RULES = ("devices", "languages", "countries", "placements")
 
 _QUARTERS = 96  # in a day
 _POOL = 200_000  # page views drawn, of which a few thousand are kept
-_CELLS = 300_000  # page views kept, times campaigns
+_WORK = 2_000_000  # page views kept, times campaigns, times days
 
 
 class Day(NamedTuple):
@@ -120,7 +120,7 @@ class Inventory:
         in_hours = np.any([day.running[:, draft] for day in days], axis=0)
         matches = on_page[pages] & in_kind[kinds] & in_hours[quarters]
 
-        size = np.clip(_CELLS // len(self._catalogue.campaigns), 400, 6000)
+        size = np.clip(_WORK // (len(self._catalogue.campaigns) * len(days)), 400, 6000)
         kept, weights = [], []
         for stratum, wanted in (
             (np.flatnonzero(matches), size * 2 // 3),

@@ -46,7 +46,7 @@ class Market:
     def _copies(self, ids):
         return {id: self.accounts[id].__copy__() for id in ids}
 
-    def serve(self, now, click_rates=None):
+    def serve(self, now, click_rates=None, admitted=True):
         """The campaign that fills one slot. Its impression is billed, and its click if there is one."""
         catalogue, allowances = self.catalogue, self.allowances
         if self.quarter != quarter_of(now):
@@ -55,7 +55,7 @@ class Market:
         elif allowances.running_low:
             self._lease(now)
         self.hourly[now // 3600 * 3600] += 1
-        allowed = self.running.copy()
+        allowed = self.running & admitted
         for _, ruled_out in allowances.exclusions(now):
             allowed &= ~ruled_out
         among = auction.contenders(catalogue, allowed[catalogue.campaign_of], self.rng)

@@ -1,0 +1,195 @@
+import base64
+import json
+import time
+
+import jsonschema
+import pytest
+from openapi_spec_validator import validate
+from prometheus_client.parser import text_string_to_metric_families
+
+from console.admin.answers import ANSWERS
+from console.client import Client
+from core.errors import Refusal
+from storage.database import FILE
+from tests.support.daemon import Daemon, request
+from tests.support.magazine import PATHS, campaign
+
+PHONE = (
+    "Mozilla/5.0 (Linux; Android 14) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/130.0 Mobile Safari/537.36"
+)
+PIXEL = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+def rules_file(*campaigns):
+    return {"name": "draft.json", "data": json.dumps({"campaigns": campaigns}).encode()}
+
+
+def client(daemon, name, admin=False):
+    return Client(daemon.admin_url, daemon.api.post("tokens/create", name=name, admin=admin)["token"])
+
+
+def test_changes_are_recorded_under_the_token_that_made_them_and_name_no_visitor(daemon):
+    ann = client(daemon, "ann", admin=True)
+    ann.post("rules/apply", **rules_file(campaign("anns")), author="bob")
+    ann.post("rules/apply", **rules_file(campaign("never")), dry_run=True)
+    ann.post("visitor/forget", visitor="a-visitors-id")
+    key = ann.post("advertiser/key", advertiser="anns shop")["key"]
+    assert daemon.json("rules", "history")["versions"][-1]["author"] == "ann"
+    changes = daemon.json("audit")["changes"]
+    assert [(each["author"], each["action"]) for each in changes[-4:]] == [
+        ("owner", "tokens/create"),
+        ("ann", "rules/apply"),
+        ("ann", "visitor/forget"),
+        ("ann", "advertiser/key"),
+    ]
+    assert "a-visitors-id" not in str(changes)
+    assert key not in str(changes)
+
+
+@pytest.mark.parametrize("name", ["Owner", "", "two words", "x" * 65, "a\x1b[0m"])
+def test_a_token_cannot_take_a_misleading_name(daemon, name):
+    with pytest.raises(Refusal, match="name"):
+        daemon.api.post("tokens/create", name=name)
+
+
+def test_every_operation_does_what_the_description_says_for_admins_readers_and_strangers(daemon):
+    description = daemon.api.get("openapi.json")
+    validate(description)
+    daemon.apply(campaign("music"))
+    daemon.show(PATHS["music"][0], visitor="described")
+    reader = daemon.json("token", "create", "reader")["token"]
+    shop = {"advertiser": "music shop"}
+
+    def file(text):
+        return {"name": "file", "data": base64.b64encode(text.encode()).decode()}
+
+    draft = file(json.dumps({"campaigns": [campaign("drafted")]}))
+    examples = {
+        "inspect?agent=M": None,
+        "statement?advertiser=music+shop": None,
+        "agent/pause": {"agent": "D2", "paused": False},
+        "agent/restart": {"agent": "D2"},
+        "rules/apply": draft,
+        "rules/rollback": {"version": daemon.api.get("rules")["version"]},
+        "rules/pause": {"campaign": "music", "paused": False},
+        "images": {"name": "pixel.gif", "data": PIXEL},
+        "advertiser/key": shop,
+        "conversions": file("click_id,order_id,value\n"),
+        "forecast": draft,
+        "import": file("") | {"upload": "u", "number": 0, "last": True, "modified_at": time.time()},
+        "explain": {"url": daemon.site},
+        "visitor/export": {"visitor": "described"},
+        "visitor/forget": {"visitor": "described"},
+        "tokens/create": {"name": "brief"},
+        "tokens/revoke": {"name": "brief"},
+        "links/create": shop,
+        "links/revoke": {"link": daemon.api.post("links/create", **shop)["id"]},
+    }
+    targets = {target.partition("?")[0]: target for target in examples}
+
+    def conforms(value, part):
+        if "$ref" in part:
+            part = description["components"]["responses"][part["$ref"].rpartition("/")[2]]
+        schema = part["content"]["application/json"]["schema"] | {"components": description["components"]}
+        jsonschema.validate(value, schema)
+
+    answered, readers_posts = set(), set()
+    for path, methods in description["paths"].items():
+        name = path.removeprefix("/api/")
+        for method, described in methods.items():
+            target = targets.get(name, name)
+            url, body = (
+                f"{daemon.admin_url}/api/{target}",
+                examples.get(target, {}) if method == "post" else None,
+            )
+            if method == "post" and name in targets:
+                conforms(body, described["requestBody"])
+            tokens = ["wrong", reader, *([daemon.home.admin_token()] if name in ANSWERS else [])]
+            responses = [request(url, body, headers=bearer(token)) for token in tokens]
+            for response in responses:
+                conforms(response.json, described["responses"][str(response.status)])
+            assert responses[0].status == 401
+            assert (responses[1].status == 403) == ("403" in described["responses"]), name
+            if responses[-1].status == 200:
+                answered.add(name)
+            if method == "post" and responses[1].status != 403:
+                readers_posts.add(name)
+    assert answered >= ANSWERS.keys()
+    assert readers_posts >= {"explain", "forecast", "login"}
+    assert readers_posts.isdisjoint(targets.keys() - {"explain", "forecast"})
+
+
+def test_metrics_need_a_token_and_agree_with_the_report(daemon):
+    name = 'metered "\\ one'
+    daemon.apply(campaign(name, pricing={"model": "cpm", "price": 4}))
+    for _ in range(3):
+        daemon.show()
+    totals = daemon.totals()
+    assert request(f"{daemon.admin_url}/metrics").status == 401
+    text = request(f"{daemon.admin_url}/metrics", headers=bearer(daemon.home.admin_token())).body.decode()
+    families = text_string_to_metric_families(text)
+    samples = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+    assert samples["smarttarget_impressions_total", name] == 3
+    assert samples["smarttarget_spend", name] == 0.012
+    assert samples["smarttarget_slots_requested_total",] == totals["requests"]
+    assert samples["smarttarget_process_up", "M"] == 1
+
+
+def test_a_forecast_goes_by_logs_and_pages_and_then_by_what_the_tag_has_seen(tmp_path, site):
+    def matching(*targets):
+        drafts = [campaign(f"draft{n}", target=target) for n, target in enumerate(targets)]
+        file = tmp_path / "draft.json"
+        file.write_bytes(rules_file(*drafts)["data"])
+        answer = daemon.json("forecast", file)
+        return [each["matching"] for each in answer["campaigns"]], " ".join(answer["notes"])
+
+    with Daemon(tmp_path / "home", site.url) as daemon:
+        figures, notes = matching({})
+        assert (figures, "no traffic" in notes) == ([0], True)
+
+        paths = [*PATHS["music"][:3], PATHS["astronomy"][0]]
+        log = tmp_path / "access.log"
+        line = '198.18.0.{} - - [01/Jun/2026:{:02}:10:00 +0000] "GET {} HTTP/1.1" 200 9 "-" "{}"\n'
+        log.write_text("".join(line.format(h + 1, h, path, PHONE) for h in range(24) for path in paths))
+        daemon.json("import", log)
+        daemon.learn()
+        [topic] = (t["id"] for t in daemon.api.get("topics")["topics"] if site.url + paths[3] in t["pages"])
+        (whole, *parts), notes = matching({}, {"urls": ["/music/*"]}, {"topics": [str(topic)]})
+        assert whole == pytest.approx(30 * 96, abs=97)  # part of today is over
+        assert parts == pytest.approx([whole * 3 / 4, whole / 4], rel=0.03)
+        assert "imported logs" in notes
+
+        daemon.decide(headers={"User-Agent": "curl/8.0"})
+        for _ in range(3):
+            daemon.decide()
+        first = daemon.decide(headers={"User-Agent": PHONE, "CF-IPCountry": "AT"})
+        daemon.decide(page_view=first["page_view"], slots=[{"id": "low", "placement": "Footer"}])
+        targets = (
+            {},
+            {"devices": ["mobile"], "countries": ["AT"]},
+            {"placements": ["footer"], "devices": ["desktop"]},
+        )
+        assert matching(*targets)[0] == pytest.approx([whole, whole / 4, 0], rel=0.05)
+        assert "expected" in daemon.run("forecast", tmp_path / "draft.json", "--days").stdout
+        assert daemon.api.get("rules")["version"] == 0
+
+
+def test_a_restore_brings_back_no_revoked_token_or_link(tmp_path):
+    with Daemon(tmp_path / "home") as daemon:
+        daemon.apply(campaign("shared"))
+        secrets = [daemon.api.post("tokens/create", name=name)["token"] for name in ("kept", "gone")]
+        link = daemon.json("link", "create", "shared shop")
+        daemon.json("backup", tmp_path / "backup.zip")
+        daemon.json("token", "revoke", "gone")
+        daemon.json("link", "revoke", link["id"])
+        daemon.stop()
+        stored = b"".join(file.read_bytes() for file in daemon.home.path.glob(f"{FILE}*"))
+        assert secrets[0].encode() not in stored
+        daemon.json("restore", tmp_path / "backup.zip")
+        daemon.start()
+        statuses = [request(f"{daemon.admin_url}/api/status", headers=bearer(s)).status for s in secrets]
+        assert (statuses, daemon.json("link", "list")["links"]) == ([200, 401], [])
