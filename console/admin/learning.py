@@ -41,7 +41,7 @@ async def mine(backend: Backend, given: Given) -> Answer:
     """Have every miner catch up, and answer once M serves the result."""
     await backend.catch_up("M", "W1", "W2")
     await asyncio.gather(backend.catch_up("W3"), backend.catch_up("P2", "P1", "D2"))
-    await backend.catch_up("D1", "M")
+    await backend.catch_up("D1", "D3", "M")
     return {
         "pages": await backend.read(pages.count_held),
         "topics": (await backend.read(TopicMiner.describe))["topics"],
