@@ -40,6 +40,7 @@ def follow(path: str, site: str | None) -> Iterator[ImportChunk]:
                         last=last,
                         modified_at=time.time(),
                         site=site,
+                        live=True,
                     )
                     number, sent_at = number + 1, time.monotonic()
         finally:

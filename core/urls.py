@@ -1,9 +1,9 @@
 """One spelling for each page, and the question of whether a URL is on the publisher's sites."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from urllib.parse import quote, unquote_to_bytes, urlencode
+from urllib.parse import parse_qsl, quote, unquote_to_bytes, urlencode
 
 from yarl import URL
 
@@ -41,8 +41,10 @@ def _path(url: URL) -> str:
     return "/".join(quote(unquote_to_bytes(segment), safe="!$&'()*+,=:@") for segment in segments)
 
 
-def _query(pairs: Iterable[tuple[str, str]]) -> str:
-    query = urlencode(sorted(set(pairs)))
+def _query(url: URL, keeps: Callable[[str], bool]) -> str:
+    """Values in an older charset than UTF-8 keep their bytes, or they would all look alike."""
+    pairs = parse_qsl(url.raw_query_string, keep_blank_values=True, errors="surrogateescape")
+    query = urlencode(sorted({pair for pair in pairs if keeps(pair[0])}), errors="surrogateescape")
     return f"?{query}" if query else ""
 
 
@@ -115,7 +117,7 @@ class Sites:
         """The canonical path and query."""
         if not url.raw_query_string:
             return _path(url)
-        return _path(url) + _query(pair for pair in url.query.items() if pair[0] in self._parameters)
+        return _path(url) + _query(url, lambda name: name in self._parameters)
 
     def landing_url(self, text: str) -> str | None:
         """Where an ad's landing page is held. It keeps its query, which the advertiser chose."""
@@ -124,4 +126,4 @@ class Sites:
             return None
         found = self.locate(url)
         origin = found[0].origin if found else str(url.origin())
-        return origin + _path(url) + _query(p for p in url.query.items() if not _TRACKING.fullmatch(p[0]))
+        return origin + _path(url) + _query(url, lambda name: not _TRACKING.fullmatch(name))

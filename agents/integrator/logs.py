@@ -9,7 +9,9 @@ from itertools import compress
 from agents.runtime.calls import ImportChunk
 from agents.runtime.messages import News
 from core.errors import Refusal
+from core.logs.combined import as_if_cut
 from core.logs.fingerprints import Fingerprints
+from core.logs.hit import Hit
 from core.logs.pattern import Pattern
 from core.logs.reader import Reader, Rejected
 from core.logs.totals import Totals
@@ -21,7 +23,11 @@ from storage.blobs import Published
 from storage.concepts import CONTENT
 from storage.database import Connection, Database
 
+MAX_UNREADABLE_LINES = 100_000  # at the start of a file
+MAX_UNREADABLE_LIVE_LINES = 100
+
 _MAX_REMEMBERED_URLS = 50_000
+_URLS_A_TRANSACTION = 400
 
 
 class LogImporter:
@@ -50,9 +56,9 @@ class LogImporter:
         if chunk.upload != self._upload:
             self._upload, self._wanted = chunk.upload, set()
 
-        reader, format = file.progress.reader, self._settings.logs.format
+        reader, before, format = file.progress.reader, file.progress.totals, self._settings.logs.format
         hits, rejected = reader.read(chunk.data, chunk.modified_at, Pattern(format) if format else None)
-        _refuse_unless_log(chunk, reader, rejected)
+        _refuse_unless_log(chunk, reader, rejected, before)
         prints = Fingerprints(hits, rejected, self._key)
         with self._database.read() as connection:
             new = prints.new(*imports.seen(connection, file.id, prints.batches()))
@@ -60,27 +66,46 @@ class LogImporter:
             new[:] = False
         new_hits = list(compress(hits, new.tolist()))
         new_rejected = list(compress(rejected, new[len(hits) :].tolist()))
-        traffic = self._interpreter(chunk.site).traffic(new_hits, cache(self._language))
-        if traffic.outside and not (chunk.number or traffic.views or traffic.bots):
+        if reader.format == "combined" and not before.format and new[0] and self._came_cut(hits[0], file.id):
+            del new_hits[0]
+        interpreter = self._interpreter(chunk.site)
+        names_site = before.names_site or chunk.names_site or interpreter.names_site(hits)
+        traffic = interpreter.traffic(new_hits, cache(self._language), names_site)
+        telling = (
+            not chunk.number and new.all() and (not chunk.live or len(hits) >= MAX_UNREADABLE_LIVE_LINES)
+        )
+        if telling and traffic.outside and not (traffic.views or traffic.bots):
             self._refuse_if_misdirected(chunk)
         with self._database.read() as connection:
             tagged = twins.find(connection, traffic.views)
         known = len(new) - len(new_hits) - len(new_rejected)
-        totals = file.progress.totals.plus(len(new_hits), known, traffic, new_rejected, reader.format)
+        totals = before.plus(len(new_hits), known, traffic, new_rejected, reader.format, names_site)
         progress = imports.Progress(chunk.number + 1, reader, totals)
         fresh, matched = prints.batches(new), [] if chunk.last else prints.batches(~new)
         urls = traffic.urls - self._wanted
 
+        self._want(sorted(urls), now)
         with self._database.write() as connection:
             id = imports.save(connection, chunk.upload, chunk.name, progress, chunk.last, now)
             imports.remember(connection, id, fresh, matched)
             _store(connection, replace(traffic, views=twins.keep_one(connection, traffic.views, tagged)), now)
-            pages.want(connection, sorted(urls), now)
         if len(self._wanted) < _MAX_REMEMBERED_URLS:
             self._wanted |= urls
         news = {News.PAGE_VIEWS: traffic.views, News.AD_EVENTS: traffic.ad_events, News.WANTED: urls}
         self._announce(*(subject for subject, items in news.items() if items))
         return totals
+
+    def _came_cut(self, first: Hit, file: int | None) -> bool:
+        """Whether a file's first line was counted while half-written, with no other line to compare it to."""
+        cuts = Fingerprints(as_if_cut(first), [], self._key)
+        with self._database.read() as connection:
+            return not cuts.new(*imports.seen(connection, file, cuts.batches())).all()
+
+    def _want(self, urls: list[str], now: float) -> None:
+        """Before the piece commits, and apart from it: that can be repeated, and would hold the lock long."""
+        for start in range(0, len(urls), _URLS_A_TRANSACTION):
+            with self._database.write() as connection:
+                pages.want(connection, urls[start : start + _URLS_A_TRANSACTION], now)
 
     def _refuse_if_misdirected(self, chunk: ImportChunk) -> None:
         """Lines that are taken in can't be imported again, so a mistyped site must not use them up."""
@@ -99,11 +124,15 @@ class LogImporter:
         return self._known_language.value
 
 
-def _refuse_unless_log(chunk: ImportChunk, reader: Reader, rejected: list[Rejected]) -> None:
+def _refuse_unless_log(chunk: ImportChunk, reader: Reader, rejected: list[Rejected], before: Totals) -> None:
     """An empty file, or a W3C header alone, is a log of a quiet day."""
-    if reader.format or not (rejected or (chunk.data.strip() and not reader.header.width)):
+    patience = MAX_UNREADABLE_LIVE_LINES if chunk.live else 0 if chunk.last else MAX_UNREADABLE_LINES
+    unreadable = (
+        rejected or before.rejected or before.known or (chunk.data.strip() and not reader.header.width)
+    )
+    if reader.is_log or reader.lines < patience or not unreadable:
         return
-    example = f" Line {rejected[0].line}: {rejected[0].cause}." if rejected else ""
+    example = next((f" Line {bad.line}: {bad.cause}." for bad in before.problems or rejected), "")
     raise Refusal(
         f"{chunk.name} is not a log that can be read, and nothing was imported from it.{example} "
         "Give an access log in UTF-8 (common, combined, W3C or JSON lines), or set logs.format"

@@ -47,6 +47,7 @@ def _import_logs(invocation: Invocation, paths: tuple[str, ...], site: str | Non
 
     api, refusals = invocation.api, []
     uploads: dict[str, Answer] = {}
+    names_site = False
     with progress() as update, suppress(*[KeyboardInterrupt] if follow else []):
         for path in upload.files(paths):
             try:
@@ -58,8 +59,9 @@ def _import_logs(invocation: Invocation, paths: tuple[str, ...], site: str | Non
                 for piece, done in pieces:
                     totals = uploads[piece.upload] = {
                         "file": piece.name,
-                        **api.post("import", **asdict(piece)),
+                        **api.post("import", **asdict(piece) | {"names_site": names_site}),
                     }
+                    names_site = follow and totals["names_site"]
                     doing = (
                         f"Following {piece.name}:" if done is None else f"Importing {piece.name}: {done:.0%},"
                     )
@@ -77,6 +79,8 @@ def _import_logs(invocation: Invocation, paths: tuple[str, ...], site: str | Non
             print_table([{key: file[key] for key in ("file", "format", *_COUNTS)} for file in files])
         for file in files:
             _say_problems(file["file"], file["problems"])
+            if file["outside"]:
+                say(f"{file['file']}: {file['outside']:,} views of other hosts or folders were left out.")
 
     invocation.show(answer, for_people)
 

@@ -3,20 +3,21 @@
 import re
 from collections.abc import Mapping
 
-from core.logs.hit import BadLine, Hit, read_status, split_request
+from core.logs.hit import BadLine, Hit, NoRequest, read_status, split_request
 
 # For each role its names, best first: W3C, nginx, Caddy, Traefik, and what people call them in JSON.
 _NAMES = {
     "time": "time_iso8601 time_local startutc startlocal ts @timestamp timestamp datetime time msec",
     "date": "date",
-    "client": "c_ip client_ip remote_addr remote_ip clienthost clientaddr clientip remoteip client ip",
+    "client": "c_ip client_ip remote_addr remote_ip clienthost clientaddr clientip remoteip remoteaddr "
+    "remote_address remoteaddress remote_host client ip",
     "forwarded": "x_forwarded_for forwarded_for xff cf_connecting_ip true_client_ip x_real_ip",
     "host": "x_host_header cs_host host requesthost server_name vhost",
     "request": "request",
     "method": "cs_method request_method requestmethod method",
-    "target": "request_uri requestpath cs_uri cs_uri_stem uri url path",
+    "target": "request_uri requesturi requestpath cs_uri cs_uri_stem uri url path",
     "query": "cs_uri_query query_string args query",
-    "status": "sc_status status downstreamstatus status_code response_status",
+    "status": "sc_status status downstreamstatus status_code statuscode response_status response",
     "referrer": "referer referrer",
     "agent": "user_agent useragent agent ua",
     "uid": "uid",
@@ -74,7 +75,7 @@ def assemble(values: Mapping[str, str], identity: str, at: float, dated: bool = 
         request = given["request"]
         method, target = (method, request) if request[0] == "/" else split_request(request)
     elif not target:
-        raise BadLine("there is no request, as when a connection times out")
+        raise NoRequest
     if not ad and "query" in given and "?" not in target:
         target += "?" + given["query"].removeprefix("?")
     status = (

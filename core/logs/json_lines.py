@@ -38,13 +38,19 @@ def _text(value: object) -> str:
     return str(value) if isinstance(value, str | int | float) else ""
 
 
+def _by_role(record: dict[str, Any]) -> dict[str, str]:
+    row = tuple(record.values())
+    return {role: _text(row[position]) for role, position in _columns(tuple(record)).items()}
+
+
 def parse(line: str) -> Hit:
     try:
         record = _flatten(_DECODER.decode(_HEX_RUN.sub(_as_json, line) if "\\x" in line else line))
     except (msgspec.DecodeError, RecursionError):
         raise BadLine("it is not a whole JSON object") from None
-    row = tuple(record.values())
-    values = {role: _text(row[position]) for role, position in _columns(tuple(record)).items()}
+    values = _by_role(record)
+    if "" in values.values() or "-" in values.values():  # the next best field may have a value
+        values |= _by_role({name: value for name, value in record.items() if value not in ("", "-", None)})
     if lack := fields.lacking(values):
         raise BadLine(f"the JSON object has no {lack}")
     if "status" not in values and "ad" not in values:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 from core.logs import combined, json_lines
-from core.logs.hit import MAX_LINE_BYTES, BadLine, Hit
+from core.logs.hit import MAX_LINE_BYTES, BadLine, Hit, NoRequest, as_text
 from core.logs.pattern import Pattern
 from core.logs.times import DAY
 from core.logs.w3c import Header
@@ -24,6 +24,7 @@ class Reader(msgspec.Struct):
 
     lines: int = 0
     format: str = ""  # of the first line that could be read
+    is_log: bool = False  # some line had the shape of a log's, if only a timeout's
     header: Header = msgspec.field(default_factory=Header)
     latest_format: str = ""
     latest_quotes: int = 0
@@ -37,7 +38,7 @@ class Reader(msgspec.Struct):
         unended = self.lines + len(lines) if lines and not data.endswith((b"\n", b"\r")) else None
         header, latest = self.header, ""
         for number, raw in enumerate(lines, self.lines + 1):
-            line = raw.decode(errors="replace").strip(" \ufeff")
+            line = as_text(raw).strip(" \0\ufeff")
             try:
                 if len(raw) > MAX_LINE_BYTES:
                     raise BadLine(f"it is longer than {MAX_LINE_BYTES:,} bytes")
@@ -47,9 +48,11 @@ class Reader(msgspec.Struct):
                     header.read(line)
                     continue
                 name, hit = self._parse(line, pattern)
+                self.is_log = True
                 if number == unended:
                     self._check_whole(name, line, latest)
             except BadLine as error:
+                self.is_log |= isinstance(error, NoRequest)
                 hint = " (if half-written, it will count once whole)" if number == unended else ""
                 rejected.append(Rejected(number, f"{error}{hint}", line[:MAX_LINE_BYTES]))
             else:

@@ -24,11 +24,19 @@ class Totals(msgspec.Struct, frozen=True):
     rejected: int = 0
     known: int = 0
     bots: int = 0  # would-be page views and ad events
+    outside: int = 0  # would-be page views of other hosts and folders
+    names_site: bool = False  # whether some line, new or known, gave a site's host as its own
     format: str = ""
     problems: tuple[Problem, ...] = ()
 
     def plus(
-        self, records: int, known: int, traffic: Traffic, rejected: Sequence[Rejected], format: str
+        self,
+        records: int,
+        known: int,
+        traffic: Traffic,
+        rejected: Sequence[Rejected],
+        format: str,
+        names_site: bool,
     ) -> "Totals":
         problems = (Problem(line, cause) for line, cause, _ in rejected[: MAX_PROBLEMS - len(self.problems)])
         return Totals(
@@ -38,6 +46,8 @@ class Totals(msgspec.Struct, frozen=True):
             self.rejected + len(rejected),
             self.known + known,
             self.bots + traffic.bots,
+            self.outside + traffic.outside,
+            names_site,
             format,
             (*self.problems, *problems),
         )

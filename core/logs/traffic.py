@@ -39,6 +39,8 @@ _PAGE_ENDINGS = frozenset(
         "action",
     )
 )
+_WORDS = re.compile(r"(?:_|\d+-)[\w%(),-]+")  # after the dot in St._Louis or python-3.12-is-out
+_DOMAIN = re.compile(r"(?:.*\.[a-z][\w-]*|localhost)\.?(?::\d+)?", re.IGNORECASE)
 _WHOLE_URL = re.compile(r"https?://([^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)
 _SEARCH_ENGINE = re.compile(
     r"https?://(?:[\w-]+\.){0,3}"
@@ -56,13 +58,19 @@ class Traffic:
     urls: set[str] = field(default_factory=set)  # canonical, of the pages
     ads: set[tuple[str, str]] = field(default_factory=set)  # campaigns and names
     bots: int = 0
-    outside: int = 0  # pages that are not in the site's folder
+    outside: int = 0  # pages of other hosts, or not in the site's folder
 
 
 def is_page(path: str) -> bool:
     """Whether a path names something to read, rather than an asset or a script."""
     _, dot, ending = path.rpartition("/")[2].partition(";")[0].rpartition(".")
-    return (not dot or ending.lower() in _PAGE_ENDINGS) and "/cgi-bin/" not in path and "/htbin/" not in path
+    readable = not dot or ending.lower() in _PAGE_ENDINGS or bool(_WORDS.fullmatch(ending[:200]))
+    return readable and "/cgi-bin/" not in path and "/htbin/" not in path
+
+
+def _host_of(hit: Hit) -> str:
+    whole = None if hit.target.startswith("/") else _WHOLE_URL.fullmatch(hit.target)
+    return (whole[1] if whole else hit.host)[:_MAX_CACHED_LENGTH]
 
 
 def _chosen_site(sites: Sites, name: str | None) -> Site | None:
@@ -86,8 +94,13 @@ class Interpreter:
         self._uid_consent = settings.logs.uid_consent
         self._key = key
         self._cached_page = lru_cache(maxsize=32_768)(self._find_page)
+        self._own_origin = lru_cache(maxsize=1024)(self._find_own_origin)
 
-    def traffic(self, hits: Iterable[Hit], language: Callable[[], str]) -> Traffic:
+    def names_site(self, hits: Iterable[Hit]) -> bool:
+        return any(map(self._own_origin, {hit.host[:_MAX_CACHED_LENGTH] for hit in hits}))
+
+    def traffic(self, hits: Iterable[Hit], language: Callable[[], str], names_site: bool) -> Traffic:
+        """In a log that names one of the sites, other domains are neighbours. Otherwise: its old names."""
         traffic = Traffic()
         people: dict[tuple[str, ...], tuple[int | None, int]] = {}
         for hit in hits:
@@ -100,6 +113,9 @@ class Interpreter:
                 or hit.method != "GET"
                 or not (is_page(hit.target.partition("?")[0]) or hit.target[0] != "/")
             ):
+                continue
+            elif names_site and not self._own_origin(host := _host_of(hit)) and _DOMAIN.fullmatch(host):
+                traffic.outside += 1
                 continue
             elif not (page := self._page(hit.host, hit.target)) or not page[2]:
                 traffic.outside += page is None
@@ -169,7 +185,9 @@ class Interpreter:
         """The canonical URL, its id, and whether it is a page; None outside the site's folder."""
         if whole := _WHOLE_URL.fullmatch(target):
             host, target = whole.groups()
-        url = parse_url(self._origin(host) + ("" if target.startswith("/") else "/") + target)
+        usual = self._site.origin if self._site else "http://site.invalid"
+        origin = self._own_origin(host[:_MAX_CACHED_LENGTH]) or usual
+        url = parse_url(origin + ("" if target.startswith("/") else "/") + target)
         if url is None:
             return None
         if self._site is None:
@@ -182,13 +200,13 @@ class Interpreter:
             (canonical, page_id(canonical), is_page(url.path)) if len(canonical) <= MAX_URL_LENGTH else None
         )
 
-    def _origin(self, host: str) -> str:
+    def _find_own_origin(self, host: str) -> str | None:
         """A server logs the port that it listens on, which behind a proxy is not the site's."""
         for authority in (host, without_port(host)) if host else ():
             url: URL | None = parse_url(f"http://{authority}")
             if url and self._sites.hosts(url):
                 return str(url.origin())
-        return self._site.origin if self._site else "http://site.invalid"
+        return None
 
     def _search(self, hit: Hit, language: Callable[[], str]) -> str:
         text = self._searched(hit.target)

@@ -11,7 +11,8 @@ from core.logs.hit import BadLine, Hit
 from core.logs.times import Calendar, read_time, time_of_day
 
 _DIRECTIVE = re.compile(r"#\s*(date|fields)\b\s*:?([^#]*)", re.IGNORECASE)
-_VALUE = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+)')
+_VALUE = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\S+)', re.ASCII)
+_BARE_VALUE = re.compile(r"\S+", re.ASCII)  # IIS leaves no-break and ideographic spaces as they are
 
 _read_date = lru_cache(maxsize=64)(read_time)
 
@@ -40,7 +41,7 @@ class Header(msgspec.Struct):
     def _split(self, line: str) -> list[str]:
         values = line.split("\t")
         if len(values) != self.width:
-            values = line.split()
+            values = line.split() if line.isascii() else _BARE_VALUE.findall(line)
             if '"' in line and (len(values) != self.width or ' "' in line):
                 values = [bare or quoted.replace('""', '"') for quoted, bare in _VALUE.findall(line)]
         if len(values) != self.width:

@@ -2,6 +2,7 @@ import json
 import os
 import secrets
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import msgspec
@@ -10,6 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from agents.integrator import Integrator
+from agents.page_sessions import PageSessions
 from agents.runtime.calls import ImportChunk
 from agents.runtime.messages import News
 from console.upload import pieces
@@ -38,10 +40,10 @@ def integrator(database, announced=None, **changes):
     return unstarted(Integrator, database, msgspec.convert({"sites": [SITE]} | changes, Settings), announced)
 
 
-def chunks(*texts, modified_at=NOON, site=None):
+def chunks(*texts, modified_at=NOON, site=None, **options):
     same = {"upload": secrets.token_hex(), "name": "a.log", "modified_at": modified_at, "site": site}
     return [
-        ImportChunk(number=number, data=text.encode(), last=number == len(texts) - 1, **same)
+        ImportChunk(number=number, data=text.encode(), last=number == len(texts) - 1, **same, **options)
         for number, text in enumerate(texts)
     ]
 
@@ -61,6 +63,12 @@ def counts(totals):
 def stored(database, log=page_views.LOG):
     with database.read() as connection:
         return log.read(connection, 0, 10**6)[0]
+
+
+def sessions(database):
+    unstarted(PageSessions, database).catch_up()
+    with database.read() as connection:
+        return PageSessions.describe(connection)["sessions"]
 
 
 def urls(database):
@@ -104,6 +112,11 @@ def test_each_awkward_log_gives_its_result_once(database, case, paths, seconds, 
     assert expected.count(None) == clients.count(None)
 
 
+def test_times_in_three_zones_make_one_session(database):
+    send_file(integrator(database), CASES / "01-half-hour-zone.log")
+    assert sessions(database) == 1
+
+
 def test_a_grown_file_adds_only_its_new_lines(database):
     agent = integrator(database)
     send_file(agent, CASES / "19a-reimport.log")
@@ -139,6 +152,57 @@ def test_a_half_written_line_is_neither_lost_nor_doubled(database, cut, order):
         send(agent, text)
     assert sorted(urls(database)) == ["/a", "/b", "/c"]
     assert len({view.visitor for view in stored(database)}) == 1
+
+
+@pytest.mark.parametrize("ending", ["", ' "192.0.2.9"'])
+def test_a_half_written_line_that_is_alone_in_its_file_counts_once(database, ending):
+    agent, whole = integrator(database), line(agent="Firefox/128.0").rstrip() + ending
+    cuts = range(whole.index(" 200 "), len(whole) + 1)
+    for cut in cuts:
+        text = whole.replace("/a", f"/{cut:03}")
+        with suppress(Refusal):
+            send(agent, text[: cut + 2])
+        send(agent, f"{text}\n")
+        assert send(agent, f"{text}\n")["records"] == 0
+    assert urls(database) == [f"/{cut:03}" for cut in cuts]
+
+
+def test_a_log_may_begin_with_whole_pieces_of_bad_lines_but_not_without_end(database, monkeypatch):
+    agent = integrator(database)
+    assert counts(send(agent, "rubbish\n" * 3000, "rubbish\n", line())) == (1, 1, 3001)
+    monkeypatch.setattr("agents.integrator.logs.MAX_UNREADABLE_LINES", 3)
+    with pytest.raises(Refusal, match=r"is not a log.* Line 1:"):
+        send(agent, "a\nb\n", "c\n", line())
+
+
+def test_a_live_log_is_not_judged_by_its_first_line(database):
+    agent = integrator(database, sites=[f"{SITE}/blog/"])
+    assert counts(send(agent, "rubbish\n", line("/blog/a"), live=True)) == (1, 1, 1)
+    assert counts(send(agent, line("/shop"), line("/blog/b"), live=True)) == (2, 1, 0)
+    assert counts(send(agent, "more rubbish\n", live=True)) == (0, 0, 1)
+    with pytest.raises(Refusal, match="is not a log"):
+        send(agent, "prose\n" * 100, line(), live=True)
+
+
+def test_a_log_may_grow_by_lines_outside_the_sites_folder(database):
+    agent = integrator(database, sites=[f"{SITE}/blog/"])
+    send(agent, line("/blog/a"))
+    assert send(agent, line("/blog/a") + line("/shop"))["outside"] == 1
+
+
+def test_other_domains_are_left_out_of_a_log_that_names_the_site(database):
+    agent = integrator(database)
+    hosts = ["shop.example:443", "www.example.org:443", "_", "203.0.113.5", "shop.example"]
+    first, *rest = (f"{host} {line(f'/{number}')}" for number, host in enumerate(hosts))
+    assert send(agent, first + rest[0], *rest[1:])["outside"] == 2
+    assert send(agent, f"shop.example {line('/rotated')}", names_site=True)["outside"] == 1
+    send(agent, f"old-name.example {line('/5')}")
+    assert urls(database) == ["/1", "/2", "/3", "/5"]
+
+
+def test_bytes_that_are_not_utf8_name_the_page_that_their_escapes_name(database):
+    send(integrator(database), "".join(map(line, [r"/caf\xe9", "/caf%e9", "/?id=%E9", "/?id=%E8"])))
+    assert urls(database) == ["/caf%E9", "/caf%E9", "/?id=%E9", "/?id=%E8"]
 
 
 def test_a_piece_sent_again_to_a_new_agent_changes_nothing(database):
@@ -219,14 +283,16 @@ def test_a_forgotten_visitors_lines_are_nobodys(database):
 
 def test_assets_errors_and_bots_are_records_but_not_page_views(database):
     readable = ["/", "/v1.2/a", "/a.HTML", "/a.php", "/a.aspx", "/a.jsp;jsessionid=1.2"]
+    readable += ["/St._Louis", "/python-3.12-is-out"]
     other = line("/a.css?v=b") + line("/cgi-bin/a") + line(status=404) + line().replace("GET", "POST")
     totals = send(integrator(database), "".join(map(line, readable)) + other + line(agent="Googlebot/2.1"))
-    assert (counts(totals), totals["bots"]) == ((11, 6, 0), 1)
+    assert (counts(totals), totals["bots"]) == ((13, 8, 0), 1)
 
 
 def test_a_path_belongs_to_its_own_host_or_the_named_site_or_the_first(database):
     agent = integrator(database, sites=[SITE, "https://b.example", "https://c.example/blog"])
-    send(agent, line("/1") + "www.b.example:8080 " + line("/2") + "d.example " + line("/3"))
+    send(agent, line("/1") + "www.b.example:8080 " + line("/2"))
+    send(agent, "d.example " + line("/3"))
     send(agent, line("/blog/4") + line("/shop") + line("http://example.org/5"), site="c.example")
     assert urls(database) == ["/1", "https://b.example/2", "/3", "https://c.example/blog/4", "/5"]
     with pytest.raises(Refusal, match="not one of the sites"):
@@ -269,6 +335,10 @@ def test_the_log_of_a_quiet_day_is_no_error(database, text):
     assert counts(send(integrator(database), text)) == (0, 0, 0)
 
 
+def test_a_log_of_nothing_but_timeouts_is_a_log(database):
+    assert counts(send(integrator(database), line().replace("GET /a HTTP/1.1", "-"))) == (0, 0, 1)
+
+
 def test_inspection_shows_totals_and_a_bounded_list_of_problems(database):
     send(integrator(database), line() + "rubbish\n" * 15, "rubbish\n" * 15)
     with database.read() as connection:
@@ -297,6 +367,8 @@ def test_real_logs_give_their_known_counts(database, real_data, name, section):
     if section:
         assert counts(totals) == (expected[section]["records"], expected[section]["page_views"], 0)
         assert len({view.visitor for view in stored(database)}) == expected[section]["visitors"]
+        if name.startswith("nasa"):
+            assert sessions(database) == expected[section]["sessions"]
     else:  # the known count has bots in, and leaves out one bot's request for a .php page
         assert (totals["records"], totals["rejected"]) == (expected["records"], 0)
         assert totals["page_views"] + totals["bots"] == expected["page_views"] + 1

@@ -12,6 +12,7 @@ from core.logs.hit import MAX_LINE_BYTES
 from core.logs.pattern import Pattern
 from core.logs.reader import Reader
 from tests.support import BROWSER, CASES
+from tests.support.damage import mutated
 
 NOON = datetime(2024, 3, 4, 12, tzinfo=UTC).timestamp()
 STAMP = "[04/Mar/2024:12:00:00 +0000]"
@@ -88,11 +89,15 @@ def apache_format(at, client, path, query, status, agent):
     return f'example.org {at:%F %T %z} {client} GET {path}?{query} {status} "{apache_escaped(agent)}" 1500'
 
 
+def with_virtual_host(*request):
+    return f"example.org:443 {combined(*request)}"
+
+
 def longer_combined(*request):
     return combined(*request) + " 0.003"
 
 
-WRITERS = dict.fromkeys((combined, iis, cloudfront, nginx_json, caddy, traefik), "")
+WRITERS = dict.fromkeys((combined, with_virtual_host, iis, cloudfront, nginx_json, caddy, traefik), "")
 WRITERS |= {nginx_format: NGINX, apache_format: APACHE}
 WRITERS[longer_combined] = '%h %l %u %t "%r" %>s %b "%{Referer}i" "%{User-Agent}i" %T'
 SAMPLE = (datetime.fromtimestamp(NOON, UTC), "192.0.2.1", "/a", "q=b", 200, BROWSER)
@@ -134,6 +139,12 @@ def test_a_last_line_cut_anywhere_is_rejected_or_is_the_same_request(write):
         (f"192.0.2.1 - Jo Doe {TAIL}", "", "192.0.2.1", ""),
         (f"192.0.2.1  -\t-   {TAIL}  0.003 TLSv1.3", "", "192.0.2.1", ""),
         (f"[2001:db8::1]:5000 - - {TAIL}", "", "[2001:db8::1]:5000", ""),
+        (f'\t192.0.2.1 - "" {TAIL}', "", "192.0.2.1", ""),
+        (f'\0\0"192.0.2.1, ::2" - - {TAIL}', "", "192.0.2.1,::2", ""),
+        (f"::1 - - {TAIL} 0.003 192.0.2.1, 10.0.0.1", "", "::1", "192.0.2.1, 10.0.0.1"),
+        (f"::1 - - {TAIL} 10.0.0.1:8000", "", "::1", ""),
+        (f'192.0.2.1 - - {TAIL} 12 "web@docker" "http://10.0.0.2:80" 3ms', "", "192.0.2.1", ""),  # Traefik
+        (f"192.0.2.1 - - {TAIL}".replace('"-"', '"/?q="a b""'), "", "192.0.2.1", ""),
         (f'::1 - - {TAIL} "example.org" "192.0.2.1, ::2"', "", "::1", "192.0.2.1, ::2"),
         (f'::1 - - {TAIL} upstream="10.0.0.1:80" xff="192.0.2.1"', "", "::1", "192.0.2.1"),
     ],
@@ -146,7 +157,34 @@ def test_a_combined_line_may_have_more_before_and_after(line, host, client, forw
 
 def test_a_request_may_hold_spaces_bare_quotes_and_bytes_that_are_not_utf8():
     hits, _ = read(f'h - - {STAMP} "GET /a b">\xe9 HTTP/1.0" 200 5\n'.encode("latin-1"))
-    assert [hit.target for hit in hits] == ['/a b">\ufffd']
+    assert [hit.target for hit in hits] == ['/a b">%E9']
+
+
+@pytest.mark.parametrize(
+    ("format", "line"),
+    [
+        ('LogFormat "%h|%t|\\"%r\\"|%>s" mine', f'::1|{STAMP}|"GET /a HTTP/1.1"|200'),
+        (
+            "log_format mine escape=none '$remote_addr|$msec|'\n  '$request|$status';",
+            f"::1|{NOON}|GET /a HTTP/1.1|200",
+        ),
+        ("%a:%{remote}p|%{%s}t|%U%q|%{ratio}n%%|%>s", f"::1:5000|{NOON:.0f}|/a|40%|200"),
+        ("%h|[%{%d/%b/%Y:%T}t.%{msec_frac}t %{%z}t]|%U", "::1|[04/Mar/2024:13:00:00.000 +0100]|/a"),
+        ("$remote_addr|[$time_local]|$host$uri$is_args$args|$status", f"::1|{STAMP}|example.org/a|200"),
+    ],
+)
+def test_a_format_string_may_be_a_whole_directive_and_its_variables_may_touch(format, line):
+    hit = one(line, format)
+    assert (hit.client, hit.at, hit.target, hit.status) == ("::1", NOON, "/a", 200)
+
+
+def test_an_empty_json_field_gives_way_to_the_next_best():
+    hit = one('{"ts": 1709553600, "client_ip": "", "remote_addr": "::1", "uri": "/a", "status": 200}')
+    assert hit.client == "::1"
+
+
+def test_only_ascii_spaces_part_w3c_values():
+    assert one("#Fields: date time cs-uri-stem\n2024-03-04 12:00:00 /a\u3000b").target == "/a\u3000b"
 
 
 def test_a_duration_or_a_header_is_not_taken_for_the_field_that_it_resembles():
@@ -158,7 +196,7 @@ def test_a_duration_or_a_header_is_not_taken_for_the_field_that_it_resembles():
 
 def test_nginx_hex_escapes_in_json_are_decoded():
     hits, _ = read((CASES / "18-nginx-hex-escape.jsonl").read_bytes())
-    assert (hits[0].agent, hits[0].at) == ('Mozilla/5.0 (小米 8")', NOON)
+    assert (len(hits), hits[0].agent, hits[0].at) == (2, 'Mozilla/5.0 (小米 8")', NOON)
 
 
 @pytest.mark.parametrize(
@@ -213,15 +251,6 @@ def test_a_bad_line_has_a_number_and_a_cause_that_quotes_nothing(line, cause):
 def test_a_format_string_with_no_readable_time_or_url_is_refused(format):
     with pytest.raises(Refusal, match=r"logs\.format"):
         Pattern(format)
-
-
-def mutated(rng, data):
-    data = bytearray(data)
-    for _ in range(rng.randint(1, 4)):
-        start = rng.randrange(len(data) + 1)
-        junk = (rng.randbytes(1), b"", rng.choice(b'" \\[]{},:-#\t9%?').to_bytes() * rng.choice((1, 2, 50)))
-        data[start : start + rng.choice((0, 1, 1, 12))] = rng.choice(junk)
-    return bytes(data)
 
 
 @pytest.mark.parametrize("write", WRITERS)
