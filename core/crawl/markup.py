@@ -1,7 +1,7 @@
 """What a page tells a crawler: its links, its canonical URL, and whether it wants to be left out."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from lxml import etree
@@ -16,10 +16,7 @@ SHELL_LENGTH = 100  # characters of text, below which a page with scripts and no
 
 _REFRESH = re.compile(r"""\s*0\s*[;,]\s*url\s*=\s*['"]?([^'"]+)""", re.IGNORECASE)
 _ADDRESSED = re.compile(r"\s*(?!max-|unavailable_after)([\w-]+)\s*:(.*)")  # as in "otherbot: noindex"
-_LINKS = etree.XPath(
-    "//a/@href | //area/@href | //frame/@src | //iframe/@src | //link[@rel='next' or @rel='prev']/@href",
-    smart_strings=False,
-)
+_LINK_ATTRIBUTES = {"a": "href", "area": "href", "link": "href", "frame": "src", "iframe": "src"}
 _TEXT = etree.XPath("//body//text()[not(parent::script or parent::style or ancestor::noscript)]")
 
 
@@ -41,8 +38,7 @@ def read_markup(body: bytes, content_type: str, url: URL, robots_headers: Iterab
     declared = root.find(".//base[@href]")
     base = (None if declared is None else resolve(url, declared.get("href", ""))) or url
     directives = _directives(root, robots_headers)
-    hrefs: list[str] = _LINKS(root)  # type: ignore[assignment]
-    links = tuple(dict.fromkeys(href.partition("#")[0] for href in hrefs))[:MAX_LINKS]
+    links = tuple(dict.fromkeys(href.partition("#")[0] for href in _links(root)))[:MAX_LINKS]
     canonical = _canonical(root)
     return Markup(
         base,
@@ -51,6 +47,14 @@ def read_markup(body: bytes, content_type: str, url: URL, robots_headers: Iterab
         noindex=bool(directives & {"noindex", "none"}),
         needs_script=not links and _is_shell(root),
     )
+
+
+def _links(root: etree._Element) -> Iterator[str]:
+    """An XPath union of these would take quadratic time."""
+    for element in root.iter(*_LINK_ATTRIBUTES):
+        href = element.get(_LINK_ATTRIBUTES[element.tag])
+        if href is not None and (element.tag != "link" or element.get("rel") in ("next", "prev")):
+            yield href
 
 
 def _directives(root: etree._Element, headers: Iterable[str]) -> set[str]:

@@ -1,6 +1,7 @@
 """Sitemaps and sitemap indexes, in XML or plain text, gzipped or not."""
 
 import codecs
+import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +15,9 @@ from core.errors import Refusal
 MAX_SITEMAP_BYTES = 50 * 1024 * 1024  # the protocol's own limit
 MAX_ENTRIES = 200_000  # the protocol allows 50,000, which generators overstep
 MAX_ELEMENTS = 2_000_000
+
+_QUERIED_LOCATION = re.compile(rb"<loc>[^<&]*+&[^<]{0,2048}+")
+_BARE_AMPERSAND = re.compile(rb"&(?!#?\w+;)")
 
 
 @dataclass(frozen=True)
@@ -49,8 +53,11 @@ def _lines(body: bytes) -> Iterator[tuple[str, str]]:
 def _elements(body: bytes) -> Iterator[tuple[str, str]]:
     if b"<!ENTITY" in body:
         raise Refusal("declares XML entities")
+    # Two usual faults of generators: a warning before the declaration, and an unescaped query.
+    body = body[max(body.find(b"<?xml ", 0, 4096), 0) :]
+    body = _QUERIED_LOCATION.sub(lambda loc: _BARE_AMPERSAND.sub(b"&amp;", loc[0]), body, MAX_ENTRIES)
     try:
-        parsed = etree.iterparse(BytesIO(body), resolve_entities=False, recover=True)
+        parsed = etree.iterparse(BytesIO(body), resolve_entities=False, recover=True, remove_comments=True)
         for _, element in islice(parsed, MAX_ELEMENTS):
             parent = element.getparent()
             if parent is None:

@@ -9,7 +9,7 @@ from yarl import URL
 from core.crawl.bounds import is_public
 from core.crawl.links import LinkFilter, is_trap, link_cost
 from core.crawl.markup import read_markup
-from core.crawl.robots import Robots
+from core.crawl.robots import MAX_ROBOTS_BYTES, Robots
 from core.crawl.sitemaps import MAX_SITEMAP_BYTES, read_sitemap
 from core.errors import Refusal
 from core.urls import Sites
@@ -41,6 +41,24 @@ def test_our_own_group_in_robots_txt_wins_and_its_delay_is_capped():
     robots = Robots(text, URL(HOME))
     assert [robots.allows(URL(HOME + path)) for path in ("/a", "/a.php")] == [True, False]
     assert robots.delay_s == 60
+
+
+def test_a_group_is_ours_only_if_it_names_our_whole_product_token():
+    text = b"User-agent: Smart\rDisallow: /a\rUser-agent: SmartTargetBot/1.0\rDisallow: /b"
+    assert [Robots(text, URL(HOME)).allows(URL(HOME + path)) for path in ("/a", "/b")] == [True, False]
+    assert Robots(b"User-agent: Smart\nDisallow: /", URL(HOME)).allows(URL(HOME))
+
+
+def test_a_rule_that_the_size_limit_cuts_is_left_out():
+    text = b"\nUser-agent: *\nDisallow: /a\nDisallow: /".rjust(MAX_ROBOTS_BYTES + 1, b"#")
+    assert [Robots(text, URL(HOME)).allows(URL(HOME + path)) for path in ("/a", "/b")] == [False, True]
+
+
+def test_a_sitemap_may_follow_a_warning_and_hold_comments_and_bare_ampersands():
+    locations = ["<!-- new -->/a", "/b?tag=1&page=2", "/c?tag=1&amp;page=2", "<![CDATA[/d?tag=1&page=2]]>"]
+    entries = "".join(f"<url><loc>{location}</loc></url>" for location in locations)
+    found = read_sitemap(f'Warning: old PHP\n<?xml version="1.0"?><urlset>{entries}</urlset>'.encode())
+    assert found.pages == ["/a", *(f"/{name}?tag=1&page=2" for name in "bcd")]
 
 
 def test_a_sitemap_may_start_with_a_blank_line_or_be_plain_text():
