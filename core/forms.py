@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 Place = tuple[str | int, ...]
 
+MAX_MISTAKES = 200  # then the search for more stops
+
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -70,7 +72,13 @@ def choices(word: str, known: Iterable[str]) -> str:
     return (f"Did you mean {near[0]!r}? " if near else "") + f"Use one of: {', '.join(known)}."
 
 
+def _stop_if_many(mistakes: list[Mistake]) -> None:
+    if len(mistakes) >= MAX_MISTAKES:
+        raise Mistakes(mistakes)
+
+
 def _convert(kind: inspect.Type, value: object, place: Place, mistakes: list[Mistake]) -> Any:
+    _stop_if_many(mistakes)
     match kind:
         case inspect.Metadata():
             return _convert(kind.type, value, place, mistakes)
@@ -105,6 +113,7 @@ def _record(
     before = len(mistakes)
     values = {}
     for key, value in written.items():
+        _stop_if_many(mistakes)
         name = key.lower()
         if name not in fields:
             mistakes.append(Mistake((*place, key), f"unknown key. {choices(key, fields)}"))

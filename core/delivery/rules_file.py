@@ -9,7 +9,7 @@ import yaml
 from core.delivery.rules import RulesFile
 from core.delivery.rules_sheet import read_sheet
 from core.errors import Refusal
-from core.forms import Mistake, Mistakes, Place, fill
+from core.forms import MAX_MISTAKES, Mistake, Mistakes, Place, fill
 
 MAX_BYTES = 16_000_000
 MAX_DEPTH = 16
@@ -92,6 +92,12 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return mapping
 
 
+def _read_json(data: bytes) -> object:
+    if data.count(b",") > MAX_VALUES:
+        raise ValueError("its values need counting")
+    return json.loads(data, parse_float=str, parse_int=str, object_pairs_hook=_without_repeats)
+
+
 def read_rules(name: str, data: bytes) -> RulesFile:
     if len(data) > MAX_BYTES:
         raise Refusal(f"{name} is over {MAX_BYTES // 10**6} MB. Split it: `rules apply` merges files.")
@@ -101,8 +107,7 @@ def read_rules(name: str, data: bytes) -> RulesFile:
             return fill(RulesFile, read_sheet(name, data, reader.lines))
         try:
             # JSON is nearly YAML, so the YAML reader finds the line of any mistake in either.
-            as_json = json.loads(data, parse_float=str, parse_int=str, object_pairs_hook=_without_repeats)
-            return fill(RulesFile, as_json)
+            return fill(RulesFile, _read_json(data))
         except (ValueError, RecursionError):
             written = reader.read()
         except Mistakes:
@@ -135,5 +140,6 @@ def _wording(name: str, mistakes: list[Mistake], lines: dict[Place, int]) -> str
         line = next((f", line {lines[place]}" for place in enclosing if place in lines), "")
         sentences.append(f"{name}{line}: {mistake}")
     if len(mistakes) > _SHOWN_MISTAKES:
-        sentences.append(f"...and {len(mistakes) - _SHOWN_MISTAKES} more.")
+        least = "at least " if len(mistakes) >= MAX_MISTAKES else ""
+        sentences.append(f"...and {least}{len(mistakes) - _SHOWN_MISTAKES} more.")
     return "\n".join([*sentences, "Nothing was changed."])

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from msgspec import inspect
@@ -11,7 +12,9 @@ from msgspec import inspect
 from core.delivery.rules import Ad, Campaign
 from core.errors import Refusal
 from core.forms import Place, choices
-from core.tables import Table, date_reader, number_reader, read_table
+from core.tables import Row, Table, date_reader, number_reader, stream_table
+
+MAX_ROWS = 100_000  # that are not blank
 
 _Path = tuple[str, ...]
 
@@ -93,13 +96,26 @@ def _pairs(text: str) -> dict[str, list[str]]:
     return pairs
 
 
-def read_sheet(name: str, data: bytes, lines: dict[Place, int]) -> dict[str, Any]:
-    """What the same rules would be in YAML. `lines` is filled with where each part of them stood."""
-    table, known = read_table(name, data, ["advertiser"]), _columns()
-    for column in table.columns:
+def _read_table(name: str, data: bytes) -> Table:
+    separator, names, records = stream_table(name, data, ["advertiser"])
+    columns, known = tuple(filter(None, names)), _columns()
+    for column in columns:
         if column not in known:
             fix = choices(column, [c for c, (path, _) in known.items() if c == "_".join(path)])
             raise Refusal(f"{name}: the column {column!r} is not known. {fix}")
+    places = {column: names.index(column) for column in columns}
+    rows = [
+        Row(line, {column: cells[place] for column, place in places.items()})
+        for line, cells in islice(records, MAX_ROWS + 1)
+    ]
+    if len(rows) > MAX_ROWS:
+        raise Refusal(f"{name} has more than {MAX_ROWS:,} rows. Split it: `rules apply` merges files.")
+    return Table(separator, columns, rows)
+
+
+def read_sheet(name: str, data: bytes, lines: dict[Place, int]) -> dict[str, Any]:
+    """What the same rules would be in YAML. `lines` is filled with where each part of them stood."""
+    table, known = _read_table(name, data), _columns()
     paths = {column: known[column][0] for column in table.columns}
     if twins := [c for c in paths if list(paths.values()).count(paths[c]) > 1]:
         raise Refusal(f"{name}: the columns {twins[0]} and {twins[1]} mean the same. Keep one.")

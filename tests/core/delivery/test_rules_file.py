@@ -114,3 +114,12 @@ def test_apply_merges_by_id_and_prune_archives_the_rest():
         "changed": ["b"],
         "added": ["c"],
     }
+
+
+def test_json_has_the_same_limit_on_values_and_the_search_for_mistakes_ends(monkeypatch):
+    data = b'{"campaigns": [' + b"{}," * 2000 + b"{}]}"
+    with pytest.raises(Refusal, match=r"and at least 1\d\d more"):
+        read_rules("r.json", data)
+    monkeypatch.setattr("core.delivery.rules_file.MAX_VALUES", 1000)
+    with pytest.raises(Refusal, match="more than 1,000 values"):
+        read_rules("r.json", data)

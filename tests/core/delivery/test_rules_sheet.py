@@ -48,3 +48,10 @@ def test_a_spreadsheet_gives_the_same_rules_as_yaml(text):
 def test_a_mistake_in_a_spreadsheet_is_named_by_its_line(old, new, said):
     with pytest.raises(Refusal, match=said):
         read_rules("r.csv", PLAIN.replace(old, new).encode())
+
+
+def test_only_rows_that_are_not_blank_count_towards_the_limit(monkeypatch):
+    monkeypatch.setattr("core.delivery.rules_sheet.MAX_ROWS", 2)
+    assert read_rules("r.csv", (PLAIN + ",,,\n" * 5).encode()).campaigns
+    with pytest.raises(Refusal, match="more than 2 rows"):
+        read_rules("r.csv", (PLAIN + "b,B\n").encode())
