@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from jinja2 import Environment, PackageLoader
+
 _GRID_LINES = 4
 _LABELS = 6  # along the bottom
 
@@ -73,6 +75,32 @@ def plot(
         column_width=round(width, 3),
         zero=y(0),
     )
+
+
+class Axis(NamedTuple):
+    """A level axis that need not start at zero, for dots."""
+
+    step: float
+    first: int  # in steps
+    last: int
+
+    @classmethod
+    def spanning(cls, values: Sequence[float], least_step: float) -> "Axis":
+        step = _round_up(max(least_step, (max(values) - min(values)) / _GRID_LINES))
+        return cls(step, math.floor(min(values) / step), math.floor(max(values) / step) + 1)
+
+    def x(self, value: float) -> float:
+        return round(100 * (value / self.step - self.first) / (self.last - self.first), 2)
+
+    @property
+    def ticks(self) -> list[float]:
+        return [n * self.step for n in range(self.first, self.last + 1)]
+
+
+def standalone(template: str, /, **values: object) -> str:
+    """A page for a file of its own. `template` is a path in `console`, and extends `standalone.html`."""
+    environment = Environment(loader=PackageLoader("console", ""), autoescape=True, trim_blocks=True)
+    return environment.get_template(template).render(values)
 
 
 def _round_up(step: float) -> float:

@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
-from zoneinfo import ZoneInfo
+from itertools import takewhile
 
 from console import charts
 from console.admin import reports, standings
@@ -44,46 +44,47 @@ def day_label(day: date) -> str:
     return f"{day.day} {day:%b}"
 
 
-async def over(visit: Visit, period: str, **only: str) -> Delivery:
-    """`period` is a key of `PERIODS` or, for all campaigns together, of `LAST_HOUR`."""
-    today, days = visit.today, int(period) if period.isdecimal() else 1
-    first, step = today - timedelta(days - 1), "day" if days > 1 else "hour"
+async def _by(visit: Visit, step: str, days: int, only: Mapping[str, str]) -> Delivery:
+    today, zone = visit.today, visit.zone
+    first = today - timedelta(days - 1)
     report = await reports.report(visit.backend, reports.Query(by=step, first=first, last=today, **only))
-    found = {row[step]: row for row in report["rows"]}
-    if period in LAST_HOUR:
-        minutes = (await standings.last_hour(visit.backend, Given()))["rows"]
-        step, rows = "minute", _minutes(minutes, visit.zone)
-    elif step == "day":
-        rows = [(day_label(day := first + timedelta(n)), found.get(str(day), {})) for n in range(days)]
+    if step == "day":
+        labels = {str(day): day_label(day) for day in (first + timedelta(n) for n in range(days))}
     else:
-        starts = range(int(midnight(today, visit.zone)), int(time.time()) + 1, 3600)
-        hours = (datetime.fromtimestamp(at, visit.zone).replace(minute=0) for at in starts)
-        rows = [(f"{hour:%H:%M}", found.get(hour.isoformat(timespec="minutes"), {})) for hour in hours]
-    return Delivery(period, step, first, report["totals"], rows)
+        starts = range(int(midnight(today, zone)), int(time.time()) + 1, 3600)
+        hours = (datetime.fromtimestamp(at, zone).replace(minute=0) for at in starts)
+        labels = {hour.isoformat(timespec="minutes"): f"{hour:%H:%M}" for hour in hours}
+    found = {row[step]: row for row in report["rows"]}
+    rows = [(label, found.get(key, {})) for key, label in labels.items()]
+    return Delivery(str(days) if step == "day" else "today", step, first, report["totals"], rows)
 
 
-def _minutes(rows: list[Answer], zone: ZoneInfo) -> list[tuple[str, Answer]]:
-    quiet = next(
-        (place for place, row in enumerate(rows[:-_LEAST_MINUTES]) if row["impressions"]), -_LEAST_MINUTES
-    )
-    return [(f"{datetime.fromtimestamp(row['began_at'], zone):%H:%M}", row) for row in rows[quiet:]]
-
-
-async def as_asked(visit: Visit, periods: Mapping[str, str] = PERIODS, **only: str) -> Delivery:
-    """Unless the visitor has chosen, the shortest period that holds the last 30 days' impressions."""
-    if (asked := visit.asked("period")) in periods:
-        return await over(visit, asked, **only)
-    month = await over(visit, "30", **only)
-    if not month.totals["impressions"] or _shown(month.rows[:-7]):
-        return month
-    if _shown(month.rows[:-1]):
-        return await over(visit, "7", **only)
-    today = await over(visit, "today", **only)
-    if "hour" in periods and not _shown(today.rows[:-2]):
-        hour = await over(visit, "hour")
-        return hour if _shown(hour.rows) else today
-    return today
+async def _last_hour(visit: Visit, today: Delivery) -> Delivery:
+    minutes = (await standings.last_hour(visit.backend, Given()))["rows"]
+    rows = [(f"{datetime.fromtimestamp(row['began_at'], visit.zone):%H:%M}", row) for row in minutes]
+    quiet = len(list(takewhile(lambda row: not row["impressions"], minutes[:-_LEAST_MINUTES])))
+    return replace(today, period="hour", step="minute", rows=rows[quiet:])
 
 
 def _shown(rows: list[tuple[str, Answer]]) -> bool:
     return any(row.get("impressions") for _, row in rows)
+
+
+async def as_asked(visit: Visit, periods: Mapping[str, str] = PERIODS, **only: str) -> Delivery:
+    """Unless the visitor has chosen, the shortest period that holds the last 30 days' impressions.
+
+    `only` may name an advertiser or a campaign, if the periods leave out the last hour.
+    """
+    period = chosen = visit.asked("period") if visit.asked("period") in periods else ""
+    if not chosen:
+        month = await _by(visit, "day", 30, only)
+        if not month.totals["impressions"] or _shown(month.rows[:-7]):
+            return month
+        period = "7" if _shown(month.rows[:-1]) else "today"
+    if period.isdecimal():
+        return await _by(visit, "day", int(period), only)
+    today = await _by(visit, "hour", 1, only)
+    if chosen == "hour" or (not chosen and "hour" in periods and not _shown(today.rows[:-2])):
+        hour = await _last_hour(visit, today)
+        return hour if chosen or _shown(hour.rows) else today
+    return today

@@ -71,7 +71,7 @@ class Draft:
             place = form[f"{prefix}place"]
             ad_texts, removed = texts(AD, before.get(place, {}), prefix), bool(form.get(f"{prefix}remove"))
             ads.append(AdDraft(int(place) if place in before else None, ad_texts, removed))
-        kept_id = _shown(CAMPAIGN[:1], original) if original else {}
+        kept_id = {"id": _shown(CAMPAIGN, original)["id"]} if original else {}
         return cls(version, original, texts(CAMPAIGN, original) | kept_id, ads)
 
     def _ads(self) -> list[tuple[int | None, Written]]:

@@ -56,7 +56,7 @@ async def _form(visit: Visit, draft: Draft, status: int = 200, **extras: object)
         status,
         draft=draft,
         sections=fields.SECTIONS,
-        ad_fields=fields.AD,
+        ad_fields={field.name: field for field in fields.AD},
         advertisers=await campaigns.advertisers(visit.backend),
         **{"problems": {}, "overtaken": None, "added": False, "outlook": None} | extras,
     )

@@ -17,7 +17,7 @@ _LONG_TEXT = 10_000
 
 # A label, a hint and an example. A key that isn't here is labelled by its name.
 _ABOUT = {
-    "id": ("Id", "Names it in reports, and can't change", "spring-sale"),
+    "id": ("Id", "Its name in reports", "spring-sale"),
     "tier": ("Tier", "Sponsorships go first, and house ads last", ""),
     "share": ("Share of voice", "Of a sponsorship, from 0 to 1", "1"),
     "priority": ("Priority", "Multiplies the bid", "1"),

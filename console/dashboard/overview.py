@@ -28,7 +28,6 @@ async def overview(visit: Visit) -> web.Response:
         delivery=await delivery.as_asked(visit, periods),
         periods=periods,
         paced=limited[:_PACED_SHOWN],
-        campaigns=len(campaigns),
         **attention,
     )
 

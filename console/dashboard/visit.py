@@ -15,6 +15,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from console.admin.access import USER
 from console.admin.operation import Backend, Forbidden
+from console.charts import Axis
 from console.dashboard import wording
 from core.delivery.rules import UPLOADED_IMAGE
 from core.delivery.schedule import day_at
@@ -52,7 +53,7 @@ _templates = Environment(
 _templates.filters.update(wording.FILTERS)
 _templates.filters["entry"] = lambda key, mapping: mapping.get(key)
 _templates.tests["uploaded"] = lambda image: UPLOADED_IMAGE.fullmatch(image or "")
-_templates.globals["link"] = link
+_templates.globals.update(link=link, axis=Axis.spanning)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,26 @@ from core.delivery.rules import Pricing
 NOTHING = "–"
 
 _PRICED_PER = {"cpm": "thousand", "cpi": "impression", "cpc": "click", "cpa": "order"}
-_ABBREVIATIONS = {"ctr": "CTR", "cpc": "CPC", "cpa": "CPA", "ecpm": "eCPM", "url": "URL", "urls": "URLs"}
+_ABBREVIATIONS = {"ctr": "CTR", "cpc": "CPC", "cpa": "CPA", "ecpm": "eCPM", "urls": "URLs"}
+_SIGNALS = {
+    "page_meaning": "Page's meaning",
+    "page_subject": "Page's subject",
+    "page_topics": "Page's topics",
+    "page_words": "Shared words",
+    "reading": "This visit's reading",
+    "reading_long": "Past reading",
+    "topic": "This visit's topic",
+    "topic_long": "Long-run topic",
+    "search_long": "Past searches",
+    "search_meaning": "Search's meaning",
+    "pattern": "This visit's pattern",
+    "pattern_long": "Long-run pattern",
+    "clicked": "Clicked before",
+    "ad": "Its clicks overall",
+    "ad_by_subject": "Its clicks on the subject",
+    "ad_by_topic": "Its clicks on the topic",
+    "ad_by_pattern": "Its clicks in the pattern",
+}
 
 
 def figure(value: float | None) -> str:
@@ -38,6 +57,10 @@ def moment(at: float, zone: ZoneInfo) -> str:
 def words(key: str) -> str:
     text = key.removesuffix("_at").replace("_", " ")
     return _ABBREVIATIONS.get(key) or text[:1].upper() + text[1:]
+
+
+def signal(name: str) -> str:
+    return _SIGNALS.get(name) or words(name)
 
 
 def plural(number: int, noun: str) -> str:
@@ -67,5 +90,6 @@ def fact(value: object, name: str, zone: ZoneInfo) -> str:
 
 
 FILTERS: dict[str, Callable[..., str]] = {
-    each.__name__: each for each in (figure, money, percent, moment, words, plural, price, address, fact)
+    each.__name__: each
+    for each in (figure, money, percent, moment, words, signal, plural, price, address, fact)
 }

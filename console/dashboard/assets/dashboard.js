@@ -2,13 +2,13 @@
 
 const all = (selector) => document.querySelectorAll(selector);
 
-for (const button of all("[data-copy]")) {
-  button.hidden = !navigator.clipboard;
-  button.addEventListener("click", async () => {
-    await navigator.clipboard.writeText(document.getElementById(button.dataset.copy).textContent);
-    button.textContent = "Copied";
-  });
-}
+document.documentElement.classList.toggle("can-copy", !!navigator.clipboard);
+
+document.addEventListener("click", async ({ target }) => {
+  if (!target.dataset.copy) return;
+  await navigator.clipboard.writeText(document.getElementById(target.dataset.copy).textContent);
+  target.textContent = "Copied";
+});
 
 document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm;
@@ -31,8 +31,9 @@ async function refresh(live) {
       const stops = () => [...live.querySelectorAll("a, button, [tabindex]")];
       const focused = stops().indexOf(document.activeElement);
       const scrolled = [...all(".scroll")].map((box) => box.scrollLeft);
+      live.dataset.live = fresh.dataset.live;
       live.replaceChildren(...fresh.childNodes);
-      all(".scroll").forEach((box, place) => (box.scrollLeft = scrolled[place]));
+      all(".scroll").forEach((box, place) => (box.scrollLeft = scrolled[place] ?? 0));
       stops()[focused]?.focus({ preventScroll: true });
     }
   }
