@@ -66,9 +66,10 @@ def plot(
         Column(x(place), label, ["–" if value is None else wording(value) for value in readings])
         for place, (label, *readings) in enumerate(zip(labels, *series.values(), strict=True))
     ]
+    brief = _brief if step >= 10 else wording
     every = math.ceil(len(columns) / _LABELS)
     return Plot(
-        grid=[(y(line * step), wording(line * step)) for line in range(bottom, top + 1)],
+        grid=[(y(line * step), brief(line * step)) for line in range(bottom, top + 1)],
         traces=[Trace(name, runs(values)) for name, values in series.items()],
         columns=columns,
         labelled=columns[every // 2 :: every],
@@ -101,6 +102,14 @@ def standalone(template: str, /, **values: object) -> str:
     """A page for a file of its own. `template` is a path in `console`, and extends `standalone.html`."""
     environment = Environment(loader=PackageLoader("console", ""), autoescape=True, trim_blocks=True)
     return environment.get_template(template).render(values)
+
+
+def _brief(value: float) -> str:
+    """A grid line's value, short enough for the margin."""
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:g}{suffix}"
+    return f"{value:g}"
 
 
 def _round_up(step: float) -> float:

@@ -88,6 +88,12 @@ def print_facts(facts: Mapping[str, Any]) -> None:
         print_table(rows)
 
 
+def flat_figures(row: Mapping[str, Any]) -> dict[str, Any]:
+    """A row of a report, with a column for each reason for rejection."""
+    rejected = {f"rejected_{reason}": count for reason, count in row["rejected"].items()}
+    return {name: value for name, value in row.items() if name != "rejected"} | rejected
+
+
 def print_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]], file: TextIO | None = None) -> None:
     def cell(value: object) -> object:
         if isinstance(value, float):

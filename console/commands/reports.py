@@ -5,7 +5,7 @@ from datetime import datetime
 import click
 
 from console.commands.base import Answer, Invocation, invoked
-from console.output import print_csv, print_facts, print_table, say
+from console.output import flat_figures, print_csv, print_facts, print_table, say
 
 _DAY = click.DateTime(["%Y-%m-%d"])
 _STATEMENT = (
@@ -18,11 +18,6 @@ _STATEMENT = (
     "order_value",
     "spend",
 )
-
-
-def _flat(row: Answer) -> Answer:
-    rejected = {f"rejected_{reason}": count for reason, count in row["rejected"].items()}
-    return {name: value for name, value in row.items() if name != "rejected"} | rejected
 
 
 def _report_table(answer: Answer) -> None:
@@ -84,7 +79,7 @@ def report(
     """Show delivery and spend."""
 
     def as_csv(answer: Answer) -> None:
-        print_csv([*answer["by"], *_flat(answer["totals"])], map(_flat, answer["rows"]))
+        print_csv([*answer["by"], *flat_figures(answer["totals"])], map(flat_figures, answer["rows"]))
 
     answer = invocation.api.get(
         "report", by=",".join(by), first=first and first.date(), last=last and last.date(), **only

@@ -10,7 +10,9 @@ from console.dashboard.visit import Visit, page, redirect
 @page("/agents")
 async def diagram(visit: Visit) -> web.Response:
     status = await processes.status(visit.backend, Given())
-    return visit.render("agents.html", system=status, agents={a["name"]: a for a in status["agents"]})
+    agents, beats = {agent["name"]: agent for agent in status["agents"]}, visit.backend.caller.heartbeats
+    errors = {name: len(beats[name].errors) if name in beats else 0 for name in agents}
+    return visit.render("agents.html", system=status, agents=agents, errors=errors)
 
 
 @page("/agents/{agent}")

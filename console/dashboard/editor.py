@@ -25,6 +25,10 @@ from core.forms import Mistakes, fill
 _STAND_INS = {"id": "(draft)", "advertiser": "(draft)"}
 _STAND_IN_AD = {"title": "Draft", "url": "https://example.org/"}
 
+_ARCHIVED = (
+    "This campaign was archived while you were editing. Bring it back from the history, and save again."
+)
+
 
 class _Subject(msgspec.Struct, frozen=True):
     """What a form is about. It stands in the form's address, which carries any id exactly."""
@@ -111,8 +115,10 @@ async def submit(visit: Visit) -> web.Response:
         return await _form(visit, draft, 400, problems=draft.by_field(refusal.mistakes))
     except editing.Overtaken as refusal:
         newer = await _as_of(visit, _Subject(subject.campaign, refusal.version))
-        theirs = changes.diff(*(Rules(campaigns=(c,) if c else ()) for c in (original, newer)))
-        draft = draft.on_top_of(refusal.version, _written(newer)) if newer else replace(draft, version=0)
+        if not (original and newer):
+            return await _form(visit, draft, 409, problems={"": [_ARCHIVED]})
+        theirs = changes.diff(Rules(campaigns=(original,)), Rules(campaigns=(newer,)))
+        draft = draft.on_top_of(refusal.version, _written(newer))
         return await _form(visit, draft, 409, overtaken=theirs.splitlines())
     except Refusal as refusal:  # what was typed is kept, whatever went wrong
         return await _form(visit, draft, 400, problems={"": [str(refusal)]})

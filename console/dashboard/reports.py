@@ -9,7 +9,7 @@ from console.admin import access, campaigns, reports
 from console.admin.operation import Answer
 from console.dashboard import delivery
 from console.dashboard.visit import Visit, page
-from console.output import print_csv
+from console.output import flat_figures, print_csv
 
 GROUPS = ("campaign", "advertiser", "ad", "day", "hour", "site", "placement", "topic", "pattern")
 
@@ -23,17 +23,14 @@ def _csv(columns: Sequence[str], rows: list[Answer]) -> web.Response:
     return web.Response(text=text.getvalue(), content_type="text/csv", headers=headers)
 
 
-def _flat(row: Answer) -> Answer:
-    rejected = {f"rejected_{reason}": count for reason, count in row["rejected"].items()}
-    return {name: value for name, value in row.items() if name != "rejected"} | rejected
-
-
 @page("/reports")
 async def report(visit: Visit) -> web.Response:
     by = ",".join(filter(None, (visit.asked("by") or "campaign", visit.asked("then"))))
     found = await reports.report(visit.backend, visit.given(reports.Query, {**visit.request.query, "by": by}))
     if visit.asked("format") == "csv":
-        return _csv([*found["by"], *_flat(found["totals"])], [_flat(row) for row in found["rows"]])
+        return _csv(
+            [*found["by"], *flat_figures(found["totals"])], [flat_figures(row) for row in found["rows"]]
+        )
     if (sort := visit.asked("sort")) in found["totals"] and sort != "rejected":
         found["rows"].sort(key=lambda row: -(row[sort] or 0))
     return visit.render(

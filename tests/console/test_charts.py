@@ -13,6 +13,12 @@ def test_the_grid_is_round_and_a_gap_parts_the_line():
     assert [column.readings for column in drawn.columns] == [["10"], ["–"], ["35"], ["70"]]
 
 
+def test_large_values_are_brief_on_the_grid_and_whole_in_the_readings():
+    drawn = plot("a", {"clicks": [1_400_000]}, "{:,}".format, 1)
+    assert [label for _, label in drawn.grid] == ["0", "500k", "1M", "1.5M"]
+    assert drawn.columns[0].readings == ["1,400,000"]
+
+
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(values)
 def test_any_values_stay_inside_the_plot_under_distinct_labels(values):

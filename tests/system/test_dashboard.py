@@ -180,6 +180,14 @@ def test_two_people_editing_at_once_do_not_overwrite_each_other(daemon, dashboar
     assert (merged["budget"], merged["ads"][0]["title"]) == ({"daily": "25"}, "Mine")
 
 
+def test_an_edit_does_not_bring_back_a_campaign_that_was_archived_meanwhile(daemon, dashboard):
+    daemon.apply(campaign("archived"))
+    form = dashboard.get("/campaigns/edit", campaign="archived")
+    daemon.apply()
+    assert "was archived while" in dashboard.press(form, "Save", {"priority": "2"}).text
+    assert daemon.api.get("rules")["campaigns"] == []
+
+
 def test_one_ad_of_many_is_edited_and_another_added(daemon, dashboard):
     daemon.apply(campaign("many", 40))
     form = dashboard.press(dashboard.get("/campaigns/edit", campaign="many", ad="many-30"), "Add an ad")

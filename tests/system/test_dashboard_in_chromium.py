@@ -55,14 +55,18 @@ def test_a_campaign_made_in_the_form_is_clicked_on_another_origin_and_reported(b
     page.wait_for_url("**/login")
 
 
-def test_an_uploaded_image_is_previewed_and_saved_beside_untouched_html(page, daemon):
+def test_an_uploaded_image_is_previewed_and_saved_beside_untouched_html(page, browser, daemon):  # noqa: F811
     drawn = campaign("drawn", 2)
     drawn["ads"][1] |= {"html": "\n<b>Bold</b>\r\n</textarea>", "size": "200x50", "text": "two\nlines"}
     daemon.apply(drawn)
     page.goto(f"{daemon.admin_url}/campaigns/edit?campaign=drawn")
     page.get_by_text("Image or HTML").first.click()
-    file = {"name": "banner.png", "mimeType": "image/png", "buffer": png(120, 60)}
-    page.get_by_label("Upload an image").first.set_input_files(file)
+    upload, file = page.get_by_label("Upload an image").first, {"name": "banner.png", "mimeType": "image/png"}
+    upload.set_input_files(file | {"buffer": b"<svg/>"})
+    page.get_by_role("button", name="Save").click()
+    page.locator(".mistake").get_by_text("banner.png is not a PNG").wait_for()
+    browser.expect_errors("400")
+    upload.set_input_files(file | {"buffer": png(120, 60)})
     page.get_by_role("button", name="Preview").click()
     until(lambda: page.locator(".ad img").evaluate("image => image.naturalWidth") == 120)
     page.get_by_role("button", name="Save").click()
