@@ -80,7 +80,7 @@ def _import_logs(invocation: Invocation, paths: tuple[str, ...], site: str | Non
         for file in files:
             _say_problems(file["file"], file["problems"])
             if file["outside"]:
-                say(f"{file['file']}: {file['outside']:,} views of other hosts or folders were left out.")
+                say(f"{file['file']}: left out as other hosts' or folders' views: {file['outside']:,}")
 
     invocation.show(answer, for_people)
 

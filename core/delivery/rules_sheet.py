@@ -69,7 +69,7 @@ def _cell_reader(table: Table, kind: inspect.Type) -> Callable[[str], object]:
 
     match kind:
         case inspect.IntType():  # so 10.000 can only be ten thousand
-            return lambda text: re.sub(r"[.,\s'’](?=\d{3}(?!\d))", "", text)
+            return lambda text: re.sub(r"[.,\s'’](?=\d{3}(?!\d))|[.,]00?$", "", text)
         case inspect.DecimalType() | inspect.FloatType():
             number = number_reader(cells_like(inspect.DecimalType, inspect.FloatType), table.separator)
             return lambda text: number(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
@@ -132,7 +132,8 @@ def read_sheet(name: str, data: bytes, lines: dict[Place, int]) -> dict[str, Any
         for column, path in paths.items():
             if not cells[column]:
                 continue
-            record, place = campaign, ("campaigns", number, *path)
+            record = campaign
+            place: Place = ("campaigns", number, *path)
             if path[0] == "ad":
                 record, place, path = (
                     ad,

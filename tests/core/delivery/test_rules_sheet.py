@@ -18,7 +18,7 @@ campaigns:
 """
 PLAIN = """\
 id,advertiser,pricing.model,pricing.price,budget.total,goal.impressions,end,countries,values,exclude_urls,ad_id,title,url
-007,Café,cpc,0.40,1250.50,10000,2027-01-31,"NO,DE",plan=free,/a/*,a,"One, two",https://shop.example
+007,Café,cpc,0.40,1250.50,10000.0,2027-01-31,"NO,DE",plan=free,/a/*,a,"One, two",https://shop.example
 007,Café,cpc,0.4,,,,,,,b,Three,https://shop.example
 """
 AS_SAVED = """\ufeffCampaigns 2027;;
