@@ -1,0 +1,128 @@
+"""CPU for each served ad, against two requests to a bare aiohttp handler, and decision latency under stress.
+
+python -m benchmarks.serving [--ads 1000] [--pages 2000] [--served 20000] [--latency] [--soak MINUTES]
+"""
+
+import argparse
+import asyncio
+import itertools
+import random
+import time
+from collections.abc import Iterator
+
+import aiohttp
+import numpy as np
+
+from benchmarks.rig import BROWSER, Rig, bare_server, cpu_seconds, reading_path, running
+
+CONNECTIONS = 32
+VIEWS_A_VISITOR = 8
+CLICK_RATE = 0.02
+
+_visitors = itertools.count()
+
+
+class Readers:
+    """Ever-new consenting visitors. Each view asks for an ad, checks that it got one, and shows it."""
+
+    def __init__(self, server: str, site: str, pages: int) -> None:
+        self._server, self._site, self._pages = server, site, pages
+        self._rng = random.Random(0)
+        self.latencies: list[float] = []
+
+    async def _read(self, session: aiohttp.ClientSession, turns: Iterator[float]) -> None:
+        while True:
+            number = next(_visitors)
+            headers = {"User-Agent": BROWSER, "X-Forwarded-For": f"198.18.{number >> 8 & 255}.{number & 255}"}
+            for path in reading_path(self._pages, VIEWS_A_VISITOR, self._rng):
+                if (due := next(turns, None)) is None:
+                    return
+                if due > time.monotonic():
+                    await asyncio.sleep(due - time.monotonic())
+                body = {"url": self._site + path, "slots": [{"id": "side"}], "visitor": f"v{number}", "consent": True}
+                async with session.post(f"{self._server}/v1/decide", json=body, headers=headers) as response:
+                    ad = (await response.json())["slots"][0]["ad"]
+                self.latencies.append(time.monotonic() - due)
+                for name in ("impression_url", "click_url")[: 1 + (self._rng.random() < CLICK_RATE)]:
+                    async with session.get(ad[name], headers=headers, allow_redirects=False) as response:
+                        await response.read()
+                        assert response.headers.get("X-Smarttarget-Outcome", "counted") == "counted"
+                        assert response.status < 400
+
+    def run(self, views: int, rate: float = float("inf"), connections: int = CONNECTIONS) -> float:
+        """At a fixed `rate`, latency counts from when a request was due. Returns the rate reached."""
+
+        async def everyone() -> None:
+            turns = (began + view / rate for view in range(views))
+            async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
+                await asyncio.gather(*(self._read(session, turns) for _ in range(connections)))
+
+        self.latencies, began = [], time.monotonic()
+        asyncio.run(everyone())
+        return views / (time.monotonic() - began)
+
+
+def latency(rig: Rig, readers: Readers, rate: float, options: argparse.Namespace) -> None:
+    async def disturb() -> None:
+        for step in range(4):
+            await asyncio.sleep(2)
+            first = options.pages + 10 * step
+            await asyncio.to_thread(rig.supply, range(first, first + 10))
+            await asyncio.to_thread(rig.sell, options.ads, options.pages, 0.31 + step / 100)
+            await asyncio.to_thread(rig.api.post, "mine")
+
+    async def both(*others: object) -> None:
+        await asyncio.gather(asyncio.to_thread(readers.run, int(20 * rate), rate, 100), *others)  # type: ignore[call-overload]
+
+    for name, others in (("at rest", []), ("rebuilding", [disturb()])):
+        asyncio.run(both(*others))
+        p50, p99 = 1000 * np.percentile(readers.latencies, [50, 99])
+        print(f"Latency at {rate:.0f}/s, {name}: median {p50:.1f} ms, p99 {p99:.1f} ms")
+
+
+def soak(rig: Rig, readers: Readers, rate: float, minutes: int) -> None:
+    stored = rig.stored_bytes()
+    for minute in range(1, minutes + 1):
+        readers.run(int(60 * rate), rate)
+        backlog = sum(agent["backlog"] for agent in rig.api.get("status")["agents"])
+        each = (rig.stored_bytes() - stored) / (60 * rate * minute)
+        print(f"Minute {minute}: {rig.memory_mb():.0f} MB, backlog {backlog:,}, {each:.0f} bytes stored an ad")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in (("ads", 1000), ("pages", 2000), ("served", 20_000), ("soak", 0)):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--latency", action="store_true")
+    options = parser.parse_args()
+    with bare_server() as (site, bare), running(site) as rig:
+        rig.supply(range(options.pages))
+        rig.command("import", rig.write_log(options.pages, range(3000), 6))
+        rig.sell(options.ads, options.pages)
+        readers = Readers(rig.url, site, options.pages)
+        for _ in range(2):  # the second time, there are clicks to learn from
+            rig.api.post("mine")
+            readers.run(1000)
+        rig.drain()
+
+        def bare_cost() -> float:
+            before = cpu_seconds(bare)
+            Readers(site, site, options.pages).run(options.served // 4)
+            return (cpu_seconds(bare) - before) / (options.served // 4)
+
+        baselines, before = [bare_cost()], rig.cpu()
+        rate = readers.run(options.served)
+        rig.drain()
+        spent = {name: 1e6 * (now - before[name]) / options.served for name, now in rig.cpu().items()}
+        baseline, cost = 1e6 * float(np.mean([*baselines, bare_cost()])), sum(spent.values())
+        assert rig.api.get("report")["totals"]["impressions"] == options.served + 2000
+        print(f"{options.ads:,} ads, {options.pages:,} pages: {cost:.0f} µs an ad at {rate:.0f}/s")
+        print(f"Two bare requests: {baseline:.0f} µs. Ratio: {cost / baseline:.1f}")
+        print(", ".join(f"{name} {each:.0f}" for name, each in spent.items() if each >= 1))
+        if options.latency:
+            latency(rig, readers, rate / 2, options)
+        soak(rig, readers, rate / 2, options.soak)
+
+
+if __name__ == "__main__":
+    main()
