@@ -1,16 +1,18 @@
 """Agent P1."""
 
+from itertools import chain
 from typing import Any
 
 from agents.runtime.agent import Agent, Effect
 from agents.runtime.messages import News
 from core.events import AdEvent
 from core.usage.sessions import ad_sessions_of
-from storage import ad_events, experiments, rollups, stale
+from storage import ad_events, experiments, rollups, stale, tallies
 from storage.ad_sessions import STORE
 from storage.database import Connection
 
-EVENTS_AT_ONCE = 1000
+EVENTS_AT_ONCE = 4000
+TALLIES_AT_ONCE = 10
 VISITORS_AT_ONCE = 200
 
 
@@ -19,23 +21,32 @@ class AdSessions(Agent):
     job = "Turns ad events into sessions and report totals"
     wakes_on = (News.AD_EVENTS,)
     poll_s = 2.0  # reports stay under 5 s behind even while the broker is down
-    rest_s = 0.5
+    rest_s = 2.0
 
     def work(self) -> bool:
         events = self.consume(ad_events.LOG, self._add, EVENTS_AT_ONCE)
+        with self.database.read() as connection:
+            waiting = tallies.LOG.count_after(connection, 0)
+        if waiting and events < EVENTS_AT_ONCE:  # no more events are waiting to take them along
+            effect = self._add([])
+            with self.database.write() as connection:
+                effect(connection)
         mended = self.consume(stale.AD_SESSIONS.log, self._mend, VISITORS_AT_ONCE)
         if events or mended:
             self.announce(News.AD_SESSIONS)
-        return events == EVENTS_AT_ONCE or mended == VISITORS_AT_ONCE
+        return events == EVENTS_AT_ONCE or waiting > TALLIES_AT_ONCE or mended == VISITORS_AT_ONCE
 
     def _add(self, events: list[AdEvent]) -> Effect:
         gap_s = self.settings.usage.session_gap_s
         with self.database.read() as connection:
             revision = STORE.adding(connection, ad_sessions_of(events, gap_s), gap_s)
+            tallied, through = tallies.LOG.read(connection, 0, TALLIES_AT_ONCE)
+            sums = rollups.additions(connection, events, chain(*tallied), self.settings.billing.timezone)
 
         def effect(connection: Connection) -> None:
             STORE.apply(connection, revision)
-            rollups.add_events(connection, events, self.settings.billing.timezone)
+            rollups.add(connection, sums)
+            tallies.discard(connection, through)
             experiments.add_events(connection, events, self.settings.billing)
 
         return effect
@@ -56,7 +67,9 @@ class AdSessions(Agent):
 
     @classmethod
     def backlog(cls, connection: Connection) -> int:
-        return sum(log.backlog(connection, cls.name) for log in (ad_events.LOG, stale.AD_SESSIONS.log))
+        return sum(
+            log.backlog(connection, cls.name) for log in (ad_events.LOG, stale.AD_SESSIONS.log, tallies.LOG)
+        )
 
     @classmethod
     def describe(cls, connection: Connection) -> dict[str, Any]:

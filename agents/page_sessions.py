@@ -29,7 +29,7 @@ class PageSessions(Agent):
     name = "P2"
     job = "Turns page views into sessions and long-run profiles"
     wakes_on = (News.PAGE_VIEWS, News.AD_EVENTS, News.DOCUMENTS)
-    rest_s = 0.5
+    rest_s = 2.0
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

@@ -9,7 +9,7 @@ from enum import IntEnum
 import msgspec
 
 
-class PageView(msgspec.Struct, frozen=True, kw_only=True):
+class PageView(msgspec.Struct, frozen=True, gc=False):
     at: float
     page: int
     visitor: int | None = None
@@ -31,7 +31,7 @@ class Kind(IntEnum):
     VIEWABLE = 8  # half of a counted ad was in view for a second: reported, never billed or learned from
 
 
-class AdEvent(msgspec.Struct, frozen=True, kw_only=True):
+class AdEvent(msgspec.Struct, frozen=True, gc=False):
     kind: Kind
     at: float
     ad: int

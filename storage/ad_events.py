@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import astuple
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -22,7 +22,8 @@ from sqlalchemy import (
 
 from core.events import AdEvent, Kind
 from storage.logs import Log
-from storage.schema import chunked, log_table
+from storage.schema import log_table
+from storage.statements import Statement, inserting, is_among
 from storage.visitors import actor_column
 
 ad_events = log_table(
@@ -54,25 +55,22 @@ ad_events = log_table(
 
 
 def _decode(row: Row[Any]) -> AdEvent:
-    return AdEvent(kind=Kind(row[1]), **dict(zip(AdEvent.__struct_fields__[1:], row[2:-1], strict=True)))
+    return AdEvent(Kind(row[1]), *row[2:-1])
 
 
 LOG = Log(ad_events, _decode)
 
+_APPEND = Statement(inserting(ad_events, skip=1))  # the columns are in the order of the record's fields
+_COUNTED = Statement(select(ad_events.c.serial, ad_events.c.kind).where(is_among(ad_events.c.serial)))
+
 
 def append(connection: Connection, events: Sequence[AdEvent], now: float) -> None:
-    if events:
-        connection.execute(ad_events.insert(), [asdict(event) | {"stored_at": now} for event in events])
+    _APPEND.many(connection, [(*astuple(each), now) for each in events])
 
 
 def counted(connection: Connection, serials: Iterable[int]) -> set[tuple[int, Kind]]:
     """What has been counted under these serials."""
-    query = select(ad_events.c.serial, ad_events.c.kind)
-    return {
-        (serial, Kind(kind))
-        for some in chunked(serials)
-        for serial, kind in connection.execute(query.where(ad_events.c.serial.in_(some)))
-    }
+    return {(serial, Kind(kind)) for serial, kind in _COUNTED.among(connection, serials)}
 
 
 def find(connection: Connection, serial: int, kind: Kind) -> AdEvent | None:

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, create_engine
 from sqlalchemy.exc import DatabaseError, OperationalError
 from sqlalchemy.pool import QueuePool
 
+from core.delivery import reach
 from core.errors import Refusal
 
 __all__ = ["FILE", "Connection", "Database", "Unavailable"]
@@ -22,6 +23,7 @@ _PRAGMAS = (
     "synchronous=FULL",
     "foreign_keys=ON",
     "secure_delete=ON",  # a forgotten visitor must not linger in free pages
+    "wal_autocheckpoint=4000",  # pages. The busiest are then copied once for many commits
     "journal_size_limit=67108864",
 )
 
@@ -47,6 +49,7 @@ class Database:
         connection = sqlite3.connect(self.path, timeout=30, isolation_level=None, check_same_thread=False)
         for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
+        connection.create_function("merge_reach", 2, reach.merge, deterministic=True)
         return connection
 
     @contextmanager

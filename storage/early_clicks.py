@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from sqlalchemy import Column, Connection, Double, Table, select
 
 from storage.schema import Id, metadata
+from storage.statements import Statement
 
 early_clicks = Table(
     "early_clicks",
@@ -13,10 +14,12 @@ early_clicks = Table(
     Column("at", Double, nullable=False),
 )
 
+_ALL = Statement(select(early_clicks))
+
 
 def waiting(connection: Connection) -> dict[int, float]:
     """When each came, by serial."""
-    return {row.serial: row.at for row in connection.execute(select(early_clicks))}
+    return {row[0]: row[1] for row in _ALL.run(connection)}
 
 
 def replace(connection: Connection, clicks: Mapping[int, float]) -> None:

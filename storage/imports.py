@@ -1,6 +1,6 @@
 """Imported files: how far each has got, and the fingerprints of their lines, which outlive raw events."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -19,14 +19,12 @@ from sqlalchemy import (
     select,
 )
 
-from core.events import AdEvent, PageView
 from core.logs.fingerprints import Batch
 from core.logs.reader import Reader
 from core.logs.totals import Totals
-from storage.ad_events import ad_events
 from storage.codec import pack, unpack
-from storage.page_views import page_views
 from storage.schema import chunked, log_table
+from storage.statements import Statement, inserting
 
 ABANDONED_AFTER_S = 86_400
 
@@ -59,6 +57,8 @@ def _batch_table(name: str, *indexes: Index) -> Table:
 fingerprints = _batch_table("import_fingerprints", Index(None, "hour", "last", "first", "file"))
 # The lines that were not. They matter only until the file ends.
 matches = _batch_table("import_matches", Index(None, "file", "hour", "last", "first"))
+
+_ADD_FINGERPRINTS, _ADD_MATCHES = (Statement(inserting(table, skip=1)) for table in (fingerprints, matches))
 
 
 class Progress(msgspec.Struct, frozen=True):
@@ -118,41 +118,9 @@ def seen(connection: Connection, file: int | None, batches: Sequence[Batch]) -> 
     ) if stored and file else b""
 
 
-def _insert(connection: Connection, table: Table, rows: list[tuple[Any, ...]]) -> None:
-    """Rows in the order of the columns after the id. The driver takes them several times faster than Core."""
-    if rows:
-        quote = connection.dialect.identifier_preparer.quote
-        names = [quote(column.name) for column in table.columns][1:]
-        marks = ["?" if connection.dialect.paramstyle == "qmark" else "%s"] * len(names)
-        connection.exec_driver_sql(
-            f"INSERT INTO {table.name} ({', '.join(names)}) VALUES ({', '.join(marks)})", rows
-        )
-
-
 def remember(connection: Connection, file: int, new: Sequence[Batch], matched: Sequence[Batch]) -> None:
-    _insert(connection, fingerprints, [(file, *batch) for batch in new])
-    _insert(connection, matches, [(file, *batch) for batch in matched])
-
-
-def append_events(
-    connection: Connection,
-    events: Sequence[PageView] | Sequence[AdEvent],
-    surrogates: Mapping[int, int],
-    now: float,
-) -> None:
-    """Store events whose `visitor` is still a key. A key with no surrogate is a forgotten person's."""
-    if not events:
-        return
-    replace, astuple = msgspec.structs.replace, msgspec.structs.astuple
-    rows = []
-    for event in events:
-        if surrogate := surrogates.get(event.visitor or 0):
-            event = replace(event, visitor=surrogate)
-        elif event.visitor is not None:
-            event = replace(event, visitor=None, visit=0, consented=False)
-            event = replace(event, search="") if isinstance(event, PageView) else event
-        rows.append((*astuple(event), now))
-    _insert(connection, page_views if isinstance(events[0], PageView) else ad_events, rows)
+    _ADD_FINGERPRINTS.many(connection, [(file, *batch) for batch in new])
+    _ADD_MATCHES.many(connection, [(file, *batch) for batch in matched])
 
 
 def spent_matches(connection: Connection, now: float, limit: int = 200) -> list[int]:

@@ -1,6 +1,6 @@
 """The books: each campaign's account, and each month's billed lines. They hold no identifier."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 from typing import Any
@@ -16,7 +16,8 @@ from core.events import AdEvent
 from storage import ad_events
 from storage.codec import pack, unpack
 from storage.offers import offers
-from storage.schema import chunked, metadata, upsert
+from storage.schema import metadata
+from storage.statements import Statement, inserting, is_among, replacing
 
 _BILLED = ("impressions", "clicks", "verified_conversions", "order_value", "spend")
 
@@ -43,21 +44,25 @@ closed_months = Table(
 )
 
 
-def load_accounts(connection: Connection, campaigns: Iterable[str] | None = None) -> dict[str, Account]:
-    everything, key = select(accounts), accounts.c.campaign
-    queries = (
-        [everything] if campaigns is None else (everything.where(key.in_(c)) for c in chunked(campaigns))
+_ALL_ACCOUNTS = Statement(select(accounts))
+_SOME_ACCOUNTS = Statement(select(accounts).where(is_among(accounts.c.campaign)))
+_STORE_ACCOUNTS = replacing(accounts, "account")
+_LAST_CLOSED = Statement(select(func.max(closed_months.c.month)))
+_insert = inserting(ledger)
+_ADD_LINES = Statement(
+    _insert.on_conflict_do_update(
+        ledger.primary_key, set_={m: ledger.c[m] + _insert.excluded[m] for m in _BILLED}
     )
-    return {id: unpack(data, Account) for query in queries for id, data in connection.execute(query)}
+)
+
+
+def load_accounts(connection: Connection, campaigns: Iterable[str] | None = None) -> dict[str, Account]:
+    rows = _ALL_ACCOUNTS.run(connection) if campaigns is None else _SOME_ACCOUNTS.among(connection, campaigns)
+    return {id: unpack(data, Account) for id, data in rows}
 
 
 def store_accounts(connection: Connection, changed: Mapping[str, Account]) -> None:
-    if changed:
-        statement = upsert(accounts)
-        replacing = statement.on_conflict_do_update(
-            ["campaign"], set_={"account": statement.excluded.account}
-        )
-        connection.execute(replacing, [{"campaign": id, "account": pack(a)} for id, a in changed.items()])
+    _STORE_ACCOUNTS.many(connection, [(id, pack(account)) for id, account in changed.items()])
 
 
 def set_limits(connection: Connection, limits: Mapping[str, Limits]) -> None:
@@ -74,7 +79,7 @@ def set_limits(connection: Connection, limits: Mapping[str, Limits]) -> None:
 def open_month(connection: Connection, now: float, timezone: str) -> str:
     """The month that billing goes to. It is never a closed one, even if the clock or the zone is changed."""
     month = day_at(now, ZoneInfo(timezone)).isoformat()[:7]
-    last = connection.scalar(select(func.max(closed_months.c.month)))
+    [(last,)] = _LAST_CLOSED.run(connection)
     return (
         max(month, (date.fromisoformat(f"{last}-28") + timedelta(days=4)).isoformat()[:7]) if last else month
     )
@@ -108,14 +113,11 @@ class Books:
         if not self.events:
             return
         ad_events.append(connection, self.events, self._now)
-        sums: defaultdict[int | None, Counter[str]] = defaultdict(Counter)
-        for event in self.events:
-            sums[event.offer].update(measures_of(event))
         month = open_month(connection, self._now, self._timezone)
-        rows = [{"month": month, "offer": id, **{m: sum[m] for m in _BILLED}} for id, sum in sums.items()]
-        statement = upsert(ledger)
-        added = {measure: ledger.c[measure] + statement.excluded[measure] for measure in _BILLED}
-        connection.execute(statement.on_conflict_do_update(["month", "offer"], set_=added), rows)
+        measured = ((event.offer, measures_of(event)) for event in self.events)
+        _ADD_LINES.many(
+            connection, [(month, id, *[sums.get(m, 0) for m in _BILLED]) for id, sums in measured]
+        )
 
 
 def months_to_close(connection: Connection, now: float, timezone: str) -> list[str]:

@@ -7,7 +7,7 @@ from core.delivery.tallies import Cell, Reason, no_tallies, quarter_of
 from core.events import AdEvent, Kind
 from core.ids import stable_id
 from core.settings import BillingSettings
-from storage import ad_events, keys, offers, rollups
+from storage import ad_events, keys, offers, tallies
 from storage.codec import pack, unpack
 from storage.ledger import Books
 from storage.schema import Id, metadata, upsert
@@ -42,7 +42,7 @@ def record(
             connection.execute(row.on_conflict_do_update(["key"], set_={"event": pack(event)}))
             return None
         outcome = Reason.OVER_BUDGET
-    tallies = no_tallies()
-    tallies[Cell(quarter_of(now), report.click.offer)][outcome] += 1
-    rollups.add(connection, tallies, billing.timezone)
+    rejected = no_tallies()
+    rejected[Cell(quarter_of(now), report.click.offer)][outcome] += 1
+    tallies.append(connection, rejected)
     return outcome

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import astuple
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -22,6 +22,7 @@ from sqlalchemy import (
 from core.events import PageView
 from storage.logs import Log
 from storage.schema import log_table
+from storage.statements import Statement, inserting
 from storage.visitors import actor_column
 
 FROM_TAG = text("NOT imported")  # a query must spell it as the index does
@@ -43,15 +44,16 @@ page_views = log_table(
 
 
 def _decode(row: Row[Any]) -> PageView:
-    return PageView(**dict(zip(PageView.__struct_fields__, row[1:-1], strict=True)))
+    return PageView(*row[1:-1])
 
 
 LOG = Log(page_views, _decode)
 
+_APPEND = Statement(inserting(page_views, skip=1))  # the columns are in the order of the record's fields
+
 
 def append(connection: Connection, views: Sequence[PageView], now: float) -> None:
-    if views:
-        connection.execute(page_views.insert(), [asdict(view) | {"stored_at": now} for view in views])
+    _APPEND.many(connection, [(*astuple(each), now) for each in views])
 
 
 def of_visitor(

@@ -4,21 +4,25 @@ Each dimension is totalled on its own, by day, for each campaign and for all cam
 every combination would be nearly as large as the events.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import BigInteger, Column, Connection, LargeBinary, Select, Table, Text, func, select, tuple_
+import numpy as np
+from scipy import sparse
+from sqlalchemy import BigInteger, Column, Connection, LargeBinary, Table, Text, func, select
 
+from core.arrays import Ints
 from core.delivery import reach
-from core.delivery.offers import Offer
-from core.delivery.tallies import MEASURES, QUARTER_HOUR_S, Cell, Tallies, cell_of, measures_of, no_tallies
+from core.delivery.tallies import MEASURES, QUARTER_HOUR_S, Cell, cell_of, measures_of
 from core.events import AdEvent, Kind
 from storage import offers
-from storage.schema import chunked, metadata, upsert
+from storage.schema import metadata
+from storage.statements import Statement, inserting
 
 DIMENSIONS = ("ad", "site", "placement", "topic", "pattern", "hour")
 
@@ -26,13 +30,23 @@ _KEY = ("per_campaign", "dimension", "day", "advertiser", "campaign", "value")
 _Key = tuple[str, ...]
 
 
-def _table(name: str, *columns: Column[Any]) -> Table:
-    key = (Column(part, Text, primary_key=True) for part in _KEY)
-    return Table(name, metadata, *key, *columns, sqlite_with_rowid=False)
+rollups = Table(
+    "rollups",
+    metadata,
+    *(Column(part, Text, primary_key=True) for part in _KEY),
+    *(Column(measure, BigInteger, nullable=False) for measure in MEASURES),
+    Column("reach", LargeBinary, nullable=False),
+)
 
-
-rollups = _table("rollups", *(Column(measure, BigInteger, nullable=False) for measure in MEASURES))
-sketches = _table("reach", Column("sketch", LargeBinary, nullable=False))
+_insert = inserting(rollups)
+_ADD = Statement(
+    _insert.on_conflict_do_update(
+        _KEY,
+        set_={measure: rollups.c[measure] + _insert.excluded[measure] for measure in MEASURES}
+        | {"reach": func.merge_reach(rollups.c.reach, _insert.excluded.reach)},
+    )
+)
+_COLUMNS = {measure: column for column, measure in enumerate(MEASURES)}
 
 
 @lru_cache(maxsize=256)
@@ -41,65 +55,61 @@ def _day_and_hour(quarter: int, timezone: str) -> tuple[str, str]:
     return moment.date().isoformat(), moment.isoformat(timespec="minutes")
 
 
-def _keys(cell: Cell, offer: Offer | None, timezone: str) -> Iterator[_Key]:
-    day, hour = _day_and_hour(cell.quarter, timezone)
-    values = (offer.name if offer else "", cell.site, cell.placement, cell.topic, cell.pattern, hour)
-    for dimension, value in zip(DIMENSIONS, values, strict=True):
-        text = "" if value is None else str(value)
-        if dimension != "ad":
-            yield "no", dimension, day, "", "", text
-        if offer:
-            yield "yes", dimension, day, offer.advertiser, offer.campaign, text
+def additions(
+    connection: Connection,
+    events: Sequence[AdEvent],
+    tallied: Iterable[tuple[Cell, Mapping[str, int]]],
+    timezone: str,
+) -> list[tuple[Any, ...]]:
+    """The rows for `add`. This is the slow part, and needs no write lock."""
+    live = [event for event in events if not event.imported]
+    items = [*((cell_of(event), measures_of(event)) for event in live), *tallied]
+    sketches = [reach.sketch_of(e.visitor) if e.visitor and e.kind is Kind.IMPRESSION else b"" for e in live]
+    amounts = np.zeros((len(items), len(MEASURES)), np.int64)
+    for row, (_, measures) in zip(amounts, items, strict=True):
+        for measure, amount in measures.items():
+            if amount:
+                row[_COLUMNS[measure]] = amount
+
+    known = offers.by_id(connection, {cell.offer for cell, _ in items if cell.offer})
+    owners = {id: (offer.advertiser, offer.campaign, offer.name) for id, offer in known.items()}
+    facts = [  # the day, advertiser and campaign, and then each of DIMENSIONS
+        (day, *owners.get(offer or 0, ("", "", "")), site, placement, topic, pattern, hour)
+        for (quarter, offer, site, placement, topic, pattern), _ in items
+        for day, hour in [_day_and_hour(quarter, timezone)]
+    ]
+    rows = []
+    for place, dimension in enumerate(DIMENSIONS, 3):
+        for (day, advertiser, campaign, value), *sums in _grouped(facts, (0, 1, 2, place), amounts, sketches):
+            if campaign:
+                rows.append(("yes", dimension, day, advertiser, campaign, _text(value), *sums[0], sums[1]))
+        for (day, value), *sums in (
+            _grouped(facts, (0, place), amounts, sketches) if dimension != "ad" else ()
+        ):
+            rows.append(("no", dimension, day, "", "", _text(value), *sums[0], sums[1]))
+    return rows
 
 
-def add(
-    connection: Connection, tallies: Tallies, timezone: str, seen: Mapping[Cell, bytes] | None = None
-) -> None:
-    known = offers.by_id(connection, {cell.offer for cell in tallies if cell.offer})
-    sums: defaultdict[_Key, Counter[str]] = defaultdict(Counter)
-    visitors: defaultdict[_Key, list[bytes]] = defaultdict(list)
-    for cell, measures in tallies.items():
-        for key in _keys(cell, known.get(cell.offer or 0), timezone):
-            sums[key].update(measures)
-            if seen and cell in seen:
-                visitors[key].append(seen[cell])
-    if sums:
-        statement = upsert(rollups)
-        added = {measure: rollups.c[measure] + statement.excluded[measure] for measure in MEASURES}
-        zeros = dict.fromkeys(MEASURES, 0)
-        rows = [{**dict(zip(_KEY, key, strict=True)), **zeros, **sum} for key, sum in sums.items()]
-        connection.execute(statement.on_conflict_do_update(_KEY, set_=added), rows)
-    if visitors:
-        _add_visitors(connection, visitors)
+def _text(value: object) -> str:
+    return "" if value is None else str(value)
 
 
-def _add_visitors(connection: Connection, visitors: Mapping[_Key, list[bytes]]) -> None:
-    days = {key[2] for key in visitors}
-    narrowed = select(sketches).where(  # SQLite won't use the index for the row values alone
-        sketches.c.per_campaign.in_(["no", "yes"]),
-        sketches.c.dimension.in_(DIMENSIONS),
-        sketches.c.day.in_(days),
+def _grouped(
+    facts: Sequence[tuple[Any, ...]], by: Sequence[int], amounts: Ints, sketches: Sequence[bytes]
+) -> Iterator[tuple[Any, Any, bytes]]:
+    numbers: dict[object, int] = {}
+    groups = [numbers.setdefault(key, len(numbers)) for key in map(itemgetter(*by), facts)]
+    members = sparse.csc_array(
+        (np.ones(len(groups), np.int64), groups, np.arange(len(groups) + 1)), (len(numbers), len(groups))
     )
-    for keys in chunked(visitors, 2000):
-        for *key, sketch in connection.execute(narrowed.where(tuple_(*sketches.primary_key).in_(keys))):
-            visitors[tuple(key)].append(sketch)
-    statement = upsert(sketches)
-    rows = [dict(zip(_KEY, key, strict=True), sketch=reach.merge(parts)) for key, parts in visitors.items()]
-    connection.execute(
-        statement.on_conflict_do_update(_KEY, set_={"sketch": statement.excluded.sketch}), rows
-    )
+    seen = [b""] * len(numbers)
+    for group, sketch in zip(groups, sketches, strict=False):  # the events come first
+        seen[group] += sketch
+    return zip(numbers, (members @ amounts).tolist(), seen, strict=True)
 
 
-def add_events(connection: Connection, events: Sequence[AdEvent], timezone: str) -> None:
-    tallies = no_tallies()
-    seen: defaultdict[Cell, bytes] = defaultdict(bytes)
-    for event in events:
-        if not event.imported:
-            cell = cell_of(event)
-            tallies[cell].update(measures_of(event))
-            if event.kind is Kind.IMPRESSION and event.visitor:
-                seen[cell] += reach.sketch_of(event.visitor)
-    add(connection, tallies, timezone, seen)
+def add(connection: Connection, rows: list[tuple[Any, ...]]) -> None:
+    _ADD.many(connection, rows)
 
 
 def totals(
@@ -117,21 +127,20 @@ def totals(
     dimension = next((name for name in by if name in DIMENSIONS), "site")
     per_campaign = bool(only or {"advertiser", "campaign", "ad"}.intersection(by))
 
-    def query(table: Table, *columns: Any) -> Select[Any]:
-        groups = [table.c["value" if name in DIMENSIONS else name] for name in by]
-        return select(*groups, *columns).where(
-            table.c.per_campaign == ("yes" if per_campaign else "no"),
-            table.c.dimension == dimension,
-            table.c.day.between((first or date.min).isoformat(), (last or date.max).isoformat()),
-            *(table.c[name] == value for name, value in only.items()),
-        )
-
+    c = rollups.c
+    groups = [c["value" if name in DIMENSIONS else name] for name in by]
+    chosen = (
+        c.per_campaign == ("yes" if per_campaign else "no"),
+        c.dimension == dimension,
+        c.day.between((first or date.min).isoformat(), (last or date.max).isoformat()),
+        *(c[name] == value for name, value in only.items()),
+    )
     visitors: defaultdict[_Key, list[bytes]] = defaultdict(list)
-    for row in connection.execute(query(sketches, sketches.c.sketch)):
-        visitors[tuple(row[:-1])].append(row[-1])
-    sums = query(rollups, *(func.coalesce(func.sum(rollups.c[measure]), 0) for measure in MEASURES))
+    for row in connection.execute(select(*groups, c.reach).where(*chosen)).all():
+        visitors[row[:-1]].append(row[-1])
+    sums = (func.coalesce(func.sum(c[measure]), 0) for measure in MEASURES)
     result = {}
-    for row in connection.execute(sums.group_by(*list(sums.selected_columns)[: len(by)])):
+    for row in connection.execute(select(*groups, *sums).where(*chosen).group_by(*groups)):
         group = tuple(row[: len(by)])
         result[group] = dict(zip(MEASURES, map(int, row[len(by) :]), strict=True))
         result[group]["reach"] = reach.estimate(visitors[group])

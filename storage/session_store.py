@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from sqlalchemy import (
     BigInteger,
@@ -23,6 +23,7 @@ from storage import visitors
 from storage.codec import pack, unpack
 from storage.logs import Log
 from storage.schema import chunked, log_table
+from storage.statements import Statement, inserting
 
 S = TypeVar("S", bound=Session)
 E = TypeVar("E")
@@ -53,6 +54,7 @@ class SessionStore(Generic[S, E]):
         self.log = Log(self.table, lambda row: unpack(row.record, kind))
         self.events = events
         self._kind = kind
+        self._add = Statement(inserting(self.table, skip=1))
 
     def count(self, connection: Connection) -> int:
         return connection.scalar(select(func.count()).select_from(self.table)) or 0
@@ -119,8 +121,9 @@ class SessionStore(Generic[S, E]):
         for some in chunked(revision.removed):
             connection.execute(self.table.delete().where(self.table.c.id.in_(some)))
         present = visitors.existing(connection, {session.visitor for session in revision.added})
-        if rows := [_row(session) for session in revision.added if session.visitor in present]:
-            connection.execute(self.table.insert(), rows)
+        self._add.many(
+            connection, [(*s.lane, s.began, s.ended, pack(s)) for s in revision.added if s.visitor in present]
+        )
 
     def covers_event(self) -> ColumnElement[bool]:
         """The condition that joins a session to its raw events."""
@@ -140,14 +143,3 @@ class SessionStore(Generic[S, E]):
         )
         for some in chunked(who):
             connection.execute(emptied.where(c.visitor.in_(some)))
-
-
-def _row(session: Session) -> dict[str, Any]:
-    return {
-        "visitor": session.visitor,
-        "visit": session.visit,
-        "consented": session.consented,
-        "began": session.began,
-        "ended": session.ended,
-        "record": pack(session),
-    }

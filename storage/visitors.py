@@ -6,7 +6,8 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Column, Connection, Double, ForeignKey, Table, select
 
-from storage.schema import Id, chunked, metadata, upsert
+from storage.schema import Id, chunked, metadata
+from storage.statements import Statement, inserting, is_among
 
 visitors = Table(
     "visitors",
@@ -25,6 +26,13 @@ tombstones = Table(
 )
 
 
+_c = visitors.c
+_insert = inserting(visitors)
+_ENROL = Statement(_insert.on_conflict_do_update(["key"], set_={"stored_at": _insert.excluded.stored_at}))
+_BY_KEY = Statement(select(_c.key, _c.id).where(is_among(_c.key)))
+_EXISTING = Statement(select(_c.id).where(is_among(_c.id)))
+
+
 def owner_column(*, primary_key: bool = False) -> Column[Any]:
     """The `visitor` of a row that is derived from one person, and so is deleted with them. Index it."""
     owner = ForeignKey(visitors.c.id, ondelete="CASCADE")
@@ -41,29 +49,17 @@ def new_surrogate() -> int:
 
 
 def find(connection: Connection, key: int) -> int | None:
-    surrogate: int | None = connection.scalar(select(visitors.c.id).where(visitors.c.key == key))
-    return surrogate
+    return next((row[1] for row in _BY_KEY.among(connection, [key])), None)
 
 
 def enrol(connection: Connection, proposed: Mapping[int, int], now: float) -> dict[int, int]:
     """The surrogate of each key. A key that has none yet gets the proposed one."""
-    if not proposed:
-        return {}
-    rows = [{"id": id, "key": key, "created_at": now, "stored_at": now} for key, id in proposed.items()]
-    connection.execute(upsert(visitors).on_conflict_do_update(["key"], set_={"stored_at": now}), rows)
-    query = select(visitors.c.key, visitors.c.id)
-    return {
-        key: id
-        for keys in chunked(proposed)
-        for key, id in connection.execute(query.where(visitors.c.key.in_(keys)))
-    }
+    _ENROL.many(connection, [(id, key, now, now) for key, id in proposed.items()])
+    return {row[0]: row[1] for row in _BY_KEY.among(connection, proposed)}
 
 
 def existing(connection: Connection, surrogates: Iterable[int]) -> set[int]:
-    query = select(visitors.c.id)
-    return {
-        id for ids in chunked(surrogates) for id in connection.scalars(query.where(visitors.c.id.in_(ids)))
-    }
+    return {row[0] for row in _EXISTING.among(connection, surrogates)}
 
 
 def forgotten(connection: Connection, keys: Collection[int]) -> set[int]:

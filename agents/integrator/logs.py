@@ -1,14 +1,18 @@
 """Importing a log, a piece at a time. A piece's events, fingerprints and totals commit together."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import compress
+from typing import TypeVar
+
+from msgspec import structs
 
 from agents.runtime.calls import ImportChunk
 from agents.runtime.messages import News
 from core.errors import Refusal
+from core.events import AdEvent, PageView
 from core.logs.combined import as_if_cut
 from core.logs.fingerprints import Fingerprints
 from core.logs.hit import Hit
@@ -18,13 +22,15 @@ from core.logs.totals import Totals
 from core.logs.traffic import Interpreter, Traffic
 from core.logs.writer import software_line
 from core.settings import Settings
-from storage import ad_names, imports, keys, pages, twins, visitors
+from storage import ad_events, ad_names, imports, keys, page_views, pages, twins, visitors
 from storage.blobs import Published
 from storage.concepts import CONTENT
 from storage.database import Connection, Database
 
 MAX_UNREADABLE_LINES = 100_000  # at the start of a file
 MAX_UNREADABLE_LIVE_LINES = 100
+
+E = TypeVar("E", PageView, AdEvent)
 
 _MAX_REMEMBERED_URLS = 50_000
 _URLS_A_TRANSACTION = 400
@@ -145,5 +151,15 @@ def _store(connection: Connection, traffic: Traffic, now: float) -> None:
     present -= visitors.forgotten(connection, present)  # under the lock, so that a forgetting can't slip by
     surrogates = visitors.enrol(connection, {key: visitors.new_surrogate() for key in present}, now)
     ad_names.add_imported(connection, traffic.ads)
-    imports.append_events(connection, traffic.views, surrogates, now)
-    imports.append_events(connection, traffic.ad_events, surrogates, now)
+    page_views.append(connection, [_under_surrogate(view, surrogates) for view in traffic.views], now)
+    ad_events.append(connection, [_under_surrogate(event, surrogates) for event in traffic.ad_events], now)
+
+
+def _under_surrogate(event: E, surrogates: Mapping[int, int]) -> E:
+    """Its `visitor` is still a key. A key with no surrogate is a forgotten person's."""
+    if event.visitor is None:
+        return event
+    if surrogate := surrogates.get(event.visitor):
+        return structs.replace(event, visitor=surrogate)
+    blank = {"search": ""} if isinstance(event, PageView) else {}
+    return structs.replace(event, visitor=None, visit=0, consented=False, **blank)

@@ -1,10 +1,13 @@
 """The actor behind the ad server. It prepares snapshots and takes calls, and is never on a request's path."""
 
 import asyncio
+import sys
 import threading
 import time
 from collections.abc import Coroutine
 from typing import Any, TypeVar
+
+import uvloop
 
 from agents.monitor.api import listen
 from agents.monitor.explain import explain
@@ -35,7 +38,8 @@ class Monitor(Agent):
         assert self.context.listener is not None
         self._loader = SnapshotLoader(self.database, self.settings)
         self._loader.refresh()
-        self._loop = asyncio.new_event_loop()
+        self._loop = uvloop.new_event_loop()
+        sys.setswitchinterval(0.0005)  # or a request waits 5 ms, again and again, for a snapshot being built
         self._ticked_at = time.monotonic()
         threading.Thread(target=self._loop.run_forever, name="ad server", daemon=True).start()
         with self.database.read() as connection:

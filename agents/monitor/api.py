@@ -24,6 +24,7 @@ from storage.database import Unavailable
 T = TypeVar("T")
 
 MAX_HEADER_BYTES = 65_536  # other scripts' cookies can be large, and must not cost an ad
+MAX_DECIDING = 500  # more at once than this would each wait a quarter of a second
 FORGETS_PER_ADDRESS = 60  # a minute
 
 _HEADERS = {
@@ -67,6 +68,7 @@ class _Endpoints:
         self._senders = Senders(server.settings.server)
         self.beacons = Beacons(server, self._senders)
         self._tag = rjsmin.jsmin(files(__package__).joinpath("tag.js").read_bytes())
+        self._this_turn = 0  # decisions that were waiting when the event loop last looked
         self._forgets = RateLimit(FORGETS_PER_ADDRESS)
         self._image = lru_cache(maxsize=64)(self._load_image)
 
@@ -80,9 +82,17 @@ class _Endpoints:
         return response
 
     async def decide(self, request: web.Request) -> web.Response:
+        if not self._this_turn:
+            asyncio.get_running_loop().call_soon(self._end_turn)
+        self._this_turn += 1
+        if self._this_turn + self._server.visitors.loading > MAX_DECIDING:
+            raise web.HTTPServiceUnavailable(text="The ad server is overloaded.")
         return _json(
             await self._server.decide(await _body(request, DecideRequest), self._senders.of(request))
         )
+
+    def _end_turn(self) -> None:
+        self._this_turn = 0
 
     async def convert(self, request: web.Request) -> web.Response:
         return _json(await self.beacons.convert(request, await _body(request, ConvertRequest)))

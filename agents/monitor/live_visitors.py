@@ -28,6 +28,7 @@ class LiveVisitor:
     model: Visitor
     prediction: Prediction = NO_PREDICTION
     exposures: Exposures = field(default_factory=Exposures)
+    enrolled: bool = False
     left_after_s: float | None = None  # the dwell on their last page, if they went on to a sensitive one
     unread: set[int] = field(default_factory=set)  # pages of theirs that may not have been crawled
 
@@ -53,6 +54,10 @@ class LiveVisitors:
 
     def __len__(self) -> int:
         return len(self._by_key)
+
+    @property
+    def loading(self) -> int:
+        return len(self._loading)
 
     def by_surrogate(self, surrogate: int | None) -> LiveVisitor | None:
         return self._by_surrogate.get(surrogate) if surrogate else None

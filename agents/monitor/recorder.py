@@ -1,6 +1,6 @@
 """Everything that M writes, gathered into group commits on one thread so that requests never wait for SQL.
 
-A beacon is answered only after its commit. Page views and counters go along once a second.
+A beacon is answered only after its commit. Page views and counters go along twice a second.
 """
 
 import asyncio
@@ -25,13 +25,13 @@ from core.delivery.leases import RENEW_EVERY_S
 from core.delivery.tallies import Reason, Tallies, no_tallies
 from core.delivery.traffic import ViewKind
 from core.events import Kind, PageView
-from storage import leases, page_views, pages, rollups, traffic, visitors
+from storage import leases, page_views, pages, tallies, traffic, visitors
 from storage.database import Connection, Unavailable
 from storage.probe import probe
 
 T = TypeVar("T")
 
-FLUSH_EVERY_S = 1.0
+FLUSH_EVERY_S = 0.5
 COMMIT_TIMEOUT_S = 5
 MAX_WAITING = 20_000  # beacons, and page views, while the database is slow
 MAX_WANTED = 200  # new pages in one commit
@@ -51,6 +51,9 @@ class _Batch:
     reserved: dict[str, Amounts] | None = None  # given when the leases are to be renewed
 
 
+_NOTHING = _Batch()
+
+
 class _Committed(NamedTuple):
     surrogates: dict[int, int]
     counted: Counted | None
@@ -68,20 +71,23 @@ class Recorder:
         self._due, self._committing = asyncio.Event(), asyncio.Lock()
         self._flush_at = self._renew_at = self._kinds_at = 0.0
         self._kinds: dict[ViewKind, int] = {}
+        self._views: list[PageView] = []
+        self._viewers: dict[int, int] = {}  # surrogates by key
+        self._news: set[News] = set()
         self.tallies = no_tallies()
         self.trouble: str | None = None
         self.has_erased = False
 
     @property
     def waiting(self) -> int:
-        return len(self._batch.beacons) + len(self._batch.views)
+        return len(self._batch.beacons) + len(self._views)
 
     def start(self) -> None:
         self._task = asyncio.create_task(self._commit_forever())
 
     def view(self, view: PageView, visitor: LiveVisitor | None) -> None:
-        if len(self._batch.views) < MAX_WAITING:
-            self._batch.views.append(view)
+        if len(self._views) < MAX_WAITING:
+            self._views.append(view)
             if visitor:
                 self.enrol(visitor)
 
@@ -94,7 +100,9 @@ class Recorder:
                 kinds[instead_of] = kinds.get(instead_of, 0) - 1
 
     def enrol(self, visitor: LiveVisitor) -> None:
-        self._batch.enrolling[visitor.key] = visitor.surrogate
+        self._viewers[visitor.key] = visitor.surrogate
+        if not visitor.enrolled:  # their first impression must find them there
+            self._batch.enrolling[visitor.key], visitor.enrolled = visitor.surrogate, True
 
     def want(self, url: str) -> None:
         if len(self._batch.wanted) < MAX_WANTED:
@@ -133,10 +141,10 @@ class Recorder:
 
     def disown(self, visitor: LiveVisitor) -> None:
         """Take a visitor out of the work that is waiting."""
-        batch = self._batch
-        batch.enrolling.pop(visitor.key, None)
+        self._batch.enrolling.pop(visitor.key, None)
+        self._viewers.pop(visitor.key, None)
         blank = {"visitor": None, "consented": False, "search": "", "previous_dwell_s": None}
-        batch.views = [replace(v, **blank) if v.visitor == visitor.surrogate else v for v in batch.views]
+        self._views = [replace(v, **blank) if v.visitor == visitor.surrogate else v for v in self._views]
 
     async def close(self) -> None:
         """Store what is waiting, and give back the leases but for the ads that may yet be shown."""
@@ -152,7 +160,7 @@ class Recorder:
     async def _commit_forever(self) -> None:
         while True:
             with suppress(TimeoutError):
-                async with asyncio.timeout(FLUSH_EVERY_S / 2):
+                async with asyncio.timeout(FLUSH_EVERY_S):
                     await self._due.wait()
             self._due.clear()
             await self._commit(renew=False)
@@ -160,7 +168,9 @@ class Recorder:
     async def _commit(self, *, renew: bool) -> None:
         async with self._committing:
             batch, self._batch, allowances, now = self._batch, _Batch(), self._allowances, time.monotonic()
-            if now >= self._flush_at:
+            if flushing := now >= self._flush_at:
+                batch.views, self._views = self._views, []
+                batch.enrolling, self._viewers = batch.enrolling | self._viewers, {}
                 batch.tallies, self.tallies, self._flush_at = self.tallies, no_tallies(), now + FLUSH_EVERY_S
                 self._live.drop_idle(time.time())
             if now >= self._kinds_at:
@@ -168,17 +178,22 @@ class Recorder:
             if renew or now >= self._renew_at or allowances.running_low or not allowances.can_record:
                 allowances.release_overdue(time.time())
                 batch.reserved, self._renew_at = allowances.reserved(), now + RENEW_EVERY_S
-            elif not any(
-                (batch.beacons, batch.views, batch.enrolling, batch.wanted, batch.tallies, batch.kinds)
-            ):
-                return
-            try:
-                work = self._writer.submit(
-                    self._in_transaction, lambda connection: self._write(connection, batch)
-                )
-                self._succeeded(batch, await asyncio.wrap_future(work))
-            except Exception as error:
-                self._failed(batch, error)
+            if batch != _NOTHING:
+                await self._store(batch)
+            if (
+                flushing or News.WANTED in self._news
+            ):  # a wake-up for each commit would cost more than it does
+                self._agent.announce(*self._news)
+                self._news.clear()
+
+    async def _store(self, batch: _Batch) -> None:
+        try:
+            work = self._writer.submit(
+                self._in_transaction, lambda connection: self._write(connection, batch)
+            )
+            self._succeeded(batch, await asyncio.wrap_future(work))
+        except Exception as error:
+            self._failed(batch, error)
 
     def _in_transaction(self, work: Callable[[Connection], T]) -> T:
         with self._agent.database.write() as connection:
@@ -199,8 +214,8 @@ class Recorder:
             traffic.add_kinds(connection, batch.kinds, now)
         rejections = no_tallies()
         counted = self._counter.count(connection, batch.beacons, rejections, now) if batch.beacons else None
-        for tallies in filter(None, (rejections, batch.tallies)):
-            rollups.add(connection, tallies, self._billing.timezone)
+        for counts in (rejections, batch.tallies):
+            tallies.append(connection, counts)
         if batch.reserved is None:
             return _Committed(surrogates, counted, None)
         catalogue = self._allowances.catalogue
@@ -226,7 +241,7 @@ class Recorder:
             News.WANTED: batch.wanted,
             News.AD_EVENTS: (counted and counted.events) or (funds and funds.charged),
         }
-        self._agent.announce(*(subject for subject, happened in news.items() if happened))
+        self._news.update(subject for subject, happened in news.items() if happened)
 
     def _follow(self, batch: _Batch, counted: Counted) -> None:
         campaigns = {beacon.ticket.serial: beacon.offer.campaign for beacon in batch.beacons}
@@ -248,7 +263,11 @@ class Recorder:
         if self.trouble is None:
             self.trouble = f"Only free ads are served, and nothing is counted. {self._agent.record(error)}"
         for cell, counts in batch.tallies.items():
-            self.tallies[cell].update(counts)
+            for measure, count in counts.items():
+                self.tallies[cell][measure] += count
+        self._batch.enrolling |= {
+            key: id for key, id in batch.enrolling.items() if self._live.by_surrogate(id)
+        }
         for waiter in batch.verdicts:
             if not waiter.done():
                 waiter.set_exception(Unavailable("The event could not be stored."))

@@ -2,7 +2,6 @@
 returning visitor."""
 
 import random
-import secrets
 import time
 from collections import OrderedDict
 from dataclasses import dataclass, field
@@ -23,7 +22,7 @@ from core.delivery.decision import Choice, Decision, Viewing
 from core.delivery.eligibility import Occasion, Slot
 from core.delivery.rules import UPLOADED_IMAGE
 from core.delivery.tallies import Cell, quarter_of
-from core.delivery.tokens import Signer, Ticket
+from core.delivery.tokens import Serials, Signer, Ticket
 from core.delivery.traffic import MAX_SLOTS, ViewKind
 from core.delivery.why import why
 from core.evaluation.split import Assignment, Split
@@ -69,7 +68,8 @@ class AdServer:
         self.visitors = LiveVisitors(agent.database, self.settings, lambda id: self.loaded.offers.get(id))
         self.recorder = Recorder(agent, self.allowances, self.visitors)
         self.rng = np.random.default_rng()
-        self._serials = random.Random()
+        self._random = random.Random()
+        self._serials = Serials(self._random)
         self._hashing_key = hashing_key
         self.split = Split(loaded.snapshot, hashing_key)
         self._open: OrderedDict[str, _OpenPage] = OrderedDict()
@@ -150,7 +150,7 @@ class AdServer:
             session_began=live.model.session_began(now) if live else 0.0,
             placed=open_page.placed,
         )
-        assignment = open_page.assignment = self.split.assign(key, open_page.assignment, now, self._serials)
+        assignment = open_page.assignment = self.split.assign(key, open_page.assignment, now, self._random)
         snapshot, arm = self.split.treatment(assignment)
         decision = Decision(snapshot, self.allowances, viewing, self.rng, arm)
         slots = [
@@ -188,7 +188,7 @@ class AdServer:
                     self.recorder.enrol(live)
             return request.page_view, earlier
         self._note_view(context, sender, live, request.previous_dwell_s, now)
-        id = secrets.token_urlsafe(12)
+        id = f"{self._random.getrandbits(96):x}"
         self._open[id] = _OpenPage(page)
         if len(self._open) > MAX_OPEN_PAGE_VIEWS:
             self._open.popitem(last=False)
@@ -252,7 +252,7 @@ class AdServer:
             return None
         listing = decision.catalogue.listings[choice.ad]
         ticket = Ticket(
-            serial=self._serials.getrandbits(63),
+            serial=self._serials.next(now),
             at=now,
             offer=listing.offer_id,
             page=context.address.page,
@@ -275,7 +275,9 @@ class AdServer:
             viewing.exposures.show(ticket.serial, listing.campaign.id, now)
         if not sender.bot:
             self.allowances.reserve(ticket.serial, choice.ad, choice.click_rate, now)
-            self.recorder.tallies[cell_of_ticket(ticket, now)].update(("requests", "served"))
+            counts = self.recorder.tallies[cell_of_ticket(ticket, now)]
+            counts["requests"] += 1
+            counts["served"] += 1
             if self.allowances.running_low:
                 self.recorder.hurry()
         return self._present(listing, ticket, choice)

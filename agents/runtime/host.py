@@ -1,6 +1,7 @@
 """The main thread of an agent's process. It carries messages between the bus and the actor, and never waits
 for the actor, so heartbeats and pauses get through while the agent is deep in a job."""
 
+import gc
 import os
 import queue
 import socket
@@ -37,6 +38,7 @@ def run_agent(
     kind: type[Agent], settings: Settings, folder: Path, listener: socket.socket | None, vitals: Vitals
 ) -> int:
     os.nice(kind.niceness)
+    gc.set_threshold(50_000, 20, 50)  # batches make many records and hardly any cycles
     bus = ZeroMqBus([kind.name, *kind.wakes_on])
     ready: queue.SimpleQueue[Agent] = queue.SimpleQueue()
     actor = kind.start(Context(settings, Database(folder), bus.publish, listener, ready.put))

@@ -11,6 +11,7 @@ import numpy as np
 from core.arrays import Ints
 
 _REGISTERS = 4096
+_COMPACT_PAST = 12_000  # bytes
 _ENTRY = np.dtype("<u2")  # 12 bits of register, 4 of rank
 
 
@@ -27,9 +28,10 @@ def sketch_of(surrogate: int) -> bytes:
     return (surrogate % _REGISTERS << 4 | rank).to_bytes(2, "little")
 
 
-def merge(sketches: Iterable[bytes]) -> bytes:
-    joined = b"".join(sketches)
-    if len(joined) <= 256:  # not worth compacting
+def merge(first: bytes, second: bytes) -> bytes:
+    """Sketches merge by being joined. Now and then that is compacted, to at most 8 kB."""
+    joined = first + second
+    if len(joined) <= _COMPACT_PAST:
         return joined
     ranks = _registers([joined])
     used = np.flatnonzero(ranks)
@@ -39,5 +41,5 @@ def merge(sketches: Iterable[bytes]) -> bytes:
 def estimate(sketches: Iterable[bytes]) -> int:
     ranks = _registers(sketches)
     empty = _REGISTERS - np.count_nonzero(ranks)
-    raw = 0.7213 * _REGISTERS**2 / float(np.exp2(-ranks.astype(float)).sum())
+    raw = 0.7213 * _REGISTERS**2 / float(np.bincount(ranks, minlength=16) @ 0.5 ** np.arange(16))
     return round(_REGISTERS * math.log(_REGISTERS / empty) if empty and raw <= 3 * _REGISTERS else raw)

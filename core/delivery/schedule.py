@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from functools import lru_cache
 from itertools import chain
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -35,12 +36,18 @@ def parse_weekday(text: str) -> int:
     raise ValueError(f"{text!r} is not a day. Write a list like [mon, tue].")
 
 
+@lru_cache(maxsize=256)
 def midnight(day: date, zone: ZoneInfo) -> float:
     return datetime.combine(day, time(), zone).timestamp()
 
 
 def day_at(at: float, zone: ZoneInfo) -> date:
-    return datetime.fromtimestamp(at, zone).date()
+    return _day_of_minute(at // 60, zone)
+
+
+@lru_cache(maxsize=256)
+def _day_of_minute(minute: float, zone: ZoneInfo) -> date:
+    return datetime.fromtimestamp(minute * 60, zone).date()
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """What reports add up."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from enum import StrEnum
+from functools import partial
 from typing import NamedTuple
 
 from core.events import AdEvent, Kind
@@ -74,8 +75,8 @@ def measures_of(event: AdEvent) -> dict[str, int]:
     return measures
 
 
-Tallies = defaultdict[Cell, Counter[str]]
+Tallies = defaultdict[Cell, defaultdict[str, int]]
 
 
 def no_tallies() -> Tallies:
-    return defaultdict(Counter)
+    return defaultdict(partial(defaultdict, int))

@@ -4,6 +4,7 @@ import hmac
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Mapping
 from hashlib import blake2b
+from random import Random
 from typing import Literal, TypeVar
 
 import msgspec
@@ -37,6 +38,24 @@ class ClickId(msgspec.Struct, frozen=True, array_like=True):
     serial: int
     offer: int
     at: float
+
+
+class Serials:
+    """They begin with the time, so that the index of counted events grows only at its end. The rest is random,
+    so that they don't tell how busy the site is."""
+
+    def __init__(self, random: Random) -> None:
+        self._random = random
+        self._second = 0
+        self._used: set[int] = set()
+
+    def next(self, now: float) -> int:
+        if int(now) != self._second:
+            self._second, self._used = int(now), set()
+        while (tail := self._random.getrandbits(31)) in self._used:
+            pass
+        self._used.add(tail)
+        return self._second << 31 | tail
 
 
 def _text(data: bytes) -> str:

@@ -28,5 +28,7 @@ def test_a_token_serves_one_purpose_and_outlives_a_change_of_key():
 def test_reach_is_estimated_within_five_percent_however_sketches_overlap(people):
     rng = random.Random(1)
     sketches = [reach.sketch_of(rng.getrandbits(63)) for _ in range(people)]
-    overlapping = reach.merge(sketches[: people * 2 // 3]), reach.merge(sketches[people // 3 :])
+    overlapping = (
+        reach.merge(b"", b"".join(some)) for some in (sketches[: people * 2 // 3], sketches[people // 3 :])
+    )
     assert reach.estimate(overlapping) == pytest.approx(people, rel=0.05)

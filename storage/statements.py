@@ -1,0 +1,48 @@
+"""Statements for the hot paths. They are compiled once and take plain tuples: building a Core statement and
+binding its parameters costs several times what SQLite takes to run it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import ClauseElement, ColumnElement, Connection, Row, Table, bindparam, func, select
+from sqlalchemy.dialects import sqlite
+
+from storage.schema import upsert
+
+
+class Statement:
+    """Values go in the order of their places in the SQL, and neither they nor the results are converted."""
+
+    def __init__(self, clause: ClauseElement) -> None:
+        self._sql = str(clause.compile(dialect=sqlite.dialect()))
+
+    def run(self, connection: Connection, *values: object) -> Sequence[Row[Any]]:
+        return connection.exec_driver_sql(self._sql, values).all()
+
+    def among(self, connection: Connection, values: Iterable[object]) -> Sequence[Row[Any]]:
+        """For a query whose one parameter is `is_among`."""
+        listed = list(values)
+        return self.run(connection, msgspec.json.encode(listed).decode()) if listed else ()
+
+    def many(self, connection: Connection, rows: list[tuple[Any, ...]]) -> None:
+        if rows:
+            connection.exec_driver_sql(self._sql, rows)
+
+
+def is_among(column: ColumnElement[Any]) -> ColumnElement[bool]:
+    """`IN` with one parameter for any number of values."""
+    return column.in_(select(func.json_each(bindparam("values")).table_valued("value")))
+
+
+def inserting(table: Table, *, skip: int = 0) -> sqlite.Insert:
+    """An insert of all columns after the first `skip`, in their order."""
+    return upsert(table).inline().values({name: bindparam(name) for name in table.columns.keys()[skip:]})
+
+
+def replacing(table: Table, *names: str) -> Statement:
+    """Insert whole rows. Of one that is there already, only the named columns change."""
+    insert = inserting(table)
+    return Statement(
+        insert.on_conflict_do_update(table.primary_key, set_={n: insert.excluded[n] for n in names})
+    )

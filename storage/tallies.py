@@ -1,0 +1,26 @@
+"""Counts of slots and rejections, on their way to the roll-ups. P1 adds them with the events of the same time,
+which mostly touch the same rows."""
+
+from sqlalchemy import Column, Connection, LargeBinary
+
+from core.delivery.tallies import Cell, Tallies
+from storage.codec import pack, unpack
+from storage.logs import Log
+from storage.schema import log_table
+
+Counts = list[tuple[Cell, dict[str, int]]]
+
+tallies = log_table("tallies", Column("counts", LargeBinary, nullable=False))
+
+LOG: Log[Counts] = Log(tallies, lambda row: unpack(row.counts, Counts))
+
+
+def append(connection: Connection, counts: Tallies) -> None:
+    if counts:
+        connection.execute(
+            tallies.insert(), {"counts": pack([(cell, dict(n)) for cell, n in counts.items()])}
+        )
+
+
+def discard(connection: Connection, through: int) -> None:
+    connection.execute(tallies.delete().where(tallies.c.id <= through))
