@@ -1,5 +1,5 @@
-"""Counts of slots and rejections, on their way to the roll-ups. P1 adds them with the events of the same time,
-which mostly touch the same rows."""
+"""Counts of slots and rejections, on their way to the roll-ups. P1 adds them together with the events of
+the same time, which mostly touch the same rows."""
 
 from sqlalchemy import Column, Connection, LargeBinary
 

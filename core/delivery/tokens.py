@@ -41,8 +41,8 @@ class ClickId(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Serials:
-    """They begin with the time, so that the index of counted events grows only at its end. The rest is random,
-    so that they don't tell how busy the site is."""
+    """They begin with the time, so that the index of counted events grows only at its end. The rest is
+    random, so that they don't tell how busy the site is."""
 
     def __init__(self, random: Random) -> None:
         self._random = random
