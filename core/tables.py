@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
@@ -89,7 +90,7 @@ def stream_table(name: str, data: bytes, required: Sequence[str]) -> Stream:
     if header is None:
         raise Refusal(f"{name} has no header row with the columns {', '.join(required)}. Add one.")
     separator, header_line, names = header
-    if repeated := [column for column in names if column and names.count(column) > 1]:
+    if repeated := [column for column, count in Counter(names).items() if column and count > 1]:
         raise Refusal(f"{name}, line {header_line}: the column {repeated[0]} is there twice. Keep one.")
     return Stream(separator, names, _records(name, text, separator, header_line, names))
 

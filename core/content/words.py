@@ -28,6 +28,7 @@ _NUMBER = re.compile(r"\d+(?:st|nd|rd|th|s)?")
 _INVISIBLE = re.compile("[\u00ad\u200d\u2060\ufeff]")  # such as the soft hyphens inside long German words
 
 _GRAMMAR_TAGS = frozenset("cdefmopqruy")  # jieba's conjunctions, adverbs, numerals, pronouns and particles
+_FRENCH_ELISIONS = frozenset(("aujourd", "hui", "jusqu", "lorsqu", "puisqu", "quelqu", "qu"))
 _STEMMERS = {code: name for code, name in STEMMERS.items() if name in Stemmer.algorithms()}
 
 
@@ -58,7 +59,7 @@ def words(text: str, language: str) -> list[str]:
         elif _IS_HAN.match(run):
             found += _pairs(run) if japanese else _chinese_words(run)
         elif not _IS_HIRAGANA.match(run):  # hiragana is mostly grammar, and a run of katakana is a word
-            found.append(run)
+            found.append(run.removesuffix("ー") if len(run) > 3 else run)  # long words are spelt both ways
     return found
 
 
@@ -69,6 +70,8 @@ def stem(word: str, language: str) -> str:
         return ""
     if _IS_HAN.match(word):
         return "" if word in stop_list("zh") or word in stop_list("ja") else word
+    if language == "fr" and word in _FRENCH_ELISIONS:
+        return ""
     if language in OTHER_SCRIPTS and word < "\u0250":
         language = "en"
     if len(word) < 2 or word.casefold() in stop_list(language):
