@@ -95,8 +95,8 @@ class Daemon:
         return json.loads(result.stdout)
 
     def apply(self, *campaigns, **rest):
-        """Serve these campaigns and no others."""
-        data = json.dumps({"campaigns": campaigns, "targeting": {}} | rest).encode()
+        """Serve these campaigns and no others, with no chance in the choice unless `targeting` says so."""
+        data = json.dumps({"campaigns": campaigns, "targeting": {"exploration": 0}} | rest).encode()
         return self.api.post("rules/apply", name="rules.json", data=data, prune=True)
 
     def learn(self):
