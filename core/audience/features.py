@@ -13,7 +13,6 @@ from core.audience.paper import Lexicon, entry_rows, site_shares, with_entries
 
 NORMALISATION = 0.6  # the power of its length that a history is divided by
 RAREST_SITE_WORTH = 1.5
-KEYWORDS = 8  # of a site; all its words would make every long history look alike
 TEXT_ONLY_EVIDENCE = 1 / 3  # what a site is worth that no member of the panel visited
 
 Block = sparse.csr_array | Floats  # users x features
@@ -29,7 +28,7 @@ class Sites:
 
     @classmethod
     def describe(
-        cls, names: Sequence[str], bags: Sequence[Bag], known: Sequence[str], lexicon: Lexicon
+        cls, names: Sequence[str], bags: Sequence[Bag], known: Sequence[str], lexicon: Lexicon, keywords: int
     ) -> "Sites":
         places = {name: place for place, name in enumerate(known)}
         columns = np.array([places.get(name, -1) for name in names], np.int32)
@@ -38,15 +37,15 @@ class Sites:
         identity = sparse.csr_array((ones, (rows, columns[rows])), shape=(len(names), len(known)))
         counts = lexicon.counts(bags)
         meanings = unit_rows(lexicon.site_vectors(counts, "ls")).astype(np.float32)
-        return cls(identity, _keywords(lexicon.weights(counts, "ls"), lexicon.frequency), meanings)
+        return cls(identity, _keywords(lexicon.weights(counts, "ls"), lexicon.frequency, keywords), meanings)
 
 
-def _keywords(weights: sparse.csr_array, frequency: Ints) -> sparse.csr_array:
+def _keywords(weights: sparse.csr_array, frequency: Ints, count: int) -> sparse.csr_array:
     """Each site's weightiest words. One that no other site has links it to nothing, so it comes last."""
     rows = entry_rows(weights)
     order = np.lexsort((weights.indices, -weights.data, frequency[weights.indices] == 1, rows))
     chosen = np.zeros(len(rows), np.float32)
-    chosen[order] = np.arange(len(rows)) - weights.indptr[rows] < KEYWORDS
+    chosen[order] = np.arange(len(rows)) - weights.indptr[rows] < count
     keywords = with_entries(weights, chosen)
     keywords.eliminate_zeros()
     return keywords

@@ -122,7 +122,7 @@ def read_visits(file: File, users: Collection[str], notes: list[str]) -> Histori
         count = "1" if count_at is None else cells[count_at]
         if row is None:
             strangers += 1
-        elif not site or count.lower() in _NO_ANSWER:
+        elif not site or (count not in first_lines and count.lower() in _NO_ANSWER):
             blanks += 1
         else:
             rows.append(row)

@@ -48,6 +48,7 @@ class Estimates:
 class AudienceModel(msgspec.Struct, frozen=True, kw_only=True):
     sites: list[str]
     lexicon: Lexicon
+    keywords: int  # that stand for a site
     encoder: Encoder
     predictors: dict[str, Predictor]
 
@@ -60,7 +61,7 @@ class AudienceModel(msgspec.Struct, frozen=True, kw_only=True):
         """Sites that the panel never visited count by their words in `bags`."""
         texts = [bags.get(site, {}) for site in histories.sites]
         found = self.estimate(
-            histories.visits, Sites.describe(histories.sites, texts, self.sites, self.lexicon)
+            histories.visits, Sites.describe(histories.sites, texts, self.sites, self.lexicon, self.keywords)
         )
         return [
             {

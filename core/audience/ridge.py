@@ -16,7 +16,7 @@ from core.audience.model import linear_scores
 # Sites, words and meaning. Text always keeps a share: only it carries over to new sites.
 MIXES = ((0.85, 0.14, 0.01), (0.1, 0.89, 0.01), (0.3, 0.4, 0.3), (0.1, 0.1, 0.8))
 PENALTIES = (0.4, 1.2, 4.0)
-TOLERANCE = 0.01  # of the residual; held-out scores stop improving well before it
+TOLERANCE = 0.03  # of the residual; held-out scores stop improving well before it
 MAX_ITERATIONS = 100
 
 
@@ -25,9 +25,13 @@ class Recipe(NamedTuple):
     penalty: float
 
 
+def _gram(block: Block) -> Floats:
+    return block @ block.T if isinstance(block, np.ndarray) else np.asarray((block @ block.T).toarray())
+
+
 def choose(blocks: Sequence[Block], targets: Floats) -> Recipe:
     """Exact leave-one-out: a user's error is their dual weight over their diagonal entry of the inverse."""
-    kernels = np.array([sparse.csr_array(block @ block.T).toarray() for block in blocks], np.float32)
+    kernels = np.array([_gram(block) for block in blocks], np.float32)
 
     def agreement(recipe: Recipe) -> float:
         kernel = 1 + np.tensordot(np.array(recipe.mix, np.float32), kernels, 1)  # the 1 is an intercept

@@ -12,6 +12,10 @@ from core.audience.model import AudienceModel, Predictor, calibration_inputs, li
 from core.audience.panel import Labels, Panel
 from core.audience.paper import Embed, Lexicon, entry_rows, with_entries
 
+# A site's keywords. More would make every long history look alike. A large panel gets fewer, to save time:
+# it knows enough of each site without them.
+FEWEST_KEYWORDS, MOST_KEYWORDS = 3, 8
+KEYWORD_USES = 10_000_000  # over all of the panel's rows
 CHOOSING_USERS = 1500  # leave-one-out takes time by the cube of this
 FOLDS = 10
 CALIBRATING_USERS = 3000  # once so many were held out, further folds add nothing
@@ -25,7 +29,9 @@ class Trainer:
     def __init__(self, panel: Panel, embed: Embed) -> None:
         self.panel = panel
         self.lexicon = Lexicon.gather(panel.bags, embed)
-        self.sites = Sites.describe(panel.histories.sites, panel.bags, panel.histories.sites, self.lexicon)
+        names, rows = panel.histories.sites, panel.histories.visits.nnz
+        self._keywords = min(max(KEYWORD_USES // rows, FEWEST_KEYWORDS), MOST_KEYWORDS)
+        self.sites = Sites.describe(names, panel.bags, names, self.lexicon, self._keywords)
 
     def train(self, attributes: Iterable[str], users: Ints, random: np.random.Generator) -> AudienceModel:
         visits = self.panel.histories.visits[users]
@@ -34,6 +40,7 @@ class Trainer:
         return AudienceModel(
             sites=self.panel.histories.sites,
             lexicon=self.lexicon,
+            keywords=self._keywords,
             encoder=encoder,
             predictors={
                 name: self._predictor(self.panel.labels[name].take(users), visits, blocks, encoder, random)
@@ -82,9 +89,9 @@ def _deal(codes: Ints, random: np.random.Generator) -> Ints:
 
 
 def _targets(labels: Labels) -> Floats:
-    """A column for each class (one serves for two), and one for years, which tell 19 from 33."""
+    """A column for each class but the first, which they imply, and one for years, which tell 19 from 33."""
     labelled, count = labels.codes >= 0, len(labels.classes)
-    columns = [(labels.codes == code).astype(float) for code in range(count == 2, count)]
+    columns = [(labels.codes == code).astype(float) for code in range(1, count)]
     if labels.amounts is not None:
         columns.append(labels.amounts / (labels.amounts[labelled].std() or 1))
     targets = np.column_stack(columns)

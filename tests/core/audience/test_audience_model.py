@@ -63,7 +63,7 @@ def test_the_iterative_ridge_agrees_with_the_closed_form_and_ignores_masked_user
     [weights] = ridge.fit([features / 9], targets, np.arange(60) < 40, ridge.Recipe((1.0,), 2.0))
     centred = (features[:40] - features[:40].mean(axis=0)) / 9
     assert weights == pytest.approx(
-        np.linalg.solve(centred.T @ centred + 2 * np.eye(5), centred.T @ targets[:40]), abs=0.01
+        np.linalg.solve(centred.T @ centred + 2 * np.eye(5), centred.T @ targets[:40]), abs=0.03
     )
 
 
