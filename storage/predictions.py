@@ -80,7 +80,7 @@ def save(connection: Connection, made: Mapping[int, Prediction]) -> None:
 
 
 def count(connection: Connection) -> int:
-    return connection.scalar(select(func.count()).select_from(predictions)) or 0
+    return connection.scalar(select(func.count()).where(predictions.c.record != pack(NO_PREDICTION))) or 0
 
 
 def newest(connection: Connection, limit: int) -> dict[int, Prediction]:

@@ -11,10 +11,10 @@ MEMBERS = 600
 # Among each section's devotees: the share of women, and the typical age.
 _DEVOTEES = {
     "music": (0.5, 22),
-    "cycling": (0.25, 33),
-    "cooking": (0.7, 43),
-    "gardening": (0.7, 60),
-    "astronomy": (0.3, 50),
+    "cycling": (0.12, 33),
+    "cooking": (0.85, 43),
+    "gardening": (0.85, 60),
+    "astronomy": (0.15, 50),
     "photography": (0.5, 38),
 }
 _AGE_SPREAD = 9

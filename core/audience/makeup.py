@@ -16,6 +16,7 @@ from core.arrays import Floats, Ints
 DRAWS = 200
 SAMPLE = 3000  # visitors in one draw
 ROUNDS = 200
+GUESS_WEIGHT = 6  # in visitors. Where a weak model meets few of them, the panel's make-up is the best guess.
 
 
 class Shares(NamedTuple):
@@ -26,18 +27,19 @@ class Shares(NamedTuple):
     high: Floats
 
 
-def _prior(likelihoods: Floats, start: Floats) -> Floats:
-    prior = start
+def _prior(likelihoods: Floats, guess: Floats) -> Floats:
+    prior = guess
     for _ in range(ROUNDS):
-        last, prior = prior, prior * (likelihoods.T @ (1 / (likelihoods @ prior))) / len(likelihoods)
+        expected = prior * (likelihoods.T @ (1 / (likelihoods @ prior)))
+        last, prior = prior, (expected + GUESS_WEIGHT * guess) / (len(likelihoods) + GUESS_WEIGHT)
         if np.abs(prior - last).max() < 1e-5:
             break
     return prior
 
 
-def _corrected(probabilities: Floats, sample: Ints, panel_prior: Floats) -> Floats:
+def _corrected(probabilities: Floats, sample: Ints, panel_prior: Floats, guess: Floats) -> Floats:
     likelihoods = probabilities / panel_prior
-    odds = likelihoods * _prior(likelihoods[sample], panel_prior)
+    odds = likelihoods * _prior(likelihoods[sample], guess)
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
@@ -46,15 +48,17 @@ def estimate(
 ) -> Shares:
     """`groups` has a 1 for each of a group's visitors, and `panel` counts the panel's members by class.
 
-    The interval draws the panel's prior, the sample of visitors, and each visitor's class.
+    The interval draws the panel's prior, the guess, the sample of visitors, and each visitor's class.
     """
     probabilities = probabilities.clip(1e-4)
     count, sizes = len(probabilities), groups.sum(axis=1)[:, None]
-    share = groups @ _corrected(probabilities, np.arange(count), panel / panel.sum()) / sizes
+    prior = panel / panel.sum()
+    share = groups @ _corrected(probabilities, np.arange(count), prior, prior) / sizes
     draws = []
     for _ in range(DRAWS):
         sample = random.integers(count, size=min(count, SAMPLE))
-        chances = _corrected(probabilities, sample, random.dirichlet(panel))
+        guess = random.dirichlet(GUESS_WEIGHT * prior / 2).clip(1e-4)
+        chances = _corrected(probabilities, sample, random.dirichlet(panel), guess)
         spread = np.sqrt(groups @ (chances * (1 - chances)))
         draws.append((groups @ chances + spread * random.standard_normal(spread.shape)) / sizes)
     low, high = np.quantile(draws, (0.025, 0.975), axis=0).clip(0, 1)

@@ -125,6 +125,7 @@ def test_clearing_the_panel_takes_the_model_and_the_predictions(database):
     unstarted(Integrator, database).answer(ClearPanel())
     settle(database)
     assert read(database, predictions.load, 1) == NO_PREDICTION
+    assert read(database, predictions.count) == read(database, panel.count_members) == 0
     assert predictions.MODEL.load(database).value.model is None and not read(database, panel.texts)
 
 
