@@ -127,7 +127,8 @@ async def submit(visit: Visit) -> web.Response:
 
 async def _outlook(visit: Visit, draft: Draft) -> Answer:
     written: Written = _STAND_INS | draft.written()
-    written["ads"] = [_STAND_IN_AD | {"id": f"({n})"} | ad for n, ad in enumerate(written["ads"] or [{}])]
+    ads: list[Written] = written["ads"] or [{}]
+    written["ads"] = [_STAND_IN_AD | {"id": f"({number})"} | ad for number, ad in enumerate(ads)]
     try:
         data = msgspec.json.encode({"campaigns": [fill(Campaign, written)]})
     except Mistakes as mistakes:

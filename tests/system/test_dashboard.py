@@ -81,8 +81,10 @@ def test_every_page_renders_and_keeps_peoples_text_as_text(daemon, dashboard):
             assert "default-src 'none'" in page.response.headers["Content-Security-Policy"]
             assert not page.tree.xpath("//blink | //*[@style] | //script[not(@src)]"), path
             assert MARKUP in page.text or path not in with_markup, path
-    assert "Paused" in dashboard.press(dashboard.get("/campaigns/show", campaign=MARKUP), "Pause").text
-    assert daemon.api.get("rules")["paused"].count(MARKUP) == 1
+    paused = dashboard.press(dashboard.get("/campaigns/show", campaign=MARKUP), "Pause")
+    assert MARKUP in daemon.api.get("rules")["paused"]
+    dashboard.press(paused, "Resume")
+    assert MARKUP not in daemon.api.get("rules")["paused"]
     daemon.apply(experiment={})
 
 
