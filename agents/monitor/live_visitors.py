@@ -122,6 +122,11 @@ class LiveVisitors:
             )
         visitor = LiveVisitor(key, surrogate, Visitor(model, gap_s, profile.history if profile else None))
         visitor.prediction = prediction
+        # A crash loses the last page views, but not the impressions on them.
+        last_at = views[-1].at if views else 0.0
+        lost = {e.page: e for e in reversed(events) if e.at > last_at and e.kind is Kind.IMPRESSION}
+        lost.pop(views[-1].page if views else 0, None)
+        views += [PageView(e.at, e.page, consented=e.consented) for e in lost.values()]
         story: list[PageView | AdEvent] = [*views, *events]
         visitor.model.replay(event for event in story if event.consented and event.at >= since)
         visitor.unread = {view.page for view in views}
