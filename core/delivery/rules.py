@@ -210,9 +210,7 @@ class Campaign(Record, frozen=True, kw_only=True):
 class Targeting(Record, frozen=True):
     policy: Policy = "learned"
     horizon: Horizon = "long_run"  # for `paper`
-    exploration: Annotated[float, Meta(ge=0, le=1)] = (
-        0.02  # for `learned`: the share of slots spent on trials
-    )
+    exploration: Annotated[float, Meta(ge=0, le=1)] = 0.02  # for `learned`: the share of slots for trials
 
 
 class Arm(Targeting, frozen=True, kw_only=True):
