@@ -27,7 +27,7 @@ async def explain(server: AdServer, call: Explain) -> dict[str, Any]:
     viewing = Viewing(
         at=now,
         page=context.page,
-        occasion=occasion_of(context, sender),
+        occasion=occasion_of(context, sender, live),
         searched=context.searched,
         visitor=visitor,
         exposures=live.exposures if live else Exposures(),

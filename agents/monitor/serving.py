@@ -15,6 +15,7 @@ from agents.monitor.recorder import Recorder
 from agents.monitor.requests import DecideRequest, Sender
 from agents.monitor.snapshots import Loaded
 from agents.runtime.agent import Agent
+from core.audience.prediction import NO_PREDICTION
 from core.delivery.allowances import Allowances
 from core.delivery.caps import Exposures
 from core.delivery.catalogue import Listing
@@ -46,7 +47,7 @@ class _OpenPage:
     kind: ViewKind | None = None
 
 
-def occasion_of(context: PageContext, sender: Sender) -> Occasion:
+def occasion_of(context: PageContext, sender: Sender, live: LiveVisitor | None) -> Occasion:
     address = context.address
     return Occasion(
         url=address.url,
@@ -54,6 +55,7 @@ def occasion_of(context: PageContext, sender: Sender) -> Occasion:
         device=sender.device,
         language=sender.language,
         country=sender.country,
+        prediction=live.prediction if live and not context.sensitive else NO_PREDICTION,
     )
 
 
@@ -143,7 +145,7 @@ class AdServer:
         viewing = Viewing(
             at=now,
             page=context.page,
-            occasion=occasion_of(context, sender),
+            occasion=occasion_of(context, sender, live),
             searched=context.searched,
             visitor=followed.model if followed else None,
             exposures=live.exposures if live else open_page.exposures,
@@ -303,5 +305,5 @@ class AdServer:
             "size": ad.size,
             "impression_url": f"{base}/impression/{impression}",
             "click_url": f"{base}/click/{click}",
-            "why": why(listing.campaign.tier, choice.signal),
+            "why": why(listing.campaign.tier, choice.signal, listing.campaign.target.audience),
         }

@@ -1,7 +1,7 @@
 """Targeting rules, compiled to masks over the campaigns."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate
@@ -9,10 +9,12 @@ from itertools import accumulate
 import numpy as np
 
 from core.arrays import Ints, Mask
+from core.audience.attributes import AGE, GENDER
+from core.audience.prediction import NO_PREDICTION, Chances, Prediction
 from core.content.space import ConceptSpace
 from core.content.words import keyword_id, keywords
 from core.delivery.catalogue import Catalogue
-from core.delivery.rules import Criteria
+from core.delivery.rules import Criteria, Target
 from core.globs import compile_globs
 from core.urls import Site
 
@@ -28,6 +30,7 @@ class Occasion:
     device: str = "desktop"
     language: str = ""
     country: str = ""
+    prediction: Prediction = NO_PREDICTION
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +70,26 @@ class _Criterion:
             shunning[self._shunned.get(value, [])] = True
         named = (f"target.{self._key}", unmatched), (f"target.exclude.{self._key}", shunning)
         return [(key, mask) for key, mask in named if mask.any()]
+
+
+class _Demographic:
+    """One attribute. A campaign needs its classes to be likely enough together; unknown never is."""
+
+    def __init__(self, name: str, targets: Sequence[Target]) -> None:
+        self._name, self._key = (
+            name,
+            f"target.{name}" if name in (GENDER, AGE) else f"target.attributes.{name}",
+        )
+        wanted = [target.audience.get(name, frozenset()) for target in targets]
+        self._classes = sorted(frozenset[str]().union(*wanted))
+        self._wanted = np.array([[each in some for each in self._classes] for some in wanted], float)
+        self._least = np.where(self._wanted.any(axis=1), [aim.min_probability for aim in targets], 0)
+        self._unknown = self._key, self._least > 0
+
+    def against(self, chances: Chances) -> Exclusion:
+        if (known := chances.get(self._name)) is None:
+            return self._unknown
+        return self._key, self._wanted @ [known.get(each, 0.0) for each in self._classes] < self._least
 
 
 def topics_meant(text: str, space: ConceptSpace, pinned: Mapping[str, str]) -> list[int]:
@@ -111,6 +134,11 @@ class Eligibility:
             name: values_of(name) for name in {k.lower() for side in targets for k in side.values}
         }
 
+        aims = [campaign.target for campaign in catalogue.campaigns]
+        self._demographics = [
+            _Demographic(name, aims) for name in sorted({n for t in aims for n in t.audience})
+        ]
+
         globs = {pattern: compile_globs([str(pattern)]) for pattern in self._urls.values}
         self._patterns = lru_cache(maxsize=4096)(
             lambda url: [p for p, matches in globs.items() if matches(url)]
@@ -137,6 +165,8 @@ class Eligibility:
         yield from self._languages.against(accumulate(occasion.language[:40].split("-"), "{}-{}".format))
         yield from self._countries.against([occasion.country])
         yield from self._topics.against(self._topic_names.get(topic, []))
+        for demographic in self._demographics:
+            yield demographic.against(occasion.prediction.chances)
         if self._urls.values:
             yield from self._urls.against(self._patterns(occasion.url))
         if self._keywords.values:

@@ -11,10 +11,13 @@ from zoneinfo import ZoneInfo
 import msgspec
 from msgspec import Meta
 
+from core.audience.attributes import AGE, BANDS, GENDER, GENDERS, check_attribute
 from core.delivery.money import MAX_AMOUNT, millionths
 from core.delivery.offers import Offer, PriceModel
 from core.delivery.schedule import Schedule, parse_hours, parse_weekday, parse_zone
-from core.forms import Invalid
+from core.errors import Refusal
+from core.forms import Invalid, choices
+from core.tables import column_name
 from core.targeting.visitor import Horizon
 from core.urls import parse_url
 
@@ -123,6 +126,10 @@ class Target(Criteria, frozen=True):
     hours: tuple[str, ...] = ()
     days: tuple[str, ...] = ()
     timezone: str | None = None
+    gender: tuple[Name, ...] = ()
+    age: tuple[Name, ...] = ()
+    attributes: dict[str, tuple[Name, ...]] = {}  # the operator's own, from the panel
+    min_probability: Annotated[float, Meta(ge=0.05, le=1)] = 0.6
     exclude: Criteria = msgspec.field(default_factory=Criteria)
 
     def __post_init__(self) -> None:
@@ -130,6 +137,22 @@ class Target(Criteria, frozen=True):
         _parses("hours", parse_hours, self.hours)
         _parses("days", parse_weekday, self.days)
         _parses("timezone", parse_zone, [] if self.timezone is None else [self.timezone])
+        for field, known in ((GENDER, GENDERS), (AGE, BANDS[1:])):
+            for value in getattr(self, field):
+                _require(value.lower() != BANDS[0], field, "under-18s can't be targeted.")
+                _require(value.lower() in known, field, f"{value!r} is not known. {choices(value, known)}")
+        for name, values in self.attributes.items():
+            _require(column_name(name) not in (GENDER, AGE), "attributes", f"move {name} up, under `target`.")
+            try:
+                check_attribute(column_name(name), values)
+            except Refusal as refusal:
+                raise Invalid("attributes", str(refusal)) from None
+
+    @property
+    def audience(self) -> dict[str, frozenset[str]]:
+        """The classes that are wanted of each demographic attribute."""
+        wanted = {GENDER: self.gender, AGE: self.age} | self.attributes
+        return {column_name(name): frozenset(map(str.lower, some)) for name, some in wanted.items() if some}
 
 
 class Ad(Record, frozen=True):
@@ -178,6 +201,11 @@ class Campaign(Record, frozen=True, kw_only=True):
         for field, day in (("start", self.start), ("end", self.end)):
             _require(not day or 1970 < day.year < 3000, field, "the year is out of range. Leave the key out.")
         _require(not (self.start and self.end) or self.start <= self.end, "end", "it is before `start`.")
+        _require(
+            not (self.category and self.target.audience),
+            "target",
+            f"{self.category} campaigns can't use demographics. Remove gender, age and attributes.",
+        )
         _require(not self.share or self.tier == "sponsorship", "share", "it needs `tier: sponsorship`.")
         _require(
             self.pacing != "even" or self.end or self.budget.daily,

@@ -1,5 +1,7 @@
 """Telling a reader why they see an ad."""
 
+from collections.abc import Collection
+
 from core.delivery.rules import Tier
 
 _REASONS = {
@@ -21,5 +23,9 @@ _REASONS = {
 _BY_SIGNAL = {signal: reason for reason, signals in _REASONS.items() for signal in signals}
 
 
-def why(tier: Tier, signal: str) -> str:
-    return "The advertiser sponsors this space." if tier == "sponsorship" else _BY_SIGNAL[signal]
+def why(tier: Tier, signal: str, demographics: Collection[str] = ()) -> str:
+    reason = "The advertiser sponsors this space." if tier == "sponsorship" else _BY_SIGNAL[signal]
+    if not demographics:
+        return reason
+    guessed = " and ".join(demographics).replace("_", " ")
+    return f"The advertiser chose readers by {guessed}, which this site guesses from what you read. {reason}"
