@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint bench
 
 # One thread each: the agents, and the test workers, are the parallelism.
 export OPENBLAS_NUM_THREADS := 1
@@ -18,6 +18,15 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# About an hour, on a Linux machine with nothing else to do. It needs `goaccess`.
+bench: .venv/has-test
+	$(BIN)/python -m benchmarks.serving --latency --soak 20
+	$(BIN)/python -m benchmarks.serving --ads 10000 --pages 100000
+	$(BIN)/python -m benchmarks.importing
+	$(BIN)/python -m benchmarks.mining --pages 10000
+	$(BIN)/python -m benchmarks.mining
+	$(BIN)/python -m benchmarks.reports
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -28,7 +28,8 @@ import socket
 from aiohttp import web
 async def answer(request):
     await request.read()
-    return web.json_response({"slots": [{"ad": {"impression_url": url + "/v1/impression", "click_url": url + "/v1/click"}}]})
+    ad = {"impression_url": url + "/v1/impression", "click_url": url + "/v1/click"}
+    return web.json_response({"slots": [{"ad": ad}]})
 listener = socket.create_server(("127.0.0.1", 0))
 url = f"http://127.0.0.1:{listener.getsockname()[1]}"
 application = web.Application()
@@ -89,19 +90,28 @@ class Rig:
     def command(self, *words: object) -> dict[str, Any]:
         program = [sys.executable, str(Path(__file__).parents[1] / "run_system.py")]
         arguments = [*program, *map(str, words), "--home", str(self.home.path), "--json"]
-        answer: dict[str, Any] = json.loads(subprocess.run(arguments, stdout=subprocess.PIPE, check=True).stdout)
+        answer: dict[str, Any] = json.loads(
+            subprocess.run(arguments, stdout=subprocess.PIPE, check=True).stdout
+        )
         return answer
 
     def start(self) -> None:
         facts = self.command("run", "--detach", "--site", self.site, "--port", 0, "--admin-port", 0)
-        self.url, self.supervisor, self.api = facts["public_url"], psutil.Process(facts["pid"]), Client.local(self.home)
+        self.url, self.supervisor, self.api = (
+            facts["public_url"],
+            psutil.Process(facts["pid"]),
+            Client.local(self.home),
+        )
 
     def supply(self, numbers: range) -> None:
         rng = random.Random(numbers.start)
         with (self.folder / "pages.jsonl").open("w") as file:
             for number in numbers:
                 title, text = (words(number % SUBJECTS, count, rng) for count in (4, 150))
-                print(json.dumps({"url": f"/p/{number}", "title": title, "text": text, "language": "en"}), file=file)
+                print(
+                    json.dumps({"url": f"/p/{number}", "title": title, "text": text, "language": "en"}),
+                    file=file,
+                )
         self.command("import", "--pages", file.name)
 
     def write_log(self, pages: int, sessions: range, length: int) -> Path:
@@ -135,11 +145,17 @@ class Rig:
     def cpu(self) -> dict[str, float]:
         """Seconds so far, by process."""
         pids = {each["name"]: each["pid"] for each in (self.home.daemon() or {})["processes"]}
-        return {name: cpu_seconds(psutil.Process(pid)) for name, pid in (pids | {"supervisor": self.supervisor.pid}).items()}
+        return {
+            name: cpu_seconds(psutil.Process(pid))
+            for name, pid in (pids | {"supervisor": self.supervisor.pid}).items()
+        }
 
     def memory_mb(self) -> float:
         """The proportional set size of all the processes."""
-        return sum(each.memory_full_info().pss for each in (self.supervisor, *self.supervisor.children())) / 2**20
+        return (
+            sum(each.memory_full_info().pss for each in (self.supervisor, *self.supervisor.children()))
+            / 2**20
+        )
 
     def stored_bytes(self) -> int:
         return (self.home.path / "central.db").stat().st_size

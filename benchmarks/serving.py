@@ -39,7 +39,12 @@ class Readers:
                     return
                 if due > time.monotonic():
                     await asyncio.sleep(due - time.monotonic())
-                body = {"url": self._site + path, "slots": [{"id": "side"}], "visitor": f"v{number}", "consent": True}
+                body = {
+                    "url": self._site + path,
+                    "slots": [{"id": "side"}],
+                    "visitor": f"v{number}",
+                    "consent": True,
+                }
                 async with session.post(f"{self._server}/v1/decide", json=body, headers=headers) as response:
                     ad = (await response.json())["slots"][0]["ad"]
                 self.latencies.append(time.monotonic() - due)
@@ -86,7 +91,9 @@ def soak(rig: Rig, readers: Readers, rate: float, minutes: int) -> None:
         readers.run(int(60 * rate), rate)
         backlog = sum(agent["backlog"] for agent in rig.api.get("status")["agents"])
         each = (rig.stored_bytes() - stored) / (60 * rate * minute)
-        print(f"Minute {minute}: {rig.memory_mb():.0f} MB, backlog {backlog:,}, {each:.0f} bytes stored an ad")
+        print(
+            f"Minute {minute}: {rig.memory_mb():.0f} MB, backlog {backlog:,}, {each:.0f} bytes stored an ad"
+        )
 
 
 def main() -> None:

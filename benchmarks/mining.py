@@ -1,0 +1,80 @@
+"""The cost of learning a site, of keeping up with it, and of an idle daemon.
+
+python -m benchmarks.mining [--pages 100000]     # with ten sessions of four views for each page
+"""
+
+import argparse
+import json
+import threading
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from benchmarks.rig import Rig, bare_server, running
+
+IDLE_S = 20
+
+
+@contextmanager
+def measured(rig: Rig, what: str) -> Iterator[None]:
+    peaks, done = [rig.memory_mb()], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(2):
+            peaks.append(rig.memory_mb())
+
+    threading.Thread(target=watch, daemon=True).start()
+    before, began = sum(rig.cpu().values()), time.monotonic()
+    yield
+    done.set()
+    spent, took = sum(rig.cpu().values()) - before, time.monotonic() - began
+    print(f"{what}: {took:.1f} s, {spent:.2f} s of CPU, {max(peaks):.0f} MB at most", flush=True)
+
+
+def pause(rig: Rig, *, paused: bool) -> None:
+    for agent in ("W3", "D2"):
+        rig.api.post("agent/pause", agent=agent, paused=paused)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pages", type=int, default=100_000)
+    pages = parser.parse_args().pages
+    sessions = 10 * pages
+    with bare_server() as (site, _), running(site) as rig:
+        pause(rig, paused=True)  # so that the clustering is measured once, and alone
+        with measured(rig, f"Taking in {pages:,} pages"):
+            rig.supply(range(pages))
+            rig.api.post("crawl")
+        log = rig.write_log(pages, range(sessions), 4)
+        with measured(rig, f"Importing {sessions:,} sessions"):
+            rig.command("import", log)
+        with measured(rig, "Mining them"):
+            pause(rig, paused=False)
+            rig.api.post("mine")
+        with measured(rig, "100 more pages"):
+            rig.supply(range(pages, pages + 100))
+            rig.drain()
+        with measured(rig, "1,000 more sessions"):
+            rig.command("import", rig.write_log(pages, range(sessions, sessions + 1000), 4))
+            rig.drain()
+
+        rig.sell(1000, pages)
+        rig.command("stop")
+        began = time.monotonic()
+        rig.start()
+        body = json.dumps({"url": f"{site}/p/1", "slots": [{"id": "side"}]}).encode()
+        with urllib.request.urlopen(f"{rig.url}/v1/decide", body) as response:
+            assert json.load(response)["slots"][0]["ad"]
+        print(f"Start to first ad: {time.monotonic() - began:.1f} s")
+        rig.drain()
+        began = time.monotonic()
+        rig.command("status")
+        print(f"status: {time.monotonic() - began:.2f} s")
+        with measured(rig, "Idle"):
+            time.sleep(IDLE_S)
+
+
+if __name__ == "__main__":
+    main()
