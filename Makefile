@@ -11,7 +11,7 @@ run: .venv/has-product
 	@$(BIN)/smarttarget $(if $(SITE),run --site "$$SITE",demo) $(ARGS)
 
 test: .venv/has-test
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .

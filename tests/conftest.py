@@ -1,4 +1,6 @@
 import os
+import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -11,10 +13,17 @@ settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def migrated_file(tmp_path_factory):
+    with closing(Database(tmp_path_factory.mktemp("migrated"))) as database:
+        migrate(database)
+    return database.path
+
+
 @pytest.fixture
-def database(tmp_path):
+def database(tmp_path, migrated_file):
+    shutil.copy(migrated_file, tmp_path)
     database = Database(tmp_path)
-    migrate(database)
     yield database
     database.close()
 

@@ -1,5 +1,6 @@
 """Counting, orders, roll-ups and statements together, on a real database and a simulated clock."""
 
+import shutil
 import tempfile
 from contextlib import closing, suppress
 from datetime import UTC, datetime
@@ -21,7 +22,6 @@ from core.events import Kind
 from core.settings import BillingSettings
 from storage import ad_events, ledger, offers, orders, rollups
 from storage.database import Database
-from storage.migrate import migrate
 from tests.support import unstarted
 
 BILLING = BillingSettings()
@@ -81,9 +81,9 @@ limits = st.builds(
 
 @settings(max_examples=25)
 @given(steps, limits)
-def test_reported_spend_is_the_sum_of_billed_events_and_within_every_limit(steps, limits):
+def test_reported_spend_is_the_sum_of_billed_events_and_within_every_limit(migrated_file, steps, limits):
     with tempfile.TemporaryDirectory() as folder, closing(Database(Path(folder))) as database:
-        migrate(database)
+        shutil.copy(migrated_file, folder)
         open_books(database, limits)
         now, roller = NEW_YEARS_EVE, unstarted(AdSessions, database)
         for serial, step, pause in steps:
