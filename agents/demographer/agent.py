@@ -169,7 +169,7 @@ class Demographer(Agent):
                 chances = model.predict(
                     histories, self._reader.bags(connection, histories.sites), settings.least_evidence
                 )
-        minors = {visitor for visitor, answers in said.items() if answers.values.get(AGE) == MINOR}
+        minors = {visitor for visitor, answers in said.items() if answers.minor}
         made = {
             visitor: Prediction.of(each, settings.minor_probability, said_minor=visitor in minors)
             for visitor, each in zip(who, chances, strict=True)

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from agents.runtime.agent import Agent
 from agents.runtime.calls import ImportPanel
 from agents.runtime.messages import News
-from core.audience.attributes import AGE, MINOR
 from core.audience.files import File, Parts, read_panel, read_sites, read_visits
 from core.audience.panel import Answers, Histories, assemble, unit_name
 from core.errors import Refusal
@@ -89,7 +88,7 @@ def _store_members(
             new = [panel.Member(id, *by_key[key]) for key, id in ids.items()]
             panel.add_members(connection, edition.id, new)
         stored += len(new)
-        minors += [member.visitor for member in new if member.answers.values.get(AGE) == MINOR]
+        minors += [member.visitor for member in new if member.answers.minor]
     return stored, minors
 
 

@@ -12,7 +12,8 @@ from typing import NamedTuple, get_args
 import numpy as np
 from scipy import sparse
 
-from core.audience.attributes import AGE, GENDER, check_attribute, gender_reader, read_age
+from core.audience.attributes import AGE, GENDER, gender_reader, read_age
+from core.audience.forbidden import check_attribute
 from core.audience.panel import Answers, Histories
 from core.audience.settings import MAX_FILE_BYTES, Tag
 from core.errors import Refusal
@@ -28,6 +29,7 @@ Parts = dict[str, str]  # a site's text, by the names in `PARTS`
 _NO_ANSWER = frozenset(
     {"", "-", "–", "?", "na", "n/a", "#n/a", "nan", "null", "unknown", "prefer not to say"}
 )
+_LAST_CODE = 9  # a column of ages that stops here numbers the survey's own bands
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*", re.ASCII)
 
 
@@ -65,6 +67,9 @@ def read_panel(file: File, attributes: Sequence[str], notes: list[str]) -> dict[
         raise Refusal(
             f"{file.name} gives gender as numbers, which surveys use both ways. Write male or female."
         )
+    ages = {age for text in {row.cells.get(AGE, "") for row in table.rows} if (age := read_age(text))}
+    if ages and max(age.last for age in ages) <= _LAST_CODE:
+        raise Refusal(f"{file.name} gives age as codes. Write years, or ranges such as 25-34.")
     members: dict[str, Answers] = {}
     unfit: dict[str, Counter[str]] = defaultdict(Counter)
     for line, cells in table.rows:
@@ -72,17 +77,19 @@ def read_panel(file: File, attributes: Sequence[str], notes: list[str]) -> dict[
             n: _plain(cells[n]) for n in (GENDER, AGE, *own) if cells.get(n, "").lower() not in _NO_ANSWER
         }
         age = read_age(said.get(AGE, ""))
-        read = {GENDER: gender(said.get(GENDER, "")), AGE: age.band if age else None}
+        read = {GENDER: gender(said.get(GENDER, "")), AGE: age and (age.band or said[AGE].lower())}
         values = {name: value for name, text in said.items() if (value := read.get(name, text.lower()))}
         for name in said.keys() - values.keys():
             unfit[name][said[name][:30]] += 1
-        answers = Answers(values, age.years if age else None)
         if not cells["user"]:
             unfit["user"][""] += 1
-        elif members.setdefault(cells["user"], answers) != answers:
+            continue
+        before = members.get(cells["user"], Answers({}))
+        if before.values | values != values | before.values:
             raise Refusal(
                 f"{file.name}, line {line}: this user is listed before, with other answers. Keep one."
             )
+        members[cells["user"]] = Answers(before.values | values, age.years if age else before.years)
     for name, texts in unfit.items():
         examples = ", ".join(repr(text) for text, _ in texts.most_common(5))
         notes.append(f"{file.name}: {texts.total():,} rows have no usable {name}, such as {examples}.")

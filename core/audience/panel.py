@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from core.arrays import Floats, Ints
-from core.audience.attributes import AGE, BANDS, GENDER
+from core.audience.attributes import ADULT_YEARS, AGE, BANDS, GENDER, YOUNGEST_YEARS, band_of, read_age
 from core.audience.settings import AudienceSettings, Unit
 from core.content.words import words
 from core.errors import Refusal
@@ -21,16 +21,23 @@ LEAST_USERS = 20  # with a value for an attribute
 LEAST_CLASS = 5  # users with one value
 SITE_WORDS = 400  # distinct, the commonest
 
+_GOLDEN = 0.618034  # its multiples fill the unit interval evenly, and follow no period in a file's order
+
 Bag = Mapping[str, int]
 
+_PLAIN_NAME = re.compile(r"[^/?#]*\s|[^./:?]*#")  # how a name such as "Issue #4" begins, and no address does
 _ADDRESS = re.compile(r"(?:[a-z]+://)?(?:www\.)?([^/?#]*)([^?#]*)\??([^#]*)", re.IGNORECASE)
 
 
 class Answers(msgspec.Struct, frozen=True):
     """What one member of the panel said."""
 
-    values: dict[str, str]  # by attribute; a blank is absent
-    years: float | None = None
+    values: dict[str, str]  # by attribute; a blank is absent. An age is a band, or a range across two.
+    years: float | None = None  # the middle of a range
+
+    @property
+    def minor(self) -> bool:
+        return self.years is not None and self.years < ADULT_YEARS
 
 
 @dataclass(frozen=True)
@@ -102,6 +109,8 @@ class Panel:
 
 def unit_name(site: str, unit: Unit, parameters: Collection[str]) -> str:
     """One spelling for a domain or a URL, cut down to the unit. Other query parameters may hold secrets."""
+    if _PLAIN_NAME.match(site):
+        return site.lower()
     match = _ADDRESS.match(site)
     assert match
     host, path = match[1].lower().rstrip("."), unquote(match[2])
@@ -162,8 +171,30 @@ def assemble(
     return Panel(left, [bags.get(site, {}) for site in sites], labels, removed, notes)
 
 
+def _bands(answers: Sequence[Answers], notes: list[str]) -> list[str]:
+    """Those who gave a range across two bands are spread evenly over its years.
+
+    Leaving them out would lose much of a survey, and skew the panel's make-up and so every probability.
+    Ranges such as 16-24 can't teach what a minor looks like, so on their own they count as adults.
+    """
+    youngest = 0 if sum(each.minor for each in answers) >= LEAST_CLASS else ADULT_YEARS
+    bands, spread = [each.values.get(AGE, "") for each in answers], Counter[str]()
+    for user, text in enumerate(bands):
+        if text and text not in BANDS and (age := read_age(text)):
+            spread[text] += 1
+            years = range(max(age.first, youngest), age.last + 1)
+            bands[user] = band_of(years[int(spread[text] * _GOLDEN % 1 * len(years))])
+    if spread:
+        examples = ", ".join(text for text, _ in spread.most_common(5))
+        notes.append(
+            f"age: {spread.total():,} users gave a range across two bands ({examples}), and were shared "
+            "between them. Their bands are guesses, in the scores too."
+        )
+    return bands
+
+
 def _labels(name: str, answers: Sequence[Answers], notes: list[str]) -> Labels | None:
-    values = [each.values.get(name, "") for each in answers]
+    values = _bands(answers, notes) if name == AGE else [each.values.get(name, "") for each in answers]
     counts = Counter(filter(None, values))
     ordered = [band for band in BANDS if band in counts] if name == AGE else sorted(counts)
     classes = tuple(value for value in ordered if counts[value] >= LEAST_CLASS)
@@ -173,5 +204,7 @@ def _labels(name: str, answers: Sequence[Answers], notes: list[str]) -> Labels |
     if few := [value for value in ordered if value not in classes]:
         notes.append(f"{name}: left out for having under {LEAST_CLASS} users: {', '.join(few[:10])}.")
     places = {value: place for place, value in enumerate(classes)}
-    years = np.array([each.years or 0.0 for each in answers]) if name == AGE else None
+    years = (
+        np.array([max(each.years or 0, YOUNGEST_YEARS) for each in answers], float) if name == AGE else None
+    )
     return Labels(classes, np.array([places.get(value, -1) for value in values]), years)

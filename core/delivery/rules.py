@@ -11,7 +11,8 @@ from zoneinfo import ZoneInfo
 import msgspec
 from msgspec import Meta
 
-from core.audience.attributes import AGE, BANDS, GENDER, GENDERS, check_attribute
+from core.audience.attributes import AGE, BANDS, GENDER, GENDERS
+from core.audience.forbidden import check_attribute
 from core.delivery.money import MAX_AMOUNT, millionths
 from core.delivery.offers import Offer, PriceModel
 from core.delivery.schedule import Schedule, parse_hours, parse_weekday, parse_zone

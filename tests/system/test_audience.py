@@ -70,6 +70,13 @@ def test_a_likely_minor_gets_contextual_ads_only(surveyed):
     ("terms", "cause"),
     [
         ({"target": {"age": "under-18"}}, "under-18s can't be targeted"),
+        ({"target": {"exclude": {"age": ["18-34", "35-49", "50+"]}}}, "exclude.age"),
+        ({"target": {"attributes": {"age_group": "teen"}}}, "singles out under-18s"),
+        ({"target": {"age": "50+"}, "category": "housing"}, "housing campaigns can't"),
+        (
+            {"target": {"attributes": {"owner": "yes"}}, "category": "employment"},
+            "employment campaigns can't",
+        ),
         ({"target": {"gender": "male"}, "category": "credit"}, "credit campaigns can't use demographics"),
         ({"target": {"attributes": {"religion": "any"}}}, "can't be learned"),
     ],

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import sparse
 
 from core.audience import makeup, ridge
-from core.audience.evaluation import calibration_error, default_method, evaluate
+from core.audience.evaluation import calibration_error, default_method, evaluate, splits
 from core.audience.model import AudienceModel
 from core.audience.panel import Histories
 from core.audience.training import Trainer
@@ -36,6 +38,17 @@ def test_a_planted_signal_is_found_with_honest_probabilities(attribute):
 @pytest.mark.parametrize("attribute", ["gender", "age"])
 def test_shuffled_labels_score_at_chance(attribute):
     assert scores(attribute, shuffled=True).auc == pytest.approx(0.5, abs=0.06)
+
+
+def test_nothing_about_the_other_test_users_changes_a_prediction():
+    panel = assembled(generate(100))
+    split, labels = next(splits(panel, "age")), panel.labels["age"]
+    swapped = np.arange(100)
+    swapped[split.test[1:]] = split.test[0]
+    histories = replace(panel.histories, visits=panel.histories.visits[swapped])
+    other = replace(panel, histories=histories, labels={"age": labels.take(swapped)})
+    first, second = (default_method(Trainer(each, hashed))(split)[0][0] for each in (panel, other))
+    assert first == pytest.approx(second, abs=1e-6)
 
 
 def test_thin_evidence_is_unknown_and_more_of_it_is_surer(model):
