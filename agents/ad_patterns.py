@@ -29,6 +29,7 @@ from storage.patterns import CLUSTERING, RESPONSE, last_run
 VISITORS_AT_ONCE = 2000
 EVENTS_AT_ONCE = 10_000
 REST_S, PATIENCE_S = 10, 600  # the least time between trainings, and the most while there is news
+REST_RATIO = 30  # to the CPU time of the last training, so that heavy traffic doesn't keep a core busy
 
 
 class AdPatterns(UsageMiner):
@@ -40,6 +41,7 @@ class AdPatterns(UsageMiner):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._trained_at = time.time()
+        self._rest_s: float = REST_S
         self._content: Published[ContentModel] | None = None  # held only while imported events are read
         self._generations: tuple[int, int] | None = None
         self._reread = False
@@ -56,7 +58,7 @@ class AdPatterns(UsageMiner):
             return True
         now, trainer = time.time(), self._trainer
         ripe_before, waited_s = now - self.settings.model.click_wait_s, now - self._trained_at
-        if waited_s >= PATIENCE_S or (waited_s >= REST_S and trainer.is_due(ripe_before)):
+        if waited_s >= PATIENCE_S or (waited_s >= self._rest_s and trainer.is_due(ripe_before)):
             self._train(ripe_before)
         return super().work()
 
@@ -119,7 +121,9 @@ class AdPatterns(UsageMiner):
 
     def _train(self, ripe_before: float) -> None:
         trainer, self._trained_at = self._trainer, time.time()
+        began = time.thread_time()
         trainer.train(self._trained_at, ripe_before, again=self._reread)
+        self._rest_s = max(REST_S, REST_RATIO * (time.thread_time() - began))
         self._reread = False
         with self.database.read() as connection:
             last = clicks.last_training(connection)

@@ -1,6 +1,6 @@
 """Score the policies on Wikispeedia's real reading paths, with simulated clicks.
 
-python -m benchmarks.policies FOLDER [policies|features|late|speed]...
+python -m benchmarks.policies FOLDER [policies|early|late|speed]...
 
 The folder holds site.tar.xz, labels.tsv and access.log.gz.
 """
@@ -10,9 +10,9 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -44,8 +44,10 @@ from storage.migrate import migrate
 SETTINGS = Settings()
 SUBJECTS = 100
 DAILY, TAUGHT, JUDGED = 3000, 30_000, 3000  # impressions
-SEEDS = range(5)
-MAIN_WORLDS = ("mixed", "page", "visit")  # the others get two seeds
+SEEDS = range(5)  # in the mixed world; the others get the first
+EARLY = (300, 1000, 3000)  # impressions
+CLIQUES, CLIQUE_PAGES = 25, 60
+ABLATED = ("mixed", "pattern", "cliques", "search")
 GROUPS = {
     "page_meaning, page_subject, page_topics": ("page_meaning", "page_subject", "page_topics"),
     "page_words": ("page_words",),
@@ -56,8 +58,8 @@ GROUPS = {
     "pattern, pattern_long": ("pattern", "pattern_long"),
     "times_shown, just_shown, clicked": ("times_shown", "just_shown", "clicked"),
     "ad_by_subject": ("subject",),
-    "ad_by_topic, ad_by_pattern": ("traits",),
-    "all that is learned of each ad": ("subject", "traits", "ads"),
+    "ad_by_pattern": ("traits",),
+    "ad, ad_by_subject, ad_by_pattern": ("subject", "traits", "ads"),
 }
 
 
@@ -105,6 +107,15 @@ class Wikispeedia:
             ad_subjects=subjects,
         )
 
+    def cliques(self, seed: int) -> Stage:
+        """Each kind of visit keeps to its own random pages, which share nothing but their readers."""
+        rng = np.random.default_rng([seed, 3])
+        members = rng.choice(len(self.documents), (CLIQUES, CLIQUE_PAGES), replace=False)
+        subjects = np.zeros((len(self.documents), CLIQUES), bool)
+        subjects[members, np.arange(CLIQUES)[:, None]] = True
+        paths = [rng.choice(members[n % CLIQUES], 2 + rng.poisson(3)).tolist() for n in range(10_000)]
+        return replace(self.stage(seed, CLIQUES), paths=paths, subjects=subjects, families=np.arange(CLIQUES))
+
 
 def _paths(folder: Path, rows: dict[int, int]) -> list[list[int]]:
     paths: list[list[int]] = []
@@ -140,15 +151,23 @@ class Trial:
         return float(server.serve(self.judged, policy, learning=False).expected.mean())
 
 
-def trials(site: Wikispeedia, patterns: Patterns, behaviour: str, seeds: range) -> Iterator[Trial]:
-    return (Trial(site.stage(seed), patterns, behaviour, seed) for seed in seeds)
+def trial_of(site: Wikispeedia, patterns: Patterns, world: str, seed: int) -> Trial:
+    if world == "cliques":
+        stage = site.cliques(seed)
+        return Trial(stage, patterns_of(stage, SETTINGS), "visit", seed)
+    return Trial(site.stage(seed), patterns, world, seed)
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def policies(site: Wikispeedia, patterns: Patterns) -> None:
-    print("| World | `paper` | `contextual` | `learned`, no clicks | `learned` | Oracle | Predicted / true |")
-    for name in BEHAVIOURS:
-        rows = []
-        for trial in trials(site, patterns, name, SEEDS if name in MAIN_WORLDS else SEEDS[:2]):
+    print_row("World", "Seed", "paper", "contextual", "no clicks", "learned", "Oracle", "Predicted / true")
+    worth = {}
+    for world in dict.fromkeys([*ABLATED, *BEHAVIOURS]):
+        for seed in SEEDS if world == "mixed" else SEEDS[:1]:
+            trial = trial_of(site, patterns, world, seed)
             fresh, taught = trial.server(), trial.server("learned")
             learned = taught.serve(trial.judged, "learned", learning=False)
             rates = (
@@ -159,8 +178,14 @@ def policies(site: Wikispeedia, patterns: Patterns) -> None:
                 by_oracle(trial.world, trial.judged).expected.mean(),
             )
             rotation = np.mean([trial.world.click_rates(view, Counter()).mean() for view in trial.judged])
-            rows.append([*(np.array(rates) / rotation), learned.predicted.sum() / learned.expected.sum()])
-        print(f"| `{name}` |", " | ".join(f"{value:.2f}" for value in np.mean(rows, axis=0)), "|", flush=True)
+            figures = *(np.array(rates) / rotation), learned.predicted.sum() / learned.expected.sum()
+            print_row(f"`{world}`", seed, *(f"{figure:.2f}" for figure in figures))
+            if world in ABLATED and world not in worth:
+                worth[world] = losses_without(trial, taught)
+        if world == ABLATED[-1]:
+            print_row("Without", *worth)
+            for group, changes in zip(GROUPS, np.transpose(list(worth.values())), strict=True):
+                print_row(group, *(f"{change:+.0%}" for change in changes))
 
 
 def without(examples: Examples, names: tuple[str, ...]) -> ClickModel:
@@ -170,50 +195,55 @@ def without(examples: Examples, names: tuple[str, ...]) -> ClickModel:
         examples,
         features=examples.features * kept,
         subjects=examples.subjects * ("subject" not in names),
-        traits=np.full_like(examples.traits, NO_TRAIT) if "traits" in names else examples.traits,
+        traits=np.where(["traits" in names, False, False, False], NO_TRAIT, examples.traits),
         ads=np.ones_like(examples.ads) if "ads" in names else examples.ads,
     )
     model = fit(IGNORANCE, blinded, PRIOR).model
     return msgspec.structs.replace(model, weights=model.weights * [*kept, True, True])
 
 
-def features(site: Wikispeedia, patterns: Patterns) -> None:
-    worlds = ("mixed", "page", "visitor", "pattern", "search")
-    changes: dict[str, list[float]] = {group: [] for group in GROUPS}
-    for name in worlds:
-        rows = []
-        for trial in trials(site, patterns, name, SEEDS[:2]):
-            server, rates = trial.server("learned"), []
-            for names in ((), *GROUPS.values()):
-                server.adopt(without(server.trainer.window(), names))
-                rates.append(trial.rate(server, "learned"))
-            rows.append(np.array(rates[1:]) / rates[0] - 1)
-        for group, change in zip(GROUPS, np.mean(rows, axis=0), strict=True):
-            changes[group].append(change)
-    print("| Without |", " | ".join(f"`{name}`" for name in worlds), "|")
-    for group, row in changes.items():
-        print(f"| {group} |", " | ".join(f"{change:+.1%}" for change in row), "|")
+def losses_without(trial: Trial, server: Server) -> list[float]:
+    """The change in click rate without each of `GROUPS`."""
+    rates = []
+    for names in ((), *GROUPS.values()):
+        server.adopt(without(server.trainer.window(), names))
+        rates.append(trial.rate(server, "learned"))
+    return [rate / rates[0] - 1 for rate in rates[1:]]
+
+
+def early(site: Wikispeedia, patterns: Patterns) -> None:
+    """The click rate after a few impressions, against the prior's."""
+    print_row("World", "Seed", *EARLY)
+    for world, seed in [*(("mixed", seed) for seed in SEEDS), ("page", 0), ("rare", 0)]:
+        trial = trial_of(site, patterns, world, seed)
+        server, changes = trial.server(), []
+        prior = trial.rate(server, "learned")
+        for start, end in pairwise((0, *EARLY)):
+            server.serve(trial.taught[start:end], "learned")
+            server.mine(trial.taught[end].at)
+            changes.append(f"{trial.rate(server, 'learned') / prior - 1:+.1%}")
+        print_row(f"`{world}`", seed, *changes)
 
 
 def late(site: Wikispeedia, patterns: Patterns) -> None:
     """An ad with three times the usual appeal joins halfway, or is there from the start."""
-    for trial in trials(site, patterns, "mixed", SEEDS[:2]):
-        ad, half, shares = 4, TAUGHT // 2, []
-        trial.world.appeal[ad] = 3
-        for withheld in ((ad,), ()):
-            server = trial.server()
-            server.serve(trial.taught[:half], "learned", withheld=withheld)
-            shown = server.serve(trial.world.views[half:], "learned").ads[-JUDGED:]
-            shares.append(np.mean(shown == ad))
-        best = np.mean(by_oracle(trial.world, trial.judged).ads == ad)
-        print(f"Share of slots: {shares[0]:.1%} if late, {shares[1]:.1%} if not, {best:.1%} by the oracle")
+    trial = trial_of(site, patterns, "mixed", 0)
+    ad, half, shares = 4, TAUGHT // 2, []
+    trial.world.appeal[ad] = 3
+    for withheld in ((ad,), ()):
+        server = trial.server()
+        server.serve(trial.taught[:half], "learned", withheld=withheld)
+        shown = server.serve(trial.world.views[half:], "learned").ads[-JUDGED:]
+        shares.append(np.mean(shown == ad))
+    best = np.mean(by_oracle(trial.world, trial.judged).ads == ad)
+    print(f"Share of slots: {shares[0]:.1%} if late, {shares[1]:.1%} if not, {best:.1%} by the oracle")
 
 
 def speed(site: Wikispeedia, patterns: Patterns) -> None:
-    for ads in (100, 1000, 10_000):
+    for ads in (1000, 10_000):
         trial = Trial(site.stage(0, ads), patterns, "mixed", 0)
         server = trial.server()
-        server.serve(trial.taught[:5000], "learned")
+        server.serve(trial.taught[:1000], "learned")
         began = time.process_time()
         trial.rate(server, "learned")
         each = (time.process_time() - began) / JUDGED
@@ -221,7 +251,7 @@ def speed(site: Wikispeedia, patterns: Patterns) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (policies, features, late, speed)}
+    parts = {part.__name__: part for part in (policies, early, late, speed)}
     with tempfile.TemporaryDirectory() as home:
         scratch = Database(Path(home))
         migrate(scratch)

@@ -42,14 +42,16 @@ async def explain(server: AdServer, call: Explain) -> dict[str, Any]:
     for rule, mask in decision.exclusions(slot):
         for place in np.flatnonzero(mask):
             excluded_by[place].append(rule)
-    scores, click_rates, bids = decision.appraise(slot)
+    scores, click_rates, bids, base = decision.appraise(slot)
+    signals = {name: signal.tolist() for name, signal in scores.signals.items()}
     ads: list[dict[str, Any]] = [
         {
             "id": listing.ad.id,
             "campaign": listing.campaign.id,
             "tier": listing.campaign.tier,
             "score": float(scores.total[place]),
-            "signals": {name: float(signal[place]) for name, signal in scores.signals.items()},
+            "base": None if base is None else float(base[place]),
+            "signals": {name: signal[place] for name, signal in signals.items()},
             "factors": {name: float(factor[place]) for name, factor in scores.factors.items()},
             "click_rate": float(click_rates[place]),
             "priority": listing.campaign.priority,

@@ -108,7 +108,7 @@ def explain(invocation: Invocation, values: tuple[str, ...], top: int, **given: 
         ranked = [
             {"ad": name, "tier": ad["tier"], "bid /1000": ad["bid_per_thousand"]}
             | (
-                {"click rate": f"{ad['click_rate']:.2%}", "added to the log-odds": _added(ad["signals"])}
+                {"click rate": f"{ad['click_rate']:.2%}", "log-odds": _log_odds(ad)}
                 if learned
                 else {"score": ad["score"]}
                 | {
@@ -130,11 +130,10 @@ def explain(invocation: Invocation, values: tuple[str, ...], top: int, **given: 
     invocation.show(invocation.api.post("explain", values=pairs, **given), for_people)
 
 
-def _added(signals: dict[str, float]) -> str:
-    largest_first = sorted(signals.items(), key=lambda pair: -abs(pair[1]))
-    return ", ".join(
-        f"{name}\N{NO-BREAK SPACE}{value:+.2f}" for name, value in largest_first if abs(value) >= 0.005
-    )
+def _log_odds(ad: Answer) -> str:
+    """The base, then what each feature added to it."""
+    terms = [("base", ad["base"]), *sorted(ad["signals"].items(), key=lambda pair: -abs(pair[1]))]
+    return ", ".join(f"{name}\N{NO-BREAK SPACE}{value:+.2f}" for name, value in terms if abs(value) >= 0.005)
 
 
 def _part(ad: Answer, name: str) -> float:

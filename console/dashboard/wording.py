@@ -29,7 +29,6 @@ _SIGNALS = {
     "clicked": "Clicked before",
     "ad": "Its clicks overall",
     "ad_by_subject": "Its clicks on the subject",
-    "ad_by_topic": "Its clicks on the topic",
     "ad_by_pattern": "Its clicks in the pattern",
 }
 

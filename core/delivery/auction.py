@@ -22,16 +22,28 @@ class Prices(NamedTuple):
         bid: Floats = self.per_impression + (click_rates + 1e-12) * self.per_click
         return bid
 
+    def of(self, some: Ints | slice) -> "Prices":
+        return Prices(self.per_impression[some], self.per_click[some])
 
-def prices(catalogue: Catalogue, allowances: Allowances, nominal: float, some: Ints | slice) -> Prices:
-    """An ad that earns nothing has a nominal click price."""
-    per_click, per_impression = (
-        allowances.per_click[catalogue.campaign_of[some]],
-        catalogue.per_impression[some],
-    )
-    per_click += np.where(per_click + per_impression > 0, _TIE_BREAK, nominal)
-    priority = catalogue.priority[some]
-    return Prices(priority * per_impression, priority * per_click)
+
+class PriceList:
+    """The prices of all ads. They are worked out again only when some campaign's revenue per click moves."""
+
+    def __init__(self, catalogue: Catalogue, nominal: float) -> None:
+        """An ad that earns nothing has the `nominal` click price."""
+        self._catalogue, self._nominal = catalogue, nominal
+        self._revenues: bytes | None = None
+
+    def current(self, allowances: Allowances) -> Prices:
+        if (revenues := allowances.per_click.tobytes()) != self._revenues:
+            catalogue = self._catalogue
+            per_click = allowances.per_click[catalogue.campaign_of]
+            per_click += np.where(per_click + catalogue.per_impression > 0, _TIE_BREAK, self._nominal)
+            self._prices = Prices(
+                catalogue.priority * catalogue.per_impression, catalogue.priority * per_click
+            )
+            self._revenues = revenues
+        return self._prices
 
 
 def contenders(catalogue: Catalogue, eligible: Mask, rng: np.random.Generator) -> Mask | None:
@@ -40,7 +52,7 @@ def contenders(catalogue: Catalogue, eligible: Mask, rng: np.random.Generator) -
         ads: Mask = eligible & members
         if tier == "sponsorship" and ads.any():
             ads = _sponsor(catalogue, ads, rng)
-        if ads.any():
+        if np.count_nonzero(ads):
             return ads
     return None
 
@@ -55,18 +67,22 @@ def _sponsor(catalogue: Catalogue, ads: Mask, rng: np.random.Generator) -> Mask:
 
 
 def winner(catalogue: Catalogue, allowances: Allowances, bid: Floats, among: Mask) -> int:
-    """The highest bid, unless it is a paced booking that has run well ahead of another.
+    """The highest bid, unless it must give way."""
+    best = int(np.where(among, bid, -1).argmax())
+    while (behind := laggards(catalogue, allowances, best, among)) is not None:
+        best = int(np.where(among := behind, bid, -1).argmax())
+    return best
+
+
+def laggards(catalogue: Catalogue, allowances: Allowances, ad: int, among: Mask) -> Mask | None:
+    """If an ad is of a paced booking that has run well ahead of others, their ads, to which it gives way.
 
     Keeping bookings equally far through the day's plan is what makes overbooked ones share in proportion.
     """
-    while True:
-        best = int(np.where(among, bid, -1).argmax())
-        place = catalogue.campaign_of[best]
-        if (progress := allowances.progress[place]) == np.inf:
-            return best
-        line = allowances.lines[catalogue.campaigns[place].id]
-        lead = _LEAD_IMPRESSIONS / line.planned_impressions + _LEAD_SHARE * abs(progress)
-        behind = among & (allowances.progress < progress - lead)[catalogue.campaign_of]
-        if not behind.any():
-            return best
-        among = behind
+    place = catalogue.campaign_of.item(ad)
+    if (progress := allowances.progress.item(place)) == np.inf:
+        return None
+    line = allowances.lines[catalogue.campaigns[place].id]
+    lead = _LEAD_IMPRESSIONS / line.planned_impressions + _LEAD_SHARE * abs(progress)
+    behind: Mask = among & (allowances.progress < progress - lead)[catalogue.campaign_of]
+    return behind if behind.any() else None

@@ -13,9 +13,10 @@ from core.learning.model import click_rates
 from core.targeting.learned import Forecaster
 
 FEW = 512  # ads; of more, only a shortlist is scored in full
-SHORTLIST = 96
+SHORTLIST = 64
 EVERY_AD = slice(None)
 BOLDNESS = 5  # standard deviations: an ad that would lose even if this much better is not worth a trial
+_MARGINS = np.array([[1.0], [BOLDNESS]])
 
 
 class Pick(NamedTuple):
@@ -31,13 +32,13 @@ class Bidding:
         self,
         catalogue: Catalogue,
         allowances: Allowances,
-        nominal: float,
+        prices: auction.Prices,
         doubt: Floats,
         forecaster: Forecaster,
         impersonal: Forecaster | None,
     ) -> None:
         """`impersonal` is for the ads that must be ranked as if there were no visitor."""
-        self._catalogue, self._allowances, self._nominal, self._doubt = catalogue, allowances, nominal, doubt
+        self._catalogue, self._allowances, self._prices, self._doubt = catalogue, allowances, prices, doubt
         self._forecaster, self._impersonal = forecaster, impersonal
 
     def forecaster(self, ad: int) -> Forecaster:
@@ -45,42 +46,55 @@ class Bidding:
             self._impersonal if self._impersonal and self._catalogue.contextual_only[ad] else self._forecaster
         )
 
-    def bids(self, rates: Floats) -> Floats:
-        """Of all ads, from their estimated click rates."""
-        return self._prices(EVERY_AD).bids(rates / (rates + (1 - rates) * np.exp(-self._doubt)))
+    def explained(self, placement: str, position: int) -> tuple[Floats, dict[str, Floats], Floats]:
+        """For all ads: the base log-odds, what each feature adds to it, and the bid."""
+        base = self._each(lambda f: np.full(len(self._doubt), f.base(placement, position)), EVERY_AD)
+        signals = self._forecaster.signals()
+        if self._impersonal:
+            restricted, impersonal = self._catalogue.contextual_only, self._impersonal.signals()
+            signals = {name: np.where(restricted, impersonal[name], signals[name]) for name in signals}
+        return base, signals, self._prices.bids(click_rates(base + sum(signals.values()) + self._doubt))
 
     def pick(
         self, placement: str, position: int, among: Mask, share: float, rng: np.random.Generator
     ) -> Pick:
         """`share` of the picks go to a trial, wherever some ad is worth one."""
-        some, bids = self._shortlist(placement, position, among)
-        odds = self._each(lambda f: f.log_odds(some) + f.base(placement, position), some).astype(float)
-        prices, doubt = self._prices(some), self._doubt[some]
-        bids[some] = prices.bids(click_rates(odds + doubt))
-        best = auction.winner(self._catalogue, self._allowances, bids, among)
+        while True:
+            ads = self._shortlist(placement, position, among)
+            odds, prices, doubt = self._odds(placement, position, ads), self._prices.of(ads), self._doubt[ads]
+            bids, boldest = prices.bids(click_rates(odds + _MARGINS * doubt))
+            first = bids.argmax()
+            best = ads.item(first)
+            if (behind := auction.laggards(self._catalogue, self._allowances, best, among)) is None:
+                break
+            among = behind
 
-        rivals = among.copy()
-        rivals[best] = False
-        rivals = rivals[some] & (prices.bids(click_rates(odds + BOLDNESS * doubt)) > bids[best])
-        if not rivals.any():
+        rivals = boldest > bids[first]
+        rivals[first] = False
+        if not np.count_nonzero(rivals):
             return Pick(best, 1.0, False)
         if rng.random() >= share:
             return Pick(best, 1 - share, False)
-        worth = rivals * doubt**4 * np.exp(odds / 2)  # the least known and the likeliest
+        worth = rivals * doubt**4 * np.exp(odds / 2, dtype=float)  # the least known and the likeliest
         worth /= worth.sum()
         drawn = rng.choice(len(worth), p=worth)
-        return Pick(int(np.arange(len(among))[some][drawn]), share * float(worth[drawn]), True)
+        return Pick(ads.item(drawn), share * float(worth[drawn]), True)
 
-    def _shortlist(self, placement: str, position: int, among: Mask) -> tuple[Ints | slice, Floats]:
-        """The ads to score, and bids that keep the others in order below them."""
-        if len(among) <= FEW:
-            return EVERY_AD, np.zeros(len(among))
-        if np.count_nonzero(among) <= SHORTLIST:
-            return np.flatnonzero(among), np.zeros(len(among))
+    def _shortlist(self, placement: str, position: int, among: Mask) -> Ints:
+        if len(among) <= FEW or np.count_nonzero(among) <= SHORTLIST:
+            return among.nonzero()[0]
         odds = self._each(lambda f: f.roughly() + f.base(placement, position), EVERY_AD)
-        bids = self._prices(EVERY_AD).bids(click_rates(odds + self._doubt))
-        bids = np.where(among, 1e-30 * bids, -1)
-        return bids.argpartition(-SHORTLIST)[-SHORTLIST:], bids
+        bids = np.exp(odds) * self._prices.per_click  # odds are near enough to rates
+        bids += self._prices.per_impression
+        bids[~among] = -1
+        return bids.argpartition(-SHORTLIST)[-SHORTLIST:]
+
+    def _odds(self, placement: str, position: int, ads: Ints) -> Floats:
+        if len(self._doubt) <= FEW:  # scoring them all where they lie is quicker than gathering some
+            odds = self._each(lambda f: f.log_odds(EVERY_AD) + f.base(placement, position), EVERY_AD)[ads]
+        else:
+            odds = self._each(lambda f: f.log_odds(ads) + f.base(placement, position), ads)
+        return odds
 
     def _each(self, score: Callable[[Forecaster], Floats], some: Ints | slice) -> Floats:
         if self._impersonal is None:
@@ -88,6 +102,3 @@ class Bidding:
         return np.where(
             self._catalogue.contextual_only[some], score(self._impersonal), score(self._forecaster)
         )
-
-    def _prices(self, some: Ints | slice) -> auction.Prices:
-        return auction.prices(self._catalogue, self._allowances, self._nominal, some)

@@ -11,7 +11,7 @@ import numpy as np
 from core.arrays import Floats, Mask
 from core.delivery import auction
 from core.delivery.allowances import Allowances
-from core.delivery.bidding import EVERY_AD, Bidding
+from core.delivery.bidding import Bidding
 from core.delivery.caps import Exposures
 from core.delivery.catalogue import Catalogue
 from core.delivery.eligibility import Eligibility, Exclusion, Occasion, Slot
@@ -20,7 +20,7 @@ from core.delivery.rules import Targeting
 from core.delivery.schedule import day_at, midnight
 from core.learning import evidence
 from core.learning.evidence import Evidence
-from core.learning.model import MAX_POSITION
+from core.learning.model import MAX_POSITION, click_rates
 from core.settings import Settings
 from core.targeting.learned import Forecast, Forecaster
 from core.targeting.pages import Page
@@ -37,6 +37,14 @@ class Snapshot:
     eligibility: Eligibility
     knowledge: Knowledge
     settings: Settings
+
+    @cached_property
+    def price_list(self) -> auction.PriceList:
+        return auction.PriceList(self.catalogue, self.settings.billing.nominal_click_price * MILLION)
+
+    @cached_property
+    def has_contextual_only(self) -> bool:
+        return bool(self.catalogue.contextual_only.any())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +74,7 @@ class Appraisal(NamedTuple):
     scores: Scores
     click_rates: Floats
     bids: Floats
+    base: Floats | None = None  # under `learned`, the log-odds that the signals add to
 
 
 class Decision:
@@ -82,8 +91,7 @@ class Decision:
         self.catalogue = snapshot.catalogue
         self.targeting = targeting or snapshot.catalogue.rules.targeting
         self.situation = self._situation(viewing.visitor)
-        self._nominal = snapshot.settings.billing.nominal_click_price * MILLION
-        self._restricts = viewing.visitor is not None and bool(self.catalogue.contextual_only.any())
+        self._restricts = viewing.visitor is not None and snapshot.has_contextual_only
         topic = viewing.page.topic
         self.page_topic = None if topic is None else snapshot.knowledge.pages.space.topics[topic].id
 
@@ -120,17 +128,15 @@ class Decision:
         if self.targeting.policy != "learned":
             rates = (self._allowances.click_rate * self.scores.total).clip(max=1)
             return Appraisal(self.scores, rates, self._prices().bids(rates))
-        forecasts = [self._forecast(slot, ad) for ad in range(len(self.catalogue.listings))]
-        rates = np.array([forecast.click_rate for forecast in forecasts])
-        names = self._snapshot.knowledge.clicks.weights
-        signals = {name: np.array([forecast.signals[name] for forecast in forecasts]) for name in names}
-        return Appraisal(Scores(rates, signals, {}), rates, self._bidding.bids(rates))
+        base, signals, bids = self._bidding.explained(slot.placement, _position(slot))
+        rates = click_rates(base + sum(signals.values()))
+        return Appraisal(Scores(rates, signals, {}), rates, bids, base)
 
     def choose(self, slot: Slot) -> Choice | None:
         ruled_out = np.zeros(len(self.catalogue.campaigns), bool)
         for _, campaigns in self._campaign_exclusions(slot):
             ruled_out |= campaigns
-        eligible = ~ruled_out[self.catalogue.campaign_of]
+        eligible = (~ruled_out).take(self.catalogue.campaign_of)
         for _, ads in self._ad_exclusions(slot):
             eligible &= ~ads
         among = auction.contenders(self.catalogue, eligible, self._rng)
@@ -140,7 +146,7 @@ class Decision:
         return by(slot, among)
 
     def _by_score(self, slot: Slot, among: Mask) -> Choice:
-        scores, rates, bids = self.appraise(slot)
+        scores, rates, bids, _ = self.appraise(slot)
         ad = auction.winner(self.catalogue, self._allowances, bids, among)
         propensity = 1.0
         if self.targeting.policy == "rotation":
@@ -155,7 +161,7 @@ class Decision:
         share = self.targeting.exploration
         ad, propensity, trial = self._bidding.pick(slot.placement, _position(slot), among, share, self._rng)
         forecast = self._forecast(slot, ad)
-        signal = "chance" if trial else _strongest(forecast.signals)
+        signal = "chance" if trial else forecast.reason
         return Choice(ad, forecast.click_rate, signal, self._evidence(slot, ad, forecast, propensity))
 
     def _forecast(self, slot: Slot, ad: int) -> Forecast:
@@ -174,16 +180,11 @@ class Decision:
             Forecaster(self.situation),
             Forecaster(self._situation(None)) if self._restricts else None,
         )
-        return Bidding(
-            self.catalogue,
-            self._allowances,
-            self._nominal,
-            self._snapshot.knowledge.clicks.doubt,
-            *forecasters,
-        )
+        doubt = self._snapshot.knowledge.clicks.doubt
+        return Bidding(self.catalogue, self._allowances, self._prices(), doubt, *forecasters)
 
     def _prices(self) -> auction.Prices:
-        return auction.prices(self.catalogue, self._allowances, self._nominal, EVERY_AD)
+        return self._snapshot.price_list.current(self._allowances)
 
     def exclusions(self, slot: Slot) -> Iterator[tuple[str, Mask]]:
         """Each rule that applies, with the ads that it rules out."""
@@ -201,7 +202,8 @@ class Decision:
         if slot.sizes:
             yield "size", self._snapshot.eligibility.misfits(slot.sizes)
         if placed := self._viewing.placed:
-            yield "already_on_page", self._snapshot.knowledge.ads.spread(dict.fromkeys(placed, 1)) > 0
+            columns = self._snapshot.knowledge.ads.columns
+            yield "already_on_page", _marked([columns[id] for id in placed if id in columns], len(columns))
 
     @cached_property
     def _page_exclusions(self) -> list[Exclusion]:
@@ -212,15 +214,24 @@ class Decision:
 
     def _caps_reached(self) -> Iterator[Exclusion]:
         viewing, catalogue = self._viewing, self.catalogue
+        reached: dict[str, list[int]] = {}
         for id, times in viewing.exposures.times(viewing.at).items():
             if (place := catalogue.places.get(id)) is None:
                 continue
             caps, zone = catalogue.campaigns[place].caps, catalogue.schedules[place].zone
-            for rule, cap in (("caps.per_session", caps.per_session), ("caps.per_day", caps.per_day)):
-                if cap and len(times) >= cap:
-                    today = midnight(day_at(viewing.at, zone), zone)
-                    if times[-cap] >= (today if rule == "caps.per_day" else viewing.session_began):
-                        yield rule, np.arange(len(catalogue.campaigns)) == place
+            if (cap := caps.per_session) and len(times) >= cap and times[-cap] >= viewing.session_began:
+                reached.setdefault("caps.per_session", []).append(place)
+            cap = caps.per_day
+            if cap and len(times) >= cap and times[-cap] >= midnight(day_at(viewing.at, zone), zone):
+                reached.setdefault("caps.per_day", []).append(place)
+        for rule, places in reached.items():
+            yield rule, _marked(places, len(catalogue.campaigns))
+
+
+def _marked(places: list[int], count: int) -> Mask:
+    mask = np.zeros(count, bool)
+    mask.put(places, True)
+    return mask
 
 
 def _position(slot: Slot) -> int:

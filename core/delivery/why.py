@@ -15,7 +15,7 @@ _REASONS = {
     ),
     "It matches what you searched for.": ("search", "search_long", "search_meaning"),
     "Readers whose visits were like yours have clicked it.": ("pattern", "pattern_long", "ad_by_pattern"),
-    "Readers of this subject have clicked it.": ("ad_by_subject", "ad_by_topic"),
+    "Readers' clicks suggest that it suits this subject.": ("ad_by_subject",),
     "Readers of this site often click it.": ("ad",),
     "You have seen or clicked it before.": ("times_shown", "just_shown", "clicked"),
     "It takes its turn with the other ads on this site.": ("chance",),

@@ -39,7 +39,7 @@ class Examples:
     predicted: Floats  # by the model that served
     features: Floats
     subjects: Ints  # by `SUBJECT_SCALE`
-    traits: Ints  # topic, pattern, placement and position
+    traits: Ints  # pattern, topic, placement and position
     clicked: Mask
 
     @classmethod
@@ -56,8 +56,8 @@ class Examples:
         subjects = np.frombuffer(b"".join(seen.subject for *_, seen in rows), np.int8)
         traits = [
             (
-                trait("topic", event.topic),
                 trait("pattern", seen.pattern),
+                trait("topic", event.topic),
                 NO_TRAIT if event.imported else trait("placement", event.placement),
                 NO_TRAIT if event.imported else trait("position", seen.position),
             )

@@ -59,9 +59,9 @@ class _Design:
         )
 
         self.ads, ad_of = np.unique(examples.ads, return_inverse=True)
-        traits = np.column_stack([traits[:, :2], traits])  # topic and pattern count for each ad and for all
+        traits = np.column_stack([traits[:, 0], traits])  # the pattern counts for each ad and for all
         owners = np.full(traits.shape, ALL_ADS)
-        owners[:, :2] = examples.ads[:, None]
+        owners[:, 0] = examples.ads
         self.keys, firsts, key_of = np.unique((traits ^ owners).ravel(), True, True)
         self.traits = traits.ravel()[firsts]
 

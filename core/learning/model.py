@@ -3,6 +3,7 @@
 log-odds = base + weights · features + the ad's appeal + its vector · the visit's subject + effects of traits
 """
 
+import math
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -19,22 +20,23 @@ class Prior(NamedTuple):
     deviation: float
 
 
+# The deviations are narrow. Served ads all score high, so a few clicks say little of these weights.
 FEATURES = {
-    "page_meaning": Prior(0.7, 1.0),
-    "page_subject": Prior(0.6, 1.0),
-    "page_topics": Prior(0.7, 1.0),
-    "page_words": Prior(1.3, 1.0),
-    "reading": Prior(0.4, 1.0),
-    "reading_long": Prior(0.7, 1.0),
-    "topic": Prior(0.05, 0.5),
-    "topic_long": Prior(0.05, 0.5),
+    "page_meaning": Prior(0.7, 0.3),
+    "page_subject": Prior(0.6, 0.3),
+    "page_topics": Prior(0.7, 0.3),
+    "page_words": Prior(1.3, 0.6),
+    "reading": Prior(0.4, 0.3),
+    "reading_long": Prior(0.7, 0.3),
+    "topic": Prior(0.05, 0.12),
+    "topic_long": Prior(0.05, 0.12),
     "search": Prior(1.2, 1.0),
     "search_long": Prior(0.3, 0.5),
     "search_meaning": Prior(1.8, 1.0),
-    "pattern": Prior(0.05, 0.5),
-    "pattern_long": Prior(0.05, 0.5),
-    "times_shown": Prior(-0.1, 0.5),
-    "just_shown": Prior(-0.1, 0.5),
+    "pattern": Prior(0.05, 0.15),
+    "pattern_long": Prior(0.05, 0.15),
+    "times_shown": Prior(-0.1, 0.25),
+    "just_shown": Prior(-0.1, 0.25),
     "clicked": Prior(-0.4, 0.5),
 }
 BASE = Prior(-6.0, 3.0)  # an ad that suits well starts at about 2%
@@ -49,11 +51,33 @@ MAX_POSITION = 5  # later slots count as one
 ALL_ADS = 0  # in place of an ad's id, for an effect that they share
 NO_TRAIT = 0
 
+_PRESUMED_CLICKS, _REMEMBERED_CLICKS = 100, 500  # for calibration
+
 
 @lru_cache(maxsize=4096)
 def trait(kind: Literal["topic", "pattern", "placement", "position"], value: int | str | None) -> int:
     """The id of one fact about an impression. An effect's key is a trait's id xor an ad's."""
     return NO_TRAIT if value is None else stable_id(kind, str(value))
+
+
+class Calibration(msgspec.Struct, frozen=True):
+    """The clicks lately predicted for the ads that were served, and those that came.
+
+    Winners are more often overrated than underrated, so a model that fits the past still predicts too many.
+    """
+
+    predicted: float = 0.0
+    clicked: float = 0.0
+
+    @property
+    def shift(self) -> float:
+        """Of all log-odds. It is bounded, since a wider gap is news that the next fit takes in."""
+        ratio = (self.clicked + _PRESUMED_CLICKS) / (self.predicted + _PRESUMED_CLICKS)
+        return math.log(min(max(ratio, 0.7), 1.1))
+
+    def after(self, predicted: float, clicked: float) -> "Calibration":
+        kept = math.exp(-predicted / _REMEMBERED_CLICKS)
+        return Calibration(kept * self.predicted + predicted, kept * self.clicked + clicked)
 
 
 class ClickModel(msgspec.Struct, frozen=True, kw_only=True):
@@ -65,6 +89,7 @@ class ClickModel(msgspec.Struct, frozen=True, kw_only=True):
     keys: Ints  # of the effects, ascending
     traits: Ints  # of each key
     effects: Floats
+    calibration: Calibration = Calibration()
 
 
 PRIOR = ClickModel(

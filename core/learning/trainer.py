@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from core.events import AdEvent, Kind
 from core.learning.examples import Examples, serial_of
 from core.learning.fitting import IGNORANCE, Belief, fit, losses, predict
-from core.learning.model import PRIOR, ClickModel, click_rates
+from core.learning.model import PRIOR, Calibration, ClickModel, click_rates
 
 WINDOW = 40_000  # impressions
 WINDOW_S = 7 * 86_400
@@ -102,8 +102,24 @@ class Trainer:
             self.check = _checked(model, self.model, ripe[-held:], float(ripe.clicked[:-held].mean()))
             accepted = self.check.accepted
         if accepted:
-            self.model = replace(fit(self.settled.belief, ripe, model).model, version=self.model.version + 1)
+            self.model = replace(
+                fit(self.settled.belief, ripe, model).model,
+                version=self.model.version + 1,
+                calibration=_recalibrated(self.model, ripe, new),
+            )
         return True
+
+
+def _recalibrated(serving: ClickModel, ripe: Examples, new: int) -> Calibration:
+    """The errors of a model that knew much less than the next one say nothing of the next one's."""
+    newest = ripe[len(ripe) - new :]
+    served = newest[~newest.imported]
+    if 3 * len(served) > np.count_nonzero(~ripe.imported):
+        return Calibration()
+    if not len(served):
+        return serving.calibration
+    predicted = click_rates(predict(serving, served))
+    return serving.calibration.after(float(predicted.sum()), float(served.clicked.sum()))
 
 
 def _checked(model: ClickModel, serving: ClickModel, held_out: Examples, rate: float) -> Check:

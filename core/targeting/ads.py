@@ -11,6 +11,7 @@ from core.targeting.paper import by_maximum
 from core.usage.response import AdResponse
 
 REMEMBERED = 2_000_000  # products of a page's words with an ad's: 8 MB
+_PAST_ALL_TERMS = 2**32  # ends the index, so that every search lands on an entry
 
 
 class AdTable:
@@ -32,7 +33,10 @@ class AdTable:
 
         entries = vectors.lexical.tocoo()  # ta, sorted by keyword: an inverted index
         order = np.argsort(entries.col, kind="stable")
-        self._terms, self._ads, self._weights = entries.col[order], entries.row[order], entries.data[order]
+        self._ads, self._weights = entries.row[order].astype(np.intp), entries.data[order]
+        terms, counts = np.unique(entries.col, return_counts=True)
+        self._terms = np.append(terms, _PAST_ALL_TERMS)
+        self._counts, self._ends = np.append(counts, 0), np.append(counts.cumsum(), 0)
         self._by_page: dict[int, tuple[Page, Floats]] = {}
 
     def __len__(self) -> int:
@@ -40,13 +44,12 @@ class AdTable:
 
     def lexical(self, terms: Ints, weights: Floats) -> Floats:
         """Each ad's product with a vector over keywords."""
-        terms = terms.astype(self._terms.dtype, copy=False)
-        starts = self._terms.searchsorted(terms)
-        counts = self._terms.searchsorted(terms, "right") - starts
-        entries = (starts + counts - counts.cumsum()).repeat(counts)
+        places = self._terms.searchsorted(terms)
+        counts = self._counts[places] * (self._terms[places] == terms)
+        entries = (self._ends[places] - counts.cumsum()).repeat(counts)
         entries += np.arange(len(entries))
-        products = self._weights[entries] * weights.repeat(counts)
-        return np.bincount(self._ads[entries], products, len(self)).astype(np.float64, copy=False)
+        products = self._weights.take(entries) * weights.repeat(counts)
+        return np.bincount(self._ads.take(entries), products, len(self)).astype(np.float64, copy=False)
 
     def lexical_of(self, page: Page) -> Floats:
         known = self._by_page.get(page.id)

@@ -10,7 +10,7 @@ from core.learning.model import ALL_ADS, FEATURES, NEW_AD_VARIANCE, NO_TRAIT, Cl
 from core.targeting.ads import AdTable
 
 _BY_PAGE = ("page_meaning", "page_subject", "page_topics", "reading", "reading_long")
-_OF_EACH_AD = ("ad", "ad_by_subject", "ad_by_topic", "ad_by_pattern")  # these are log-odds already
+_OF_EACH_AD = ("ad", "ad_by_subject", "ad_by_pattern")  # these are log-odds already
 
 
 class ClickTable:
@@ -20,7 +20,7 @@ class ClickTable:
         self.weights: dict[str, float] = dict(zip(FEATURES, model.weights.tolist(), strict=False))
         self.weights |= dict.fromkeys(_OF_EACH_AD, 1.0)
         self.weights_of = cache(lambda names: np.array([self.weights[name] for name in names], np.float32))
-        self.base: float = float(model.weights[len(FEATURES)])
+        self.base: float = float(model.weights[len(FEATURES)]) + model.calibration.shift
         vectors = looked_up(ids, model.ads, model.vectors)
         self.appeal = vectors[:, 0].copy()
         parts = ads.latent, ads.subjects, ads.topic_mix, vectors[:, 1:]
@@ -35,13 +35,17 @@ class ClickTable:
         )
         self.by_trait = _by_trait(ids, owners[real], model.traits[real], model.effects[real])
 
-        # Topics x ads: half of what each ad would score on a page that is typical of a topic.
+        # Half of what each ad would bid, in log-odds, on a page that is typical of a topic, or of none.
         likeness = sum(self.weights[name] for name in _BY_PAGE)
-        self.by_topic = ads.topic_subjects @ (likeness * ads.subjects + vectors[:, 1:]).T / 2
+        typical = ads.topic_subjects @ (likeness * ads.subjects + vectors[:, 1:]).T
+        typical += (self.weights["topic"] + self.weights["topic_long"]) * ads.topic_signal
+        hoped = self.appeal + self.doubt
+        self.by_topic: dict[int | None, Floats] = {None: hoped / 2}
+        self.by_topic |= enumerate((typical + hoped) / 2)
 
 
 def _by_trait(ids: Ints, owners: Ints, traits: Ints, effects: Floats) -> dict[int, Floats]:
-    """For each topic and pattern, its effect on each ad."""
+    """For each pattern, its effect on each ad."""
     order = np.argsort(ids)
     served = np.isin(owners, ids)
     names, rows = np.unique(traits[served], return_inverse=True)

@@ -1,7 +1,7 @@
 """The `learned` policy: the click model applied to one page view."""
 
 import math
-from functools import cached_property
+import struct
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +12,17 @@ from core.learning.model import FEATURES, trait
 from core.targeting.features import PROBED, Features
 from core.targeting.situation import Situation
 
+_WORDS_FOR_MEANING = 3  # in a rough score, the weight that shared words take over from the latent cosines
+_UNRELATED = 0.25  # texts on different subjects often have a latent cosine of this much
+_LEAST_REASON = {name: _UNRELATED for name in PROBED if name != "ad_by_subject"}
+_pack = struct.Struct(f"<{1 + len(FEATURES)}e").pack
+
 
 class Forecast(NamedTuple):
     """For one ad in one slot."""
 
     click_rate: float
-    signals: dict[str, float]  # what each added to the base's log-odds
+    reason: str  # the feature that the ad really has and that added most, or else `chance`
     features: bytes  # this and the next as `Evidence` holds them
     subject: bytes
 
@@ -27,17 +32,20 @@ class Forecaster:
         knowledge, topic = situation.knowledge, situation.page.topic
         self._table = table = knowledge.clicks
         self._features = features = Features(situation)
-        self._ads, self._topics = knowledge.ads, (topic, features.long.topic)
-        self.pattern = (
-            None if features.long.pattern is None else knowledge.patterns.ids[features.long.pattern]
-        )
-        traits = {
-            "ad_by_topic": trait("topic", None if topic is None else knowledge.pages.space.topics[topic].id),
-            "ad_by_pattern": trait("pattern", self.pattern),
-        }
-        self._base: float = table.base + sum(table.shared.get(id, 0.0) for id in traits.values())
-        effects = {name: table.by_trait[id] for name, id in traits.items() if id in table.by_trait}
-        self._rows = features.rows | effects | {"ad": table.appeal}
+        self._ads, self._topics = knowledge.ads, (topic, situation.long.topic)
+        pattern = situation.long.pattern
+        self.pattern = None if pattern is None else knowledge.patterns.ids[pattern]
+        of_topic = trait("topic", None if topic is None else knowledge.pages.space.topics[topic].id)
+        of_pattern = trait("pattern", self.pattern)
+        self._base: float = table.base + table.shared.get(of_topic, 0.0) + table.shared.get(of_pattern, 0.0)
+        self._rows = features.rows | {"ad": table.appeal}
+        if of_pattern in table.by_trait:
+            self._rows["ad_by_pattern"] = table.by_trait[of_pattern]
+        self._met = np.zeros(len(knowledge.ads), np.float32)  # what `features.counts` add
+        for name, counts in features.counts.items():
+            for ad, count in counts.items():
+                if (column := knowledge.ads.columns.get(ad)) is not None:
+                    self._met[column] += table.weights[name] * count
 
     def base(self, placement: str, position: int) -> float:
         """The log-odds that all ads share in a slot."""
@@ -50,39 +58,45 @@ class Forecaster:
 
     def log_odds(self, some: Ints | slice) -> Floats:
         """What the features of some ads add to the base."""
-        query = self._table.weights_of(PROBED).dot(self._features.probes)
-        odds: Floats = self._table.matrix[some].dot(query) + self._unprobed[some]
-        return odds
-
-    @cached_property
-    def _unprobed(self) -> Floats:
-        """For all ads, the part of `log_odds` that needs no product with each ad's vectors."""
-        table, columns = self._table, self._ads.columns
-        odds: Floats = table.weights_of(tuple(self._rows)).dot(
-            np.array(list(self._rows.values()), np.float32)
-        )
-        for name, counts in self._features.counts.items():
-            for ad, count in counts.items():
-                if ad in columns:
-                    odds[columns[ad]] += table.weights[name] * count
+        table = self._table
+        vectors = table.matrix[some] if isinstance(some, slice) else table.matrix.take(some, axis=0)
+        odds: Floats = vectors.dot(table.weights_of(PROBED).dot(self._features.probes))
+        odds += table.weights_of(tuple(self._rows)).dot([row[some] for row in self._rows.values()])
+        odds += self._met[some]
         return odds
 
     def roughly(self) -> Floats:
-        """`log_odds` for all ads, well enough for a shortlist. Shared words stand in for fine meaning."""
-        odds: Floats = self._unprobed + 3 * self._rows["page_words"]
+        """`log_odds` plus doubt, for all ads, well enough for a shortlist."""
+        table, rows = self._table, self._rows
+        odds: Floats = (table.weights["page_words"] + _WORDS_FOR_MEANING) * rows["page_words"]
+        odds += self._met
         for topic in self._topics:
-            if topic is not None:
-                odds += self._table.by_topic[topic]
+            odds += table.by_topic[topic]
+        for name in ("search", "search_long", "pattern_long", "ad_by_pattern"):
+            if name in rows:
+                odds += table.weights[name] * rows[name]
         return odds
+
+    def signals(self) -> dict[str, Floats]:
+        """What each feature adds to the base, for all ads."""
+        table, features = self._table, self._features
+        values = dict(zip(PROBED, features.probes.dot(table.matrix.T), strict=True)) | self._rows
+        values |= {name: self._ads.spread(counts) for name, counts in features.counts.items()}
+        nothing = np.zeros(len(self._ads))
+        return {name: nothing + weight * values.get(name, 0) for name, weight in table.weights.items()}
 
     def forecast(self, ad: int, base: float) -> Forecast:
         table, features, id = self._table, self._features, self._ads.ids[ad]
-        values = dict.fromkeys(table.weights, 0.0)
-        values.update(zip(PROBED, features.probes.dot(table.matrix[ad]).tolist(), strict=True))
-        values.update({name: row.item(ad) for name, row in self._rows.items()})
-        values.update({name: counts.get(id, 0.0) for name, counts in features.counts.items()})
-        signals = {name: table.weights[name] * value for name, value in values.items()}
-        rate = 0.5 + 0.5 * math.tanh((base + sum(signals.values())) / 2)
-        numbers = np.array([rate, *(values[name] for name in FEATURES)], "<f2")
-        subject = (features.subject * SUBJECT_SCALE).astype(np.int8)
-        return Forecast(rate, signals, numbers.tobytes(), subject.tobytes())
+        values = dict(zip(PROBED, features.probes.dot(table.matrix[ad]).tolist(), strict=True))
+        for name, row in self._rows.items():
+            values[name] = row.item(ad)
+        for name, counts in features.counts.items():
+            values[name] = counts.get(id, 0.0)
+        odds, reason, most = base, "chance", 0.0
+        for name, value in values.items():
+            odds += (added := table.weights[name] * value)
+            if added > most and value > _LEAST_REASON.get(name, 0):
+                reason, most = name, added
+        rate = 0.5 + 0.5 * math.tanh(odds / 2)
+        numbers = _pack(rate, *[values.get(name, 0.0) for name in FEATURES])
+        return Forecast(rate, reason, numbers, (features.subject * SUBJECT_SCALE).astype(np.int8).tobytes())

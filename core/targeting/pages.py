@@ -8,7 +8,7 @@ from scipy import sparse
 
 from core.arrays import Floats, Ints
 from core.content.document import Bag
-from core.content.space import ConceptSpace, Vectors
+from core.content.space import SUBJECT_DIMENSIONS, ConceptSpace, Vectors
 
 
 class Page(NamedTuple):
@@ -16,7 +16,7 @@ class Page(NamedTuple):
     latent: Floats
     terms: Ints  # the ids of its heaviest keywords
     weights: Floats
-    affinity: Floats  # with each topic: its row of ctp
+    profile: Floats  # its subject, then its affinity with each topic: its row of ctp
     topic: int | None  # the main one, as a place in `space.topics`
     sensitive: bool
     subject: Floats
@@ -28,16 +28,16 @@ class _Block:
 
     def __init__(self, space: ConceptSpace, ids: Sequence[int], vectors: Vectors, sensitive: Sequence[bool]):
         self._ids, self._vectors, self._sensitive = ids, vectors, sensitive
-        self._affinity = space.topic_affinity(vectors.latent)
-        self._subjects, self._mixes = space.subjects(vectors.latent), space.topic_mix(vectors.latent)
+        self._profiles = np.hstack([space.subjects(vectors.latent), space.topic_affinity(vectors.latent)])
+        self._mixes = space.topic_mix(vectors.latent)
+        self._topics = space.main_topics(vectors.latent)[0]
 
     def page(self, row: int) -> Page:
-        lexical, affinity = self._vectors.lexical, self._affinity[row]
-        cut = slice(lexical.indptr[row], lexical.indptr[row + 1])
-        topic = int(affinity.argmax()) if affinity.any() else None
+        lexical, profile, topic = self._vectors.lexical, self._profiles[row], self._topics.item(row)
+        cut = slice(lexical.indptr.item(row), lexical.indptr.item(row + 1))
         latent, terms, weights = self._vectors.latent[row], lexical.indices[cut], lexical.data[cut]
-        rest = self._sensitive[row], self._subjects[row], self._mixes[row]
-        return Page(self._ids[row], latent, terms, weights, affinity, topic, *rest)
+        rest = self._sensitive[row], profile[:SUBJECT_DIMENSIONS], self._mixes[row]
+        return Page(self._ids[row], latent, terms, weights, profile, None if topic < 0 else topic, *rest)
 
 
 class PageTable:
@@ -67,7 +67,7 @@ class PageTable:
         return self._aliases.get(id, id)
 
     def get(self, id: int) -> Page | None:
-        place = self._places.get(self.resolve(id))
+        place = self._places.get(self._aliases.get(id, id))
         if place is None:
             return None
         made = self._made.get(id)

@@ -1,7 +1,5 @@
 """Matching and ranking as in Dai, Dai and Sun (2009), II.E and II.F. docs/method.md has the readings."""
 
-import math
-
 import numpy as np
 
 from core.arrays import Floats
@@ -16,19 +14,10 @@ def attention(interests: Interests) -> dict[int, float]:
     return {page: weight * dwell_s.get(page, 0.0) / longest for page, weight in interests.pages.items()}
 
 
-def cosines(weights: Floats, rows: Floats) -> Floats:
-    """A visitor's cosine with each centroid, given their pages' rows of a page-by-centroid matrix.
-
-    The matrix is normalised beforehand, so the cost follows the session's length and not the site's size.
-    """
-    cosine: Floats = weights.dot(rows) / (math.sqrt(weights.dot(weights)) or 1.0)
-    return cosine
-
-
-def match(similarities: Floats) -> int | None:
+def match(affinities: Floats) -> int | None:
     """The nearest centroid, or None when no cosine is positive."""
-    best = int(similarities.argmax()) if len(similarities) else None
-    return best if best is not None and similarities[best] > 0 else None
+    best = int(affinities.argmax()) if len(affinities) else None
+    return best if best is not None and affinities.item(best) > 0 else None
 
 
 def by_maximum(signal: Floats) -> Floats:

@@ -1,12 +1,12 @@
 """One page view, and the signals that policies read from it. Each is a vector over the ads."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from core.arrays import Floats
+from core.content.space import SUBJECT_DIMENSIONS
 from core.content.words import keyword_id
 from core.learning.model import PRIOR, ClickModel
 from core.targeting import paper
@@ -14,8 +14,10 @@ from core.targeting.ads import AdTable
 from core.targeting.clicks import ClickTable
 from core.targeting.pages import Page, PageTable, stacked
 from core.targeting.settings import ModelSettings
-from core.targeting.visitor import Horizon, Interests, Visitor
+from core.targeting.visitor import NO_INTERESTS, Horizon, Interests, Visitor
 from core.usage.patterns import Patterns
+
+_GLANCE_S = 5  # added to each dwell, so that pages count alike where dwell is unknown or tiny
 
 
 @dataclass(frozen=True)
@@ -36,24 +38,18 @@ class Knowledge:
         object.__setattr__(self, "pattern_rows", rows)
 
 
-class Read(NamedTuple):
-    """The pages that a visitor has read, over all horizons. Each is looked up once for a decision."""
-
-    ids: list[int]  # of those that are known
-    pages: list[Page]
-    by_topic: Floats  # a row for each of them
-    pattern_ids: list[int]  # of those that the patterns know
-    by_pattern: Floats
-
-
 class Match(NamedTuple):
-    """A visitor's place among the topics and patterns, over one horizon."""
+    """A visitor's place among the topics and patterns, over one horizon.
+
+    The affinities are the paper's cosines times the visitor's own length, which is the same for all.
+    """
 
     interests: Interests
-    topic_cosines: Floats
-    pattern_cosines: Floats
+    topic_affinities: Floats
+    pattern_affinities: Floats
     topic: int | None  # places, not ids
     pattern: int | None
+    reading: Floats  # the sum of the pages' subjects
 
 
 class Situation:
@@ -62,37 +58,43 @@ class Situation:
         self.knowledge = knowledge
         self.page = page
         self.visitor = visitor
-        self._matches: dict[Horizon, Match] = {}
-
-    @cached_property
-    def read(self) -> Read:
-        table, patterns, session = self.knowledge.pages, self.knowledge.patterns, self.visitor.session
-        ids = session.pages | self.visitor.history.pages
-        known = {id: page for id in ids if (page := self.page if id == session.open_page else table.get(id))}
-        by_topic = stacked([page.affinity for page in known.values()], len(self.page.affinity))
-        row_of = self.knowledge.pattern_rows
-        rows = {id: row for id in ids if (row := row_of.get(table.resolve(id))) is not None}
-        by_pattern = patterns.affinity.take(list(rows.values()), axis=0)
-        return Read(list(known), list(known.values()), by_topic, list(rows), by_pattern)
+        if len(visitor.session.pages) == 1 and visitor.history == NO_INTERESTS:
+            self.short = self.long = self._matches("current")[0]
+        else:
+            self.short, self.long = self._matches("current", "long_run")
 
     def match(self, horizon: Horizon) -> Match:
-        if horizon == "long_run" and len(self.visitor.session.pages) == 1 and not self.visitor.history.pages:
-            horizon = "current"  # on a first page they are the same
-        if horizon not in self._matches:
-            read, interests = self.read, self.visitor.interests(horizon)
+        if horizon == "history":
+            return self._matches(horizon)[0]._replace(pattern_affinities=np.zeros(0), pattern=None)
+        return self.short if horizon == "current" else self.long
+
+    def _matches(self, *horizons: Horizon) -> list[Match]:
+        """The last horizon must hold the others' pages. The cost follows their number alone."""
+        table, open_page = self.knowledge.pages, self.visitor.session.open_page
+        each = [self.visitor.interests(horizon) for horizon in horizons]
+        ids, dwell_s, row_of = each[-1].pages, each[-1].dwell_s, self.knowledge.pattern_rows
+        known = {id: page for id in ids if (page := self.page if id == open_page else table.get(id))}
+        rows = {id: row for id in ids if (row := row_of.get(table.resolve(id))) is not None}
+        stays = {id: (dwell_s.get(id, 0.0) + _GLANCE_S) ** 0.5 for id in known if id != open_page}
+        typical = sum(stays.values()) / len(stays) if stays else 1.0  # stands in for the open page's
+
+        by_content, by_visits = [], []
+        for interests in each:
             attention, weights = paper.attention(interests), interests.pages
-            topics = paper.cosines(np.array([attention.get(id, 0.0) for id in read.ids]), read.by_topic)
-            patterns = (
-                np.zeros(0)
-                if horizon == "history"
-                else paper.cosines(
-                    np.array([weights.get(id, 0.0) for id in read.pattern_ids]), read.by_pattern
-                )
-            )
-            self._matches[horizon] = Match(
-                interests, topics, patterns, paper.match(topics), paper.match(patterns)
-            )
-        return self._matches[horizon]
+            by_content.append([attention.get(id, 0.0) for id in known])
+            by_content.append([weights.get(id, 0.0) * stays.get(id, typical) for id in known])
+            by_visits.append([weights.get(id, 0.0) for id in rows])
+        profiles = stacked([page.profile for page in known.values()], len(self.page.profile))
+        sums = np.array(by_content, profiles.dtype).dot(profiles)
+        affinities = self.knowledge.patterns.affinity.take(list(rows.values()), axis=0)
+        pattern_sums = np.array(by_visits, affinities.dtype).dot(affinities)
+
+        matches = []
+        for n, interests in enumerate(each):
+            topics, patterns = sums[2 * n, SUBJECT_DIMENSIONS:], pattern_sums[n]
+            places = paper.match(topics), paper.match(patterns)
+            matches.append(Match(interests, topics, patterns, *places, sums[2 * n + 1, :SUBJECT_DIMENSIONS]))
+        return matches
 
     def page_semantic(self) -> Floats:
         return self.knowledge.ads.latent @ self.page.latent

@@ -27,11 +27,16 @@ def _heaviest(vector: dict[K, float]) -> dict[K, float]:
 
 
 def _decayed(vector: Mapping[K, float], factor: float, renewed: Iterable[K]) -> dict[K, float]:
-    return _heaviest({key: weight * factor for key, weight in vector.items()} | dict.fromkeys(renewed, 1.0))
+    decayed = {key: weight * factor for key, weight in vector.items()}
+    for key in renewed:
+        decayed[key] = 1.0
+    return _heaviest(decayed)
 
 
-def _sum(newer: Mapping[K, float], older: Mapping[K, float], discount: float) -> dict[K, float]:
-    total = {key: weight * discount for key, weight in older.items()}
+def _sum(newer: dict[K, float], older: dict[K, float], discount: float) -> dict[K, float]:
+    if not older:
+        return newer
+    total = older.copy() if discount == 1 else {key: weight * discount for key, weight in older.items()}
     for key, weight in newer.items():
         total[key] = total.get(key, 0.0) + weight
     return total
@@ -44,6 +49,9 @@ class Interests(msgspec.Struct, frozen=True):
     dwell_s: dict[int, float] = {}  # aspt, or spt
     searches: dict[str, float] = {}  # q
     clicks: dict[int, float] = {}  # sa
+
+
+NO_INTERESTS = Interests()
 
 
 @dataclass(slots=True)
@@ -68,7 +76,7 @@ class Visitor:
     def __init__(self, model: ModelSettings, session_gap_s: float, history: Interests | None = None) -> None:
         self._model = model
         self._gap_s = session_gap_s
-        self.history = history or Interests()  # the newest finished session has weight 1
+        self.history = history or NO_INTERESTS  # the newest finished session has weight 1
         self.session = Session()
 
     def view(

@@ -62,7 +62,7 @@ class Market:
         if among is None:
             return None
         rates = self.rng.random(len(among)) / 10 if click_rates is None else np.array(click_rates)
-        bids = auction.prices(catalogue, allowances, 10_000, slice(None)).bids(rates)
+        bids = auction.PriceList(catalogue, 10_000).current(allowances).bids(rates)
         ad = auction.winner(catalogue, allowances, bids, among)
         offer = catalogue.listings[ad].offer
         account = self.accounts[offer.campaign]

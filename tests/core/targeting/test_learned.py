@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -16,7 +17,7 @@ from core.delivery.why import why
 from core.learning import evidence
 from core.learning.examples import Examples
 from core.learning.fitting import predict
-from core.learning.model import click_rates
+from core.learning.model import FEATURES, PRIOR, click_rates
 from core.settings import Settings
 from core.targeting.ads import AdTable
 from core.targeting.pages import PageTable
@@ -150,7 +151,8 @@ def test_every_policy_records_evidence_from_which_the_trainer_predicts_what_was_
     server.mine(world.views[899].at)
     served: Examples = server.trainer.window()[850:]
     assert model.version > 0
-    assert click_rates(predict(model, served)) == pytest.approx(served.predicted, rel=0.02)
+    odds = predict(model, served) + model.calibration.shift
+    assert click_rates(odds) == pytest.approx(served.predicted, rel=0.02)
 
 
 def test_every_signal_has_a_reason_for_the_reader():
@@ -163,3 +165,38 @@ def test_the_bids_that_are_explained_are_those_that_decide():
     for subject in range(3):
         decision = site.view(subject, exploration=0)
         assert decision.choose(Slot()).ad == decision.appraise(Slot()).bids.argmax()
+
+
+@pytest.mark.parametrize("few", [512, 2])
+def test_what_is_explained_adds_up_to_the_click_rate_that_is_served(monkeypatch, few):
+    monkeypatch.setattr(bidding, "FEW", few)
+    site, reader = Site((0, {}), (1, {"category": "housing"}), (2, {})), visitor()
+    site.view(2, reader, searched=stage().searches[2])
+    reader.saw(site.ids[2])
+    for subject in range(3):
+        decision = site.view(subject, reader, exploration=0)
+        choice, (scores, _, _, base) = decision.choose(Slot()), decision.appraise(Slot())
+        odds = base + sum(scores.signals.values())
+        assert click_rates(odds[choice.ad]) == pytest.approx(choice.click_rate, rel=1e-4)
+
+
+def test_an_ad_that_won_by_its_price_is_not_said_to_suit_the_page():
+    site = Site((0, {}), (1, cpm("50")))
+    assert site.view(0).choose(Slot()).signal in ("chance", "page_words")
+
+
+def test_an_ad_is_not_said_to_suit_a_page_because_it_is_unlike_it():
+    site, weights = Site((1, {})), PRIOR.weights.copy()
+    weights[: len(FEATURES)] = -1
+    model = msgspec.structs.replace(PRIOR, weights=weights)
+    site.snapshot = replace(site.snapshot, knowledge=replace(site.snapshot.knowledge, click_model=model))
+    scores = site.view(0).appraise(Slot()).scores
+    assert scores.signals["page_subject"][0] > 0
+    assert site.view(0).choose(Slot()).signal == "chance"
+
+
+def test_a_change_in_what_a_click_earns_moves_the_next_decision():
+    site = Site((0, {"pricing": {"model": "cpc", "price": "0.1"}}), (1, {}))
+    assert site.winners(1, exploration=0) == {0: 1}
+    site.allowances.per_click[1] = 1e9
+    assert site.winners(1, exploration=0) == {1: 1}

@@ -130,8 +130,9 @@ def test_each_of_the_three_ranks_matches(formula):
     for decision, viewing, ids, step in steps(horizon):
         expected, match = step["rank"][formula], decision.situation.match(horizon)
         assert dense(paper.attention(match.interests), PAGES) == close(expected["asi"])
-        assert match.topic_cosines == close(expected["topic_cosines"])
-        assert list(match.pattern_cosines) == close(expected["pattern_cosines"] or [])
+        assert match.topic_affinities / np.linalg.norm(expected["asi"]) == close(expected["topic_cosines"])
+        length = np.linalg.norm(list(match.interests.pages.values()))
+        assert list(match.pattern_affinities / length) == close(expected["pattern_cosines"] or [])
         assert (decision.topic, decision.pattern) == (expected["topic"], expected["pattern"])
         assert decision.situation.search_affinity(match.interests) == close(expected["aq"])
         assert 0.01 + sum(decision.scores.signals.values()) == close(expected["relevance"])
