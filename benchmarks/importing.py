@@ -31,9 +31,8 @@ def main() -> None:
         assert rig.command("import", log)["page_views"] == lines
         spent = {name: now - before[name] for name, now in (rig.cpu() | {"command": children_cpu()}).items()}
         assert rig.api.get("inspect", agent="P2")["sessions"] == lines // VIEWS_A_SESSION
-        print(
-            f"{lines:,} lines: {sum(spent.values()):.1f} s of CPU; memory grew {rig.memory_mb() - memory_mb:.0f} MB"
-        )
+        grown_mb = rig.memory_mb() - memory_mb
+        print(f"{lines:,} lines: {sum(spent.values()):.1f} s of CPU; memory grew {grown_mb:.0f} MB")
         print(", ".join(f"{name} {each:.1f}" for name, each in spent.items() if each >= 0.1))
 
         began = children_cpu()

@@ -13,7 +13,6 @@ from sqlalchemy import (
     Index,
     Integer,
     LargeBinary,
-    Row,
     Text,
     UniqueConstraint,
     select,
@@ -54,7 +53,7 @@ ad_events = log_table(
 )
 
 
-def _decode(row: Row[Any]) -> AdEvent:
+def _decode(row: Sequence[Any]) -> AdEvent:
     return AdEvent(Kind(row[1]), *row[2:-1])
 
 

@@ -11,7 +11,6 @@ from sqlalchemy import (
     Connection,
     Double,
     Index,
-    Row,
     Text,
     cast,
     func,
@@ -43,7 +42,7 @@ page_views = log_table(
 )
 
 
-def _decode(row: Row[Any]) -> PageView:
+def _decode(row: Sequence[Any]) -> PageView:
     return PageView(*row[1:-1])
 
 

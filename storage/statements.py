@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import ClauseElement, ColumnElement, Connection, Row, Table, bindparam, func, select
+from sqlalchemy import ClauseElement, ColumnElement, Connection, Table, bindparam, func, select
 from sqlalchemy.dialects import sqlite
 
 from storage.schema import upsert
@@ -17,10 +17,10 @@ class Statement:
     def __init__(self, clause: ClauseElement) -> None:
         self._sql = str(clause.compile(dialect=sqlite.dialect()))
 
-    def run(self, connection: Connection, *values: object) -> Sequence[Row[Any]]:
+    def run(self, connection: Connection, *values: object) -> Sequence[Sequence[Any]]:
         return connection.exec_driver_sql(self._sql, values).all()
 
-    def among(self, connection: Connection, values: Iterable[object]) -> Sequence[Row[Any]]:
+    def among(self, connection: Connection, values: Iterable[object]) -> Sequence[Sequence[Any]]:
         """For a query whose one parameter is `is_among`."""
         listed = list(values)
         return self.run(connection, msgspec.json.encode(listed).decode()) if listed else ()
