@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from core.arrays import Floats, Mask
 from core.delivery.accounts import Account, Limits
 from core.delivery.allowances import Allowances, revenue_per_click
-from core.delivery.auction import prices
+from core.delivery.auction import PriceList
 from core.delivery.catalogue import TIERS, Catalogue
 from core.delivery.inventory import Day, Sample
 from core.delivery.leases import unit_cost
@@ -25,7 +25,8 @@ from core.settings import BillingSettings
 CLICK_RATE_SPREAD = 0.6  # assumed: the standard deviation of its logarithm, from one page view to the next
 
 _PRIOR_IMPRESSIONS = 1000  # how much the site's click rate counts toward a campaign's
-_MAX_ROUNDS, _SETTLED = 40, 0.002
+_MIN_ROUNDS, _MAX_ROUNDS, _SETTLED = 6, 40, 0.002
+_WORK = 80_000_000  # page views, times campaigns, times days, times rounds
 _MAX_APPETITE = 1e12
 
 
@@ -39,7 +40,9 @@ class Demand:
         allowances.adopt(catalogue, {})
         allowances.renew(accounts, {}, now)
         first_ads = np.unique(catalogue.campaign_of, return_index=True)[1]
-        self.prices = prices(catalogue, allowances, billing.nominal_click_price * MILLION, first_ads)
+        self.prices = (
+            PriceList(catalogue, billing.nominal_click_price * MILLION).current(allowances).of(first_ads)
+        )
         rows = []
         for campaign, offer in zip(catalogue.campaigns, catalogue.terms, strict=True):
             limits = Limits.of(campaign, billing.timezone)
@@ -64,7 +67,8 @@ class Allocation:
         self._even = np.array([bool(campaign.paced and campaign.end) for campaign in campaigns])
         tiers = np.array([TIERS.index(campaign.tier) for campaign in campaigns])
         self._shares = (catalogue.shares * (tiers == 0)).astype(np.float32)
-        self._pools = [pool for tier in (1, 2) if (pool := catalogue.booked & (tiers == tier)).sum() > 1]
+        pools = (catalogue.booked & (tiers == tier) for tier in (1, 2))
+        self._pools = [pool.astype(np.float32) for pool in pools if pool.sum() > 1]
         self._ceilings = np.where(catalogue.booked & (tiers > 0), _MAX_APPETITE, 1)
         # No ad fills two slots of a page, and every cap holds within a page view.
         self._per_page = np.array(
@@ -75,7 +79,8 @@ class Allocation:
         luck = rng.lognormal(-(CLICK_RATE_SPREAD**2) / 2, CLICK_RATE_SPREAD, shape)
         bids = demand.prices.bids(demand.click_rates * luck)
         order = np.lexsort((-bids, np.broadcast_to(tiers, shape)))
-        self._order = order + np.arange(shape[0])[:, None] * shape[1]  # into the flattened array
+        rows = np.arange(shape[0])[:, None] * shape[1]  # these two index the flattened array
+        self._order, self._ranks = rows + order, rows + order.argsort()
 
     def deliver(
         self, days: Sequence[Day], beyond: Floats, present: Mask, draft: int
@@ -89,6 +94,9 @@ class Allocation:
         ahead = np.array([day.views @ day.running for day in days])
         today_of_flight = ahead / np.maximum(ahead[::-1].cumsum(axis=0)[::-1] + beyond, 1e-9)
         left, appetites = demand.total.copy(), np.ones(len(present))
+        # A day goes on from the appetites of the day before, so a large market can do with few rounds.
+        later_rounds = np.clip(_WORK // (self._order.size * len(days)), _MIN_ROUNDS, _MAX_ROUNDS)
+        drafts_first_day = (ahead[:, draft] > 0).argmax()
         delivered, contested, spare = np.zeros(ahead.shape), np.zeros(len(present)), np.zeros(len(days))
         for n, day in enumerate(days):
             quota = np.multiply(left, today_of_flight[n], out=left.copy(), where=self._even & (left < np.inf))
@@ -97,7 +105,9 @@ class Allocation:
             admits = sample.admits & day.running[sample.quarters]
             if not (admits[:, :, present].any() or admits[:, :, draft].any()):
                 continue
-            won = self._settle(admits & present & (quota >= 0.5), views, quota, appetites)
+            entrants = admits & present & (quota >= 0.5)
+            rounds = _MAX_ROUNDS if n in (0, drafts_first_day) else later_rounds
+            won = self._settle(entrants, views, quota, appetites, rounds)
             delivered[n] = np.minimum(views @ won.sum(axis=0), quota)
             left -= delivered[n]
             wanted = admits[:, :, draft]
@@ -105,11 +115,11 @@ class Allocation:
             spare[n] = views @ np.minimum((wanted * (1 - won.sum(axis=2))).sum(axis=0), self._per_page[draft])
         return delivered, contested, spare.clip(0)
 
-    def _settle(self, admits: Mask, views: Floats, quota: Floats, appetites: Floats) -> Floats:
+    def _settle(self, admits: Mask, views: Floats, quota: Floats, appetites: Floats, rounds: int) -> Floats:
         """Adjust the `appetites` in place, so that the next day starts from them."""
         steered = (quota < np.inf) & admits.any(axis=(0, 1))
         before = np.full(len(quota), np.inf)
-        for _ in range(_MAX_ROUNDS):
+        for _ in range(rounds):
             won = self._auction(admits, appetites.astype(np.float32))
             got = views @ won.sum(axis=0)
             margin = _SETTLED * np.minimum(quota, views.sum()) + 0.01
@@ -126,18 +136,19 @@ class Allocation:
     def _auction(self, admits: Mask, appetites: Floats) -> Floats:
         """Each campaign's chance of each slot, by slot, page view and campaign."""
         won = np.zeros(admits.shape, np.float32)
-        room = np.broadcast_to(self._per_page, admits.shape[1:])
-        for admitted, chances in zip(admits, won, strict=True):
-            free = admitted * room.clip(0, 1)
-            entering = free * appetites.clip(max=1)
-            voice = entering * self._shares
+        entry, sponsors = appetites.clip(max=1), np.flatnonzero(self._shares)
+        for slot, (admitted, chances) in enumerate(zip(admits, won, strict=True)):
+            free = admitted.astype(np.float32)
+            if slot:
+                free *= (self._per_page - won[:slot].sum(axis=0)).clip(0, 1)
+            voice = free[:, sponsors] * (entry * self._shares)[sponsors]
             sponsored = voice / voice.sum(axis=1, keepdims=True).clip(1)
-            ranked = (entering * (self._shares == 0)).take(self._order)
+            ranked = (free * (entry * (self._shares == 0))).take(self._order)
             ranked[:, 1:] *= (1 - ranked[:, :-1]).cumprod(axis=1)
-            chances.put(self._order, ranked * (1 - sponsored.sum(axis=1, keepdims=True)).clip(0))
+            np.multiply(ranked.take(self._ranks), (1 - sponsored.sum(axis=1, keepdims=True)).clip(0), chances)
             for pool in self._pools:
-                claims, prize = free[:, pool] * appetites[pool], chances[:, pool].sum(axis=1, keepdims=True)
-                chances[:, pool] = claims * (prize / claims.sum(axis=1, keepdims=True).clip(1e-20))
-            chances += sponsored
-            room = room - chances
+                claims, prize = appetites * pool, chances @ pool
+                chances *= 1 - pool
+                chances += free * claims * (prize / (free @ claims).clip(1e-20))[:, None]
+            chances[:, sponsors] += sponsored
         return won

@@ -26,15 +26,17 @@ class Market:
         self.allowances = Allowances(10)
         self.allowances.adopt(self.catalogue, {})
         self.hourly, self.lines, self.quarter = Counter(hourly), {}, None
+        self._past = None
         self.rng = np.random.default_rng(seed)
 
     def _steer(self, now):
         catalogue = self.catalogue
         running = list(zip(catalogue.campaigns, catalogue.schedules, strict=True))
         self.running = np.array([not schedule.rule_against(now) for _, schedule in running])
-        curve = TrafficCurve({at: n for at, n in self.hourly.items() if at <= now - 3600}, ZoneInfo("UTC"))
+        if (past := {at: n for at, n in self.hourly.items() if at <= now - 3600}) != self._past:
+            self._past, self._curve = past, TrafficCurve(past, ZoneInfo("UTC"))
         paced = {c.id: (schedule, self.accounts[c.id]) for c, schedule in running if c.paced}
-        self.lines = draw_lines(paced, self.lines, curve, now)
+        self.lines = draw_lines(paced, self.lines, self._curve, now)
         self.allowances.adopt(catalogue, self.lines)
         self._lease(now)
 

@@ -119,7 +119,7 @@ MIXES = {
 @pytest.mark.parametrize("mix", MIXES)
 def test_the_forecast_is_within_a_tenth_of_what_a_simulated_week_delivers(mix):
     slots = ("top", "side") if "two slots" in mix else ("side",)
-    traffic = traffic_of(readers(np.random.default_rng(1), range(-4, 0), slots))
+    traffic = traffic_of(readers(np.random.default_rng(1), range(-4, 0), slots)) if slots[1:] else HISTORY
     draft, *others = MIXES[mix]
     result, served = predict(draft, *others, traffic=traffic), deliver(MIXES[mix], traffic, slots)
     assert result.expected == pytest.approx(served["draft"], rel=0.1)
@@ -129,6 +129,18 @@ def test_the_forecast_is_within_a_tenth_of_what_a_simulated_week_delivers(mix):
     goals = {other["id"]: other["goal"]["impressions"] for other in others if "goal" in other}
     for rival in result.displaced:
         assert goals[rival.campaign] - rival.impressions == pytest.approx(served[rival.campaign], rel=0.1)
+
+
+def test_a_large_market_that_settles_in_few_rounds_a_day_gets_nearly_the_same_forecast(monkeypatch):
+    targets = [{}, SPORT, PHONES, {"hours": "16:00-23:00"}]
+    others = [
+        cpm(f"c{n}", 2 + n % 3, goal=200 + 5 * n, target=targets[n % 4], start=f"2027-01-0{4 + n % 5}")
+        for n in range(24)
+    ]
+    patient = predict(cpm("draft", 1), *others)
+    monkeypatch.setattr("core.delivery.allocation._WORK", 0)
+    hasty = predict(cpm("draft", 1), *others)
+    assert (hasty.available, hasty.expected) == pytest.approx((patient.available, patient.expected), rel=0.03)
 
 
 def test_a_goal_that_fits_gets_no_warning_and_an_overbooked_one_names_who_loses():
