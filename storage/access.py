@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Boolean, Column, Connection, Double, LargeBinary, Table, Text, select
 
+from storage.advertiser_keys import advertiser_keys
 from storage.schema import chunked, metadata, upsert
 
 Kind = Literal["code", "session"]
@@ -43,6 +44,8 @@ share_links = Table(
     Column("created_at", Double, nullable=False),
     Column("created_by", Text, nullable=False),
 )
+
+_GRANTS = (access_tokens, share_links, advertiser_keys)
 
 
 class User(NamedTuple):
@@ -132,15 +135,13 @@ def revoke_link(connection: Connection, id: str) -> bool:
 
 
 def granted(connection: Connection) -> set[bytes]:
-    """The digest of every token and link."""
-    return {
-        each for table in (access_tokens, share_links) for each in connection.scalars(select(table.c.digest))
-    }
+    """The digest of every token, link and order key."""
+    return {each for table in _GRANTS for each in connection.scalars(select(table.c.digest))}
 
 
 def keep_only(connection: Connection, digests: Collection[bytes]) -> None:
-    """Revoke every other token and link, and log everyone out."""
+    """Revoke every other token, link and order key, and log everyone out."""
     connection.execute(logins.delete())
     for chunk in chunked(granted(connection).difference(digests)):
-        for table in (access_tokens, share_links):
+        for table in _GRANTS:
             connection.execute(table.delete().where(table.c.digest.in_(chunk)))

@@ -14,8 +14,9 @@ from console.home import Home
 from core.errors import Refusal
 from core.settings import ServerSettings, Settings
 from storage import access as stored
-from storage import backup
-from storage.database import Database
+from storage import advertiser_keys, backup
+from storage.database import FILE, Database
+from storage.migrate import migrate
 
 PROXIED = "https://admin.example.org"
 
@@ -178,6 +179,27 @@ def test_a_link_names_its_advertiser_until_it_is_revoked_and_is_no_login(backend
     assert ask(backend, "PUT", "/login", data=secret).status == 401
     as_owner(backend, grants.revoke_link, grants.Link(link=id))
     assert asyncio.run(access.shared_advertiser(backend, secret)) is None
+
+
+def test_a_restore_brings_back_no_revoked_token_or_link_and_no_replaced_order_key(tmp_path):
+    (home := tmp_path / "home").mkdir()
+    migrate(database := Database(home))
+    with database.write() as connection:
+        tokens = [stored.add_token(connection, stored.User(n, False), "owner", 0) for n in ("kept", "gone")]
+        link, _ = stored.add_link(connection, "Shop", "owner", 0)
+        keys = [advertiser_keys.issue(connection, name) for name in ("Careful", "Careless")]
+    backup.write(home, tmp_path / "backup.zip")
+    with database.write() as connection:
+        stored.revoke_token(connection, "gone")
+        stored.revoke_link(connection, link)
+        advertiser_keys.issue(connection, "Careless")
+    database.close()
+    assert tokens[0].encode() not in b"".join(file.read_bytes() for file in home.glob(f"{FILE}*"))
+    backup.restore(tmp_path / "backup.zip", home, home / "aside")
+    with Database(home).read() as connection:
+        assert [stored.holder(connection, stored.digest(t)) for t in tokens] == [("kept", False), None]
+        assert stored.links(connection) == []
+        assert [advertiser_keys.owner(connection, key) for key in keys] == ["Careful", None]
 
 
 def test_a_backup_restored_into_an_empty_home_has_no_tokens(backend, tmp_path):
