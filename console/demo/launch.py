@@ -4,7 +4,9 @@ import asyncio
 import json
 import random
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from agents.runtime.supervisor import Role
 from agents.runtime.vitals import Vitals
@@ -48,7 +50,8 @@ class Demo:
 
     async def _play(self, vitals: Vitals) -> None:
         api = await asyncio.to_thread(Client.local, self._daemon.home)
-        rules = json.dumps(campaigns.rules(self._site_url)).encode()
+        today = datetime.now(ZoneInfo(self._daemon.settings.billing.timezone)).date()
+        rules = json.dumps(campaigns.rules(self._site_url, today)).encode()
         await asyncio.to_thread(api.post, "rules/apply", name="demo.json", data=rules)
 
         learned = asyncio.Event()

@@ -35,6 +35,7 @@ _BROWSERS = (
     "Version/17.6 Mobile/15E148 Safari/604.1",
     "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0",
 )
+_BOT = "Mozilla/5.0 (compatible; ExampleBot/1.0; +https://bot.example/)"
 
 # Tastes that go together give the pattern miner something that no page's text reveals.
 _PAIRED_TASTES = (("cooking", "gardening"), ("astronomy", "photography"), ("music", "cycling"))
@@ -43,6 +44,7 @@ _PAIRED_TASTES = (("cooking", "gardening"), ("astronomy", "photography"), ("musi
 _RETURNS = 0.25
 _STARTS_AT_HOME = 0.3
 # for each new reader
+_IS_BOT = 0.03
 _HAS_TWO_TASTES = 0.4
 _CONSENTS = 0.85
 _SENDS_GPC = 0.05
@@ -52,6 +54,8 @@ _SEARCHES_FIRST = 0.12
 # and for each ad seen. Real click rates are far lower, and would leave the reports empty for hours.
 _CLICKS_FAVOURITE = 0.08
 _CLICKS_OTHER = 0.01
+_STAYS_IN_VIEW = 0.7
+_CLICKS_TWICE = 0.1  # of clicks
 
 _SIDE = {"id": "side", "placement": "sidebar"}
 _BELOW = {"id": "below", "placement": "article"}
@@ -126,7 +130,7 @@ def _readers(rng: random.Random) -> Iterator[_Reader]:
         reader = _Reader(
             id=f"{rng.getrandbits(128):032x}",
             address=str(_ADDRESSES[number % _ADDRESSES.num_addresses]),
-            browser=rng.choice(_BROWSERS),
+            browser=_BOT if rng.random() < _IS_BOT else rng.choice(_BROWSERS),
             favourites=pair if rng.random() < _HAS_TWO_TASTES else (rng.choice(pair),),
             consents=rng.random() < _CONSENTS,
             sends_gpc=rng.random() < _SENDS_GPC,
@@ -151,6 +155,16 @@ def _route(reader: _Reader, rng: random.Random) -> Iterator[_Page]:
         yield _Page(article.path, dwell_s, (_SIDE, _BELOW))
 
 
+def _reactions(reader: _Reader, ad: _Ad, rng: random.Random) -> Iterator[str]:
+    """The links that an ad makes a reader's browser follow."""
+    yield ad.impression_url
+    clicks = rng.random() < (_CLICKS_FAVOURITE if ad.campaign in reader.favourites else _CLICKS_OTHER)
+    if clicks or rng.random() < _STAYS_IN_VIEW:
+        yield f"{ad.impression_url}/viewable"
+    if clicks:
+        yield from [ad.click_url] * (2 if rng.random() < _CLICKS_TWICE else 1)
+
+
 @dataclass(frozen=True)
 class _Browser:
     session: aiohttp.ClientSession
@@ -161,9 +175,8 @@ class _Browser:
         previous = None
         for page in _route(reader, rng):
             for ad in await self._decide(reader, page, previous):
-                await self._follow(reader, ad.impression_url)
-                if rng.random() < (_CLICKS_FAVOURITE if ad.campaign in reader.favourites else _CLICKS_OTHER):
-                    await self._follow(reader, ad.click_url)
+                for link in _reactions(reader, ad, rng):
+                    await self._follow(reader, link)
             previous = page
             await asyncio.sleep(pause_s * rng.uniform(0.5, 1.5))
 

@@ -2,6 +2,7 @@ import asyncio
 import random
 from collections import Counter, defaultdict
 from contextlib import asynccontextmanager
+from datetime import date
 from ipaddress import ip_address, ip_network
 
 import pytest
@@ -112,7 +113,8 @@ def test_an_article_is_found_by_any_of_its_keywords(article, data):
 
 
 def test_each_section_has_a_campaign_whose_ads_lead_to_a_fictional_shop():
-    *paying, house = campaigns = rules(f"{SITE}/")["campaigns"]
+    booking, *paying, house = campaigns = rules(f"{SITE}/", date(2027, 1, 30))["campaigns"]
+    assert booking["end"] == "2027-02-01"
     assert [(each["id"], len(each["ads"])) for each in paying] == [(slug, 2) for slug in SECTION_SLUGS]
     assert house["tier"] == "house"
     for url in {ad["url"] for campaign in campaigns for ad in campaign["ads"]}:
@@ -140,12 +142,13 @@ class AdServer:
             return web.Response(status=503)
         if request.path == "/v1/decide":
             return self.decide(request.headers, await request.json())
-        if request.path not in ("/impression", "/click"):
+        _, campaign, event = request.path.split("/", 2)
+        if event not in ("impression", "impression/viewable", "click"):
             self.other_paths.append(request.path)
             return web.Response()
-        self.events.append((request.path, request.headers["X-Forwarded-For"], request.query["campaign"]))
-        if request.path == "/click":
-            raise web.HTTPFound("/landing")
+        self.events.append((f"/{event}", request.headers["X-Forwarded-For"], campaign))
+        if event == "click":
+            raise web.HTTPFound("/shop/landing")
         return web.Response(status=204)
 
     def decide(self, headers, body):
@@ -155,8 +158,8 @@ class AdServer:
         # This host is the mock's own under another name, so the Host header shows which one readers used.
         ad = {
             "campaign": campaign,
-            "impression_url": f"{self.url.with_host('localhost')}/impression?campaign={campaign}",
-            "click_url": f"{self.url.with_host('localhost')}/click?campaign={campaign}",
+            "impression_url": f"{self.url.with_host('localhost')}/{campaign}/impression",
+            "click_url": f"{self.url.with_host('localhost')}/{campaign}/click",
         }
         slots = [{"id": slot["id"], "ad": ad if slot["id"] == "side" else None} for slot in body["slots"]]
         return web.json_response({"mode": "contextual", "page_view": "1", "slots": slots})
@@ -202,8 +205,17 @@ def test_readers_talk_only_to_the_ad_server_and_follow_no_redirect(traffic):
     assert traffic.other_paths == []
 
 
-def test_readers_look_like_browsers_at_addresses_of_their_own(traffic):
-    assert not any(map(CrawlerDetect().isCrawler, {headers["User-Agent"] for headers, _ in traffic.views}))
+def test_most_ads_stay_in_view_and_a_few_clicks_come_twice(traffic):
+    counts = Counter(path for path, _, _ in traffic.events)
+    assert 0.6 < counts["/impression/viewable"] / counts["/impression"] < 0.8
+    clicks = [event for event in traffic.events if event[0] == "/click"]
+    assert 0.7 < len(set(clicks)) / len(clicks) < 1
+
+
+def test_all_but_a_few_readers_look_like_browsers_at_addresses_of_their_own(traffic):
+    agents = Counter(headers["User-Agent"] for headers, _ in traffic.views)
+    [bot] = filter(CrawlerDetect().isCrawler, agents)
+    assert agents[bot] < 0.1 * agents.total()
     known = {
         (body["visitor"], headers["X-Forwarded-For"]) for headers, body in traffic.views if body["consent"]
     }
