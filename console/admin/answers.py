@@ -1,9 +1,11 @@
 """The keys of answers that a script can rely on, for the OpenAPI description. An answer may hold more."""
 
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from console.admin.forecast import Forecasts
-from core.delivery.rules import Campaign
+from console.admin.health import Concern
+from core.delivery.progress import Progress, State
+from core.delivery.rules import Campaign, Policy, Pricing
 
 
 class Process(TypedDict):
@@ -38,6 +40,31 @@ class CurrentRules(TypedDict):
     campaigns: list[Campaign]
     paused: list[str]
     yaml: str
+
+
+class Standing(TypedDict):
+    id: str
+    advertiser: str
+    pricing: Pricing | None
+    ads: int
+    paused: bool
+    state: State
+    progress: Progress | None
+    impressions: int
+    clicks: int
+    ctr: float | None
+    spend: float
+
+
+class CampaignInFull(Standing):
+    version: int
+    rules: Campaign
+    warnings: list[str]
+
+
+class SuitedPage(TypedDict):
+    url: str
+    similarity: float
 
 
 class Entry(TypedDict):
@@ -76,6 +103,13 @@ class Report(TypedDict):
     notes: list[str]
 
 
+class Minute(TypedDict):
+    began_at: int
+    impressions: int
+    clicks: int
+    spend: float
+
+
 class Statement(TypedDict):
     advertiser: str
     month: str
@@ -100,6 +134,76 @@ class ExplainedAd(TypedDict):
     excluded_by: list[str]
 
 
+class Interval(TypedDict):
+    low: float
+    high: float
+
+
+class Lift(Interval):
+    estimate: float
+
+
+class Share(Interval):
+    share: float
+
+
+class ExperimentRun(TypedDict):
+    run: int
+    id: str
+    started_at: float
+    ended_at: float | None
+
+
+class ArmResult(TypedDict):
+    id: str
+    policy: Policy
+    share: float
+    units: int
+    impressions: int
+    clicks: int
+    spend: float
+    ctr: float | None
+    ecpm: float | None
+    lift: dict[str, Lift | None]
+    verdict: str
+
+
+class ExperimentResults(TypedDict):
+    experiment: ExperimentRun | None
+    summary: str
+    winner: str | None
+    arms: list[ArmResult]
+    runs: list[ExperimentRun]
+
+
+class AudienceGroup(TypedDict):
+    by: Literal["all", "site", "section", "topic", "campaign"]
+    name: str
+    visitors: int
+    shares: dict[str, dict[str, Share]]  # by attribute and class
+
+
+class Audience(TypedDict):
+    attributes: list[str]
+    groups: list[AudienceGroup]
+    hidden: int
+    least_group: int
+    simulated: bool
+    notes: list[str]
+
+
+class Demographics(TypedDict):
+    user: str
+    likeliest: dict[str, str]
+    probabilities: dict[str, dict[str, float]]
+    likely_minor: bool
+
+
+class BadLine(TypedDict):
+    line: int
+    cause: str
+
+
 class Grant(TypedDict):
     created_at: float
     created_by: str
@@ -121,7 +225,15 @@ ANSWERS: dict[str, type | dict[str, Any]] = {
     "inspect": Agent,
     "agent/pause": {"agent": str, "state": str},
     "agent/restart": {"agent": str, "state": str},
+    "stop": {"stopped": bool},
+    "attention": {"concerns": list[Concern]},
+    "checklist": {"steps": dict[str, bool], "sites": list[str], "pages": int, "tag": str},
+    "campaigns": {"version": int, "campaigns": list[Standing]},
+    "campaign": CampaignInFull,
+    "campaign/pages": {"pages": list[SuitedPage]},
     "rules": CurrentRules,
+    "rules/save": RulesChanged,
+    "rules/diff": {"changes": dict[str, list[str]], "diff": str},
     "rules/apply": RulesChanged,
     "rules/rollback": RulesChanged,
     "rules/pause": RulesChanged,
@@ -131,13 +243,22 @@ ANSWERS: dict[str, type | dict[str, Any]] = {
     "conversions": {"orders": int, "refunds": int, "rejected": dict[str, int]},
     "forecast": Forecasts,
     "report": Report,
+    "report/minutes": {"rows": list[Minute]},
     "statement": Statement,
+    "experiment": ExperimentResults,
     "crawl": {"pages": int},
     "import": {"records": int, "page_views": int, "rejected": int},
+    "import/pages": {"pages": int, "gone": int, "problems": list[BadLine]},
     "mine": {"pages": int, "topics": int, "patterns": int},
     "topics": {"topics": list[Topic]},
     "patterns": {"patterns": list[dict[str, Any]]},
     "explain": {"url": str, "mode": str, "policy": str, "ads": list[ExplainedAd]},
+    "audience/import": {"users": int, "notes": list[str]},
+    "audience/train": {"panel": int, "classes": dict[str, dict[str, int]], "notes": list[str]},
+    "audience/predict": {"predictions": list[Demographics]},
+    "audience/report": Audience,
+    "audience/sites": {"columns": list[str], "sites": list[dict[str, str]]},
+    "audience/clear": {"cleared": bool},
     "visitor/export": {"page_views": list[dict[str, Any]], "ad_events": list[dict[str, Any]]},
     "visitor/forget": {"forgotten": bool, "was_known": bool},
     "login": {"url": str, "expires_in_s": int},
@@ -148,4 +269,5 @@ ANSWERS: dict[str, type | dict[str, Any]] = {
     "links/create": {"id": str, "advertiser": str, "url": str},
     "links/revoke": {"revoked": str},
     "audit": {"changes": list[Change]},
+    "openapi.json": {"openapi": str, "paths": dict[str, Any]},
 }

@@ -67,7 +67,12 @@ async def patterns(backend: Backend, given: Given) -> Answer:
 
 @operation("POST", "explain", changes=False)
 async def explain(backend: Backend, given: Explain) -> Answer:
-    """Each ad's score by signal, or the rules that exclude it."""
+    """Each ad's score by signal, or the rules that exclude it.
+
+    Only an admin may name a visitor, since the ranking tells of their interests.
+    """
+    if given.visitor:
+        backend.require_admin()
     answer: Answer = await backend.caller.ask("M", given)
     if "M" in await backend.read(pauses.paused):
         for ad in answer["ads"]:

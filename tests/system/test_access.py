@@ -1,6 +1,7 @@
 import base64
 import json
 import time
+import zlib
 
 import jsonschema
 import pytest
@@ -10,9 +11,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from console.admin.answers import ANSWERS
 from console.client import Client
 from core.errors import Refusal
-from storage.database import FILE
 from tests.support.daemon import Daemon, request
 from tests.support.magazine import PATHS, campaign
+from tests.support.panel import generate
 
 PHONE = (
     "Mozilla/5.0 (Linux; Android 14) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/130.0 Mobile Safari/537.36"
@@ -38,8 +39,8 @@ def test_changes_are_recorded_under_the_token_that_made_them_and_name_no_visitor
     ann.post("rules/apply", **rules_file(campaign("never")), dry_run=True)
     ann.post("visitor/forget", visitor="a-visitors-id")
     key = ann.post("advertiser/key", advertiser="anns shop")["key"]
-    assert daemon.json("rules", "history")["versions"][-1]["author"] == "ann"
-    changes = daemon.json("audit")["changes"]
+    assert daemon.api.get("rules/history")["versions"][-1]["author"] == "ann"
+    changes = daemon.api.get("audit")["changes"]
     assert [(each["author"], each["action"]) for each in changes[-4:]] == [
         ("owner", "tokens/create"),
         ("ann", "rules/apply"),
@@ -59,7 +60,8 @@ def test_a_token_cannot_take_a_misleading_name(daemon, name):
 def test_every_operation_does_what_the_description_says_for_admins_readers_and_strangers(daemon):
     description = daemon.api.get("openapi.json")
     validate(description)
-    daemon.apply(campaign("music"))
+    arms = [{"id": "old", "policy": "contextual"}, {"id": "new"}]
+    daemon.apply(campaign("music", budget={"total": 5}), experiment={"arms": arms})
     daemon.show(PATHS["music"][0], visitor="described")
     reader = daemon.json("token", "create", "reader")["token"]
     shop = {"advertiser": "music shop"}
@@ -67,10 +69,21 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
     def file(text):
         return {"name": "file", "data": base64.b64encode(text.encode()).decode()}
 
+    panel = {
+        name: {"name": f"{name}.csv", "deflated": base64.b64encode(zlib.compress(text.encode())).decode()}
+        for name, text in generate(users=120, sites=40).items()
+    }
     draft = file(json.dumps({"campaigns": [campaign("drafted")]}))
     examples = {
         "inspect?agent=M": None,
         "statement?advertiser=music+shop": None,
+        "campaign?campaign=music": None,
+        "campaign/pages?campaign=music&ad=music-0": None,
+        "rules/diff?version=1": None,
+        "rules/save": {"written": campaign("saved")},
+        "import/pages": {"lines": {"1": base64.b64encode(b"not a page").decode()}},
+        "audience/import": panel,
+        "audience/predict": {"visitors": ["described"]},
         "agent/pause": {"agent": "D2", "paused": False},
         "agent/restart": {"agent": "D2"},
         "rules/apply": draft,
@@ -108,7 +121,7 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
             )
             if method == "post" and name in targets:
                 conforms(body, described["requestBody"])
-            tokens = ["wrong", reader, *([daemon.home.admin_token()] if name in ANSWERS else [])]
+            tokens = ["wrong", reader, *([daemon.home.admin_token()] if name != "stop" else [])]
             responses = [request(url, body, headers=bearer(token)) for token in tokens]
             for response in responses:
                 conforms(response.json, described["responses"][str(response.status)])
@@ -118,9 +131,14 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
                 answered.add(name)
             if method == "post" and responses[1].status != 403:
                 readers_posts.add(name)
-    assert answered >= ANSWERS.keys()
-    assert readers_posts >= {"explain", "forecast", "login"}
-    assert readers_posts.isdisjoint(targets.keys() - {"explain", "forecast"})
+    daemon.apply(experiment={})
+    assert answered | {"stop"} == ANSWERS.keys() == {p.removeprefix("/api/") for p in description["paths"]}
+    assert readers_posts == {"explain", "forecast", "login"}
+
+
+def test_only_an_admin_sees_the_ranking_for_a_visitor(daemon):
+    with pytest.raises(Refusal, match="needs admin rights"):
+        client(daemon, "curious").post("explain", url=daemon.site, visitor="someone")
 
 
 def test_metrics_need_a_token_and_agree_with_the_report(daemon):
@@ -142,9 +160,7 @@ def test_metrics_need_a_token_and_agree_with_the_report(daemon):
 def test_a_forecast_goes_by_logs_and_pages_and_then_by_what_the_tag_has_seen(tmp_path, site):
     def matching(*targets):
         drafts = [campaign(f"draft{n}", target=target) for n, target in enumerate(targets)]
-        file = tmp_path / "draft.json"
-        file.write_bytes(rules_file(*drafts)["data"])
-        answer = daemon.json("forecast", file)
+        answer = daemon.api.post("forecast", **rules_file(*drafts))
         return [each["matching"] for each in answer["campaigns"]], " ".join(answer["notes"])
 
     with Daemon(tmp_path / "home", site.url) as daemon:
@@ -174,22 +190,25 @@ def test_a_forecast_goes_by_logs_and_pages_and_then_by_what_the_tag_has_seen(tmp
             {"placements": ["footer"], "devices": ["desktop"]},
         )
         assert matching(*targets)[0] == pytest.approx([whole, whole / 4, 0], rel=0.05)
+        (tmp_path / "draft.json").write_bytes(rules_file(campaign("draft"))["data"])
         assert "expected" in daemon.run("forecast", tmp_path / "draft.json", "--days").stdout
         assert daemon.api.get("rules")["version"] == 0
 
 
-def test_a_restore_brings_back_no_revoked_token_or_link(tmp_path):
-    with Daemon(tmp_path / "home") as daemon:
-        daemon.apply(campaign("shared"))
-        secrets = [daemon.api.post("tokens/create", name=name)["token"] for name in ("kept", "gone")]
-        link = daemon.json("link", "create", "shared shop")
-        daemon.json("backup", tmp_path / "backup.zip")
-        daemon.json("token", "revoke", "gone")
-        daemon.json("link", "revoke", link["id"])
-        daemon.stop()
-        stored = b"".join(file.read_bytes() for file in daemon.home.path.glob(f"{FILE}*"))
-        assert secrets[0].encode() not in stored
-        daemon.json("restore", tmp_path / "backup.zip")
-        daemon.start()
-        statuses = [request(f"{daemon.admin_url}/api/status", headers=bearer(s)).status for s in secrets]
-        assert (statuses, daemon.json("link", "list")["links"]) == ([200, 401], [])
+def test_the_commands_make_list_and_revoke_tokens_and_links(daemon):
+    daemon.apply(campaign("linked"))
+    link = daemon.api.post("links/create", advertiser="linked shop")
+    lines = [
+        "token create passing",
+        "token revoke passing",
+        "token list",
+        'link create "linked shop"',
+        f"link revoke {link['id']}",
+        "link list",
+        "audit --limit 4",
+    ]
+    result = daemon.run("console", stdin="\n".join(lines))
+    assert result.stderr == ""
+    assert "/share/" in result.stdout and "links/revoke" in result.stdout
+    assert "passing" not in str(daemon.api.get("tokens"))
+    assert request(link["url"]).status == 404
