@@ -33,6 +33,8 @@ class Delivery:
             rates = [
                 row["clicks"] / row["impressions"] if row.get("impressions") else None for _, row in self.rows
             ]
+            if self.step == "minute" and any(rate is not None for rate in rates[:-1]):
+                rates[-1] = None  # one click in a minute's first seconds would dwarf the rest
             return charts.plot(labels, {"CTR": rates}, lambda rate: wording.percent(rate, 1), 0.001)
         values = {measure: [row.get(measure, 0) for _, row in self.rows]}
         if measure == "spend":

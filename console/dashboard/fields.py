@@ -49,7 +49,7 @@ _ABOUT = {
     "gender": ("Gender", "Predicted, for consenting visitors", "female"),
     "age": ("Age", "Predicted, in the panel's bands", "18-34"),
     "attributes": ("Other attributes", "Of the panel, one on each line", "income = high"),
-    "min_probability": ("Least probability", "How sure a prediction must be", ""),
+    "min_probability": ("Least probability", "How sure a prediction must be", "0.6"),
     "url": ("Landing page", "", "https://shop.example/offer"),
     "image": ("Image", "An uploaded image's name, or a web address", ""),
     "html": ("HTML", "In place of an image. Link it to {{click_url}}", ""),

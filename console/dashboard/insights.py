@@ -1,6 +1,7 @@
 """What has been learned, and how it decides."""
 
 from collections import Counter
+from dataclasses import replace
 from datetime import date
 
 from aiohttp import web
@@ -11,7 +12,7 @@ from console.admin import audience, campaigns, experiments, learning, reports
 from console.admin.operation import Answer, Given
 from console.dashboard import wording
 from console.dashboard.delivery import day_label
-from console.dashboard.visit import Visit, page
+from console.dashboard.visit import Visit, page, redirect
 from core.errors import Refusal
 
 _AUDIENCES = {"section": "Sections", "topic": "Topics", "campaign": "Campaigns", "site": "Sites"}
@@ -81,13 +82,22 @@ async def experiment(visit: Visit) -> web.Response:
     return visit.render("experiments.html", result=result, plot=plot)
 
 
+@page("/explorer", "POST")
+async def explore(visit: Visit) -> web.Response:
+    """A question gets an address of its own, unless a visitor's id would then reach logs and history."""
+    form = {name: text for name, text in (await visit.request.post()).items() if isinstance(text, str)}
+    return (
+        await explorer(replace(visit, query=form)) if form.get("visitor") else redirect("/explorer", **form)
+    )
+
+
 @page("/explorer")
 async def explorer(visit: Visit) -> web.Response:
     if not visit.asked("url"):
         return visit.render("explorer.html", decision=None, problem=None)
     try:
         pairs = (pair.partition("=") for pair in visit.asked("values").split(",") if pair.strip())
-        written = {**visit.request.query, "values": {key.strip(): value.strip() for key, _, value in pairs}}
+        written = {**visit.query, "values": {key.strip(): value.strip() for key, _, value in pairs}}
         decision = await learning.explain(visit.backend, visit.given(Explain, written))
     except Refusal as refusal:
         return visit.render("explorer.html", 400, decision=None, problem=str(refusal))

@@ -22,7 +22,7 @@ async def overview(visit: Visit) -> web.Response:
         return visit.render("setup.html", **checklist, **attention)
     campaigns = (await standings.campaigns(backend, Given()))["campaigns"]
     limited = [c for c in campaigns if c["progress"] and c["state"] not in ("ended", "scheduled", "paused")]
-    limited.sort(key=lambda c: (c["progress"].verdict != "behind", -c["spend"]))
+    limited.sort(key=lambda c: (c["progress"].verdict != "behind", not c["progress"].verdict, -c["spend"]))
     return visit.render(
         "overview.html",
         delivery=await delivery.as_asked(visit, periods),

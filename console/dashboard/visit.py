@@ -71,6 +71,7 @@ class Sheet(Generic[T]):
 class Visit:
     request: web.Request
     backend: Backend  # acting as whoever is logged in
+    query: Mapping[str, str]  # the address's, unless a page takes a posted form for it
 
     @property
     def zone(self) -> ZoneInfo:
@@ -81,11 +82,11 @@ class Visit:
         return day_at(time.time(), self.zone)
 
     def asked(self, name: str) -> str:
-        return self.request.query.get(name, "")
+        return self.query.get(name, "")
 
     def given(self, kind: type[S], written: Mapping[str, Any] | None = None) -> S:
         """An operation's parameters, from the query unless they are `written` elsewhere."""
-        written = self.request.query if written is None else written
+        written = self.query if written is None else written
         try:
             return fill(kind, {name: written[name] for name in kind.__struct_fields__ if written.get(name)})
         except Mistakes as mistakes:
@@ -133,7 +134,7 @@ def page(path: str, method: Literal["GET", "POST"] = "GET") -> Callable[[View], 
 
 
 async def answer(view: View, backend: Backend, request: web.Request) -> web.Response:
-    visit = Visit(request, backend.acting_as(request[USER]) if USER in request else backend)
+    visit = Visit(request, backend.acting_as(request[USER]) if USER in request else backend, request.query)
     try:
         return await view(visit)
     except Refusal as refusal:

@@ -124,6 +124,10 @@ def test_the_form_makes_the_same_campaign_as_a_rules_file(daemon, dashboard):
         "target.countries": "NO, DE",
         "target.devices": "mobile",
         "target.hours": "12:00-24:00",
+        "target.gender": "female",
+        "target.age": "18-34, 35-49",
+        "target.attributes": "income = high",
+        "target.min_probability": "0.7",
         "target.exclude.values": "plan = free, trial",
     }
     saved = dashboard.press(dashboard.get("/campaigns/new"), "Save", typed | AD)
@@ -132,7 +136,8 @@ def test_the_form_makes_the_same_campaign_as_a_rules_file(daemon, dashboard):
     file = """campaigns:
       - {id: typed, advertiser: Shop, tier: sponsorship, share: 0.5, track_conversions: yes, end: 2999-01-01,
          pricing: {model: cpt, price: 30, per: month}, caps: {per_day: 3},
-         target: {countries: [NO, DE], devices: mobile, hours: "12:00-24:00",
+         target: {countries: [NO, DE], devices: mobile, hours: "12:00-24:00", gender: female,
+                  age: [18-34, 35-49], attributes: {income: high}, min_probability: 0.7,
                   exclude: {values: {plan: [free, trial]}}},
          ads: [{id: one, title: Telescopes, url: "https://shop.example/"}]}"""
     assert daemon.api.post("rules/apply", name="r.yaml", data=file.encode())["changes"] == {}
@@ -228,6 +233,16 @@ def test_an_ad_suits_the_pages_of_its_subject_and_the_explorer_ranks_it_first_th
     assert ranking[-1][-1] == "Excluded target.countries"
 
 
+def test_the_explorer_keeps_a_visitors_id_out_of_every_address(daemon, dashboard):
+    daemon.apply(campaign("ranked", 12))
+    typed = {"url": daemon.site, "visitor": "a-readers-id"}
+    first = dashboard.press(dashboard.get("/explorer"), "Rank the ads", typed)
+    assert first.form("Rank the ads").method == "POST"
+    assert not [link for *_, link, _ in first.tree.iterlinks() if "a-readers-id" in link]
+    assert "11–12 of 12" in dashboard.post("/explorer", typed | {"page": 2}).text
+    assert "1–10 of 12" in dashboard.press(first, "Rank the ads", {"visitor": ""}).text
+
+
 def test_the_forecast_warns_of_overbooking(daemon, dashboard):
     daemon.apply(campaign("busy"))
     daemon.show()
@@ -285,7 +300,7 @@ def test_a_read_only_user_is_offered_no_change_and_can_make_none(daemon, dashboa
     for target in ("/campaigns/show?campaign=guarded", "/agents/D2", "/history/version?version=1&since=1"):
         assert onlooker.get(target).tree.xpath("//form[@method='post']/@action") == ["/logout"]
     fields = {"campaign": "guarded", "paused": "true", "agent": "D2", "version": 1, "name": "onlooker"}
-    changes = [path for method, path, _ in PAGES if method == "POST" and path not in ("/login", "/logout")]
+    changes = {path for method, path, _ in PAGES if method == "POST"} - {"/login", "/logout", "/explorer"}
     assert {onlooker.post(path, fields).status for path in changes} == {403}
     assert (onlooker.get("/access").status, onlooker.get("/forecast?priority=2").status) == (403, 200)
     assert daemon.api.get("rules")["version"] == version
