@@ -14,6 +14,11 @@ FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--no-proxy-server",
+    # These save CPU: no emulated GPU, and no new process for each page. Origins stay apart all the same.
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--disable-site-isolation-trials",
+    "--renderer-process-limit=1",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ]
 
@@ -22,7 +27,14 @@ class Browser:
     """Opens pages, and collects what goes wrong in them in `errors`."""
 
     def __init__(self, chromium):
-        self._chromium, self._contexts, self.errors = chromium, [], []
+        self._chromium, self._shared, self.errors = chromium, None, []
+
+    def shared_page(self, script=""):
+        """One tab for a module's tests, since a new one is dear. `script` runs first in each of its pages."""
+        if not self._shared:
+            self._shared = self.page()
+            self._shared.add_init_script(script)
+        return self._shared
 
     def page(self, **options):
         """A tab in a profile of its own. The options are those of Playwright's `new_context`."""
@@ -32,7 +44,6 @@ class Browser:
         context.on("console", self._logged)
         context.on("weberror", lambda failure: self.errors.append(f"uncaught: {failure.error}"))
         context.on("request", self._requested)
-        self._contexts.append(context)
         return context.new_page()
 
     def expect_errors(self, *fragments):
@@ -41,9 +52,20 @@ class Browser:
             assert any(fragment in error for error in self.errors), (fragment, self.errors)
         self.errors[:] = [error for error in self.errors if not any(part in error for part in fragments)]
 
-    def close(self):
-        for context in self._contexts:
-            context.close()
+    def tidy(self):
+        """Close all but the shared tab, and hand over the errors."""
+        for context in self._chromium.contexts:
+            for page in context.pages:
+                if page is not self._shared:
+                    page.close()
+            if not context.pages:
+                context.close()
+        if self._shared:
+            self._shared.unroute_all()
+            self._shared.goto("about:blank")
+            self._shared.set_viewport_size(DESKTOP)
+        errors, self.errors = self.errors, []
+        return errors
 
     def _logged(self, message):
         source = message.location.get("url", "")
@@ -63,14 +85,13 @@ def chromium():
     program = shutil.which("chromium") or pytest.skip("There is no `chromium` on PATH")
     with playwright.sync_playwright() as driver:
         launched = driver.chromium.launch(executable_path=program, args=FLAGS)
-        yield launched
+        yield Browser(launched)
         launched.close()
 
 
 @pytest.fixture
 def browser(chromium):
     """Fails the test if a page logged an error, threw one, or asked another host for anything."""
-    browser = Browser(chromium)
-    yield browser
-    browser.close()
-    assert browser.errors == []
+    yield chromium
+    errors = chromium.tidy()
+    assert errors == []

@@ -9,7 +9,7 @@ from tests.support.site import Answer
 SLOT = '<div id="side" data-smarttarget="side" style="min-height:250px"></div>'
 LOW_SLOT = '<p style="height:3000px"></p><div id="low" data-smarttarget="low" style="min-height:120px"></div>'
 
-_SPIES = """
+SPIES = """
 window.touched = [];
 for (const [owner, name] of [
   [window, "localStorage"], [window, "sessionStorage"], [window, "indexedDB"], [Document.prototype, "cookie"]
@@ -47,8 +47,17 @@ class Reader:
     def __init__(self, page, site, daemon):
         self.page, self.site, self.daemon = page, site, daemon
         self._answered = []
-        page.add_init_script(_SPIES)
-        page.on("response", lambda response: self._answered.append(response))
+
+    def __enter__(self):
+        self.page.on("response", self._note)
+        return self
+
+    def __exit__(self, *_):
+        self.page.remove_listener("response", self._note)
+        self.page.evaluate("() => { try { localStorage.clear(); sessionStorage.clear() } catch {} }")
+
+    def _note(self, response):
+        self._answered.append(response)
 
     def open(self, body=SLOT, head="", tag="", path="/story", headers=None):
         """Returns once the page's first call has been answered."""

@@ -13,14 +13,15 @@ TITLE = "<img src=x onerror=alert(1)> Strings & <b>bows</b>"
 
 @pytest.fixture
 def page(browser, daemon):  # noqa: F811
-    page = browser.page()
+    page = browser.shared_page()
     page.goto(daemon.api.post("login")["url"])
     return page
 
 
 def test_a_campaign_made_in_the_form_is_clicked_on_another_origin_and_reported(browser, daemon):  # noqa: F811
     daemon.apply()
-    page = browser.page()
+    page = browser.shared_page()
+    page.context.clear_cookies()
     page.goto(daemon.admin_url)
     page.get_by_label("Token").fill(daemon.home.admin_token())
     page.keyboard.press("Enter")
@@ -39,13 +40,14 @@ def test_a_campaign_made_in_the_form_is_clicked_on_another_origin_and_reported(b
         page.get_by_role("status").get_by_text("Saved.").wait_for()
         assert page.locator(".ad strong").inner_text() == TITLE
 
-        reader = Reader(browser.page(), site, daemon)
-        reader.open()
-        until(lambda: reader.responses("/v1/impression/"))
-        with reader.page.context.expect_page() as opened:
-            reader.page.get_by_text(TITLE).click()
-        opened.value.wait_for_url(f"{site.url}/shop")
+        with Reader(page, site, daemon) as reader:
+            reader.open()
+            until(lambda: reader.responses("/v1/impression/"))
+            with page.context.expect_page() as opened:
+                page.get_by_text(TITLE).click()
+            opened.value.wait_for_url(f"{site.url}/shop")
 
+    page.goto(daemon.admin_url)
     page.get_by_role("link", name="Reports").press("Enter")
     page.wait_for_url("**/reports")
     cells = page.get_by_role("row").filter(has_text="violins").locator("td").all_inner_texts()

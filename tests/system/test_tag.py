@@ -10,7 +10,7 @@ from tests.support import until
 from tests.support.browser import PHONE, browser, chromium  # noqa: F401
 from tests.support.daemon import request
 from tests.support.magazine import PATHS, campaign, subject_campaigns
-from tests.support.publisher import LOW_SLOT, SLOT, Reader, png, queue
+from tests.support.publisher import LOW_SLOT, SLOT, SPIES, Reader, png, queue
 from tests.support.site import Answer, FakeSite
 
 CONSENT = queue('"consent", true')
@@ -19,8 +19,18 @@ TCF = "<script>window.__tcfapi = (command, version, listener) => { window.answer
 
 @pytest.fixture
 def reader(browser, daemon):  # noqa: F811
-    with FakeSite() as site:
-        yield Reader(browser.page(), site, daemon)
+    with FakeSite() as site, Reader(browser.shared_page(SPIES), site, daemon) as reader:
+        yield reader
+
+
+@pytest.fixture
+def timed(browser, daemon):  # noqa: F811
+    """A reader whose clock stands still. That can't be undone, so the tab is not shared."""
+    page = browser.page()
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
+    with FakeSite() as site, Reader(page, site, daemon) as reader:
+        yield reader
 
 
 @pytest.fixture
@@ -320,14 +330,8 @@ def hide(page, hidden):
     )
 
 
-def stop_the_clock(page):
-    page.clock.install(time=0)
-    page.clock.pause_at(3600)
-
-
-def test_an_ad_is_viewable_after_half_of_it_has_shown_for_a_second_on_end(reader, serve):
-    totals, page = serve(), reader.page
-    stop_the_clock(page)
+def test_an_ad_is_viewable_after_half_of_it_has_shown_for_a_second_on_end(timed, serve):
+    totals, reader, page = serve(), timed, timed.page
     spy = "<script>sent = []; real = fetch; fetch = (...all) => (sent.push(all[0]), real(...all))</script>"
     reader.open(
         f'<body style="margin:0"><div style="height:700px"></div>{SLOT}<p style="height:3000px">', spy
@@ -363,9 +367,8 @@ def test_a_viewable_impression_counts_once_needs_its_impression_and_never_bills(
     assert json.dumps(daemon.api.post("visitor/export", visitor="viewer")).count('"kind"') == 1
 
 
-def test_the_visible_time_on_the_previous_page_and_the_search_are_sent(reader, daemon):
-    page = reader.page
-    stop_the_clock(page)
+def test_the_visible_time_on_the_previous_page_and_the_search_are_sent(timed, daemon):
+    reader, page = timed, timed.page
     assert reader.open(head=CONSENT).get("previous_dwell_s") is None
     for hidden, seconds in ((False, 20), (True, 300), (False, 22)):
         hide(page, hidden)
