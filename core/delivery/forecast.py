@@ -179,6 +179,8 @@ def _doubts(draft: Campaign, traffic: Traffic, sample: Sample) -> Iterator[str]:
     unknown = ("values",) if traffic.kinds else (*VIEW_RULES, "values")
     if rules := [rule for rule in unknown if any(getattr(side, rule) for side in sides)]:
         yield f"Nothing is known of the traffic's {' and '.join(rules)}, so the figures are upper bounds."
+    if draft.target.audience:
+        yield "Demographic rules are taken to match every reader, so it may get far less than this."
     if draft.caps.per_session or draft.caps.per_day:
         yield "Frequency caps are allowed for only within a page view, so the figures are upper bounds."
     by_response = draft.pricing and draft.pricing.model in (PriceModel.CPC, PriceModel.CPA, PriceModel.CPS)

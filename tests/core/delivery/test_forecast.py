@@ -199,9 +199,9 @@ def test_only_the_rest_of_today_is_on_offer():
 
 def test_it_says_what_it_cannot_know():
     logs = Traffic(HISTORY.hourly, [*HISTORY.pages, ReadPage(25, "https://example.org/rare")], {})
-    target = {"urls": ["/rare"], "countries": ["DE"], "values": {"plan": ["paid"]}}
+    target = {"urls": ["/rare"], "countries": ["DE"], "values": {"plan": ["paid"]}, "gender": ["female"]}
     warnings = " ".join(predict(cpm("draft", target=target, caps={"per_day": 1}), traffic=logs).warnings)
-    for words in ("Only 25 recent page views", "countries and values", "Frequency caps"):
+    for words in ("Only 25 recent page views", "countries and values", "Demographic", "Frequency caps"):
         assert words in warnings
 
 
