@@ -1,6 +1,6 @@
 """Score the policies on Wikispeedia's real reading paths, with simulated clicks.
 
-python -m benchmarks.policies FOLDER [policies|early|late|speed]...
+python -m benchmarks.policies FOLDER [policies|early|late]...
 
 The folder holds site.tar.xz, labels.tsv and access.log.gz.
 """
@@ -8,7 +8,6 @@ The folder holds site.tar.xz, labels.tsv and access.log.gz.
 import gzip
 import sys
 import tempfile
-import time
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -23,7 +22,7 @@ from agents.keyword_extractor import KeywordExtractor
 from agents.runtime.agent import Context
 from agents.topic_miner import TopicMiner
 from benchmarks.topics import load_site, read_labels
-from core.arrays import Mask
+from core.arrays import Ints, Mask
 from core.content.document import Document, ad_bag
 from core.content.space import ContentModel
 from core.content.words import keywords
@@ -226,32 +225,23 @@ def early(site: Wikispeedia, patterns: Patterns) -> None:
 
 
 def late(site: Wikispeedia, patterns: Patterns) -> None:
-    """An ad with three times the usual appeal joins halfway, or is there from the start."""
-    trial = trial_of(site, patterns, "mixed", 0)
-    ad, half, shares = 4, TAUGHT // 2, []
-    trial.world.appeal[ad] = 3
-    for withheld in ((ad,), ()):
+    """Five ads with three times the usual appeal join halfway, or are there from the start."""
+    trial, ads, half = trial_of(site, patterns, "mixed", 0), [4, 9, 14, 19, 24], TAUGHT // 2
+    trial.world.appeal[ads] = 3
+
+    def print_shares(name: str, shown: Ints) -> None:
+        print_row(name, *(f"{np.mean(shown[-JUDGED:] == ad):.1%}" for ad in ads))
+
+    print_row("Share of the last slots", *ads)
+    for name, withheld in (("Late", ads), ("From the start", [])):
         server = trial.server()
         server.serve(trial.taught[:half], "learned", withheld=withheld)
-        shown = server.serve(trial.world.views[half:], "learned").ads[-JUDGED:]
-        shares.append(np.mean(shown == ad))
-    best = np.mean(by_oracle(trial.world, trial.judged).ads == ad)
-    print(f"Share of slots: {shares[0]:.1%} if late, {shares[1]:.1%} if not, {best:.1%} by the oracle")
-
-
-def speed(site: Wikispeedia, patterns: Patterns) -> None:
-    for ads in (1000, 10_000):
-        trial = Trial(site.stage(0, ads), patterns, "mixed", 0)
-        server = trial.server()
-        server.serve(trial.taught[:1000], "learned")
-        began = time.process_time()
-        trial.rate(server, "learned")
-        each = (time.process_time() - began) / JUDGED
-        print(f"{ads:,} ads: {each * 1e6:.0f} µs a decision, the simulated visitor included")
+        print_shares(name, server.serve(trial.world.views[half:], "learned").ads)
+    print_shares("Oracle", by_oracle(trial.world, trial.judged).ads)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (policies, early, late, speed)}
+    parts = {part.__name__: part for part in (policies, early, late)}
     with tempfile.TemporaryDirectory() as home:
         scratch = Database(Path(home))
         migrate(scratch)

@@ -133,7 +133,7 @@ def explain(invocation: Invocation, values: tuple[str, ...], top: int, **given: 
 def _log_odds(ad: Answer) -> str:
     """The base, then what each feature added to it."""
     terms = [("base", ad["base"]), *sorted(ad["signals"].items(), key=lambda pair: -abs(pair[1]))]
-    return ", ".join(f"{name}\N{NO-BREAK SPACE}{value:+.2f}" for name, value in terms if abs(value) >= 0.005)
+    return ", ".join(f"{name}={value:+.2f}" for name, value in terms if abs(value) >= 0.005)
 
 
 def _part(ad: Answer, name: str) -> float:

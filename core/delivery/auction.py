@@ -68,10 +68,11 @@ def _sponsor(catalogue: Catalogue, ads: Mask, rng: np.random.Generator) -> Mask:
 
 def winner(catalogue: Catalogue, allowances: Allowances, bid: Floats, among: Mask) -> int:
     """The highest bid, unless it must give way."""
-    best = int(np.where(among, bid, -1).argmax())
-    while (behind := laggards(catalogue, allowances, best, among)) is not None:
-        best = int(np.where(among := behind, bid, -1).argmax())
-    return best
+    while True:
+        best = int(np.where(among, bid, -1).argmax())
+        if (behind := laggards(catalogue, allowances, best, among)) is None:
+            return best
+        among = behind
 
 
 def laggards(catalogue: Catalogue, allowances: Allowances, ad: int, among: Mask) -> Mask | None:
