@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection, create_engine
-from sqlalchemy.exc import DatabaseError, OperationalError
+from sqlalchemy.exc import DatabaseError
 from sqlalchemy.pool import QueuePool
 
 from core.delivery import reach
@@ -58,13 +58,14 @@ class Database:
             with self._engine.begin() as connection:
                 connection.exec_driver_sql(first_statement)
                 yield connection
-        except DatabaseError as error:
-            if type(error) not in (
-                OperationalError,
-                DatabaseError,
-            ):  # the statement is at fault, not the file
+        except (DatabaseError, sqlite3.DatabaseError) as error:
+            cause = getattr(error, "orig", error)
+            if type(cause) not in (
+                sqlite3.OperationalError,
+                sqlite3.DatabaseError,
+            ):  # the statement is at fault
                 raise
-            raise Unavailable(f"The database in {self.folder} can't be used: {error.orig}") from error
+            raise Unavailable(f"The database in {self.folder} can't be used: {cause}") from error
 
     @contextmanager
     def _write_lock(self) -> Iterator[None]:

@@ -18,7 +18,9 @@ class Statement:
         self._sql = str(clause.compile(dialect=sqlite.dialect()))
 
     def run(self, connection: Connection, *values: object) -> Sequence[Sequence[Any]]:
-        return connection.exec_driver_sql(self._sql, values).all()
+        cursor = connection.connection.cursor()
+        cursor.execute(self._sql, values)
+        return cursor.fetchall()
 
     def among(self, connection: Connection, values: Iterable[object]) -> Sequence[Sequence[Any]]:
         """For a query whose one parameter is `is_among`."""
@@ -27,7 +29,7 @@ class Statement:
 
     def many(self, connection: Connection, rows: list[tuple[Any, ...]]) -> None:
         if rows:
-            connection.exec_driver_sql(self._sql, rows)
+            connection.connection.cursor().executemany(self._sql, rows)
 
 
 def is_among(column: ColumnElement[Any]) -> ColumnElement[bool]:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from agents.monitor.call import AdCall
 from agents.monitor.requests import Sender, SlotRequest
-from agents.monitor.serving import AdServer, occasion_of
+from agents.monitor.serving import AdServer
 from agents.runtime.calls import Explain
 from core.delivery.caps import Exposures
 from core.delivery.catalogue import TIERS
@@ -27,7 +28,7 @@ async def explain(server: AdServer, call: Explain) -> dict[str, Any]:
     viewing = Viewing(
         at=now,
         page=context.page,
-        occasion=occasion_of(context, sender, live),
+        occasion=AdCall(now, context, sender, live).occasion(),
         searched=context.searched,
         visitor=visitor,
         exposures=live.exposures if live else Exposures(),

@@ -24,6 +24,7 @@ Values = Annotated[dict[str, _Value | list[_Value]], Meta(max_length=100)]
 
 _TABLET = re.compile(r"iPad|Tablet|Kindle|Silk/|Android(?!.*Mobi)")
 _PHONE = re.compile(r"Mobi|iPhone|iPod|Opera Mini")
+_MAX_FORWARDED = 1000  # characters, from the end: the hops that are nearest
 _PREFETCH_HEADERS = ("Sec-Purpose", "Purpose", "X-Purpose", "X-Moz")
 
 
@@ -107,13 +108,17 @@ def open_geography(file: str) -> maxminddb.Reader | None:
 class Senders:
     def __init__(self, settings: ServerSettings) -> None:
         self._proxies = TrustedProxies(settings.trusted_proxies)
+        self._client = lru_cache(maxsize=1024)(self._find_client)
         self._country_header = settings.country_header
         self._geography = open_geography(settings.geoip_file)
+
+    def _find_client(self, forwarded: str, peer: str) -> str:
+        return self._proxies.client([*filter(None, map(str.strip, forwarded.split(","))), peer])
 
     def of(self, request: web.Request) -> Sender:
         headers, peer = request.headers, request.remote or ""
         forwarded = ",".join(headers.getall("X-Forwarded-For", ()))
-        address = self._proxies.client([*filter(None, map(str.strip, forwarded.split(","))), peer])
+        address = self._client(forwarded[-_MAX_FORWARDED:], peer)
         user_agent = headers.get("User-Agent", "")[:MAX_AGENT_LENGTH]
         country = headers.get(self._country_header, "") if self._proxies.trusts(peer) else ""
         return Sender(

@@ -3,60 +3,29 @@ returning visitor."""
 
 import random
 import time
-from collections import OrderedDict
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from agents.monitor.counting import cell_of_ticket
-from agents.monitor.live_visitors import LiveVisitor, LiveVisitors
+from agents.monitor.call import AdCall
+from agents.monitor.live_visitors import LiveVisitors
+from agents.monitor.open_pages import OpenPage, OpenPages
+from agents.monitor.presenting import present
 from agents.monitor.recorder import Recorder
 from agents.monitor.requests import DecideRequest, Sender
 from agents.monitor.snapshots import Loaded
 from agents.runtime.agent import Agent
-from core.audience.prediction import NO_PREDICTION
 from core.delivery.allowances import Allowances
-from core.delivery.caps import Exposures
-from core.delivery.catalogue import Listing
-from core.delivery.decision import Choice, Decision, Viewing
-from core.delivery.eligibility import Occasion, Slot
-from core.delivery.rules import UPLOADED_IMAGE
+from core.delivery.decision import Decision, Viewing
+from core.delivery.eligibility import Slot
 from core.delivery.tallies import Cell, quarter_of
 from core.delivery.tokens import Serials, Signer, Ticket
-from core.delivery.traffic import MAX_SLOTS, ViewKind
-from core.delivery.why import why
-from core.evaluation.split import Assignment, Split
-from core.events import PageView
+from core.evaluation.split import Split
 from core.ids import visitor_key
-from core.targeting.context import ContextReader, PageContext
+from core.targeting.context import ContextReader
 from storage import forgetting
 
-MAX_OPEN_PAGE_VIEWS = 50_000
 MAX_PLACEMENTS = 500  # that reports tell apart; anyone can invent more
-
-
-@dataclass(slots=True)
-class _OpenPage:
-    """What later calls for the same page view need. It names no visitor."""
-
-    page: int
-    placed: set[int] = field(default_factory=set)
-    exposures: Exposures = field(default_factory=Exposures)
-    assignment: Assignment | None = None
-    kind: ViewKind | None = None
-
-
-def occasion_of(context: PageContext, sender: Sender, live: LiveVisitor | None) -> Occasion:
-    address = context.address
-    return Occasion(
-        url=address.url,
-        sites=(address.site, address.host),
-        device=sender.device,
-        language=sender.language,
-        country=sender.country,
-        prediction=live.prediction if live and not context.sensitive else NO_PREDICTION,
-    )
 
 
 class AdServer:
@@ -74,7 +43,7 @@ class AdServer:
         self._serials = Serials(self._random)
         self._hashing_key = hashing_key
         self.split = Split(loaded.snapshot, hashing_key)
-        self._open: OrderedDict[str, _OpenPage] = OrderedDict()
+        self._pages = OpenPages(self.recorder, self._random)
         self._placements: set[str] = set()
         self._decisions = 0
 
@@ -132,178 +101,78 @@ class AdServer:
         now, snapshot = time.time(), self.loaded.snapshot
         texts = request.title or "", request.search or "", request.referrer or ""
         context = self.contexts.read(snapshot.knowledge.pages, request.url, *texts)
-        page_view, open_page = self._open_page(request, context, sender, live, now)
-        followed = None if context.sensitive else live
+        if request.language:
+            sender = sender._replace(language=request.language.lower())
+        call = AdCall(now, context, sender, live)
+        page, followed = self._pages.open(request, call), call.followed
         if followed and not context.crawled:
             followed.unread.add(context.address.page)
         if followed and followed.unread:
             followed.drop_sensitive(snapshot.knowledge.pages)
-        if request.language:
-            sender = sender._replace(language=request.language.lower())
-        if request.slots and not sender.bot:
-            self._note_kind(open_page, request, sender, now)
         viewing = Viewing(
             at=now,
             page=context.page,
-            occasion=occasion_of(context, sender, live),
+            occasion=call.occasion(),
             searched=context.searched,
             visitor=followed.model if followed else None,
-            exposures=live.exposures if live else open_page.exposures,
+            exposures=live.exposures if live else page.exposures,
             session_began=live.model.session_began(now) if live else 0.0,
-            placed=open_page.placed,
+            placed=page.placed,
         )
-        assignment = open_page.assignment = self.split.assign(key, open_page.assignment, now, self._random)
-        snapshot, arm = self.split.treatment(assignment)
+        page.assignment = self.split.assign(key, page.assignment, now, self._random)
+        snapshot, arm = self.split.treatment(page.assignment)
         decision = Decision(snapshot, self.allowances, viewing, self.rng, arm)
         slots = [
-            {
-                "id": slot.id,
-                "ad": self._fill(
-                    slot.slot(request.values, position),
-                    decision,
-                    viewing,
-                    context,
-                    sender,
-                    followed,
-                    assignment,
-                ),
-            }
-            for position, slot in enumerate(request.slots, len(open_page.placed))
+            {"id": slot.id, "ad": self._fill(slot.slot(request.values, position), decision, call, page)}
+            for position, slot in enumerate(request.slots, len(page.placed))
         ]
         self._decisions += 1
-        return {"mode": "personalised" if followed else "contextual", "page_view": page_view, "slots": slots}
+        return {"mode": "personalised" if followed else "contextual", "page_view": page.id, "slots": slots}
 
-    def _open_page(
-        self,
-        request: DecideRequest,
-        context: PageContext,
-        sender: Sender,
-        live: LiveVisitor | None,
-        now: float,
-    ) -> tuple[str, _OpenPage]:
-        page = context.address.page
-        earlier = self._open.get(request.page_view or "")
-        if earlier and request.page_view and earlier.page == page:
-            if live and not context.sensitive and page not in live.model.session.pages:
-                live.model.view(page, now, context.searched)  # consent came while the page was open
-                if not sender.bot:
-                    self.recorder.enrol(live)
-            return request.page_view, earlier
-        self._note_view(context, sender, live, request.previous_dwell_s, now)
-        id = f"{self._random.getrandbits(96):x}"
-        self._open[id] = _OpenPage(page)
-        if len(self._open) > MAX_OPEN_PAGE_VIEWS:
-            self._open.popitem(last=False)
-        return id, self._open[id]
-
-    def _note_kind(self, page: _OpenPage, request: DecideRequest, sender: Sender, now: float) -> None:
-        earlier, slots = page.kind, tuple([(s.placement or "", s.sizes) for s in request.slots[:MAX_SLOTS]])
-        if earlier:
-            page.kind = earlier._replace(slots=(earlier.slots + slots)[:MAX_SLOTS])
-        else:
-            hour, language, country = int(now // 3600 % 24), sender.language[:20], sender.country[:3]
-            page.kind = ViewKind(hour, sender.device, language, country, slots)
-        self.recorder.note_kind(page.kind, earlier)
-
-    def _note_view(
-        self,
-        context: PageContext,
-        sender: Sender,
-        live: LiveVisitor | None,
-        dwell_s: float | None,
-        now: float,
-    ) -> None:
-        view = PageView(at=now, page=context.address.page)
-        if live and context.sensitive:
-            if live.left_after_s is None:
-                live.left_after_s = now - live.model.session.opened_at if dwell_s is None else dwell_s
-            live = None
-        elif live:
-            dwell_s, live.left_after_s = dwell_s if live.left_after_s is None else live.left_after_s, None
-            live.model.view(view.page, now, context.searched, dwell_s)
-            search = " ".join(context.searched)
-            view = PageView(
-                at=now,
-                page=view.page,
-                visitor=live.surrogate,
-                consented=True,
-                search=search,
-                previous_dwell_s=dwell_s,
-            )
-        if not sender.bot:
-            self.recorder.view(view, live)
-        if context.address.site and not context.crawled:
-            self.recorder.want(context.address.url)
-
-    def _fill(
-        self,
-        slot: Slot,
-        decision: Decision,
-        viewing: Viewing,
-        context: PageContext,
-        sender: Sender,
-        followed: LiveVisitor | None,
-        assignment: Assignment | None,
-    ) -> dict[str, Any] | None:
-        now, site, placement = viewing.at, context.address.site, self._reported(slot.placement)
+    def _fill(self, slot: Slot, decision: Decision, call: AdCall, page: OpenPage) -> dict[str, Any] | None:
+        now, followed, arm = call.at, call.followed, page.assignment
         choice = None if self.agent.paused else decision.choose(slot)
-        if choice is None:
-            if not sender.bot:
-                cell = Cell(quarter_of(now), None, site, placement, decision.page_topic, decision.pattern)
-                self.recorder.tallies[cell]["requests"] += 1
-            return None
-        listing = decision.catalogue.listings[choice.ad]
-        ticket = Ticket(
-            serial=self._serials.next(now),
-            at=now,
-            offer=listing.offer_id,
-            page=context.address.page,
-            visitor=followed.surrogate if followed else None,
-            site=site,
-            placement=placement,
-            topic=decision.page_topic,
-            pattern=decision.pattern,
-            bot=sender.bot,
-            evidence=choice.evidence,
-            arm=assignment.arm if assignment else None,
-            page_view=assignment.page_view if assignment else None,
+        listing = decision.catalogue.listings[choice.ad] if choice else None
+        where = (
+            call.context.address.site,
+            self._reported(slot.placement),
+            decision.page_topic,
+            decision.pattern,
         )
-        viewing.placed.add(listing.ad_id)
-        if followed:
-            viewing.exposures.promise(
-                ticket.serial, listing.campaign.id, now + self.settings.billing.reservation_s
-            )
-        else:  # its impression will not say whose it is
-            viewing.exposures.show(ticket.serial, listing.campaign.id, now)
-        if not sender.bot:
-            self.allowances.reserve(ticket.serial, choice.ad, choice.click_rate, now)
-            counts = self.recorder.tallies[cell_of_ticket(ticket, now)]
+        if not call.sender.bot:
+            counts = self.recorder.tallies[
+                Cell(quarter_of(now), listing.offer_id if listing else None, *where)
+            ]
             counts["requests"] += 1
-            counts["served"] += 1
+            counts["served"] += listing is not None
+        if choice is None or listing is None:
+            return None
+
+        serial = self._serials.next(now)
+        page.placed.add(listing.ad_id)
+        if followed:
+            followed.exposures.promise(serial, listing.campaign.id, now + self.settings.billing.reservation_s)
+        else:  # its impression will not say whose it is
+            (call.live or page).exposures.show(serial, listing.campaign.id, now)
+        if not call.sender.bot:
+            self.allowances.reserve(serial, choice.ad, choice.click_rate, now)
             if self.allowances.running_low:
                 self.recorder.hurry()
-        return self._present(listing, ticket, choice)
+        ticket = Ticket(
+            serial,
+            now,
+            listing.offer_id,
+            page.page,
+            followed.surrogate if followed else None,
+            *where,
+            bot=call.sender.bot,
+            evidence=choice.evidence,
+            arm=arm.arm if arm else None,
+            page_view=arm.page_view if arm else None,
+        )
+        return present(listing, choice, ticket, self.signer, self.settings.server.public_url)
 
     def _reported(self, placement: str) -> str:
         if len(self._placements) < MAX_PLACEMENTS:
             self._placements.add(placement)
         return placement if placement in self._placements else "(other)"
-
-    def _present(self, listing: Listing, ticket: Ticket, choice: Choice) -> dict[str, Any]:
-        base, ad = f"{self.settings.server.public_url}/v1", listing.ad
-        impression, click = self.signer.sign(ticket, "impression", "click")
-        return {
-            "id": ad.id,
-            "campaign": listing.campaign.id,
-            "advertiser": listing.campaign.advertiser,
-            "title": ad.title,
-            "text": ad.text,
-            "image": f"{base}/images/{ad.image}"
-            if ad.image and UPLOADED_IMAGE.fullmatch(ad.image)
-            else ad.image,
-            "frame_url": f"{base}/frame/{click}" if ad.html else None,
-            "size": ad.size,
-            "impression_url": f"{base}/impression/{impression}",
-            "click_url": f"{base}/click/{click}",
-            "why": why(listing.campaign.tier, choice.signal, listing.campaign.target.audience),
-        }

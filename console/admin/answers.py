@@ -130,6 +130,7 @@ class ExplainedAd(TypedDict):
     campaign: str
     score: float
     signals: dict[str, float]
+    base: float | None
     click_rate: float
     excluded_by: list[str]
 

@@ -10,7 +10,7 @@ import numpy as np
 from core.delivery.accounts import UNLIMITED, Account, Amounts
 from core.delivery.catalogue import Catalogue
 from core.delivery.eligibility import Exclusion
-from core.delivery.leases import Lease, unit_cost
+from core.delivery.leases import Lease
 from core.delivery.offers import Offer, PriceModel
 from core.delivery.pacing import HEAD_START_S, Line
 from core.delivery.rules import Rules
@@ -82,8 +82,9 @@ class Allowances:
         for id, account in accounts.items():
             standing = self._standing(id)
             standing.lease = _plus(standing.lease, _plus(account.billed, standing.account.billed, -1), -1)
+            repriced = (account.clicks, account.orders) != (standing.account.clicks, standing.account.orders)
             standing.account = account
-            self._review(id)
+            self._review(id, repriced=repriced)
 
     def reserve(self, serial: int, ad: int, click_rate: float, now: float) -> None:
         """Hold an ad's expected cost until it is shown, or for a short time."""
@@ -128,25 +129,29 @@ class Allowances:
         standing = self._standings[id]
         reserved = _plus(standing.reserved, cost, sign)
         standing.reserved = reserved if reserved.impressions else _NOTHING
-        self._review(id)
+        self._review(id, repriced=False)
 
-    def _review(self, id: str) -> None:
+    def _review(self, id: str, *, repriced: bool = True) -> None:
         catalogue, standing = self.catalogue, self._standing(id)
         if (place := catalogue.places.get(id)) is None:
             return
         offer, account = catalogue.terms[place], standing.account
-        self.per_click[place] = revenue_per_click(offer, account)
+        if repriced:
+            self.per_click[place] = revenue_per_click(offer, account)
         if not catalogue.limited[place]:
             return
-        free = _plus(standing.lease, standing.reserved, -1)
+        free, (unit, per_impression) = (
+            _plus(standing.lease, standing.reserved, -1),
+            catalogue.unit_costs[place],
+        )
         if offer.model is PriceModel.CPT:
             broke = account.in_arrears
         else:
-            least = max(offer.cost(Kind.IMPRESSION), _ROUNDING)
-            broke = offer.price > 0 and (standing.lease.money < unit_cost(offer) or free.money < least)
+            least = max(per_impression, _ROUNDING)
+            broke = offer.price > 0 and (standing.lease.money < unit or free.money < least)
         self._spent["budget"][place] = broke
         self._spent["goal"][place] = free.impressions < 1 or free.clicks < _ROUNDING
-        if standing.more and (broke or min(free.money / unit_cost(offer), *free[1:]) < 16):
+        if standing.more and (broke or min(free.money / unit, *free[1:]) < 16):
             self.running_low = True
         if line := self.lines.get(id):
             used = _plus(account.billed, standing.reserved)

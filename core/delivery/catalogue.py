@@ -5,6 +5,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from core.delivery.accounts import Limits
+from core.delivery.leases import unit_cost
 from core.delivery.offers import Offer
 from core.delivery.rules import Ad, Campaign, Rules, Tier
 from core.events import Kind
@@ -27,6 +28,7 @@ class Catalogue:
         self.places = {campaign.id: place for place, campaign in enumerate(campaigns)}
         self.schedules = [campaign.schedule(timezone) for campaign in campaigns]
         self.terms = [campaign.offer(campaign.ads[0]) for campaign in campaigns]  # a campaign has one price
+        self.unit_costs = [(unit_cost(offer), offer.cost(Kind.IMPRESSION)) for offer in self.terms]
         self.limited = np.array([Limits.of(campaign, timezone).finite for campaign in campaigns], bool)
         self.priced = np.array([offer.price > 0 for offer in self.terms], bool)
         self.booked = np.array([bool(c.paced and c.end and c.goal.impressions) for c in campaigns], bool)

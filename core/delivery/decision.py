@@ -1,7 +1,7 @@
 """From a page view to the ads for its slots. Agent M, `explain` and the simulator all decide here."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -64,7 +64,7 @@ class Viewing:
 class Choice(NamedTuple):
     ad: int  # a place in the catalogue
     click_rate: float
-    signal: str  # the main reason
+    signals: Mapping[str, float]  # what each added for this ad
     evidence: bytes
 
 
@@ -152,17 +152,17 @@ class Decision:
         if self.targeting.policy == "rotation":
             even = not any(np.ptp(price[among]) for price in self._prices())
             propensity = 1 / int(among.sum()) if even else math.nan
-        signal = _strongest({name: added[ad] for name, added in scores.signals.items()})
+        signals = {name: added[ad] for name, added in scores.signals.items()}
         return Choice(
-            ad, float(rates[ad]), signal, self._evidence(slot, ad, self._forecast(slot, ad), propensity)
+            ad, float(rates[ad]), signals, self._evidence(slot, ad, self._forecast(slot, ad), propensity)
         )
 
     def _by_forecast(self, slot: Slot, among: Mask) -> Choice:
         share = self.targeting.exploration
         ad, propensity, trial = self._bidding.pick(slot.placement, _position(slot), among, share, self._rng)
         forecast = self._forecast(slot, ad)
-        signal = "chance" if trial else forecast.reason
-        return Choice(ad, forecast.click_rate, signal, self._evidence(slot, ad, forecast, propensity))
+        signals = {} if trial else forecast.reasons
+        return Choice(ad, forecast.click_rate, signals, self._evidence(slot, ad, forecast, propensity))
 
     def _forecast(self, slot: Slot, ad: int) -> Forecast:
         forecaster = self._bidding.forecaster(ad)
@@ -236,11 +236,6 @@ def _marked(places: list[int], count: int) -> Mask:
 
 def _position(slot: Slot) -> int:
     return min(slot.position, MAX_POSITION)
-
-
-def _strongest(signals: dict[str, float]) -> str:
-    name = max(signals, key=signals.__getitem__)
-    return name if signals[name] > 0 else "chance"
 
 
 def _merged(mask: Mask, where_true: Scores, elsewhere: Scores) -> Scores:

@@ -1,8 +1,12 @@
 """Telling a reader why they see an ad."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 
 from core.delivery.rules import Tier
+
+_MOST_REASONS = 3
+_MINOR = 0.25  # of the strongest reason
 
 _REASONS = {
     "It suits the subject of this page.": ("page_meaning", "page_subject", "page_topics"),
@@ -23,8 +27,21 @@ _REASONS = {
 _BY_SIGNAL = {signal: reason for reason, signals in _REASONS.items() for signal in signals}
 
 
-def why(tier: Tier, signal: str, demographics: Collection[str] = ()) -> str:
-    reason = "The advertiser sponsors this space." if tier == "sponsorship" else _BY_SIGNAL[signal]
+def _main_reasons(signals: Mapping[str, float]) -> str:
+    added: defaultdict[str, float] = defaultdict(float)
+    for signal, amount in signals.items():
+        added[_BY_SIGNAL[signal]] += amount
+    least = _MINOR * max(added.values(), default=0)
+    main = [
+        reason
+        for reason in sorted(added, key=added.__getitem__, reverse=True)
+        if added[reason] > max(least, 0)
+    ]
+    return " ".join(main[:_MOST_REASONS]) or _BY_SIGNAL["chance"]
+
+
+def why(tier: Tier, signals: Mapping[str, float], demographics: Collection[str] = ()) -> str:
+    reason = "The advertiser sponsors this space." if tier == "sponsorship" else _main_reasons(signals)
     if not demographics:
         return reason
     guessed = " and ".join(demographics).replace("_", " ")

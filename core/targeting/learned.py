@@ -22,7 +22,7 @@ class Forecast(NamedTuple):
     """For one ad in one slot."""
 
     click_rate: float
-    reason: str  # the feature that the ad really has and that added most, or else `chance`
+    reasons: dict[str, float]  # what each feature added, of those that the ad really has
     features: bytes  # this and the next as `Evidence` holds them
     subject: bytes
 
@@ -92,11 +92,11 @@ class Forecaster:
             values[name] = row.item(ad)
         for name, counts in features.counts.items():
             values[name] = counts.get(id, 0.0)
-        odds, reason, most = base, "chance", 0.0
+        odds, reasons = base, {}
         for name, value in values.items():
             odds += (added := table.weights[name] * value)
-            if added > most and value > _LEAST_REASON.get(name, 0):
-                reason, most = name, added
+            if added > 0 and value > _LEAST_REASON.get(name, 0):
+                reasons[name] = added
         rate = 0.5 + 0.5 * math.tanh(odds / 2)
         numbers = _pack(rate, *[values.get(name, 0.0) for name in FEATURES])
-        return Forecast(rate, reason, numbers, (features.subject * SUBJECT_SCALE).astype(np.int8).tobytes())
+        return Forecast(rate, reasons, numbers, (features.subject * SUBJECT_SCALE).astype(np.int8).tobytes())

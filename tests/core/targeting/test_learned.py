@@ -157,7 +157,7 @@ def test_every_policy_records_evidence_from_which_the_trainer_predicts_what_was_
 
 def test_every_signal_has_a_reason_for_the_reader():
     site = each_subject()
-    assert all(why("standard", signal) for signal in site.view(0).appraise(Slot()).scores.signals)
+    assert all(why("standard", {signal: 1}) for signal in site.view(0).appraise(Slot()).scores.signals)
 
 
 def test_the_bids_that_are_explained_are_those_that_decide():
@@ -182,7 +182,7 @@ def test_what_is_explained_adds_up_to_the_click_rate_that_is_served(monkeypatch,
 
 def test_an_ad_that_won_by_its_price_is_not_said_to_suit_the_page():
     site = Site((0, {}), (1, cpm("50")))
-    assert site.view(0).choose(Slot()).signal in ("chance", "page_words")
+    assert site.view(0).choose(Slot()).signals.keys() <= {"page_words", "topic", "topic_long"}
 
 
 def test_an_ad_is_not_said_to_suit_a_page_because_it_is_unlike_it():
@@ -192,7 +192,7 @@ def test_an_ad_is_not_said_to_suit_a_page_because_it_is_unlike_it():
     site.snapshot = replace(site.snapshot, knowledge=replace(site.snapshot.knowledge, click_model=model))
     scores = site.view(0).appraise(Slot()).scores
     assert scores.signals["page_subject"][0] > 0
-    assert site.view(0).choose(Slot()).signal == "chance"
+    assert site.view(0).choose(Slot()).signals == {}
 
 
 def test_a_change_in_what_a_click_earns_moves_the_next_decision():
@@ -200,3 +200,10 @@ def test_a_change_in_what_a_click_earns_moves_the_next_decision():
     assert site.winners(1, exploration=0) == {0: 1}
     site.allowances.per_click[1] = 1e9
     assert site.winners(1, exploration=0) == {1: 1}
+
+
+def test_a_reader_is_told_the_main_reasons_and_not_the_minor_ones():
+    said = why(
+        "standard", {"page_meaning": 0.3, "page_subject": 0.3, "search": 1.0, "ad": 0.1, "clicked": -2}
+    )
+    assert said == "It matches what you searched for. It suits the subject of this page."

@@ -1,0 +1,78 @@
+"""Page views: noting each once, and remembering it while it may still ask for more slots."""
+
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from random import Random
+
+from agents.monitor.call import AdCall
+from agents.monitor.recorder import Recorder
+from agents.monitor.requests import DecideRequest
+from core.delivery.caps import Exposures
+from core.delivery.traffic import MAX_SLOTS, ViewKind
+from core.evaluation.split import Assignment
+from core.events import PageView
+
+MAX_OPEN_PAGE_VIEWS = 50_000
+
+
+@dataclass(slots=True)
+class OpenPage:
+    """What later calls for the same page view need. It names no visitor."""
+
+    id: str
+    page: int
+    placed: set[int] = field(default_factory=set)
+    exposures: Exposures = field(default_factory=Exposures)
+    assignment: Assignment | None = None
+    kind: ViewKind | None = None
+
+
+class OpenPages:
+    def __init__(self, recorder: Recorder, random: Random) -> None:
+        self._recorder, self._random = recorder, random
+        self._open: OrderedDict[str, OpenPage] = OrderedDict()
+
+    def open(self, request: DecideRequest, call: AdCall) -> OpenPage:
+        """The page view that the request continues, or else a new one."""
+        page, followed = call.context.address.page, call.followed
+        view = self._open.get(request.page_view or "")
+        if view is None or view.page != page:
+            self._note_view(call, request.previous_dwell_s)
+            view = OpenPage(f"{self._random.getrandbits(96):x}", page)
+            self._open[view.id] = view
+            if len(self._open) > MAX_OPEN_PAGE_VIEWS:
+                self._open.popitem(last=False)
+        elif followed and page not in followed.model.session.pages:  # consent came while the page was open
+            followed.model.view(page, call.at, call.context.searched)
+            if not call.sender.bot:
+                self._recorder.enrol(followed)
+        if request.slots and not call.sender.bot:
+            self._note_kind(view, request, call)
+        return view
+
+    def _note_view(self, call: AdCall, dwell_s: float | None) -> None:
+        context, live, now = call.context, call.live, call.at
+        view = PageView(now, context.address.page)
+        if live and context.sensitive:
+            if live.left_after_s is None:
+                live.left_after_s = now - live.model.session.opened_at if dwell_s is None else dwell_s
+        elif live:
+            dwell_s, live.left_after_s = dwell_s if live.left_after_s is None else live.left_after_s, None
+            live.model.view(view.page, now, context.searched, dwell_s)
+            search = " ".join(context.searched)
+            view = PageView(
+                now, view.page, live.surrogate, consented=True, search=search, previous_dwell_s=dwell_s
+            )
+        if not call.sender.bot:
+            self._recorder.view(view, call.followed)
+        if context.address.site and not context.crawled:
+            self._recorder.want(context.address.url)
+
+    def _note_kind(self, view: OpenPage, request: DecideRequest, call: AdCall) -> None:
+        earlier, slots = view.kind, tuple([(s.placement or "", s.sizes) for s in request.slots[:MAX_SLOTS]])
+        if earlier:
+            view.kind = earlier._replace(slots=(earlier.slots + slots)[:MAX_SLOTS])
+        else:
+            sender, hour = call.sender, int(call.at // 3600 % 24)
+            view.kind = ViewKind(hour, sender.device, sender.language[:20], sender.country[:3], slots)
+        self._recorder.note_kind(view.kind, earlier)
