@@ -73,7 +73,7 @@ def latency(rig: Rig, readers: Readers, rate: float, options: argparse.Namespace
             await asyncio.sleep(2)
             first = options.pages + 10 * step
             await asyncio.to_thread(rig.supply, range(first, first + 10))
-            await asyncio.to_thread(rig.sell, options.ads, options.pages, 0.31 + step / 100)
+            await asyncio.to_thread(rig.sell, options.ads, options.pages, (31 + step) / 100)
             await asyncio.to_thread(rig.api.post, "mine")
 
     async def both(*others: object) -> None:

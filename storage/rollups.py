@@ -105,7 +105,12 @@ def _grouped(
     seen = [b""] * len(numbers)
     for group, sketch in zip(groups, sketches, strict=False):  # the events come first
         seen[group] += sketch
-    return zip(numbers, np.asarray(members @ amounts).tolist(), seen, strict=True)
+    return zip(
+        numbers,
+        np.asarray(members @ amounts).tolist(),
+        (reach.merge(each, b"") for each in seen),
+        strict=True,
+    )
 
 
 def add(connection: Connection, rows: list[tuple[Any, ...]]) -> None:

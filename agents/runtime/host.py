@@ -57,6 +57,8 @@ class _Host:
         self._replies: dict[str, Reply] = {}
         self._woken_at = self._wake_at = self._beat_at = 0.0
         self._restarting = False
+        self._heartbeat: Heartbeat | None = None
+        self._repeats = 0
 
     def run(self) -> int:
         agent, actor = self._agent, self._agent.actor_ref
@@ -94,7 +96,10 @@ class _Host:
         heartbeat = Heartbeat(
             agent.name, os.getpid(), busy, agent.complaint(), list(agent.errors), agent.gauges()
         )
-        self._bus.publish(HEARTBEATS, heartbeat)
+        self._repeats = self._repeats + 1 if heartbeat == self._heartbeat else 0
+        self._heartbeat = heartbeat
+        if self._repeats < 3 or self._repeats % 3 == 0:  # most of an idle daemon's cost is waking up
+            self._bus.publish(HEARTBEATS, heartbeat)
 
     def _accept(self, request: Request) -> None:
         if request.id in self._open:

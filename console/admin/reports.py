@@ -2,6 +2,7 @@
 
 import time
 from datetime import date
+from functools import cache
 from typing import Annotated
 
 from msgspec import Meta
@@ -58,10 +59,14 @@ async def report(backend: Backend, given: Query) -> Answer:
     shared = [name for name in by if name not in (*_OWNERS, "ad")]
 
     def query(connection: Connection) -> Answer:
-        whole = rollups.totals(connection, [], *days)[()]
-        slots = rollups.totals(connection, shared, *days)
+        @cache
+        def unfiltered(*groups: str) -> dict[tuple[str, ...], dict[str, int]]:
+            return rollups.totals(connection, groups, *days)
+
+        whole, slots = unfiltered()[()], unfiltered(*shared)
+        grouped = rollups.totals(connection, by, *days, only) if only else unfiltered(*by)
         rows = []
-        for values, sums in sorted(rollups.totals(connection, by, *days, only).items()):
+        for values, sums in sorted(grouped.items()):
             group = dict(zip(by, values, strict=True))
             rows.append(group | figures(sums, slots[tuple(group[name] for name in shared)]["requests"]))
         totals = rollups.totals(connection, [], *days, only)[()] if only else whole
