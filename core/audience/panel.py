@@ -25,7 +25,7 @@ _GOLDEN = 0.618034  # its multiples fill the unit interval evenly, and follow no
 
 Bag = Mapping[str, int]
 
-_PLAIN_NAME = re.compile(r"[^/?#]*\s|[^./:?]*#")  # how a name such as "Issue #4" begins, and no address does
+_PLAIN_NAME = re.compile(r"[^/?#]*\s|[^./:?]*#")  # how a name such as "Film #4" begins, and no address does
 _ADDRESS = re.compile(r"(?:[a-z]+://)?(?:www\.)?([^/?#]*)([^?#]*)\??([^#]*)", re.IGNORECASE)
 
 

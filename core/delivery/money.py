@@ -8,7 +8,3 @@ MAX_AMOUNT = 1_000_000_000  # of one price, budget or order, which keeps sums fa
 
 def millionths(amount: Decimal) -> int:
     return round(amount * MILLION)
-
-
-def as_decimal(amount: int) -> Decimal:
-    return Decimal(amount).scaleb(-6)

@@ -160,7 +160,7 @@ def test_a_site_has_one_name_at_each_unit_and_keeps_no_secret_parameter():
     assert read_sites(File("s.csv", b"site,text\nA,one\na,two"), str.lower) == {"a": {"text": "one\ntwo"}}
 
 
-@pytest.mark.parametrize("name", ["Issue #4", "item#4", "Who is it? Part 2"])
+@pytest.mark.parametrize("name", ["Film #4", "item#4", "Who is it? Part 2"])
 def test_a_name_that_is_no_address_is_kept_whole(name):
     assert unit_name(name, "page", []) == name.lower()
 
