@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection, create_engine
+from sqlalchemy import Connection, Engine, create_engine
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.pool import QueuePool
 
@@ -38,25 +38,32 @@ class Database:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.path = folder / FILE
-        self._engine = create_engine(
-            "sqlite://", creator=self._connect, poolclass=QueuePool, max_overflow=-1, hide_parameters=True
-        )
+        self._readers = self._engine()
+        # An insert of many rows has a journal of its own, which would be a file. A reader's sort may need one.
+        self._writer = self._engine("temp_store=MEMORY")
         self._thread_lock = threading.Lock()
         self._lock_file = (folder / "write.lock").open("a")
         self._locked_at: float | None = None
 
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self.path, timeout=30, isolation_level=None, check_same_thread=False)
-        for pragma in _PRAGMAS:
-            connection.execute(f"PRAGMA {pragma}")
-        connection.create_function("merge_reach", 2, reach.merge, deterministic=True)
-        return connection
+    def _engine(self, *pragmas: str) -> Engine:
+        def connect() -> sqlite3.Connection:
+            connection = sqlite3.connect(
+                self.path, timeout=30, isolation_level=None, check_same_thread=False, cached_statements=512
+            )
+            for pragma in (*_PRAGMAS, *pragmas):
+                connection.execute(f"PRAGMA {pragma}")
+            connection.create_function("merge_reach", 2, reach.merge, deterministic=True)
+            return connection
+
+        return create_engine(
+            "sqlite://", creator=connect, poolclass=QueuePool, max_overflow=-1, hide_parameters=True
+        )
 
     @contextmanager
-    def _connection(self, first_statement: str) -> Iterator[Connection]:
+    def _connection(self, engine: Engine, first_statement: str) -> Iterator[Connection]:
         try:
-            with self._engine.begin() as connection:
-                connection.exec_driver_sql(first_statement)
+            with engine.begin() as connection:
+                connection.connection.cursor().execute(first_statement)
                 yield connection
         except (DatabaseError, sqlite3.DatabaseError) as error:
             cause = getattr(error, "orig", error)
@@ -83,22 +90,22 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A consistent view, which neither waits for writers nor holds them up."""
-        with self._connection("BEGIN") as connection:
+        with self._connection(self._readers, "BEGIN") as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction that is on disk when the block ends. Keep it short: M's counting waits for it."""
-        with self._write_lock(), self._connection("BEGIN IMMEDIATE") as connection:
+        with self._write_lock(), self._connection(self._writer, "BEGIN IMMEDIATE") as connection:
             yield connection
 
     def use_write_ahead_log(self) -> None:
-        with self._write_lock(), self._connection("PRAGMA journal_mode=WAL"):
+        with self._write_lock(), self._connection(self._writer, "PRAGMA journal_mode=WAL"):
             pass
 
     def purge_journal(self) -> bool:
         """Drop the old page images in the write-ahead log. False if a reader still needs them."""
-        with self._write_lock(), self._connection("PRAGMA busy_timeout=100") as connection:
+        with self._write_lock(), self._connection(self._writer, "PRAGMA busy_timeout=100") as connection:
             try:
                 return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
             finally:
@@ -111,5 +118,6 @@ class Database:
 
     def close(self) -> None:
         with self._write_lock():  # the last connection to close checkpoints
-            self._engine.dispose()
+            self._readers.dispose()
+            self._writer.dispose()
         self._lock_file.close()

@@ -114,10 +114,12 @@ class Books:
             return
         ad_events.append(connection, self.events, self._now)
         month = open_month(connection, self._now, self._timezone)
-        measured = ((event.offer, measures_of(event)) for event in self.events)
-        _ADD_LINES.many(
-            connection, [(month, id, *[sums.get(m, 0) for m in _BILLED]) for id, sums in measured]
-        )
+        lines: defaultdict[int | None, list[int]] = defaultdict(lambda: [0] * len(_BILLED))
+        for event in self.events:
+            sums, measures = lines[event.offer], measures_of(event)
+            for place, measure in enumerate(_BILLED):
+                sums[place] += measures.get(measure, 0)
+        _ADD_LINES.many(connection, [(month, offer, *sums) for offer, sums in lines.items()])
 
 
 def months_to_close(connection: Connection, now: float, timezone: str) -> list[str]:

@@ -2,6 +2,7 @@
 binding its parameters costs several times what SQLite takes to run it."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -9,6 +10,8 @@ from sqlalchemy import ClauseElement, ColumnElement, Connection, Table, bindpara
 from sqlalchemy.dialects import sqlite
 
 from storage.schema import upsert
+
+_ROWS_AT_ONCE = 50
 
 
 class Statement:
@@ -27,9 +30,13 @@ class Statement:
         listed = list(values)
         return self.run(connection, msgspec.json.encode(listed).decode()) if listed else ()
 
-    def many(self, connection: Connection, rows: list[tuple[Any, ...]]) -> None:
-        if rows:
-            connection.connection.cursor().executemany(self._sql, rows)
+    def many(self, connection: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
+        """For an insert. Rows go in together, since each step of SQLite's gives up the interpreter's lock."""
+        cursor = connection.connection.cursor()
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            some = rows[start : start + _ROWS_AT_ONCE]
+            one = f"({', '.join('?' * len(some[0]))})"
+            cursor.execute(self._sql.replace(one, ",".join([one] * len(some)), 1), [*chain(*some)])
 
 
 def is_among(column: ColumnElement[Any]) -> ColumnElement[bool]:
