@@ -39,7 +39,7 @@ class Database:
         self.folder = folder
         self.path = folder / FILE
         self._readers = self._engine()
-        # An insert of many rows has a journal of its own, which would be a file. A reader's sort may need one.
+        # An insert of many rows has its own journal, which would be a file. A reader's sort may need one.
         self._writer = self._engine("temp_store=MEMORY")
         self._thread_lock = threading.Lock()
         self._lock_file = (folder / "write.lock").open("a")

@@ -49,13 +49,18 @@ def new_surrogate() -> int:
 
 
 def find(connection: Connection, key: int) -> int | None:
-    return next((row[1] for row in _BY_KEY.among(connection, [key])), None)
+    return surrogates(connection, [key]).get(key)
+
+
+def surrogates(connection: Connection, keys: Iterable[int]) -> dict[int, int]:
+    """Of the keys that have one."""
+    return {row[0]: row[1] for row in _BY_KEY.among(connection, keys)}
 
 
 def enrol(connection: Connection, proposed: Mapping[int, int], now: float) -> dict[int, int]:
     """The surrogate of each key. A key that has none yet gets the proposed one."""
     _ENROL.many(connection, [(id, key, now, now) for key, id in proposed.items()])
-    return {row[0]: row[1] for row in _BY_KEY.among(connection, proposed)}
+    return surrogates(connection, proposed)
 
 
 def existing(connection: Connection, surrogates: Iterable[int]) -> set[int]:

@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 
 import uvloop
 
-from agents.monitor.api import listen
+from agents.monitor.api import Endpoints
 from agents.monitor.explain import explain
+from agents.monitor.http import listen
 from agents.monitor.serving import AdServer
 from agents.monitor.snapshots import SnapshotLoader
 from agents.runtime.agent import Agent
@@ -47,7 +48,7 @@ class Monitor(Agent):
             self._predicted = predictions.LOG.end(connection)
         self._server = AdServer(self, self._loader.latest, *secrets)
         self._run(self._server.start())
-        self._runner = self._run(listen(self._server, self.context.listener))
+        self._runner = self._run(listen(Endpoints(self._server).routes(), self.context.listener))
         self._loop.call_soon_threadsafe(self._tick)
 
     def work(self) -> bool:

@@ -3,14 +3,17 @@
 import time
 from base64 import b64decode
 from contextlib import suppress
+from functools import cache
 from string import punctuation
 from typing import Literal
 from urllib.parse import quote
 
 from aiohttp import web
 from msgspec.structs import replace
+from multidict import CIMultiDict
 
 from agents.monitor.counting import Beacon, cell_of_ticket
+from agents.monitor.http import headers
 from agents.monitor.requests import ConvertRequest, Senders, is_speculative
 from agents.monitor.serving import AdServer
 from core.delivery.money import MAX_AMOUNT, millionths
@@ -27,6 +30,11 @@ from storage.database import Connection, Unavailable
 OUTCOME = "X-Smarttarget-Outcome"
 
 _PIXEL = b64decode("R0lGODlhAQABAIAAAAAAAAAAACH5BAEAAAAALAAAAAABAAEAAAICRAEAOw==")  # a clear 1x1 GIF
+
+
+@cache
+def _pixel_headers(outcome: str) -> CIMultiDict[str]:
+    return headers("image/gif", {OUTCOME: outcome})
 
 
 def _with_parameter(url: str, parameter: str) -> str:
@@ -46,16 +54,16 @@ class Beacons:
         }
         self._browser_orders = RateLimit(billing.clicks_per_address)
 
-    async def impression(self, request: web.Request) -> web.Response:
-        outcome = await self._count(request, Kind.IMPRESSION, *self.open(request, "impression"))
-        return web.Response(body=_PIXEL, content_type="image/gif", headers={OUTCOME: outcome})
+    async def impression(self, request: web.BaseRequest, token: str) -> web.Response:
+        outcome = await self._count(request, Kind.IMPRESSION, *self.open(request, token, "impression"))
+        return web.Response(body=_PIXEL, headers=_pixel_headers(outcome))
 
-    async def viewable(self, request: web.Request) -> web.Response:
-        outcome = await self._count(request, Kind.VIEWABLE, *self.open(request, "impression"))
-        return web.Response(body=_PIXEL, content_type="image/gif", headers={OUTCOME: outcome})
+    async def viewable(self, request: web.BaseRequest, token: str) -> web.Response:
+        outcome = await self._count(request, Kind.VIEWABLE, *self.open(request, token, "impression"))
+        return web.Response(body=_PIXEL, headers=_pixel_headers(outcome))
 
-    async def click(self, request: web.Request) -> web.Response:
-        ticket, offer = self.open(request, "click")
+    async def click(self, request: web.BaseRequest, token: str) -> web.Response:
+        ticket, offer = self.open(request, token, "click")
         outcome = "not_stored"
         with suppress(Unavailable):  # the reader still gets where they were going
             outcome = await self._count(request, Kind.CLICK, ticket, offer)
@@ -65,10 +73,12 @@ class Beacons:
                 ClickId(ticket.serial, ticket.offer, time.time()), "conversion"
             )
             url = _with_parameter(url, f"click_id={click_id}")
-        return web.Response(status=302, headers={"Location": url, OUTCOME: outcome})
+        return web.Response(status=302, headers=headers(None, {"Location": url, OUTCOME: outcome}))
 
-    def open(self, request: web.Request, purpose: Literal["impression", "click"]) -> tuple[Ticket, Offer]:
-        ticket = self._server.signer.verify(request.match_info["token"], purpose, Ticket)
+    def open(
+        self, request: web.BaseRequest, token: str, purpose: Literal["impression", "click"]
+    ) -> tuple[Ticket, Offer]:
+        ticket = self._server.signer.verify(token, purpose, Ticket)
         offer = self._server.loaded.offers.get(ticket.offer) if ticket else None
         if ticket is None or offer is None:
             if not is_speculative(request):
@@ -76,7 +86,7 @@ class Beacons:
             raise Refusal("This link is damaged, or was not made by this server.")
         return ticket, offer
 
-    async def _count(self, request: web.Request, kind: Kind, ticket: Ticket, offer: Offer) -> str:
+    async def _count(self, request: web.BaseRequest, kind: Kind, ticket: Ticket, offer: Offer) -> str:
         if is_speculative(request):
             return "speculative"
         sender, now = self._senders.of(request), time.time()
@@ -92,7 +102,7 @@ class Beacons:
         self._server.recorder.tallies[cell][reason] += 1
         return reason
 
-    async def convert(self, request: web.Request, body: ConvertRequest) -> dict[str, object]:
+    async def convert(self, request: web.BaseRequest, body: ConvertRequest) -> dict[str, object]:
         server, now = self._server, time.time()
         if body.value is not None and not (body.value.is_finite() and 0 <= body.value <= MAX_AMOUNT):
             raise Refusal(

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from core.delivery.accounts import Account, Amounts
+from core.delivery.allowances import Allowances
 from core.delivery.catalogue import Catalogue
 from core.delivery.leases import VALID_FOR_S, Lease, grant
 from core.delivery.offers import PriceModel
@@ -15,6 +16,20 @@ from storage.database import Connection
 from storage.ledger import Books
 
 
+class Renewal(NamedTuple):
+    catalogue: Catalogue
+    campaigns: list[str]  # those to look at afresh
+    reserved: Mapping[str, Amounts]
+    held: Mapping[str, Amounts]  # the others' leases are prolonged as they are
+
+    @classmethod
+    def of(cls, allowances: Allowances, now: float, *, everything: bool) -> "Renewal":
+        allowances.release_overdue(now)
+        catalogue, everything = allowances.catalogue, everything or now > allowances.leased_until
+        campaigns = list(catalogue.places if everything else allowances.watched)
+        return cls(catalogue, campaigns, allowances.reserved(), {} if everything else allowances.leased())
+
+
 class Funds(NamedTuple):
     accounts: dict[str, Account]
     leases: dict[str, Lease]
@@ -23,17 +38,14 @@ class Funds(NamedTuple):
 
 
 def renew(
-    connection: Connection,
-    holder: str,
-    catalogue: Catalogue,
-    reserved: Mapping[str, Amounts],
-    billing: BillingSettings,
-    now: float,
+    connection: Connection, holder: str, renewal: Renewal, billing: BillingSettings, now: float
 ) -> Funds:
-    books = Books(connection, catalogue.places, now, billing.timezone)
-    others = leases.of_others(connection, holder, now)
+    catalogue, campaigns, reserved, held = renewal
+    books = Books(connection, campaigns, now, billing.timezone)
+    others = leases.of_others(connection, holder, now) if campaigns else {}
     granted = {}
-    for place, (id, offer) in enumerate(zip(catalogue.places, catalogue.terms, strict=True)):
+    for id in campaigns:
+        offer = catalogue.terms[place := catalogue.places[id]]
         if offer.model is PriceModel.CPT:
             _charge_day(books, catalogue, place, now)
         if catalogue.limited[place]:
@@ -43,10 +55,8 @@ def renew(
     books.close()
     # The last ad chosen under a lease may be shown a whole reservation later.
     held_until = now + VALID_FOR_S + billing.reservation_s
-    leases.hold(connection, holder, {id: lease.amounts for id, lease in granted.items()}, now, held_until)
-    return Funds(
-        {id: books.account(id) for id in catalogue.places}, granted, now + VALID_FOR_S, bool(books.events)
-    )
+    leases.hold(connection, holder, {**held, **{id: g.amounts for id, g in granted.items()}}, now, held_until)
+    return Funds({id: books.account(id) for id in campaigns}, granted, now + VALID_FOR_S, bool(books.events))
 
 
 def _charge_day(books: Books, catalogue: Catalogue, place: int, now: float) -> None:

@@ -5,6 +5,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from core.audience.prediction import NO_PREDICTION, Prediction
@@ -15,7 +16,7 @@ from core.settings import Settings
 from core.targeting.pages import PageTable
 from core.targeting.visitor import Visitor
 from storage import ad_events, page_views, predictions, profiles, visitors
-from storage.database import Database, Unavailable
+from storage.database import Connection, Database, Unavailable
 
 _REPLAYED = 1000  # the most views, and ad events, that a visitor is rebuilt from
 _LOAD_TIMEOUT_S = 2
@@ -49,15 +50,12 @@ class LiveVisitors:
         self._database, self._settings, self._offer = database, settings, offer
         self._by_key: OrderedDict[int, LiveVisitor] = OrderedDict()  # the longest unseen first
         self._by_surrogate: dict[int, LiveVisitor] = {}
-        self._loading: dict[int, asyncio.Future[LiveVisitor]] = {}
+        self._loading: dict[int, asyncio.Future[None]] = {}  # each key's group of loads
+        self._gathering: tuple[list[int], asyncio.Future[None]] | None = None  # the group that is next
         self._reader = ThreadPoolExecutor(1, "visitor loader")
 
     def __len__(self) -> int:
         return len(self._by_key)
-
-    @property
-    def loading(self) -> int:
-        return len(self._loading)
 
     def by_surrogate(self, surrogate: int | None) -> LiveVisitor | None:
         return self._by_surrogate.get(surrogate) if surrogate else None
@@ -65,10 +63,7 @@ class LiveVisitors:
     async def get(self, key: int) -> LiveVisitor | None:
         """None if their history can't be had in time, or they were forgotten meanwhile."""
         if key not in self._by_key:
-            if key not in self._loading:
-                self._loading[key] = asyncio.wrap_future(self._reader.submit(self._load, key))
-                self._loading[key].add_done_callback(lambda done: self._admit(key, done))
-            await asyncio.wait([self._loading[key]], timeout=_LOAD_TIMEOUT_S)
+            await (self._loading.get(key) or self._ask_for(key))
         if visitor := self._by_key.get(key):
             self._by_key.move_to_end(key)
         return visitor
@@ -76,7 +71,7 @@ class LiveVisitors:
     async def revise(self, changed: Iterable[tuple[int, Prediction]]) -> None:
         """Take Agent D3's newer predictions, by surrogate. A load that is under way may have missed them."""
         if self._loading:
-            await asyncio.wait(self._loading.values(), timeout=_LOAD_TIMEOUT_S)
+            await asyncio.wait(set(self._loading.values()))
         for surrogate, prediction in changed:
             if visitor := self._by_surrogate.get(surrogate):
                 visitor.prediction = prediction
@@ -95,31 +90,50 @@ class LiveVisitors:
                 break
             self.drop(visitor.key)
 
-    def _admit(self, key: int, done: asyncio.Future[LiveVisitor]) -> None:
-        if self._loading.get(key) is not done:
-            return
-        del self._loading[key]
-        if not isinstance(done.exception(), Unavailable):
-            visitor = self._by_key[key] = done.result()
-            self._by_surrogate[visitor.surrogate] = visitor
-            if len(self._by_key) > self._settings.server.live_visitors:
+    def _ask_for(self, key: int) -> asyncio.Future[None]:
+        """Visitors who come together are loaded together: a trip to the other thread costs more than one."""
+        if self._gathering is None:
+            loop = asyncio.get_running_loop()
+            self._gathering = [], loop.create_future()
+            loop.call_soon(self._start_loading, *self._gathering)
+        keys, group = self._gathering
+        keys.append(key)
+        self._loading[key] = group
+        return group
+
+    def _start_loading(self, keys: list[int], group: asyncio.Future[None]) -> None:
+        self._gathering, loop = None, asyncio.get_running_loop()
+        loaded = loop.run_in_executor(self._reader, self._load, keys)
+        deadline = loop.call_later(_LOAD_TIMEOUT_S, loaded.cancel)
+
+        def admit(_: object) -> None:
+            deadline.cancel()
+            group.set_result(None)
+            wanted = {key for key in keys if self._loading.get(key) is group and self._loading.pop(key)}
+            with suppress(Unavailable, asyncio.CancelledError):
+                for visitor in loaded.result():
+                    if visitor.key in wanted:
+                        self._by_key[visitor.key] = self._by_surrogate[visitor.surrogate] = visitor
+            while len(self._by_key) > self._settings.server.live_visitors:
                 self.drop(next(iter(self._by_key)))
 
-    def _load(self, key: int) -> LiveVisitor:
-        model, gap_s = self._settings.model, self._settings.usage.session_gap_s
+        loaded.add_done_callback(admit)
+
+    def _load(self, keys: list[int]) -> list[LiveVisitor]:
         with self._database.read() as connection:
-            surrogate = visitors.find(connection, key)
-            if surrogate is None:
-                return LiveVisitor(key, visitors.new_surrogate(), Visitor(model, gap_s))
-            profile, prediction = (
-                profiles.load(connection, surrogate),
-                predictions.load(connection, surrogate),
-            )
-            since = profile.since if profile else 0.0
-            views = page_views.of_visitor(connection, surrogate, since, _REPLAYED)
-            events = ad_events.of_visitor(
-                connection, surrogate, min(since, time.time() - REMEMBERED_S), _REPLAYED
-            )
+            known = visitors.surrogates(connection, keys)
+            return [self._rebuild(connection, key, known.get(key)) for key in keys]
+
+    def _rebuild(self, connection: Connection, key: int, surrogate: int | None) -> LiveVisitor:
+        model, gap_s = self._settings.model, self._settings.usage.session_gap_s
+        if surrogate is None:
+            return LiveVisitor(key, visitors.new_surrogate(), Visitor(model, gap_s))
+        profile, prediction = profiles.load(connection, surrogate), predictions.load(connection, surrogate)
+        since = profile.since if profile else 0.0
+        views = page_views.of_visitor(connection, surrogate, since, _REPLAYED)
+        events = ad_events.of_visitor(
+            connection, surrogate, min(since, time.time() - REMEMBERED_S), _REPLAYED
+        )
         visitor = LiveVisitor(key, surrogate, Visitor(model, gap_s, profile.history if profile else None))
         visitor.prediction = prediction
         # A crash loses the last page views, but not the impressions on them.

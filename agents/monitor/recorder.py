@@ -19,7 +19,6 @@ from agents.monitor.counting import Beacon, Counted, Counter
 from agents.monitor.live_visitors import LiveVisitor, LiveVisitors
 from agents.runtime.agent import Agent
 from agents.runtime.messages import News
-from core.delivery.accounts import Amounts
 from core.delivery.allowances import Allowances
 from core.delivery.leases import RENEW_EVERY_S
 from core.delivery.tallies import Reason, Tallies, no_tallies
@@ -33,9 +32,11 @@ T = TypeVar("T")
 
 FLUSH_EVERY_S = 0.5
 COMMIT_TIMEOUT_S = 5
+LINGER_S, MOST_LINGER_S = 0.002, 0.025  # for each beacon that shared the last commit with another, and in all
 MAX_WAITING = 20_000  # beacons, and page views, while the database is slow
 MAX_WANTED = 200  # new pages in one commit
 KINDS_EVERY_S = 30
+REVIEW_EVERY_S = 30  # the leases that are far from running out
 MAX_KINDS = 2000  # of page view, in one commit
 
 
@@ -48,7 +49,8 @@ class _Batch:
     wanted: set[str] = field(default_factory=set)
     tallies: Tallies = field(default_factory=no_tallies)
     kinds: dict[ViewKind, int] = field(default_factory=dict)
-    reserved: dict[str, Amounts] | None = None  # given when the leases are to be renewed
+    renewal: funding.Renewal | None = None
+    deadline: asyncio.TimerHandle | None = None  # of the beacons
 
 
 _NOTHING = _Batch()
@@ -69,7 +71,7 @@ class Recorder:
         self._writer = ThreadPoolExecutor(1, "recorder")
         self._batch = _Batch()
         self._due, self._committing = asyncio.Event(), asyncio.Lock()
-        self._flush_at = self._renew_at = self._kinds_at = 0.0
+        self._flush_at = self._renew_at = self._review_at = self._kinds_at = self._linger_s = 0.0
         self._kinds: dict[ViewKind, int] = {}
         self._views: list[PageView] = []
         self._viewers: dict[int, int] = {}  # surrogates by key
@@ -111,21 +113,17 @@ class Recorder:
     def hurry(self) -> None:
         self._due.set()
 
-    async def count(self, beacon: Beacon) -> Reason | None:
+    def count(self, beacon: Beacon) -> asyncio.Future[Reason | None]:
         """The verdict, once it is on disk."""
-        if len(self._batch.beacons) >= MAX_WAITING:
+        batch, loop = self._batch, asyncio.get_running_loop()
+        if len(batch.beacons) >= MAX_WAITING:
             raise Unavailable("Too many events are waiting for the database.")
-        verdict = asyncio.get_running_loop().create_future()
-        self._batch.beacons.append(beacon)
-        self._batch.verdicts.append(verdict)
-        self._due.set()
-        try:
-            async with asyncio.timeout(COMMIT_TIMEOUT_S):
-                reason: Reason | None = await verdict
-                return reason
-        except TimeoutError:
-            self._allowances.can_record = False
-            raise Unavailable("The database is not answering.") from None
+        if batch.deadline is None:
+            batch.deadline = loop.call_later(COMMIT_TIMEOUT_S, self._give_up, batch)
+            self._due.set()
+        batch.beacons.append(beacon)
+        batch.verdicts.append(verdict := loop.create_future())
+        return verdict
 
     async def transact(self, work: Callable[[Connection], T]) -> T:
         """Run a transaction after those of all that has been recorded so far."""
@@ -162,6 +160,8 @@ class Recorder:
             with suppress(TimeoutError):
                 async with asyncio.timeout(FLUSH_EVERY_S):
                     await self._due.wait()
+            if self._linger_s:  # a commit costs as much as twenty beacons, and a lone reader never waits
+                await asyncio.sleep(self._linger_s)
             self._due.clear()
             await self._commit(renew=False)
 
@@ -175,14 +175,15 @@ class Recorder:
                 self._live.drop_idle(time.time())
             if now >= self._kinds_at:
                 batch.kinds, self._kinds, self._kinds_at = self._kinds, {}, now + KINDS_EVERY_S
-            if renew or now >= self._renew_at or allowances.running_low or not allowances.can_record:
-                allowances.release_overdue(time.time())
-                batch.reserved, self._renew_at = allowances.reserved(), now + RENEW_EVERY_S
+            review = renew or now >= self._review_at or not allowances.can_record
+            if review or now >= self._renew_at or allowances.running_low:
+                batch.renewal = funding.Renewal.of(allowances, time.time(), everything=review)
+                self._renew_at = now + RENEW_EVERY_S
+                self._review_at = now + REVIEW_EVERY_S if review else self._review_at
+            self._linger_s = min(MOST_LINGER_S, LINGER_S * len(batch.beacons[1:]))
             if batch != _NOTHING:
                 await self._store(batch)
-            if (
-                flushing or News.WANTED in self._news
-            ):  # a wake-up for each commit would cost more than it does
+            if flushing or News.WANTED in self._news:  # a wake-up for each commit would cost too much
                 self._agent.announce(*self._news)
                 self._news.clear()
 
@@ -194,6 +195,8 @@ class Recorder:
             self._succeeded(batch, await asyncio.wrap_future(work))
         except Exception as error:
             self._failed(batch, error)
+        if batch.deadline:
+            batch.deadline.cancel()
 
     def _in_transaction(self, work: Callable[[Connection], T]) -> T:
         with self._agent.database.write() as connection:
@@ -216,10 +219,7 @@ class Recorder:
         counted = self._counter.count(connection, batch.beacons, rejections, now) if batch.beacons else None
         for counts in (rejections, batch.tallies):
             tallies.append(connection, counts)
-        if batch.reserved is None:
-            return _Committed(surrogates, counted, None)
-        catalogue = self._allowances.catalogue
-        funds = funding.renew(connection, self._holder, catalogue, batch.reserved, self._billing, now)
+        funds = batch.renewal and funding.renew(connection, self._holder, batch.renewal, self._billing, now)
         return _Committed(surrogates, counted, funds)
 
     def _succeeded(self, batch: _Batch, committed: _Committed) -> None:
@@ -259,7 +259,6 @@ class Recorder:
 
     def _failed(self, batch: _Batch, error: Exception) -> None:
         """Nothing was stored and nothing is acknowledged. Counters are kept for the next try."""
-        self._allowances.can_record = False
         if self.trouble is None:
             self.trouble = f"Only free ads are served, and nothing is counted. {self._agent.record(error)}"
         for cell, counts in batch.tallies.items():
@@ -268,6 +267,12 @@ class Recorder:
         self._batch.enrolling |= {
             key: id for key, id in batch.enrolling.items() if self._live.by_surrogate(id)
         }
+        self._give_up(batch)
+
+    def _give_up(self, batch: _Batch) -> None:
+        self._allowances.can_record = False
         for waiter in batch.verdicts:
             if not waiter.done():
                 waiter.set_exception(Unavailable("The event could not be stored."))
+        if batch is self._batch:  # it is behind a commit that hangs: later beacons need a deadline too
+            batch.beacons, batch.verdicts, batch.deadline = [], [], None

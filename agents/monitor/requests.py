@@ -15,7 +15,6 @@ from core.errors import Refusal
 from core.network import MAX_AGENT_LENGTH, TrustedProxies, is_bot
 from core.settings import ServerSettings
 
-MAX_BODY_BYTES = 65_536
 MAX_SLOTS = 50
 
 Id = Annotated[str, Meta(min_length=1, max_length=200)]
@@ -25,7 +24,9 @@ Values = Annotated[dict[str, _Value | list[_Value]], Meta(max_length=100)]
 _TABLET = re.compile(r"iPad|Tablet|Kindle|Silk/|Android(?!.*Mobi)")
 _PHONE = re.compile(r"Mobi|iPhone|iPod|Opera Mini")
 _MAX_FORWARDED = 1000  # characters, from the end: the hops that are nearest
+_MAX_CODE = 100  # characters of a language or a country
 _PREFETCH_HEADERS = ("Sec-Purpose", "Purpose", "X-Purpose", "X-Moz")
+_PREFETCH = re.compile("prefetch|prerender|preview", re.IGNORECASE)
 
 
 class SlotRequest(msgspec.Struct, frozen=True):
@@ -92,10 +93,15 @@ def _device(user_agent: str) -> str:
     return "tablet" if _TABLET.search(user_agent) else "mobile" if _PHONE.search(user_agent) else "desktop"
 
 
-def is_speculative(request: web.Request) -> bool:
+def is_speculative(request: web.BaseRequest) -> bool:
     """Whether nobody has really seen or clicked anything."""
-    purposes = "".join(request.headers.get(name, "") for name in _PREFETCH_HEADERS).lower()
-    return request.method != "GET" or any(word in purposes for word in ("prefetch", "prerender", "preview"))
+    if request.method != "GET":
+        return True
+    headers = request.headers
+    for name in _PREFETCH_HEADERS:  # noqa: SIM110  (a generator costs more than the look-ups)
+        if name in headers and _PREFETCH.search(headers[name]):
+            return True
+    return False
 
 
 def open_geography(file: str) -> maxminddb.Reader | None:
@@ -108,26 +114,32 @@ def open_geography(file: str) -> maxminddb.Reader | None:
 class Senders:
     def __init__(self, settings: ServerSettings) -> None:
         self._proxies = TrustedProxies(settings.trusted_proxies)
-        self._client = lru_cache(maxsize=1024)(self._find_client)
         self._country_header = settings.country_header
         self._geography = open_geography(settings.geoip_file)
+        self._read = lru_cache(maxsize=1024)(self._read_headers)
 
-    def _find_client(self, forwarded: str, peer: str) -> str:
-        return self._proxies.client([*filter(None, map(str.strip, forwarded.split(","))), peer])
+    def of(self, request: web.BaseRequest) -> Sender:
+        headers = request.headers
+        return self._read(
+            request.remote or "",
+            ",".join(headers.getall("X-Forwarded-For", ()))[-_MAX_FORWARDED:],
+            headers.get("User-Agent", "")[:MAX_AGENT_LENGTH],
+            headers.get("Accept-Language", "")[:_MAX_CODE],
+            headers.get(self._country_header, "")[:_MAX_CODE],
+            "1" in headers.getall("Sec-GPC", ()),
+        )
 
-    def of(self, request: web.Request) -> Sender:
-        headers, peer = request.headers, request.remote or ""
-        forwarded = ",".join(headers.getall("X-Forwarded-For", ()))
-        address = self._client(forwarded[-_MAX_FORWARDED:], peer)
-        user_agent = headers.get("User-Agent", "")[:MAX_AGENT_LENGTH]
-        country = headers.get(self._country_header, "") if self._proxies.trusts(peer) else ""
+    def _read_headers(
+        self, peer: str, forwarded: str, user_agent: str, languages: str, country: str, gpc: bool
+    ) -> Sender:
+        address = self._proxies.client([*filter(None, map(str.strip, forwarded.split(","))), peer])
         return Sender(
             address=address,
             bot=not user_agent or is_bot(user_agent),
-            gpc="1" in headers.getall("Sec-GPC", ()),
+            gpc=gpc,
             device=_device(user_agent),
-            language=headers.get("Accept-Language", "").partition(",")[0].partition(";")[0].strip().lower(),
-            country=(country or self._country_of(address)).upper(),
+            language=languages.partition(",")[0].partition(";")[0].strip().lower(),
+            country=((self._proxies.trusts(peer) and country) or self._country_of(address)).upper(),
         )
 
     def _country_of(self, address: str) -> str:

@@ -4,6 +4,7 @@ import math
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from core.events import Kind
 
 _NOTHING = Amounts()
 _PRIOR_CLICK_RATE, _PRIOR_IMPRESSIONS = 0.01, 1000
+_LOW, _WATCHED = 16, 500  # events left in a lease
 _ROUNDING = 1e-6  # reservations are sums of fractions
 
 
@@ -30,7 +32,7 @@ def revenue_per_click(offer: Offer, account: Account) -> float:
     return offer.cost(Kind.CLICK) + per_order * account.orders_per_click()
 
 
-@dataclass
+@dataclass(slots=True)
 class _Standing:
     account: Account = field(default_factory=Account)
     lease: Amounts = _NOTHING  # less what has been billed since it was granted
@@ -43,7 +45,7 @@ class Allowances:
         self._reservation_s = reservation_s
         self._standings: dict[str, _Standing] = {}
         self._reservations: OrderedDict[int, tuple[float, str, Amounts]] = OrderedDict()
-        self._leased_until = 0.0
+        self.leased_until = 0.0
         self.can_record = True  # false while the database is down
         self.running_low = False
         self.click_rate = _PRIOR_CLICK_RATE  # of the whole site
@@ -56,45 +58,46 @@ class Allowances:
         self.per_click = np.zeros(count)  # expected revenue
         self._due_at = np.zeros(count)  # when each pacing line reaches what has been billed and reserved
         self.progress = np.full(count, math.inf)  # through the day's plan, for paced bookings
-        self._spent = {rule: np.zeros(count, bool) for rule in ("budget", "goal")}
+        self._broke, self._complete = np.zeros(count, bool), np.zeros(count, bool)
+        self.watched: set[str] = set()  # the campaigns that every renewal must look at
         self._any_limited = bool(catalogue.limited.any())
         for campaign in catalogue.campaigns:
             self._review(campaign.id)
 
     def renew(self, accounts: Mapping[str, Account], leases: Mapping[str, Lease], until: float) -> None:
-        self._leased_until, self.running_low = until, False
+        self.leased_until, self.running_low = until, False
         for id, account in accounts.items():
             standing = self._standing(id)
-            before = standing.account, standing.lease, standing.more
             standing.account = account
             standing.lease, standing.more = leases.get(id, (UNLIMITED, False))
-            if before != (standing.account, standing.lease, standing.more):
-                self._review(id)
-        clicks, impressions = (
-            sum(getattr(a, name) for a in accounts.values()) for name in ("clicks", "impressions")
-        )
-        self.click_rate = (clicks + _PRIOR_CLICK_RATE * _PRIOR_IMPRESSIONS) / (
-            impressions + _PRIOR_IMPRESSIONS
-        )
+            self.watched.discard(id)
+            self._review(id)
+        clicks = sum(standing.account.clicks for standing in self._standings.values())
+        shown = sum(standing.account.impressions for standing in self._standings.values())
+        self.click_rate = (clicks + _PRIOR_CLICK_RATE * _PRIOR_IMPRESSIONS) / (shown + _PRIOR_IMPRESSIONS)
 
     def settle(self, accounts: Mapping[str, Account]) -> None:
         """Take what a commit has billed out of the leases."""
         for id, account in accounts.items():
             standing = self._standing(id)
-            standing.lease = _plus(standing.lease, _plus(account.billed, standing.account.billed, -1), -1)
-            repriced = (account.clicks, account.orders) != (standing.account.clicks, standing.account.orders)
+            was, (money, impressions, clicks) = standing.account, standing.lease
+            standing.lease = Amounts(
+                money + was.spend - account.spend,
+                impressions + was.impressions - account.impressions,
+                clicks + was.clicks - account.clicks,
+            )
+            repriced = account.clicks != was.clicks or account.orders != was.orders
             standing.account = account
             self._review(id, repriced=repriced)
 
     def reserve(self, serial: int, ad: int, click_rate: float, now: float) -> None:
         """Hold an ad's expected cost until it is shown, or for a short time."""
         catalogue = self.catalogue
-        place = catalogue.campaign_of[ad]
+        place = catalogue.campaign_of.item(ad)
         if catalogue.limited[place]:
             id = catalogue.campaigns[place].id
-            cost = Amounts(
-                float(catalogue.per_impression[ad] + click_rate * self.per_click[place]), 1, click_rate
-            )
+            money = catalogue.per_impression.item(ad) + click_rate * self.per_click.item(place)
+            cost = Amounts(money, 1, click_rate)
             self._reservations[serial] = now + self._reservation_s, id, cost
             self._change_reserved(id, cost, 1)
 
@@ -104,6 +107,11 @@ class Allowances:
 
     def reserved(self) -> dict[str, Amounts]:
         return {id: s.reserved for id, s in self._standings.items() if s.reserved.impressions}
+
+    def leased(self) -> dict[str, Amounts]:
+        """What is left of each lease."""
+        limited = compress(self.catalogue.places, self.catalogue.limited.tolist())
+        return {id: self._standings[id].lease for id in limited}
 
     def release_overdue(self, now: float) -> None:
         while self._reservations:
@@ -116,9 +124,10 @@ class Allowances:
         self.release_overdue(now)
         if not self.can_record:
             yield "database_down", self.catalogue.priced | self.catalogue.limited
-        elif self._any_limited and now > self._leased_until:
+        elif self._any_limited and now > self.leased_until:
             yield "database_down", self.catalogue.limited
-        yield from self._spent.items()
+        yield "budget", self._broke
+        yield "goal", self._complete
         if self.lines:
             yield "pacing", self._due_at > now + HEAD_START_S
 
@@ -138,21 +147,25 @@ class Allowances:
         offer, account = catalogue.terms[place], standing.account
         if repriced:
             self.per_click[place] = revenue_per_click(offer, account)
+        if offer.model is PriceModel.CPT:
+            self.watched.add(id)
         if not catalogue.limited[place]:
             return
-        free, (unit, per_impression) = (
-            _plus(standing.lease, standing.reserved, -1),
+        lease, reserved, (unit, per_impression) = (
+            standing.lease,
+            standing.reserved,
             catalogue.unit_costs[place],
         )
+        money, impressions, clicks = lease[0] - reserved[0], lease[1] - reserved[1], lease[2] - reserved[2]
         if offer.model is PriceModel.CPT:
             broke = account.in_arrears
         else:
-            least = max(per_impression, _ROUNDING)
-            broke = offer.price > 0 and (standing.lease.money < unit or free.money < least)
-        self._spent["budget"][place] = broke
-        self._spent["goal"][place] = free.impressions < 1 or free.clicks < _ROUNDING
-        if standing.more and (broke or min(free.money / unit, *free[1:]) < 16):
-            self.running_low = True
+            broke = offer.price > 0 and (lease[0] < unit or money < max(per_impression, _ROUNDING))
+        self._broke[place], self._complete[place] = broke, impressions < 1 or clicks < _ROUNDING
+        left = 0 if broke else min(money / unit, impressions, clicks)
+        self.running_low |= standing.more and left < _LOW
+        if left < _WATCHED or id in self.lines:
+            self.watched.add(id)
         if line := self.lines.get(id):
             used = _plus(account.billed, standing.reserved)
             self._due_at[place] = line.reaches(used)
