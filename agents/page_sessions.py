@@ -2,24 +2,26 @@
 
 import math
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any, TypeVar
 
 from agents.runtime.agent import Agent, Context, Effect
 from agents.runtime.messages import News
-from core.events import AdEvent, Kind, PageView
+from core.events import Kind
 from core.globs import compile_globs
 from core.usage.profiles import build_profile
 from core.usage.sessions import page_sessions_of
 from storage import ad_events, detachment, documents, page_views, pages, profiles, retention, sessions, stale
 from storage.database import Connection
+from storage.detachment import AdStep
 from storage.logs import Log
+from storage.page_views import Step
 from storage.schema import chunked
 from storage.sessions import STORE
 
-E = TypeVar("E", PageView, AdEvent)
+E = TypeVar("E", Step, AdStep)
 
-EVENTS_AT_ONCE = 3000
+EVENTS_AT_ONCE = 8000
 PAGES_AT_ONCE = 2000
 VISITORS_AT_ONCE = 200
 RETENTION_EVERY_S = 3600
@@ -44,8 +46,8 @@ class PageSessions(Agent):
                 linked = detachment.linked_pages(connection)
             self._withdraw(linked)
             self._list_is_new = False
-        views = self.consume(page_views.LOG, self._add_views, EVENTS_AT_ONCE)
-        events = self.consume(ad_events.LOG, self._screen_ad_events, EVENTS_AT_ONCE)
+        views = self.consume(page_views.STEPS, self._add_views, EVENTS_AT_ONCE)
+        events = self.consume(detachment.AD_STEPS, self._screen_ad_events, EVENTS_AT_ONCE)
         changed = self.consume(detachment.CHANGED_PAGES, self._screen_pages, PAGES_AT_ONCE)
         mended = self.consume(stale.SESSIONS.log, self._mend_sessions, VISITORS_AT_ONCE)
         if views or mended:
@@ -61,7 +63,7 @@ class PageSessions(Agent):
 
     # Sessions and profiles.
 
-    def _add_views(self, views: list[PageView]) -> Effect:
+    def _add_views(self, views: list[Step]) -> Effect:
         views = self._screened(views)
         with self.database.read() as connection:
             revision = STORE.adding(connection, page_sessions_of(views, self._gap_s), self._gap_s)
@@ -76,11 +78,11 @@ class PageSessions(Agent):
 
         return effect
 
-    def _screen_ad_events(self, events: list[AdEvent]) -> Effect:
+    def _screen_ad_events(self, events: list[AdStep]) -> Effect:
         clicks = [
             (event.visitor, event.at)
             for event in self._screened(events)
-            if event.kind is Kind.CLICK and event.consented and event.visitor is not None
+            if event.kind == Kind.CLICK and event.consented and event.visitor is not None
         ]
         with self.database.read() as connection:
             since = profiles.starts(connection, {visitor for visitor, _ in clicks})
@@ -105,11 +107,12 @@ class PageSessions(Agent):
         who = set(visitors)
         with self.database.read() as connection:
             marked = stale.PROFILES.log.end(connection)
-            starts = sessions.newest_starts(connection, who)
-            events = profiles.sources(connection, who, self.name)
+            starts = sessions.starts(connection, who)
+            returning = [visitor for visitor, (oldest, newest) in starts.items() if oldest < newest]
+            events = profiles.sources(connection, returning, self.name)  # the others have no history yet
         made = {
             visitor: build_profile(events.get(visitor, ()), since, self.settings.model, self._gap_s)
-            for visitor, since in starts.items()
+            for visitor, (_, since) in starts.items()
         }
 
         def effect(connection: Connection) -> None:
@@ -121,10 +124,12 @@ class PageSessions(Agent):
 
     # Sensitive pages. Detaching commits ahead of the cursor, in small steps: doing it twice does no harm.
 
-    def _screened(self, events: Sequence[E]) -> list[E]:
+    def _screened(self, events: list[E]) -> list[E]:
         """Detach the consented events on sensitive pages, and return the others."""
         linked = {(e.visitor, e.page) for e in events if e.consented and e.visitor is not None}
         sensitive = self._sensitive({page for _, page in linked})
+        if not sensitive:
+            return events
         self._detach([(visitor, page) for visitor, page in linked if page in sensitive])
         return [event for event in events if not (event.consented and event.page in sensitive)]
 

@@ -1,13 +1,16 @@
 """CPU to import a combined log, stored and sessionised, against GoAccess on the same file.
 
-python -m benchmarks.importing [--lines 1000000]     # every line is a page view; needs `goaccess`
+python -m benchmarks.importing [--lines 1000000]     # generated: every line is a page view. Needs `goaccess`
+python -m benchmarks.importing --log access.log      # your own, unpacked
 """
 
 import argparse
 import resource
 import subprocess
+from pathlib import Path
 
-from benchmarks.rig import bare_server, running
+from benchmarks.mining import memory_samples
+from benchmarks.rig import Rig, bare_server, running
 
 PAGES, VIEWS_A_SESSION = 2000, 8
 
@@ -17,35 +20,44 @@ def children_cpu() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def goaccess_cpu(log: Path, report: Path) -> float:
+    began = children_cpu()
+    options = ["--log-format=COMBINED", "--no-global-config", "--no-progress", "-o", report]
+    subprocess.run(["goaccess", log, *options], check=True, capture_output=True)
+    return children_cpu() - began
+
+
+def import_cpu(rig: Rig, log: Path) -> float:
+    """Of the command and all the daemon's processes, until every view is in a session."""
+    before = rig.cpu() | {"command": children_cpu()}
+    with memory_samples(rig) as memory_mb:
+        totals = rig.command("import", log)
+    spent = {name: now - before[name] for name, now in (rig.cpu() | {"command": children_cpu()}).items()}
+    sessions = rig.api.get("inspect", agent="P2")
+    assert sessions["backlog"] == 0
+    print(f"{totals['records']:,} lines, {totals['page_views']:,} views, {sessions['sessions']:,} sessions")
+    by_process = ", ".join(f"{name} {each:.1f}" for name, each in spent.items() if each >= 0.1)
+    print(f"CPU: {sum(spent.values()):.1f} s ({by_process})")
+    print(f"The daemon's memory: {memory_mb[0]:.0f} MB before, {max(memory_mb):.0f} MB at most")
+    return sum(spent.values())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lines", type=int, default=1_000_000)
-    lines = parser.parse_args().lines
+    parser.add_argument("--log", type=Path)
+    given = parser.parse_args()
     with bare_server() as (site, _), running(site) as rig:
         rig.supply(range(PAGES))
         rig.api.post("mine")
-        rig.api.post("agent/pause", agent="D2", paused=True)  # finding patterns is no part of an import
-        log = rig.write_log(PAGES, range(lines // VIEWS_A_SESSION), VIEWS_A_SESSION)
-
-        before, memory_mb = rig.cpu() | {"command": children_cpu()}, rig.memory_mb()
-        assert rig.command("import", log)["page_views"] == lines
-        spent = {name: now - before[name] for name, now in (rig.cpu() | {"command": children_cpu()}).items()}
-        assert rig.api.get("inspect", agent="P2")["sessions"] == lines // VIEWS_A_SESSION
-        grown_mb = rig.memory_mb() - memory_mb
-        print(f"{lines:,} lines: {sum(spent.values()):.1f} s of CPU; memory grew {grown_mb:.0f} MB")
-        print(", ".join(f"{name} {each:.1f}" for name, each in spent.items() if each >= 0.1))
-
-        began = children_cpu()
-        report = [
-            "--log-format=COMBINED",
-            "--no-global-config",
-            "--no-progress",
-            "-o",
-            rig.folder / "report.json",
-        ]
-        subprocess.run(["goaccess", log, *report], check=True, capture_output=True)
-        theirs = children_cpu() - began
-        print(f"GoAccess: {theirs:.1f} s. Ratio: {sum(spent.values()) / theirs:.2f}")
+        for agent in ("W1", "D2"):  # fetching pages and finding patterns are no part of an import
+            rig.api.post("agent/pause", agent=agent, paused=True)
+        log = given.log or rig.write_log(PAGES, range(given.lines // VIEWS_A_SESSION), VIEWS_A_SESSION)
+        first = goaccess_cpu(log, rig.folder / "report.json")
+        ours = import_cpu(rig, log)
+        second = goaccess_cpu(log, rig.folder / "report.json")  # a shared machine's speed drifts
+        ratio = ours / ((first + second) / 2)
+        print(f"GoAccess: {first:.1f} s before and {second:.1f} s after. Ratio to their mean: {ratio:.2f}")
 
 
 if __name__ == "__main__":

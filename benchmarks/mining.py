@@ -17,19 +17,31 @@ IDLE_S = 20
 
 
 @contextmanager
-def measured(rig: Rig, what: str) -> Iterator[None]:
-    peaks, done = [rig.memory_mb()], threading.Event()
+def memory_samples(rig: Rig) -> Iterator[list[float]]:
+    """Megabytes: at the start, every second, and at the end."""
+    samples, done = [rig.memory_mb()], threading.Event()
 
     def watch() -> None:
-        while not done.wait(2):
-            peaks.append(rig.memory_mb())
+        while not done.wait(1):
+            samples.append(rig.memory_mb())
 
     threading.Thread(target=watch, daemon=True).start()
-    before, began = sum(rig.cpu().values()), time.monotonic()
-    yield
-    done.set()
-    spent, took = sum(rig.cpu().values()) - before, time.monotonic() - began
-    print(f"{what}: {took:.1f} s, {spent:.2f} s of CPU, {max(peaks):.0f} MB at most", flush=True)
+    try:
+        yield samples
+    finally:
+        done.set()
+    samples.append(rig.memory_mb())
+
+
+@contextmanager
+def measured(rig: Rig, what: str) -> Iterator[None]:
+    with memory_samples(rig) as memory_mb:
+        before, began = rig.cpu(), time.monotonic()
+        yield
+        spent, took = {name: now - before[name] for name, now in rig.cpu().items()}, time.monotonic() - began
+    busiest = max(spent, key=spent.__getitem__)
+    cpu = f"{sum(spent.values()):.2f} s of CPU ({busiest} {spent[busiest]:.2f})"
+    print(f"{what}: {took:.1f} s, {cpu}, {max(memory_mb):.0f} MB at most", flush=True)
 
 
 def pause(rig: Rig, *, paused: bool) -> None:

@@ -1,4 +1,4 @@
-"""Calling the admin API. It uses the standard library alone, so that commands start quickly."""
+"""Calling the admin API. It imports little, so that commands start quickly."""
 
 import base64
 import http.client
@@ -43,11 +43,19 @@ class Client:
     def post(self, operation: str, **given: object) -> dict[str, Any]:
         return self._call("POST", operation, json.dumps(given, default=_as_text).encode())
 
-    def _call(self, method: str, path: str, body: bytes | None) -> dict[str, Any]:
+    def upload(self, operation: str, **given: object) -> dict[str, Any]:
+        """As `post`, for bulk: MessagePack carries bytes as they are."""
+        from msgspec import msgpack
+
+        return self._call("POST", operation, msgpack.encode(given), "application/msgpack")
+
+    def _call(
+        self, method: str, path: str, body: bytes | None, kind: str = "application/json"
+    ) -> dict[str, Any]:
         failing_since = None
         while True:
             try:
-                return self._send(method, path, body)
+                return self._send(method, path, body, kind)
             except (OSError, http.client.HTTPException) as error:
                 failing_since = failing_since or time.monotonic()
                 if self._home and not self._home.is_running():
@@ -58,13 +66,13 @@ class Client:
                     ) from None
                 time.sleep(0.2)
 
-    def _send(self, method: str, path: str, body: bytes | None) -> dict[str, Any]:
+    def _send(self, method: str, path: str, body: bytes | None, kind: str) -> dict[str, Any]:
         url = self._url
         connection = (http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection)(
             url.netloc
         )
         try:
-            headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+            headers = {"Authorization": f"Bearer {self._token}", "Content-Type": kind}
             connection.request(method, f"{url.path.rstrip('/')}/api/{path}", body, headers)
             response = connection.getresponse()
             if not response.getheader("Content-Type", "").startswith("application/json"):

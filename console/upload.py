@@ -22,8 +22,8 @@ from core.errors import Refusal
 from core.logs.hit import MAX_LINE_BYTES
 from core.logs.reader import Reader
 
-PIECE_BYTES = 768 * 1024
-PIECE_LINES = 2500  # keeps the transaction that stores a piece short
+PIECE_BYTES = 2 * 1024 * 1024
+PIECE_LINES = 8000  # keeps the transaction that stores a piece short
 PAGES_A_PIECE = 200
 MAX_PAGE_BYTES = 10_000_000
 STANDARD_INPUT = "-"

@@ -3,17 +3,31 @@
 from collections.abc import Collection
 from operator import attrgetter
 
+import msgspec
 from sqlalchemy import Connection, bindparam, select, union
 
 from storage import profiles, stale
 from storage.ad_events import ad_events
 from storage.documents import documents
-from storage.logs import Log
+from storage.logs import Excerpt, Log
 from storage.page_views import page_views
 from storage.schema import chunked
 
 Reading = tuple[int, int]  # a visitor and a page
 
+
+class AdStep(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What screening needs of an ad event."""
+
+    id: int
+    kind: int
+    at: float
+    page: int
+    visitor: int | None
+    consented: bool
+
+
+AD_STEPS = Excerpt(ad_events, AdStep)
 CHANGED_PAGES: Log[int] = Log(documents, attrgetter("page"))  # the log of documents, without unpacking them
 
 _TABLES = (page_views, ad_events)

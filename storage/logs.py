@@ -3,13 +3,17 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import GenericAlias
 from typing import Any, Generic, TypeVar
 
-from sqlalchemy import BigInteger, Column, Connection, Double, Row, Table, Text, func, select
+import msgspec
+from sqlalchemy import BigInteger, Column, Connection, Double, Row, Table, Text, bindparam, func, select, text
 
 from storage.schema import log_table, metadata, upsert
+from storage.statements import Statement
 
 T = TypeVar("T")
+R = TypeVar("R", bound=msgspec.Struct)
 
 cursors = Table(
     "cursors",
@@ -71,6 +75,30 @@ class Log(Generic[T]):
         row = {"consumer": consumer, "log": self.table.name, "position": position, "error": error}
         connection.execute(set_aside.insert().values(**row, at=time.time()))
         self.advance(connection, consumer, position)
+
+
+class Excerpt(Log[R]):
+    """A busy log, for a consumer that needs few of its columns. It shares the whole log's positions.
+
+    `record` is an array-like struct with `id` first. Each row is read straight into one.
+    """
+
+    def __init__(self, table: Table, record: type[R]) -> None:
+        super().__init__(table, _itself)
+        query = select(*(table.c[name] for name in record.__struct_fields__))
+        query = query.where(table.c.id > bindparam("after")).order_by(table.c.id)
+        self._next = Statement(query.suffix_with(text("LIMIT :limit")))
+        self._records: Any = GenericAlias(list, record)
+
+    def rows(self, connection: Connection, after: int, limit: int) -> list[Any]:
+        records: list[R] = msgspec.convert(
+            self._next.run(connection, after, limit), self._records, strict=False
+        )
+        return records
+
+
+def _itself(row: Any) -> Any:
+    return row
 
 
 def skipped(connection: Connection, consumer: str, limit: int = 20) -> list[dict[str, Any]]:

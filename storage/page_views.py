@@ -1,8 +1,9 @@
 """The log of page views, live and imported."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import msgspec
 from msgspec.structs import astuple
 from sqlalchemy import (
     BigInteger,
@@ -12,6 +13,7 @@ from sqlalchemy import (
     Double,
     Index,
     Text,
+    bindparam,
     cast,
     func,
     select,
@@ -19,7 +21,7 @@ from sqlalchemy import (
 )
 
 from core.events import PageView
-from storage.logs import Log
+from storage.logs import Excerpt, Log
 from storage.schema import log_table
 from storage.statements import Statement, inserting
 from storage.visitors import actor_column
@@ -46,13 +48,40 @@ def _decode(row: Sequence[Any]) -> PageView:
     return PageView(*row[1:-1])
 
 
+class Step(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What sessions need of a view."""
+
+    id: int
+    at: float
+    page: int
+    visitor: int | None
+    visit: int
+    consented: bool
+
+
 LOG = Log(page_views, _decode)
+STEPS = Excerpt(page_views, Step)
 
 _APPEND = Statement(inserting(page_views, skip=1))  # the columns are in the order of the record's fields
+_LOGGED = ("at", "page", "visitor", "visit", "consented", "imported", "search", "stored_at")
+_IMPORT = Statement(page_views.insert().inline().values({name: bindparam(name) for name in _LOGGED}))
 
 
 def append(connection: Connection, views: Sequence[PageView], now: float) -> None:
     _APPEND.many(connection, [(*astuple(each), now) for each in views])
+
+
+def append_imported(
+    connection: Connection, views: Sequence[PageView], surrogates: Mapping[int | None, int | None], now: float
+) -> None:
+    """Each view's `visitor` is still a key. Of a key that has no surrogate, nothing personal is stored."""
+    rows = [  # the driver binds a number several times faster than a bool
+        (v.at, v.page, surrogates[v.visitor], v.visit, 1 if v.consented else 0, 1, v.search, now)
+        if v.visitor in surrogates
+        else (v.at, v.page, None, 0, 0, 1, "", now)
+        for v in views
+    ]
+    _IMPORT.many(connection, rows)
 
 
 def of_visitor(

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import astuple
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -28,7 +28,8 @@ from core.ids import page_id
 from core.urls import host_name
 from storage import fetches
 from storage.fetches import Fetch
-from storage.schema import Id, chunked, metadata, upsert
+from storage.schema import Id, chunked, metadata
+from storage.statements import Statement, is_among, replacing
 
 # How many URLs are kept on a request's or a log's word alone, with no page behind them.
 MAX_UNPROVEN = {Source.REQUEST: 2_000, Source.LOG: 50_000}
@@ -64,6 +65,9 @@ pages = Table(
 )
 _c = pages.c
 
+_KNOWN = Statement(select(_c.id).where(is_among(_c.id)))
+_SAVE = replacing(pages, *Page.__struct_fields__[1:])  # the columns are in the order of the record's fields
+
 
 def decode(row: Row[Any]) -> Page:
     return msgspec.convert(dict(zip(Page.__struct_fields__, row, strict=True)), Page)
@@ -90,10 +94,7 @@ def find(connection: Connection, ids: Iterable[int]) -> dict[int, Page]:
 
 
 def save(connection: Connection, changed: Sequence[Page]) -> None:
-    if changed:
-        insert = upsert(pages)
-        columns = {name: insert.excluded[name] for name in Page.__struct_fields__[1:]}
-        connection.execute(insert.on_conflict_do_update(["id"], set_=columns), list(map(asdict, changed)))
+    _SAVE.many(connection, list(map(astuple, changed)))
 
 
 def forget(connection: Connection, unwanted: Sequence[Page]) -> None:
@@ -102,6 +103,10 @@ def forget(connection: Connection, unwanted: Sequence[Page]) -> None:
     fetches.append(connection, [Fetch(page=p.id, url=p.url, on_site=p.site is not None) for p in told])
     for some in chunked(page.id for page in unwanted):
         connection.execute(pages.delete().where(_c.id.in_(some)))
+
+
+def unknown(connection: Connection, ids: Collection[int]) -> set[int]:
+    return set(ids).difference(row[0] for row in _KNOWN.among(connection, ids))
 
 
 def want(connection: Connection, urls: Iterable[str], now: float, *, urgent: bool = False) -> None:

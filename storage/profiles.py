@@ -11,7 +11,8 @@ from core.usage.profiles import Profile
 from storage import ad_sessions, sessions, visitors
 from storage.ad_events import ad_events
 from storage.codec import pack, unpack
-from storage.schema import chunked, metadata
+from storage.schema import metadata
+from storage.statements import Statement, inserting, is_among
 
 __all__ = ["Profile", "count", "delete", "load", "save", "sources", "starts"]
 
@@ -22,6 +23,10 @@ profiles = Table(
     Column("since", Double, nullable=False),
     Column("history", LargeBinary, nullable=False),
 )
+
+_STARTS = Statement(select(profiles.c.visitor, profiles.c.since).where(is_among(profiles.c.visitor)))
+_DELETE = Statement(profiles.delete().where(is_among(profiles.c.visitor)))
+_SAVE = Statement(inserting(profiles))
 
 
 def load(connection: Connection, visitor: int) -> Profile | None:
@@ -35,12 +40,7 @@ def count(connection: Connection) -> int:
 
 def starts(connection: Connection, who: Iterable[int]) -> dict[int, float]:
     """The `since` of each visitor who has a profile."""
-    query = select(profiles.c.visitor, profiles.c.since)
-    return {
-        visitor: since
-        for some in chunked(who)
-        for visitor, since in connection.execute(query.where(profiles.c.visitor.in_(some)))
-    }
+    return {row[0]: row[1] for row in _STARTS.among(connection, who)}
 
 
 def sources(
@@ -57,15 +57,10 @@ def sources(
 
 
 def delete(connection: Connection, who: Iterable[int]) -> None:
-    for some in chunked(who):
-        connection.execute(profiles.delete().where(profiles.c.visitor.in_(some)))
+    _DELETE.among(connection, who)
 
 
 def save(connection: Connection, made: Mapping[int, Profile]) -> None:
     """For visitors who have no profile. One who was forgotten meanwhile gets none."""
-    rows = [
-        {"visitor": visitor, "since": made[visitor].since, "history": pack(made[visitor].history)}
-        for visitor in visitors.existing(connection, made)
-    ]
-    if rows:
-        connection.execute(profiles.insert(), rows)
+    present = visitors.existing(connection, made)
+    _SAVE.many(connection, [(who, made[who].since, pack(made[who].history)) for who in present])

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from msgspec.json import encode
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -13,6 +14,7 @@ from sqlalchemy import (
     Double,
     Index,
     LargeBinary,
+    bindparam,
     exists,
     func,
     select,
@@ -23,7 +25,7 @@ from storage import visitors
 from storage.codec import pack, unpack
 from storage.logs import Log
 from storage.schema import chunked, log_table
-from storage.statements import Statement, inserting
+from storage.statements import Statement, inserting, is_among
 
 S = TypeVar("S", bound=Session)
 E = TypeVar("E")
@@ -55,6 +57,10 @@ class SessionStore(Generic[S, E]):
         self.events = events
         self._kind = kind
         self._add = Statement(inserting(self.table, skip=1))
+        c = self.table.c
+        self._remove = Statement(self.table.delete().where(is_among(c.id)))
+        near = c.ended >= bindparam("first"), c.began <= bindparam("last")
+        self._near = Statement(select(c.id, c.record).where(is_among(c.visitor), *near))
 
     def count(self, connection: Connection) -> int:
         return connection.scalar(select(func.count()).select_from(self.table)) or 0
@@ -95,12 +101,9 @@ class SessionStore(Generic[S, E]):
         if not fresh:
             return Revision([], [])
         margin = gap_s + 1  # so that rounding can't leave out a session that `merge` would join
-        stored = self.of_visitors(
-            connection,
-            {session.visitor for session in fresh},
-            self.table.c.ended >= min(session.began for session in fresh) - margin,
-            self.table.c.began <= max(session.ended for session in fresh) + margin,
-        )
+        first, last = min(s.began for s in fresh) - margin, max(s.ended for s in fresh) + margin
+        rows = self._near.run(connection, encode(list({s.visitor for s in fresh})).decode(), first, last)
+        stored = {row: unpack(record, self._kind) for row, record in rows}
         merged = {id(session): session for session in merge([*stored.values(), *fresh], gap_s)}
         removed = [row for row, session in stored.items() if merged.pop(id(session), None) is None]
         return Revision(removed, list(merged.values()))
@@ -118,12 +121,14 @@ class SessionStore(Generic[S, E]):
 
     def apply(self, connection: Connection, revision: Revision[S]) -> None:
         """A visitor who was forgotten since the revision was made gets nothing."""
-        for some in chunked(revision.removed):
-            connection.execute(self.table.delete().where(self.table.c.id.in_(some)))
+        self._remove.among(connection, revision.removed)
         present = visitors.existing(connection, {session.visitor for session in revision.added})
-        self._add.many(
-            connection, [(*s.lane, s.began, s.ended, pack(s)) for s in revision.added if s.visitor in present]
-        )
+        rows = [
+            (s.visitor, s.visit, int(s.consented), s.began, s.ended, pack(s))
+            for s in revision.added
+            if s.visitor in present
+        ]
+        self._add.many(connection, rows)
 
     def covers_event(self) -> ColumnElement[bool]:
         """The condition that joins a session to its raw events."""

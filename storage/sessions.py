@@ -9,12 +9,18 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from core.events import PageView
 from core.usage.sessions import Session
 from storage import page_views
-from storage.schema import chunked
 from storage.session_store import SessionStore
+from storage.statements import Statement, is_among
 
 STORE = SessionStore("sessions", Session, page_views.LOG)
 
 _c = STORE.table.c
+
+_STARTS = Statement(
+    select(_c.visitor, func.min(_c.began), func.max(_c.began))
+    .where(is_among(_c.visitor), _c.consented)
+    .group_by(_c.visitor)
+)
 
 
 class ReadingPath(msgspec.Struct, frozen=True):
@@ -50,11 +56,6 @@ def recent(connection: Connection, limit: int) -> list[ReadingPath]:
     return _paths(connection, _c.id.in_(select(_c.id).order_by(_c.ended.desc(), _c.id).limit(limit)))
 
 
-def newest_starts(connection: Connection, who: Collection[int]) -> dict[int, float]:
-    """When each visitor's newest consented session began."""
-    query = select(_c.visitor, func.max(_c.began)).where(_c.consented).group_by(_c.visitor)
-    return {
-        visitor: began
-        for some in chunked(who)
-        for visitor, began in connection.execute(query.where(_c.visitor.in_(some)))
-    }
+def starts(connection: Connection, who: Collection[int]) -> dict[int, tuple[float, float]]:
+    """When each visitor's oldest and newest consented sessions began."""
+    return {visitor: (oldest, newest) for visitor, oldest, newest in _STARTS.among(connection, who)}

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Index
 from storage import visitors
 from storage.logs import Log
 from storage.schema import chunked, log_table
+from storage.statements import Statement, inserting
 
 
 class Stale:
@@ -16,10 +17,10 @@ class Stale:
     def __init__(self, name: str) -> None:
         table = log_table(name, visitors.owner_column(), Index(None, "visitor"))
         self.log: Log[int] = Log(table, attrgetter("visitor"))
+        self._add = Statement(inserting(table, skip=1))
 
     def mark(self, connection: Connection, who: Iterable[int]) -> None:
-        if present := visitors.existing(connection, who):
-            connection.execute(self.log.table.insert(), [{"visitor": visitor} for visitor in present])
+        self._add.many(connection, [(visitor,) for visitor in visitors.existing(connection, who)])
 
     def clear(self, connection: Connection, who: Collection[int], up_to: int) -> None:
         """`up_to` is the log's end as it was when the visitors' events were read."""

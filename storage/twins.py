@@ -25,7 +25,9 @@ def find(connection: Connection, logged: Sequence[PageView]) -> dict[int, Tagged
     c = page_views.c
     tagged = select(c.id, c.page, c.at, c.consented).where(FROM_TAG, ~exists().where(twinned.c.view == c.id))
     since = connection.scalar(select(c.at).where(FROM_TAG).order_by(c.at).limit(1))
-    spans = {view.at // _SPAN_S * _SPAN_S for view in logged if since and view.at > since - TAG_AFTER_S - 1}
+    if not since:
+        return {}
+    spans = {view.at // _SPAN_S * _SPAN_S for view in logged if view.at > since - TAG_AFTER_S - 1}
     near = (c.at.between(start - TAG_BEFORE_S, start + _SPAN_S + TAG_AFTER_S + 1) for start in spans)
     found = {
         row.id: Tagged(*row) for condition in near for row in connection.execute(tagged.where(condition))
@@ -35,6 +37,8 @@ def find(connection: Connection, logged: Sequence[PageView]) -> dict[int, Tagged
 
 def keep_one(connection: Connection, logged: Sequence[PageView], twins: dict[int, Tagged]) -> list[PageView]:
     """The logged views to store. The tag's record stays if it has a visitor; otherwise the log knows more."""
+    if not twins:
+        return list(logged)
     c = page_views.c
     for some in chunked(twin.id for twin in twins.values() if twin.consented):
         connection.execute(twinned.insert().from_select(["view"], select(c.id).where(c.id.in_(some))))

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Column, Connection, Double, ForeignKey, Table, select
 
-from storage.schema import Id, chunked, metadata
+from storage.schema import Id, metadata
 from storage.statements import Statement, inserting, is_among
 
 visitors = Table(
@@ -31,6 +31,7 @@ _insert = inserting(visitors)
 _ENROL = Statement(_insert.on_conflict_do_update(["key"], set_={"stored_at": _insert.excluded.stored_at}))
 _BY_KEY = Statement(select(_c.key, _c.id).where(is_among(_c.key)))
 _EXISTING = Statement(select(_c.id).where(is_among(_c.id)))
+_FORGOTTEN = Statement(select(tombstones.c.key).where(is_among(tombstones.c.key)))
 
 
 def owner_column(*, primary_key: bool = False) -> Column[Any]:
@@ -69,7 +70,4 @@ def existing(connection: Connection, surrogates: Iterable[int]) -> set[int]:
 
 def forgotten(connection: Connection, keys: Collection[int]) -> set[int]:
     """Those of the keys whose owners asked to be forgotten."""
-    query = select(tombstones.c.key)
-    return {
-        key for some in chunked(keys) for key in connection.scalars(query.where(tombstones.c.key.in_(some)))
-    }
+    return {row[0] for row in _FORGOTTEN.among(connection, keys)}

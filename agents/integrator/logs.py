@@ -2,10 +2,8 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import cache, lru_cache
-from itertools import compress
-from typing import TypeVar
+from itertools import compress, count
 
 from msgspec import structs
 
@@ -26,14 +24,14 @@ from storage import ad_events, ad_names, imports, keys, page_views, pages, twins
 from storage.blobs import Published
 from storage.concepts import CONTENT
 from storage.database import Connection, Database
+from storage.schema import chunked
 
 MAX_UNREADABLE_LINES = 100_000  # at the start of a file
 MAX_UNREADABLE_LIVE_LINES = 100
 
-E = TypeVar("E", PageView, AdEvent)
-
-_MAX_REMEMBERED_URLS = 50_000
-_URLS_A_TRANSACTION = 400
+_MAX_REMEMBERED_PAGES = 200_000
+_URLS_A_TRANSACTION = 1000
+_VISITORS_A_TRANSACTION = 1500
 
 
 class LogImporter:
@@ -46,7 +44,7 @@ class LogImporter:
         self._interpreter = lru_cache(maxsize=2)(lambda site: Interpreter(settings, site, self._key))
         self._known_language = Published(0, "en")
         self._upload = ""  # the latest
-        self._wanted: set[str] = set()  # by that upload
+        self._noted: set[int] = set()  # pages that the crawler was told of, or knew, during that upload
 
     def take(self, chunk: ImportChunk) -> Totals:
         """Import a piece, unless that is done already, and return its file's totals."""
@@ -60,7 +58,7 @@ class LogImporter:
                 f"The import of {chunk.name} lost its place. Run it again: no line will count twice"
             )
         if chunk.upload != self._upload:
-            self._upload, self._wanted = chunk.upload, set()
+            self._upload, self._noted = chunk.upload, set()
 
         reader, before, format = file.progress.reader, file.progress.totals, self._settings.logs.format
         hits, rejected = reader.read(chunk.data, chunk.modified_at, Pattern(format) if format else None)
@@ -88,15 +86,13 @@ class LogImporter:
         totals = before.plus(len(new_hits), known, traffic, new_rejected, reader.format, names_site)
         progress = imports.Progress(chunk.number + 1, reader, totals)
         fresh, matched = prints.batches(new), [] if chunk.last else prints.batches(~new)
-        urls = traffic.urls - self._wanted
 
-        self._want(sorted(urls), now)
+        urls = self._want(traffic.urls, now)
+        surrogates = self._enrol(traffic.people, now)
         with self._database.write() as connection:
             id = imports.save(connection, chunk.upload, chunk.name, progress, chunk.last, now)
             imports.remember(connection, id, fresh, matched)
-            _store(connection, replace(traffic, views=twins.keep_one(connection, traffic.views, tagged)), now)
-        if len(self._wanted) < _MAX_REMEMBERED_URLS:
-            self._wanted |= urls
+            _store(connection, traffic, twins.keep_one(connection, traffic.views, tagged), surrogates, now)
         news = {News.PAGE_VIEWS: traffic.views, News.AD_EVENTS: traffic.ad_events, News.WANTED: urls}
         self._announce(*(subject for subject, items in news.items() if items))
         return totals
@@ -107,11 +103,34 @@ class LogImporter:
         with self._database.read() as connection:
             return not cuts.new(*imports.seen(connection, file, cuts.batches())).all()
 
-    def _want(self, urls: list[str], now: float) -> None:
-        """Before the piece commits, and apart from it: that can be repeated, and would hold the lock long."""
-        for start in range(0, len(urls), _URLS_A_TRANSACTION):
+    # These two come before the piece commits, and apart from it: they can be repeated, and would hold the
+    # lock long.
+
+    def _want(self, urls: Mapping[int, str], now: float) -> list[str]:
+        """Tell the crawler of the pages that it doesn't know, and return their URLs."""
+        unnoted = {page for page in urls if page not in self._noted}
+        with self._database.read() as connection:
+            new = sorted(urls[page] for page in pages.unknown(connection, unnoted))
+        for some in chunked(new, _URLS_A_TRANSACTION):
             with self._database.write() as connection:
-                pages.want(connection, urls[start : start + _URLS_A_TRANSACTION], now)
+                pages.want(connection, some, now)
+        if len(self._noted) < _MAX_REMEMBERED_PAGES:
+            self._noted |= unnoted
+        return new
+
+    def _enrol(self, people: list[int], now: float) -> dict[int, int]:
+        """The surrogate of each key, but for those who asked to be forgotten.
+
+        With keys in order and new surrogates in a run, a transaction changes few pages of each index.
+        """
+        surrogates: dict[int, int] = {}
+        proposed = zip(people, count(visitors.new_surrogate() // 2 + 1))
+        for some in map(dict, chunked(sorted(proposed), _VISITORS_A_TRANSACTION)):
+            with self._database.write() as connection:
+                for key in visitors.forgotten(connection, some):
+                    del some[key]
+                surrogates |= visitors.enrol(connection, some, now)
+        return surrogates
 
     def _refuse_if_misdirected(self, chunk: ImportChunk) -> None:
         """Lines that are taken in can't be imported again, so a mistyped site must not use them up."""
@@ -145,21 +164,19 @@ def _refuse_unless_log(chunk: ImportChunk, reader: Reader, rejected: list[Reject
     )
 
 
-def _store(connection: Connection, traffic: Traffic, now: float) -> None:
-    people = {view.visitor for view in traffic.views} | {event.visitor for event in traffic.ad_events}
-    present = {key for key in people if key is not None}
-    present -= visitors.forgotten(connection, present)  # under the lock, so that a forgetting can't slip by
-    surrogates = visitors.enrol(connection, {key: visitors.new_surrogate() for key in present}, now)
+def _store(
+    connection: Connection, traffic: Traffic, views: list[PageView], enrolled: Mapping[int, int], now: float
+) -> None:
+    present = visitors.existing(connection, enrolled.values())  # under the lock, so no forgetting slips by
+    surrogates: dict[int | None, int | None] = {key: id for key, id in enrolled.items() if id in present}
+    surrogates[None] = None
     ad_names.add_imported(connection, traffic.ads)
-    page_views.append(connection, [_under_surrogate(view, surrogates) for view in traffic.views], now)
+    page_views.append_imported(connection, views, surrogates, now)
     ad_events.append(connection, [_under_surrogate(event, surrogates) for event in traffic.ad_events], now)
 
 
-def _under_surrogate(event: E, surrogates: Mapping[int, int]) -> E:
+def _under_surrogate(event: AdEvent, surrogates: Mapping[int | None, int | None]) -> AdEvent:
     """Its `visitor` is still a key. A key with no surrogate is a forgotten person's."""
-    if event.visitor is None:
-        return event
-    if surrogate := surrogates.get(event.visitor):
-        return structs.replace(event, visitor=surrogate)
-    blank = {"search": ""} if isinstance(event, PageView) else {}
-    return structs.replace(event, visitor=None, visit=0, consented=False, **blank)
+    if event.visitor in surrogates:
+        return structs.replace(event, visitor=surrogates[event.visitor])
+    return structs.replace(event, visitor=None, visit=0, consented=False)

@@ -67,6 +67,8 @@ async def _perform(operation: Operation, backend: Backend, request: web.Request)
     try:
         if operation.method == "GET":
             given = msgspec.convert(dict(request.query), operation.given, strict=False)
+        elif request.content_type == "application/msgpack":
+            given = msgspec.msgpack.decode(await request.read(), type=operation.given)
         else:
             given = msgspec.json.decode(await request.read() or b"{}", type=operation.given)
     except msgspec.DecodeError as error:

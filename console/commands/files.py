@@ -59,7 +59,7 @@ def _import_logs(invocation: Invocation, paths: tuple[str, ...], site: str | Non
                 for piece, done in pieces:
                     totals = uploads[piece.upload] = {
                         "file": piece.name,
-                        **api.post("import", **asdict(piece) | {"names_site": names_site}),
+                        **api.upload("import", **asdict(piece) | {"names_site": names_site}),
                     }
                     names_site = follow and totals["names_site"]
                     doing = (
@@ -93,7 +93,7 @@ def _import_pages(invocation: Invocation, paths: tuple[str, ...]) -> None:
     with progress() as update:
         for path in upload.files(paths):
             for lines in upload.page_lines(path):
-                answer = api.post("import/pages", lines=lines)
+                answer = api.upload("import/pages", lines=lines)
                 for key, count in (
                     ("pages", answer["pages"]),
                     ("gone", answer["gone"]),

@@ -1,10 +1,11 @@
 """Pieces of a file to hits and rejected lines. Each line shows its own format."""
 
+from itertools import count, repeat
 from typing import NamedTuple
 
 import msgspec
 
-from core.logs import combined, json_lines
+from core.logs import combined, json_lines, plain
 from core.logs.hit import MAX_LINE_BYTES, BadLine, Hit, NoRequest, as_text
 from core.logs.pattern import Pattern
 from core.logs.times import DAY
@@ -36,9 +37,19 @@ class Reader(msgspec.Struct):
         hits, rejected = [], []
         lines = data.splitlines()
         unended = self.lines + len(lines) if lines and not data.endswith((b"\n", b"\r")) else None
-        header, latest = self.header, ""
-        for number, raw in enumerate(lines, self.lines + 1):
-            line = as_text(raw).strip(" \0\ufeff")
+        header, latest = self.header, b""
+        quick = repeat(None) if pattern or header.width else plain.parse(lines)
+        for number, raw, hit in zip(count(self.lines + 1), lines, quick):
+            if (
+                hit is not None
+                and self.latest_format == "combined"
+                and not header.width
+                and number != unended
+            ):
+                hits.append(hit)
+                latest = raw
+                continue
+            line = _text(raw)
             try:
                 if len(raw) > MAX_LINE_BYTES:
                     raise BadLine(f"it is longer than {MAX_LINE_BYTES:,} bytes")
@@ -50,19 +61,19 @@ class Reader(msgspec.Struct):
                 name, hit = self._parse(line, pattern)
                 self.is_log = True
                 if number == unended:
-                    self._check_whole(name, line, latest)
+                    self._check_whole(name, line, _text(latest))
             except BadLine as error:
                 self.is_log |= isinstance(error, NoRequest)
                 hint = " (if half-written, it will count once whole)" if number == unended else ""
                 rejected.append(Rejected(number, f"{error}{hint}", line[:MAX_LINE_BYTES]))
             else:
                 hits.append(hit)
-                latest, self.latest_format = line, name
+                latest, self.latest_format = raw, name
                 if not self.format:
                     self.format = _label(name, hit, line)
         self.lines += len(lines)
         if latest:
-            self.latest_quotes = combined.count_quotes(latest)
+            self.latest_quotes = combined.count_quotes(_text(latest))
         return self._dated(hits, modified_at) if header.width else hits, rejected
 
     def _parse(self, line: str, pattern: Pattern | None) -> tuple[str, Hit]:
@@ -96,6 +107,10 @@ class Reader(msgspec.Struct):
             self.first_midnight = (modified_at + _CLOCK_SKEW_S - max(undated)) // DAY * DAY
         shift = self.first_midnight
         return [hit if hit.dated else msgspec.structs.replace(hit, at=hit.at + shift) for hit in hits]
+
+
+def _text(raw: bytes) -> str:
+    return as_text(raw).strip(" \0\ufeff")
 
 
 def _recognise(line: str) -> tuple[str, Hit]:

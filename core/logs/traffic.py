@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from urllib.parse import unquote_plus
 
+import msgspec
 from yarl import URL
 
 from core.content.sensitive import is_sensitive_text
@@ -21,6 +22,8 @@ from core.urls import MAX_URL_LENGTH, Site, Sites, parse_url
 MAX_SEARCH_LENGTH = 200  # characters that are read of a search
 
 _MAX_CACHED_LENGTH = 256  # of a URL; longer ones seldom repeat, and would make the cache's size unbounded
+_CACHED_PAGES = 32_768
+_PLAIN_PATH = re.compile(r"(?:/[\w~-][\w.~-]*+)*+/?", re.ASCII)  # canonical as it stands
 _PAGE_ENDINGS = frozenset(
     (
         "html",
@@ -49,13 +52,29 @@ _SEARCH_ENGINE = re.compile(
 )
 
 
+class _Place(msgspec.Struct, frozen=True, gc=False):
+    url: str  # canonical
+    page: int
+    readable: bool
+
+
+class _Person(msgspec.Struct, frozen=True, gc=False):
+    key: int | None
+    visit: int
+    consented: bool
+
+
+_NOWHERE = _Place("", 0, readable=False)
+
+
 @dataclass
 class Traffic:
     """The events of one piece. Until they are stored, each `visitor` is a key and not yet a surrogate."""
 
     views: list[PageView] = field(default_factory=list)
     ad_events: list[AdEvent] = field(default_factory=list)
-    urls: set[str] = field(default_factory=set)  # canonical, of the pages
+    urls: dict[int, str] = field(default_factory=dict)  # canonical, by page
+    people: list[int] = field(default_factory=list)  # keys, in order of appearance
     ads: set[tuple[str, str]] = field(default_factory=set)  # campaigns and names
     bots: int = 0
     outside: int = 0  # pages of other hosts, or not in the site's folder
@@ -66,11 +85,6 @@ def is_page(path: str) -> bool:
     _, dot, ending = path.rpartition("/")[2].partition(";")[0].rpartition(".")
     readable = not dot or ending.lower() in _PAGE_ENDINGS or bool(_WORDS.fullmatch(ending[:200]))
     return readable and "/cgi-bin/" not in path and "/htbin/" not in path
-
-
-def _host_of(hit: Hit) -> str:
-    whole = None if hit.target.startswith("/") else _WHOLE_URL.fullmatch(hit.target)
-    return (whole[1] if whole else hit.host)[:_MAX_CACHED_LENGTH]
 
 
 def _chosen_site(sites: Sites, name: str | None) -> Site | None:
@@ -93,8 +107,9 @@ class Interpreter:
         self._search_parameters = frozenset(settings.search_parameters)
         self._uid_consent = settings.logs.uid_consent
         self._key = key
-        self._cached_page = lru_cache(maxsize=32_768)(self._find_page)
+        self._cached_place = lru_cache(maxsize=_CACHED_PAGES)(self._find_viewed)
         self._own_origin = lru_cache(maxsize=1024)(self._find_own_origin)
+        self._sites_at = lru_cache(maxsize=1024)(self._find_sites_at)
 
     def names_site(self, hits: Iterable[Hit]) -> bool:
         return any(map(self._own_origin, {hit.host[:_MAX_CACHED_LENGTH] for hit in hits}))
@@ -102,61 +117,41 @@ class Interpreter:
     def traffic(self, hits: Iterable[Hit], language: Callable[[], str], names_site: bool) -> Traffic:
         """In a log that names one of the sites, other domains are neighbours. Otherwise: its old names."""
         traffic = Traffic()
-        people: dict[tuple[str, ...], tuple[int | None, int]] = {}
+        people: dict[tuple[str, ...], _Person | None] = {}
         for hit in hits:
             if hit.ad:
                 if hit.status >= 400:
                     continue
-                page = self._page(hit.host, hit.referrer) if hit.referrer else None
-            elif (
-                hit.status not in (200, 304)
-                or hit.method != "GET"
-                or not (is_page(hit.target.partition("?")[0]) or hit.target[0] != "/")
-            ):
-                continue
-            elif names_site and not self._own_origin(host := _host_of(hit)) and _DOMAIN.fullmatch(host):
-                traffic.outside += 1
-                continue
-            elif not (page := self._page(hit.host, hit.target)) or not page[2]:
-                traffic.outside += page is None
-                continue
-            if is_bot(hit.agent):
-                traffic.bots += 1
+                place = (self._find_place(hit.host, hit.referrer) if hit.referrer else None) or _NOWHERE
+            elif hit.status in (200, 304) and hit.method == "GET":
+                short = len(hit.host) + len(hit.target) <= _MAX_CACHED_LENGTH
+                viewed = (self._cached_place if short else self._find_viewed)(
+                    hit.host, hit.target, names_site
+                )
+                if viewed is None or not viewed.readable:
+                    traffic.outside += viewed is None
+                    continue
+                place = viewed
+            else:
                 continue
             who = (hit.uid, hit.sid, hit.client, hit.forwarded, hit.agent)
-            visitor, visit = people.get(who) or people.setdefault(who, self._identify(hit))
-            consented = self._uid_consent and bool(hit.uid)
-            url, id, readable = page or ("", 0, False)
-            if readable:
-                traffic.urls.add(url)
+            if (person := people.get(who) or people.setdefault(who, self._identify(hit))) is None:
+                traffic.bots += 1
+                continue
+            page, key, visit, consented = place.page, person.key, person.visit, person.consented
+            if place.readable:
+                traffic.urls[page] = place.url
             if hit.ad:
                 traffic.ads.add(hit.ad)
+                kind = Kind.CLICK if hit.click else Kind.IMPRESSION
                 traffic.ad_events.append(
-                    AdEvent(
-                        kind=Kind.CLICK if hit.click else Kind.IMPRESSION,
-                        at=hit.at,
-                        ad=ad_id(*hit.ad),
-                        page=id,
-                        visitor=visitor,
-                        visit=visit,
-                        consented=consented,
-                        imported=True,
-                    )
+                    AdEvent(kind, hit.at, ad_id(*hit.ad), page, key, visit, consented, imported=True)
                 )
             else:
-                traffic.views.append(
-                    PageView(
-                        at=hit.at,
-                        page=id,
-                        visitor=visitor,
-                        visit=visit,
-                        consented=consented,
-                        imported=True,
-                        search=self._search(hit, language)
-                        if "?" in hit.target or "?" in hit.referrer
-                        else "",
-                    )
-                )
+                search = self._search(hit, language) if "?" in hit.target or "?" in hit.referrer else ""
+                traffic.views.append(PageView(hit.at, page, key, visit, consented, True, search))
+        known = (person.key for person in people.values() if person and person.key is not None)
+        traffic.people = list(dict.fromkeys(known))
         return traffic
 
     def client(self, hit: Hit) -> str:
@@ -167,38 +162,56 @@ class Interpreter:
         hops = [hop for hop in listed if hop not in ("", "-", "unknown", "unix:")]
         return self._proxies.client(hops) if hops else ""
 
-    def _identify(self, hit: Hit) -> tuple[int | None, int]:
-        """The visitor's key and the visit."""
+    def _identify(self, hit: Hit) -> _Person | None:
+        """None for a bot."""
+        if is_bot(hit.agent):
+            return None
         visit = stable_id("session", hit.sid, key=self._key) if hit.sid else 0
         if hit.uid:
-            return visitor_key(self._key, hit.uid), visit
+            return _Person(visitor_key(self._key, hit.uid), visit, self._uid_consent)
         if hit.sid:
-            return stable_id("visitor of session", hit.sid, key=self._key), visit
+            return _Person(stable_id("visitor of session", hit.sid, key=self._key), visit, False)
         client = self.client(hit)
-        return stable_id("client", client, hit.agent, key=self._key) if client else None, 0
+        return _Person(stable_id("client", client, hit.agent, key=self._key) if client else None, 0, False)
 
-    def _page(self, host: str, target: str) -> tuple[str, int, bool] | None:
-        short = len(host) + len(target) <= _MAX_CACHED_LENGTH
-        return self._cached_page(host, target) if short else self._find_page(host, target)
+    def _find_viewed(self, host: str, target: str, names_site: bool) -> _Place | None:
+        """As `_find_place`, for a request. An asset is nowhere, and a neighbour's page is outside."""
+        if target[0] == "/" and not is_page(target.partition("?")[0]):
+            return _NOWHERE
+        if names_site:
+            whole = _WHOLE_URL.fullmatch(target)
+            named = (whole[1] if whole else host)[:_MAX_CACHED_LENGTH]
+            if not self._own_origin(named) and _DOMAIN.fullmatch(named):
+                return None
+        return self._find_place(host, target)
 
-    def _find_page(self, host: str, target: str) -> tuple[str, int, bool] | None:
-        """The canonical URL, its id, and whether it is a page; None outside the site's folder."""
+    def _find_place(self, host: str, target: str) -> _Place | None:
+        """None outside the site's folder."""
         if whole := _WHOLE_URL.fullmatch(target):
             host, target = whole.groups()
         usual = self._site.origin if self._site else "http://site.invalid"
         origin = self._own_origin(host[:_MAX_CACHED_LENGTH]) or usual
-        url = parse_url(origin + ("" if target.startswith("/") else "/") + target)
-        if url is None:
-            return None
-        if self._site is None:
-            canonical = self._sites.local_part(url)
-        elif found := self._sites.locate(url):
-            canonical = found[1]
+        path = target if target.startswith("/") else f"/{target}"
+        if self._site and _PLAIN_PATH.fullmatch(path):  # parsing it would cost more than all else in its line
+            canonical = None
+            for site in self._sites_at(origin):
+                if f"{path}/".startswith(f"{site.folder}/"):
+                    canonical = site.origin + path
+                    break
+        elif url := parse_url(origin + path):
+            found = self._sites.locate(url)
+            canonical = found[1] if found else None if self._site else self._sites.local_part(url)
+            path = url.path
         else:
             return None
-        return (
-            (canonical, page_id(canonical), is_page(url.path)) if len(canonical) <= MAX_URL_LENGTH else None
-        )
+        if canonical is None or len(canonical) > MAX_URL_LENGTH:
+            return None
+        return _Place(canonical, page_id(canonical), is_page(path))
+
+    def _find_sites_at(self, origin: str) -> list[Site]:
+        """Deepest first."""
+        authority = Site.parse(origin).authority
+        return sorted((s for s in self._sites.all if s.authority == authority), key=lambda s: -len(s.folder))
 
     def _find_own_origin(self, host: str) -> str | None:
         """A server logs the port that it listens on, which behind a proxy is not the site's."""

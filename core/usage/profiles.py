@@ -7,7 +7,7 @@ import msgspec
 
 from core.events import AdEvent, PageView
 from core.targeting.settings import ModelSettings
-from core.targeting.visitor import Interests, Visitor
+from core.targeting.visitor import NO_INTERESTS, Interests, Visitor
 
 MAX_EVENTS = 2000  # the latest; the discounts leave next to nothing of older ones
 
@@ -22,6 +22,8 @@ def build_profile(
 ) -> Profile:
     """The page breaks ties in time, which are common in logs, so that the order of arrival never does."""
     earlier = sorted((event for event in events if event.at < since), key=attrgetter("at", "page"))
+    if not earlier:
+        return Profile(NO_INTERESTS, since)
     visitor = Visitor(model, gap_s)
     visitor.replay(earlier[-MAX_EVENTS:])
     visitor.end_session()

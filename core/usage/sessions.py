@@ -7,13 +7,27 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from operator import attrgetter
-from typing import Self, TypeVar
+from typing import Protocol, Self, TypeVar
 
 import msgspec
 
-from core.events import AdEvent, Kind, PageView
+from core.events import AdEvent, Kind
 
-E = TypeVar("E", PageView, AdEvent)
+
+class Event(Protocol):
+    @property
+    def at(self) -> float: ...
+    @property
+    def page(self) -> int: ...
+    @property
+    def visitor(self) -> int | None: ...
+    @property
+    def visit(self) -> int: ...
+    @property
+    def consented(self) -> bool: ...
+
+
+E = TypeVar("E", bound=Event)
 S = TypeVar("S", bound="Session")
 
 Lane = tuple[int, int, bool]  # visitor, visit and consent: only events that agree in these share a session
@@ -67,14 +81,15 @@ def _runs(events: Iterable[E], gap_s: float) -> Iterator[tuple[Lane, list[E]]]:
             lanes[event.visitor, event.visit, event.consented].append(event)
     for lane, timeline in lanes.items():
         start = 0
-        for i in range(1, len(timeline)):
-            if timeline[i].at - timeline[i - 1].at > gap_s:
-                yield lane, timeline[start:i]
-                start = i
+        if timeline[-1].at - timeline[0].at > gap_s:
+            for i in range(1, len(timeline)):
+                if timeline[i].at - timeline[i - 1].at > gap_s:
+                    yield lane, timeline[start:i]
+                    start = i
         yield lane, timeline[start:]
 
 
-def page_sessions_of(views: Iterable[PageView], gap_s: float) -> list[Session]:
+def page_sessions_of(views: Iterable[Event], gap_s: float) -> list[Session]:
     return [
         Session(*lane, run[0].at, run[-1].at, _distinct([view.page for view in run]))
         for lane, run in _runs(views, gap_s)
@@ -104,7 +119,7 @@ def merge(sessions: Iterable[S], gap_s: float) -> list[S]:
     """Join the sessions that no pause over `gap_s` keeps apart."""
     merged: list[S] = []
     for session in sorted(sessions, key=attrgetter("visitor", "visit", "consented", "began")):
-        if merged and merged[-1].lane == session.lane and session.began - merged[-1].ended <= gap_s:
+        if merged and session.began - merged[-1].ended <= gap_s and merged[-1].lane == session.lane:
             merged[-1] = merged[-1].joined(session)
         else:
             merged.append(session)
