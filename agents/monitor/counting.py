@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from core.delivery.accounts import Account
 from core.delivery.offers import Offer
 from core.delivery.rate_limit import RateLimit
@@ -17,7 +19,7 @@ from storage.ledger import Books
 OVERTAKING_S = 5  # how long before its impression a click may come
 
 
-class Beacon(NamedTuple):
+class Beacon(msgspec.Struct, frozen=True, gc=False):
     kind: Kind
     ticket: Ticket
     offer: Offer

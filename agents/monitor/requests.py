@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 from functools import lru_cache
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import maxminddb
 import msgspec
@@ -29,6 +29,11 @@ _PREFETCH_HEADERS = ("Sec-Purpose", "Purpose", "X-Purpose", "X-Moz")
 _PREFETCH = re.compile("prefetch|prerender|preview", re.IGNORECASE)
 
 
+def _lowered(values: Values) -> dict[str, tuple[str, ...]]:
+    listed = ((name, value if isinstance(value, list) else [value]) for name, value in values.items())
+    return {name.lower(): tuple(str(one).lower() for one in some if one is not None) for name, some in listed}
+
+
 class SlotRequest(msgspec.Struct, frozen=True):
     id: Id
     placement: Annotated[str, Meta(max_length=200)] | None = None
@@ -36,12 +41,7 @@ class SlotRequest(msgspec.Struct, frozen=True):
     values: Values = {}
 
     def slot(self, page_values: Values, position: int = 0) -> Slot:
-        values = {
-            name.lower(): tuple(
-                str(one).lower() for one in (value if isinstance(value, list) else [value]) if one is not None
-            )
-            for name, value in (page_values | self.values).items()
-        }
+        values = _lowered(page_values | self.values) if page_values or self.values else {}
         return Slot(
             placement=(self.placement or "").lower(),
             position=position,
@@ -77,7 +77,7 @@ class ForgetRequest(msgspec.Struct, frozen=True):
     visitor: Id
 
 
-class Sender(NamedTuple):
+class Sender(msgspec.Struct, frozen=True, gc=False):
     """Only weekly counts by device, language and country are stored of this."""
 
     address: str

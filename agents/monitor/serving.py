@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from agents.monitor.call import AdCall
 from agents.monitor.live_visitors import LiveVisitors
@@ -102,7 +103,7 @@ class AdServer:
         texts = request.title or "", request.search or "", request.referrer or ""
         context = self.contexts.read(snapshot.knowledge.pages, request.url, *texts)
         if request.language:
-            sender = sender._replace(language=request.language.lower())
+            sender = replace(sender, language=request.language.lower())
         call = AdCall(now, context, sender, live)
         page, followed = self._pages.open(request, call), call.followed
         if followed and not context.crawled:

@@ -1,6 +1,6 @@
 """Choosing among the eligible ads."""
 
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
@@ -12,15 +12,26 @@ _TIE_BREAK = 0.5  # millionths a click: it puts the better of two ads first, and
 _LEAD_IMPRESSIONS, _LEAD_SHARE = 5, 0.05  # how far one booking may run ahead of another
 
 
-class Prices(NamedTuple):
+class Prices:
     """What some ads earn, times their priority, in millionths."""
 
-    per_impression: Floats
-    per_click: Floats
+    def __init__(self, per_impression: Floats, per_click: Floats) -> None:
+        self.per_impression, self.per_click = per_impression, per_click
 
     def bids(self, click_rates: Floats) -> Floats:
-        bid: Floats = self.per_impression + (click_rates + 1e-12) * self.per_click
+        bid: Floats = (click_rates + 1e-12) * self.per_click
+        bid += self.per_impression
         return bid
+
+    def rough_bids(self, log_odds: Floats) -> Floats:
+        """Odds are near enough to rates. Single precision will do, unless a fixed price would drown them."""
+        per_click, any_fixed = self._rough
+        bids: Floats = np.exp(log_odds) * per_click
+        return bids + self.per_impression if any_fixed else bids
+
+    @cached_property
+    def _rough(self) -> tuple[Floats, bool]:
+        return self.per_click.astype(np.float32), bool(self.per_impression.any())
 
     def of(self, some: Ints | slice) -> "Prices":
         return Prices(self.per_impression[some], self.per_click[some])

@@ -1,7 +1,6 @@
 """Choosing under the `learned` policy: a shortlist, optimistic bids, and now and then a trial."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,13 +15,15 @@ FEW = 512  # ads; of more, only a shortlist is scored in full
 SHORTLIST = 64
 EVERY_AD = slice(None)
 BOLDNESS = 5  # standard deviations: an ad that would lose even if this much better is not worth a trial
-_MARGINS = np.array([[1.0], [BOLDNESS]])
+_MARGINS = np.array([[1.0], [BOLDNESS]], np.float32)
 
 
-class Pick(NamedTuple):
-    ad: int
-    propensity: float
-    trial: bool
+def _highest(values: Floats, count: int) -> Ints:
+    """The places of the highest values. Partitioning the values is three times as quick as their places."""
+    ordered = values.copy()
+    ordered.partition(-count)
+    places = (values >= ordered[-count]).nonzero()[0]
+    return places if len(places) == count else places[values[places].argpartition(-count)[-count:]]
 
 
 class Bidding:
@@ -57,37 +58,36 @@ class Bidding:
 
     def pick(
         self, placement: str, position: int, among: Mask, share: float, rng: np.random.Generator
-    ) -> Pick:
-        """`share` of the picks go to a trial, wherever some ad is worth one."""
+    ) -> tuple[int, float, bool]:
+        """An ad, its chance, and whether it is on trial: `share` are, wherever some ad is worth one."""
         while True:
             ads = self._shortlist(placement, position, among)
             odds, prices, doubt = self._odds(placement, position, ads), self._prices.of(ads), self._doubt[ads]
-            bids, boldest = prices.bids(click_rates(odds + _MARGINS * doubt))
-            first = bids.argmax()
+            bids = prices.bids(click_rates(odds + _MARGINS * doubt))  # as they are, and at their boldest
+            first = bids[0].argmax()
             best = ads.item(first)
             if (behind := auction.laggards(self._catalogue, self._allowances, best, among)) is None:
                 break
             among = behind
 
-        rivals = boldest > bids[first]
+        rivals = bids[1] > bids.item(0, first)
         rivals[first] = False
         if not np.count_nonzero(rivals):
-            return Pick(best, 1.0, False)
+            return best, 1.0, False
         if rng.random() >= share:
-            return Pick(best, 1 - share, False)
+            return best, 1 - share, False
         worth = rivals * doubt**4 * np.exp(odds / 2, dtype=float)  # the least known and the likeliest
         worth /= worth.sum()
         drawn = rng.choice(len(worth), p=worth)
-        return Pick(ads.item(drawn), share * float(worth[drawn]), True)
+        return ads.item(drawn), share * float(worth[drawn]), True
 
     def _shortlist(self, placement: str, position: int, among: Mask) -> Ints:
         if len(among) <= FEW or np.count_nonzero(among) <= SHORTLIST:
             return among.nonzero()[0]
         odds = self._each(lambda f: f.roughly() + f.base(placement, position), EVERY_AD)
-        bids = np.exp(odds) * self._prices.per_click  # odds are near enough to rates
-        bids += self._prices.per_impression
-        bids[~among] = -1
-        return bids.argpartition(-SHORTLIST)[-SHORTLIST:]
+        bids = self._prices.rough_bids(odds)
+        np.putmask(bids, ~among, -1)
+        return _highest(bids, SHORTLIST)
 
     def _odds(self, placement: str, position: int, ads: Ints) -> Floats:
         if len(self._doubt) <= FEW:  # scoring them all where they lie is quicker than gathering some

@@ -25,7 +25,8 @@ class Exposures:
 
     def times(self, now: float) -> dict[str, list[float]]:
         """When each campaign was shown. An open promise counts as now."""
-        self._promised = {serial: p for serial, p in self._promised.items() if p[1] > now}
+        if self._promised:
+            self._promised = {serial: p for serial, p in self._promised.items() if p[1] > now}
         if not self._promised:
             return self._shown
         times = defaultdict(list, self._shown)

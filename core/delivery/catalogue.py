@@ -1,5 +1,6 @@
 """One version of the rules, laid out as arrays over its campaigns and ads."""
 
+from math import inf
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -32,6 +33,7 @@ class Catalogue:
         self.limited = np.array([Limits.of(campaign, timezone).finite for campaign in campaigns], bool)
         self.priced = np.array([offer.price > 0 for offer in self.terms], bool)
         self.booked = np.array([bool(c.paced and c.end and c.goal.impressions) for c in campaigns], bool)
+        self.lowest_caps = [min(c.caps.per_session or inf, c.caps.per_day or inf) for c in campaigns]
         self.shares = np.array([campaign.share or 1.0 for campaign in campaigns])
 
         offers = ((campaign, ad, campaign.offer(ad)) for campaign in campaigns for ad in campaign.ads)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from core.arrays import Floats, Mask
@@ -47,8 +48,7 @@ class Snapshot:
         return bool(self.catalogue.contextual_only.any())
 
 
-@dataclass(frozen=True, kw_only=True)
-class Viewing:
+class Viewing(msgspec.Struct, frozen=True, kw_only=True):
     """A page view. With no `visitor` it is ranked by its page and its search alone."""
 
     at: float
@@ -61,7 +61,7 @@ class Viewing:
     placed: set[int]  # the ids of the ads that are already on the page
 
 
-class Choice(NamedTuple):
+class Choice(msgspec.Struct, frozen=True):
     ad: int  # a place in the catalogue
     click_rate: float
     signals: Mapping[str, float]  # what each added for this ad
@@ -92,8 +92,18 @@ class Decision:
         self.targeting = targeting or snapshot.catalogue.rules.targeting
         self.situation = self._situation(viewing.visitor)
         self._restricts = viewing.visitor is not None and snapshot.has_contextual_only
-        topic = viewing.page.topic
-        self.page_topic = None if topic is None else snapshot.knowledge.pages.space.topics[topic].id
+        knowledge, topic = snapshot.knowledge, viewing.page.topic
+        self.page_topic = None if topic is None else knowledge.pages.space.topics[topic].id
+        self._page_exclusions = snapshot.eligibility.of_page_view(
+            viewing.occasion, self.page_topic, viewing.page.terms, viewing.searched, viewing.at
+        )
+        forecasters = (
+            Forecaster(self.situation),
+            Forecaster(self._situation(None)) if self._restricts else None,
+        )
+        self._bidding = Bidding(
+            self.catalogue, allowances, self._prices(), knowledge.clicks.doubt, *forecasters
+        )
 
     def _situation(self, visitor: Visitor | None) -> Situation:
         viewing, settings = self._viewing, self._snapshot.settings
@@ -150,7 +160,8 @@ class Decision:
         ad = auction.winner(self.catalogue, self._allowances, bids, among)
         propensity = 1.0
         if self.targeting.policy == "rotation":
-            even = not any(np.ptp(price[among]) for price in self._prices())
+            prices = self._prices().of(among.nonzero()[0])
+            even = not np.ptp(prices.per_impression) and not np.ptp(prices.per_click)
             propensity = 1 / int(among.sum()) if even else math.nan
         signals = {name: added[ad] for name, added in scores.signals.items()}
         return Choice(
@@ -174,15 +185,6 @@ class Decision:
         facts = self.targeting.policy, version, propensity, _position(slot), pattern
         return evidence.encode(Evidence(*facts, forecast.features, forecast.subject))
 
-    @cached_property
-    def _bidding(self) -> Bidding:
-        forecasters = (
-            Forecaster(self.situation),
-            Forecaster(self._situation(None)) if self._restricts else None,
-        )
-        doubt = self._snapshot.knowledge.clicks.doubt
-        return Bidding(self.catalogue, self._allowances, self._prices(), doubt, *forecasters)
-
     def _prices(self) -> auction.Prices:
         return self._snapshot.price_list.current(self._allowances)
 
@@ -192,11 +194,13 @@ class Decision:
             yield rule, campaigns[self.catalogue.campaign_of]
         yield from self._ad_exclusions(slot)
 
-    def _campaign_exclusions(self, slot: Slot) -> Iterator[Exclusion]:
-        yield from self._page_exclusions
-        yield from self._snapshot.eligibility.of_slot(slot)
-        yield from self._allowances.exclusions(self._viewing.at)
-        yield from self._caps_reached()
+    def _campaign_exclusions(self, slot: Slot) -> list[Exclusion]:
+        return [
+            *self._page_exclusions,
+            *self._snapshot.eligibility.of_slot(slot),
+            *self._allowances.exclusions(self._viewing.at),
+            *self._caps_reached(),
+        ]
 
     def _ad_exclusions(self, slot: Slot) -> Iterator[tuple[str, Mask]]:
         if slot.sizes:
@@ -205,18 +209,12 @@ class Decision:
             columns = self._snapshot.knowledge.ads.columns
             yield "already_on_page", _marked([columns[id] for id in placed if id in columns], len(columns))
 
-    @cached_property
-    def _page_exclusions(self) -> list[Exclusion]:
-        view, rules = self._viewing, self._snapshot.eligibility
-        return list(
-            rules.of_page_view(view.occasion, self.page_topic, view.page.terms, view.searched, view.at)
-        )
-
     def _caps_reached(self) -> Iterator[Exclusion]:
         viewing, catalogue = self._viewing, self.catalogue
         reached: dict[str, list[int]] = {}
         for id, times in viewing.exposures.times(viewing.at).items():
-            if (place := catalogue.places.get(id)) is None:
+            place = catalogue.places.get(id)
+            if place is None or len(times) < catalogue.lowest_caps[place]:
                 continue
             caps, zone = catalogue.campaigns[place].caps, catalogue.schedules[place].zone
             if (cap := caps.per_session) and len(times) >= cap and times[-cap] >= viewing.session_began:

@@ -1,12 +1,13 @@
 """Targeting rules, compiled to masks over the campaigns."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import accumulate
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from core.arrays import Ints, Mask
 from core.audience.attributes import AGE, GENDER
@@ -20,9 +21,10 @@ from core.urls import Site
 
 Exclusion = tuple[str, Mask]  # a rule's key, and the campaigns that it rules out
 
+_REMEMBERED = 256  # sets of values, for each kind of rule
 
-@dataclass(frozen=True, kw_only=True)
-class Occasion:
+
+class Occasion(msgspec.Struct, frozen=True, kw_only=True):
     """What targeting rules may ask about a page view."""
 
     url: str = ""
@@ -33,12 +35,11 @@ class Occasion:
     prediction: Prediction = NO_PREDICTION
 
 
-@dataclass(frozen=True, kw_only=True)
-class Slot:
+class Slot(msgspec.Struct, frozen=True, kw_only=True):
     placement: str = ""
     position: int = 0  # its order in the page view
     sizes: frozenset[str] = frozenset()
-    values: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    values: Mapping[str, tuple[str, ...]] = {}
 
 
 class _Criterion:
@@ -58,10 +59,15 @@ class _Criterion:
             for value in read(campaign.target.exclude):
                 self._shunned[value].append(place)
         self.values = frozenset(self._wanted.keys() | self._shunned.keys())
-        self._cached = lru_cache(maxsize=256)(self._exclusions)
+        self._known: dict[frozenset[Hashable], list[Exclusion]] = {}
 
     def against(self, present: Iterable[Hashable]) -> list[Exclusion]:
-        return self._cached(self.values.intersection(present)) if self.values else []
+        named = self.values.intersection(present)
+        if named not in self._known:
+            if len(self._known) >= _REMEMBERED:
+                self._known.clear()
+            self._known[named] = self._exclusions(named)
+        return self._known[named]
 
     def _exclusions(self, present: frozenset[Hashable]) -> list[Exclusion]:
         unmatched, shunning = self._choosy.copy(), np.zeros_like(self._choosy)
@@ -108,8 +114,6 @@ def topics_meant(text: str, space: ConceptSpace, pinned: Mapping[str, str]) -> l
 
 class Eligibility:
     def __init__(self, catalogue: Catalogue, space: ConceptSpace) -> None:
-        self._catalogue = catalogue
-
         def criterion(key: str, spelling: Callable[[str], Hashable]) -> _Criterion:
             return _Criterion(key, catalogue, lambda criteria: map(spelling, getattr(criteria, key)))
 
@@ -152,41 +156,51 @@ class Eligibility:
             if terms := {keyword_id(stem) for stem in keywords(str(text), space.language)}:
                 self._phrases[min(terms)].append((text, terms))
 
-        self._sizes = np.array([listing.ad.size or "" for listing in catalogue.listings], str)
-        self.misfits = lru_cache(maxsize=64)(self._misfits)
-        self._by_minute = lru_cache(maxsize=2)(self._not_running)
+        self.misfits = lru_cache(maxsize=64)(
+            partial(_misfits, np.array([listing.ad.size or "" for listing in catalogue.listings], str))
+        )
+        self._by_minute = lru_cache(maxsize=2)(partial(_not_running, catalogue))
 
     def of_page_view(
         self, occasion: Occasion, topic: int | None, terms: Ints, searched: Iterable[str], now: float
-    ) -> Iterator[Exclusion]:
-        yield from self._by_minute(int(now // 60))
-        yield from self._sites.against(occasion.sites)
-        yield from self._devices.against([occasion.device])
-        yield from self._languages.against(accumulate(occasion.language[:40].split("-"), "{}-{}".format))
-        yield from self._countries.against([occasion.country])
-        yield from self._topics.against(self._topic_names.get(topic, []))
+    ) -> list[Exclusion]:
+        """A kind of rule that no campaign uses costs nothing."""
+        found = [*self._by_minute(int(now // 60))]
+        if self._sites.values:
+            found += self._sites.against(occasion.sites)
+        if self._devices.values:
+            found += self._devices.against([occasion.device])
+        if self._languages.values:
+            found += self._languages.against(accumulate(occasion.language[:40].split("-"), "{}-{}".format))
+        if self._countries.values:
+            found += self._countries.against([occasion.country])
+        if self._topics.values:
+            found += self._topics.against(self._topic_names.get(topic, []))
         for demographic in self._demographics:
-            yield demographic.against(occasion.prediction.chances)
+            found.append(demographic.against(occasion.prediction.chances))
         if self._urls.values:
-            yield from self._urls.against(self._patterns(occasion.url))
+            found += self._urls.against(self._patterns(occasion.url))
         if self._keywords.values:
             present = {*terms.tolist(), *map(keyword_id, searched)}
             phrases = (phrase for term in present for phrase in self._phrases.get(term, ()))
-            yield from self._keywords.against(text for text, needed in phrases if needed <= present)
+            found += self._keywords.against(text for text, needed in phrases if needed <= present)
+        return found
 
-    def of_slot(self, slot: Slot) -> Iterator[Exclusion]:
-        yield from self._placements.against([slot.placement])
+    def of_slot(self, slot: Slot) -> list[Exclusion]:
+        found = [*self._placements.against([slot.placement])] if self._placements.values else []
         for name, criterion in self._values.items():
-            yield from criterion.against(slot.values.get(name, ()))
+            found += criterion.against(slot.values.get(name, ()))
+        return found
 
-    def _misfits(self, sizes: frozenset[str]) -> Mask:
-        """A mask over the ads. An ad with no size fits any slot, and a slot with none takes any ad."""
-        return ~np.isin(self._sizes, ["", *sizes]) if sizes else np.zeros(len(self._sizes), bool)
 
-    def _not_running(self, minute: int) -> list[Exclusion]:
-        catalogue = self._catalogue
-        keys = [
-            "paused" if campaign.id in catalogue.rules.paused else schedule.rule_against(minute * 60)
-            for campaign, schedule in zip(catalogue.campaigns, catalogue.schedules, strict=True)
-        ]
-        return [(key, np.array([other == key for other in keys])) for key in dict.fromkeys(keys) if key]
+def _misfits(of_ads: NDArray[np.str_], sizes: frozenset[str]) -> Mask:
+    """A mask over the ads. An ad with no size fits any slot, and a slot with none takes any ad."""
+    return ~np.isin(of_ads, ["", *sizes]) if sizes else np.zeros(len(of_ads), bool)
+
+
+def _not_running(catalogue: Catalogue, minute: int) -> list[Exclusion]:
+    keys = [
+        "paused" if campaign.id in catalogue.rules.paused else schedule.rule_against(minute * 60)
+        for campaign, schedule in zip(catalogue.campaigns, catalogue.schedules, strict=True)
+    ]
+    return [(key, np.array([other == key for other in keys])) for key in dict.fromkeys(keys) if key]

@@ -1,6 +1,5 @@
 """Telling a reader why they see an ad."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from core.delivery.rules import Tier
@@ -28,16 +27,14 @@ _BY_SIGNAL = {signal: reason for reason, signals in _REASONS.items() for signal 
 
 
 def _main_reasons(signals: Mapping[str, float]) -> str:
-    added: defaultdict[str, float] = defaultdict(float)
+    added: dict[str, float] = {}
     for signal, amount in signals.items():
-        added[_BY_SIGNAL[signal]] += amount
-    least = _MINOR * max(added.values(), default=0)
-    main = [
-        reason
-        for reason in sorted(added, key=added.__getitem__, reverse=True)
-        if added[reason] > max(least, 0)
-    ]
-    return " ".join(main[:_MOST_REASONS]) or _BY_SIGNAL["chance"]
+        reason = _BY_SIGNAL[signal]
+        added[reason] = added.get(reason, 0.0) + amount
+    main = sorted(added, key=added.__getitem__, reverse=True)[:_MOST_REASONS]
+    while main and not added[main[-1]] > max(_MINOR * added[main[0]], 0):
+        main.pop()
+    return " ".join(main) or _BY_SIGNAL["chance"]
 
 
 def why(tier: Tier, signals: Mapping[str, float], demographics: Collection[str] = ()) -> str:

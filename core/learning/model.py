@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
+from scipy.special import expit
 
 from core.arrays import Floats, Ints
 from core.content.space import SUBJECT_DIMENSIONS
@@ -104,7 +105,7 @@ PRIOR = ClickModel(
 
 
 def click_rates(log_odds: Floats) -> Floats:
-    rates: Floats = 0.5 + 0.5 * np.tanh(log_odds / 2)
+    rates: Floats = expit(log_odds)
     return rates
 
 

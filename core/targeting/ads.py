@@ -26,7 +26,7 @@ class AdTable:
         for known, id in enumerate(response.ads.tolist()):
             if id in self.columns:
                 self.by_pattern[:, self.columns[id]] = response.clicked[:, known]
-        self.topic_signal = by_maximum(self.by_topic)
+        self.topic_signal = by_maximum(self.by_topic).astype(np.float32, copy=False)
         self.pattern_signal = by_maximum(self.by_pattern).astype(np.float32)
         self.subjects, self.topic_mix = space.subjects(vectors.latent), space.topic_mix(vectors.latent)
         self.topic_subjects = space.subjects(space.centroids)
@@ -59,9 +59,9 @@ class AdTable:
             known = self._by_page[page.id] = page, self.lexical(page.terms, page.weights).astype(np.float32)
         return known[1]
 
-    def spread(self, values: Mapping[int, float]) -> Floats:
+    def spread(self, values: Mapping[int, float], kind: type = float) -> Floats:
         """A vector over these ads, from values by ad id."""
-        vector = np.zeros(len(self))
+        vector: Floats = np.zeros(len(self.ids), kind)
         for id, value in values.items():
             if (column := self.columns.get(id)) is not None:
                 vector[column] = value

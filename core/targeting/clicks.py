@@ -1,6 +1,5 @@
 """The click model, arranged over the ads that are served."""
 
-from functools import cache
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -19,7 +18,7 @@ class ClickTable:
         self.version = model.version
         self.weights: dict[str, float] = dict(zip(FEATURES, model.weights.tolist(), strict=False))
         self.weights |= dict.fromkeys(_OF_EACH_AD, 1.0)
-        self.weights_of = cache(lambda names: np.array([self.weights[name] for name in names], np.float32))
+        self._weights_of: dict[tuple[str, ...], Floats] = {}
         self.base: float = float(model.weights[len(FEATURES)]) + model.calibration.shift
         vectors = looked_up(ids, model.ads, model.vectors)
         self.appeal = vectors[:, 0].copy()
@@ -42,6 +41,11 @@ class ClickTable:
         hoped = self.appeal + self.doubt
         self.by_topic: dict[int | None, Floats] = {None: hoped / 2}
         self.by_topic |= enumerate((typical + hoped) / 2)
+
+    def weights_of(self, names: tuple[str, ...]) -> Floats:
+        if names not in self._weights_of:
+            self._weights_of[names] = np.array([self.weights[name] for name in names], np.float32)
+        return self._weights_of[names]
 
 
 def _by_trait(ids: Ints, owners: Ints, traits: Ints, effects: Floats) -> dict[int, Floats]:

@@ -1,7 +1,8 @@
 """What a request says about its page: which one it is, what was searched for, and whether it is private."""
 
 from functools import lru_cache
-from typing import NamedTuple
+
+import msgspec
 
 from core.content.sensitive import is_sensitive_text
 from core.content.words import keywords
@@ -10,14 +11,14 @@ from core.globs import compile_globs
 from core.ids import page_id
 from core.settings import Settings
 from core.targeting.pages import Page, PageTable
-from core.urls import MAX_URL_LENGTH, Site, parse_url
+from core.urls import MAX_URL_LENGTH, host_name, parse_url
 
 _MAX_TEXT = 300  # characters read of a title or a search
 _MAX_SEARCH_TERMS = 16
 _MAX_RAW_URL = 4 * MAX_URL_LENGTH
 
 
-class Address(NamedTuple):
+class Address(msgspec.Struct, frozen=True, gc=False):
     page: int
     url: str  # canonical
     site: str  # empty when the page is on none of the sites
@@ -27,7 +28,7 @@ class Address(NamedTuple):
     sensitive: bool
 
 
-class PageContext(NamedTuple):
+class PageContext(msgspec.Struct, frozen=True, gc=False):
     address: Address
     page: Page
     crawled: bool
@@ -73,14 +74,14 @@ class ContextReader:
             return None
         found = self._scope.locate(url)
         canonical = found[1] if found else f"{url.origin()}{self._scope.local_part(url)}"
-        search = next((url.query[name] for name in self._search_parameters if url.query.get(name)), "")
+        asked = filter(None, map(url.query.get, self._search_parameters)) if url.raw_query_string else ()
         return Address(
             page=page_id(canonical),
             url=canonical,
             site=found[0].name if found else "",
-            host=Site.parse(str(url.origin())).name,
+            host=host_name(url),
             words=url.path.removesuffix(url.suffix)[:_MAX_TEXT].replace("_", " "),
-            search=search[:_MAX_TEXT],
+            search=next(iter(asked), "")[:_MAX_TEXT],
             sensitive=self._is_sensitive_url(canonical) or self._is_sensitive_url(text.partition("#")[0]),
         )
 
@@ -88,4 +89,4 @@ class ContextReader:
     def _read_unknown_page(pages: PageTable, id: int, text: str) -> Page:
         language = pages.space.language
         [page] = pages.embed([id], [dict.fromkeys(keywords(text, language), 1.0)])
-        return page._replace(sensitive=is_sensitive_text(text, language))
+        return msgspec.structs.replace(page, sensitive=is_sensitive_text(text, language))

@@ -2,8 +2,9 @@
 
 import math
 import struct
-from typing import NamedTuple
+from operator import itemgetter
 
+import msgspec
 import numpy as np
 
 from core.arrays import Floats, Ints
@@ -15,10 +16,12 @@ from core.targeting.situation import Situation
 _WORDS_FOR_MEANING = 3  # in a rough score, the weight that shared words take over from the latent cosines
 _UNRELATED = 0.25  # texts on different subjects often have a latent cosine of this much
 _LEAST_REASON = {name: _UNRELATED for name in PROBED if name != "ad_by_subject"}
+_NO_FEATURES = dict.fromkeys(FEATURES, 0.0)
+_in_order = itemgetter(*FEATURES)
 _pack = struct.Struct(f"<{1 + len(FEATURES)}e").pack
 
 
-class Forecast(NamedTuple):
+class Forecast(msgspec.Struct, frozen=True, gc=False):
     """For one ad in one slot."""
 
     click_rate: float
@@ -41,11 +44,12 @@ class Forecaster:
         self._rows = features.rows | {"ad": table.appeal}
         if of_pattern in table.by_trait:
             self._rows["ad_by_pattern"] = table.by_trait[of_pattern]
-        self._met = np.zeros(len(knowledge.ads), np.float32)  # what `features.counts` add
+        met: dict[int, float] = {}
         for name, counts in features.counts.items():
+            weight = table.weights[name]
             for ad, count in counts.items():
-                if (column := knowledge.ads.columns.get(ad)) is not None:
-                    self._met[column] += table.weights[name] * count
+                met[ad] = met.get(ad, 0.0) + weight * count
+        self._met = knowledge.ads.spread(met, np.float32)  # what `features.counts` add
 
     def base(self, placement: str, position: int) -> float:
         """The log-odds that all ads share in a slot."""
@@ -61,7 +65,8 @@ class Forecaster:
         table = self._table
         vectors = table.matrix[some] if isinstance(some, slice) else table.matrix.take(some, axis=0)
         odds: Floats = vectors.dot(table.weights_of(PROBED).dot(self._features.probes))
-        odds += table.weights_of(tuple(self._rows)).dot([row[some] for row in self._rows.values()])
+        rows = np.concatenate([row[some] for row in self._rows.values()]).reshape(len(self._rows), -1)
+        odds += table.weights_of(tuple(self._rows)).dot(rows)
         odds += self._met[some]
         return odds
 
@@ -72,9 +77,11 @@ class Forecaster:
         odds += self._met
         for topic in self._topics:
             odds += table.by_topic[topic]
-        for name in ("search", "search_long", "pattern_long", "ad_by_pattern"):
+        for name in ("search", "search_long", "pattern_long"):
             if name in rows:
                 odds += table.weights[name] * rows[name]
+        if "ad_by_pattern" in rows:
+            odds += rows["ad_by_pattern"]
         return odds
 
     def signals(self) -> dict[str, Floats]:
@@ -91,12 +98,13 @@ class Forecaster:
         for name, row in self._rows.items():
             values[name] = row.item(ad)
         for name, counts in features.counts.items():
-            values[name] = counts.get(id, 0.0)
-        odds, reasons = base, {}
+            if id in counts:
+                values[name] = counts[id]
+        odds, reasons, weights = base, {}, table.weights
         for name, value in values.items():
-            odds += (added := table.weights[name] * value)
+            odds += (added := weights[name] * value)
             if added > 0 and value > _LEAST_REASON.get(name, 0):
                 reasons[name] = added
         rate = 0.5 + 0.5 * math.tanh(odds / 2)
-        numbers = _pack(rate, *[values.get(name, 0.0) for name in FEATURES])
+        numbers = _pack(rate, *_in_order(_NO_FEATURES | values))
         return Forecast(rate, reasons, numbers, (features.subject * SUBJECT_SCALE).astype(np.int8).tobytes())

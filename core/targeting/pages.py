@@ -1,8 +1,8 @@
 """The site's pages in one concept space, as Agent M looks them up."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from scipy import sparse
 
@@ -11,7 +11,7 @@ from core.content.document import Bag
 from core.content.space import SUBJECT_DIMENSIONS, ConceptSpace, Vectors
 
 
-class Page(NamedTuple):
+class Page(msgspec.Struct, frozen=True, gc=False):
     id: int
     latent: Floats
     terms: Ints  # the ids of its heaviest keywords
@@ -89,8 +89,9 @@ def as_vectors(texts: Sequence[Page], space: ConceptSpace) -> Vectors:
     terms = np.concatenate([none.lexical.indices, *(text.terms for text in texts)])
     ends = np.cumsum([0, *(len(text.terms) for text in texts)])
     lexical = sparse.csr_array((weights, terms, ends), shape=(len(texts), none.lexical.shape[1]))
-    return Vectors(stacked([text.latent for text in texts], none.latent.shape[1]), lexical)
+    return Vectors(stacked([text.latent for text in texts], none.latent), lexical)
 
 
-def stacked(rows: Sequence[Floats], width: int) -> Floats:
-    return np.array(rows or np.zeros(0, np.float32)).reshape(len(rows), width)
+def stacked(rows: Sequence[Floats], like: Floats) -> Floats:
+    """`like` gives the width and the type, should there be no rows."""
+    return np.concatenate(rows or [like.ravel()[:0]]).reshape(len(rows), like.shape[-1])

@@ -1,8 +1,8 @@
 """One page view, and the signals that policies read from it. Each is a vector over the ads."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from core.arrays import Floats
@@ -14,7 +14,7 @@ from core.targeting.ads import AdTable
 from core.targeting.clicks import ClickTable
 from core.targeting.pages import Page, PageTable, stacked
 from core.targeting.settings import ModelSettings
-from core.targeting.visitor import NO_INTERESTS, Horizon, Interests, Visitor
+from core.targeting.visitor import Horizon, Interests, Visitor
 from core.usage.patterns import Patterns
 
 _GLANCE_S = 5  # added to each dwell, so that pages count alike where dwell is unknown or tiny
@@ -38,7 +38,7 @@ class Knowledge:
         object.__setattr__(self, "pattern_rows", rows)
 
 
-class Match(NamedTuple):
+class Match(msgspec.Struct, frozen=True, gc=False):
     """A visitor's place among the topics and patterns, over one horizon.
 
     The affinities are the paper's cosines times the visitor's own length, which is the same for all.
@@ -52,49 +52,60 @@ class Match(NamedTuple):
     reading: Floats  # the sum of the pages' subjects
 
 
+def _weighted_sums(weights: list[float], count: int, rows: Floats) -> Floats:
+    """`count` sums of the rows. The weights come row by row."""
+    sums: Floats = np.array(weights, rows.dtype).reshape(-1, count).T.dot(rows)
+    return sums
+
+
 class Situation:
     def __init__(self, knowledge: Knowledge, page: Page, visitor: Visitor) -> None:
         """The visitor has just viewed the page. Without consent, it is the only one that they have viewed."""
         self.knowledge = knowledge
         self.page = page
         self.visitor = visitor
-        if len(visitor.session.pages) == 1 and visitor.history == NO_INTERESTS:
-            self.short = self.long = self._matches("current")[0]
-        else:
-            self.short, self.long = self._matches("current", "long_run")
+        self.short, self.long = self._matches(visitor.interests("current"), visitor.interests("long_run"))
 
     def match(self, horizon: Horizon) -> Match:
         if horizon == "history":
-            return self._matches(horizon)[0]._replace(pattern_affinities=np.zeros(0), pattern=None)
+            past, _ = self._matches(self.visitor.history, self.visitor.history)
+            return msgspec.structs.replace(past, pattern_affinities=np.zeros(0), pattern=None)
         return self.short if horizon == "current" else self.long
 
-    def _matches(self, *horizons: Horizon) -> list[Match]:
-        """The last horizon must hold the others' pages. The cost follows their number alone."""
-        table, open_page = self.knowledge.pages, self.visitor.session.open_page
-        each = [self.visitor.interests(horizon) for horizon in horizons]
-        ids, dwell_s, row_of = each[-1].pages, each[-1].dwell_s, self.knowledge.pattern_rows
-        known = {id: page for id in ids if (page := self.page if id == open_page else table.get(id))}
-        rows = {id: row for id in ids if (row := row_of.get(table.resolve(id))) is not None}
-        stays = {id: (dwell_s.get(id, 0.0) + _GLANCE_S) ** 0.5 for id in known if id != open_page}
-        typical = sum(stays.values()) / len(stays) if stays else 1.0  # stands in for the open page's
+    def _matches(self, narrow: Interests, wide: Interests) -> tuple[Match, Match]:
+        """`wide` holds all of `narrow`'s pages. The cost follows their number alone."""
+        table, row_of, open_page = (
+            self.knowledge.pages,
+            self.knowledge.pattern_rows,
+            self.visitor.session.open_page,
+        )
+        near_attention, far_attention = paper.attention(narrow), paper.attention(wide)
+        profiles, rows, stays = [], [], []
+        by_content: list[float] = []  # for each page, two weights of its topics and two of its subject
+        by_visits: list[float] = []
+        for id, far in wide.pages.items():
+            near = narrow.pages.get(id, 0.0)
+            if (row := row_of.get(table.resolve(id))) is not None:
+                rows.append(row)
+                by_visits += near, far
+            if id != open_page and (page := table.get(id)):
+                profiles.append(page.profile)
+                stays.append(stay := (wide.dwell_s.get(id, 0.0) + _GLANCE_S) ** 0.5)
+                by_content += near_attention.get(id, 0.0), far_attention[id], near * stay, far * stay
+        if open_page in wide.pages:
+            stay = sum(stays) / len(stays) if stays else 1.0  # its own is not known yet
+            profiles.append(self.page.profile)
+            by_content += near_attention[open_page], far_attention[open_page]
+            by_content += narrow.pages[open_page] * stay, wide.pages[open_page] * stay
 
-        by_content, by_visits = [], []
-        for interests in each:
-            attention, weights = paper.attention(interests), interests.pages
-            by_content.append([attention.get(id, 0.0) for id in known])
-            by_content.append([weights.get(id, 0.0) * stays.get(id, typical) for id in known])
-            by_visits.append([weights.get(id, 0.0) for id in rows])
-        profiles = stacked([page.profile for page in known.values()], len(self.page.profile))
-        sums = np.array(by_content, profiles.dtype).dot(profiles)
-        affinities = self.knowledge.patterns.affinity.take(list(rows.values()), axis=0)
-        pattern_sums = np.array(by_visits, affinities.dtype).dot(affinities)
-
-        matches = []
-        for n, interests in enumerate(each):
-            topics, patterns = sums[2 * n, SUBJECT_DIMENSIONS:], pattern_sums[n]
-            places = paper.match(topics), paper.match(patterns)
-            matches.append(Match(interests, topics, patterns, *places, sums[2 * n + 1, :SUBJECT_DIMENSIONS]))
-        return matches
+        content = _weighted_sums(by_content, 4, stacked(profiles, self.page.profile))
+        patterns = _weighted_sums(by_visits, 2, self.knowledge.patterns.affinity.take(rows, axis=0))
+        topics, readings = content[:2, SUBJECT_DIMENSIONS:], content[2:, :SUBJECT_DIMENSIONS]
+        best_topics, best_patterns = paper.match(topics), paper.match(patterns)
+        return (
+            Match(narrow, topics[0], patterns[0], best_topics[0], best_patterns[0], readings[0]),
+            Match(wide, topics[1], patterns[1], best_topics[1], best_patterns[1], readings[1]),
+        )
 
     def page_semantic(self) -> Floats:
         return self.knowledge.ads.latent @ self.page.latent

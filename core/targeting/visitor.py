@@ -27,7 +27,7 @@ def _heaviest(vector: dict[K, float]) -> dict[K, float]:
 
 
 def _decayed(vector: Mapping[K, float], factor: float, renewed: Iterable[K]) -> dict[K, float]:
-    decayed = {key: weight * factor for key, weight in vector.items()}
+    decayed = {key: weight * factor for key, weight in vector.items()} if vector else {}
     for key in renewed:
         decayed[key] = 1.0
     return _heaviest(decayed)
