@@ -3,34 +3,45 @@
 from itertools import chain
 from typing import Any
 
-from agents.runtime.agent import Agent, Effect
+from agents.runtime.agent import Agent, Context, Effect
 from agents.runtime.messages import News
 from core.events import AdEvent
 from core.usage.sessions import ad_sessions_of
 from storage import ad_events, experiments, rollups, stale, tallies
 from storage.ad_sessions import STORE
 from storage.database import Connection
+from storage.schema import chunked
 
-EVENTS_AT_ONCE = 4000
+EVENTS_AT_ONCE = 8000
 TALLIES_AT_ONCE = 10
 VISITORS_AT_ONCE = 200
+COMPACT_EVERY = 50_000  # events; each adds up to two bytes to the sketches of reach that it touches
+SKETCHES_AT_ONCE = 500
 
 
 class AdSessions(Agent):
     name = "P1"
     job = "Turns ad events into sessions and report totals"
     wakes_on = (News.AD_EVENTS,)
-    poll_s = 2.0  # reports stay under 5 s behind even while the broker is down
-    rest_s = 2.0
+    poll_s = 3.0  # reports stay under 5 s behind even while the broker is down
+    rest_s = 3.0  # the cost of a batch is mostly in the totals that it touches, however often
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._uncompacted = 0
+        self._days: set[str] = set()  # that those events touched
 
     def work(self) -> bool:
-        events = self.consume(ad_events.LOG, self._add, EVENTS_AT_ONCE)
         with self.database.read() as connection:
             waiting = tallies.LOG.count_after(connection, 0)
-        if waiting and events < EVENTS_AT_ONCE:  # no more events are waiting to take them along
+        events = self.consume(ad_events.LOG, self._add, EVENTS_AT_ONCE)
+        if waiting and not events:  # which would have taken them along
             effect = self._add([])
             with self.database.write() as connection:
                 effect(connection)
+        self._uncompacted += events
+        if self._uncompacted >= COMPACT_EVERY:
+            self._compact()
         mended = self.consume(stale.AD_SESSIONS.log, self._mend, VISITORS_AT_ONCE)
         if events or mended:
             self.announce(News.AD_SESSIONS)
@@ -42,6 +53,7 @@ class AdSessions(Agent):
             revision = STORE.adding(connection, ad_sessions_of(events, gap_s), gap_s)
             tallied, through = tallies.LOG.read(connection, 0, TALLIES_AT_ONCE)
             sums = rollups.additions(connection, events, chain(*tallied), self.settings.billing.timezone)
+        self._days |= rollups.days_of(sums)
 
         def effect(connection: Connection) -> None:
             STORE.apply(connection, revision)
@@ -50,6 +62,14 @@ class AdSessions(Agent):
             experiments.add_events(connection, events, self.settings.billing)
 
         return effect
+
+    def _compact(self) -> None:
+        with self.database.read() as connection:
+            rows = rollups.compactions(connection, self._days)
+        for some in chunked(rows, SKETCHES_AT_ONCE):
+            with self.database.write() as connection:
+                rollups.compact(connection, some)
+        self._uncompacted, self._days = 0, set()
 
     def _mend(self, visitors: list[int]) -> Effect:
         who = set(visitors)

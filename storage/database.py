@@ -12,7 +12,6 @@ from sqlalchemy import Connection, Engine, create_engine
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.pool import QueuePool
 
-from core.delivery import reach
 from core.errors import Refusal
 
 __all__ = ["FILE", "Connection", "Database", "Unavailable"]
@@ -52,7 +51,6 @@ class Database:
             )
             for pragma in (*_PRAGMAS, *pragmas):
                 connection.execute(f"PRAGMA {pragma}")
-            connection.create_function("merge_reach", 2, reach.merge, deterministic=True)
             return connection
 
         return create_engine(

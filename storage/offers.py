@@ -1,12 +1,13 @@
 """Every offer that was ever served. Rows are added and never changed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import msgspec
 from sqlalchemy import BigInteger, Boolean, Column, Connection, Table, Text, select
 
 from core.delivery.offers import Offer
 from storage.schema import Id, chunked, metadata, upsert
+from storage.statements import Statement, is_among
 
 offers = Table(
     "offers",
@@ -22,6 +23,9 @@ offers = Table(
     Column("tracks_conversions", Boolean, nullable=False),
 )
 
+_c = offers.c
+_OWNERS = Statement(select(_c.id, _c.advertiser, _c.campaign, _c.name).where(is_among(_c.id)))
+
 
 def add(connection: Connection, new: Iterable[Offer]) -> None:
     if rows := [msgspec.to_builtins(offer) | {"id": offer.id, "ad": offer.ad} for offer in new]:
@@ -34,3 +38,8 @@ def by_id(connection: Connection, ids: Iterable[int] | None = None) -> dict[int,
     queries = [everything] if ids is None else (everything.where(offers.c.id.in_(c)) for c in chunked(ids))
     rows = (row for query in queries for row in connection.execute(query))
     return {row.id: msgspec.convert(row, Offer, from_attributes=True) for row in rows}
+
+
+def owners(connection: Connection, ids: Iterable[int]) -> dict[int, Sequence[str]]:
+    """Each offer's advertiser, campaign and ad."""
+    return {row[0]: row[1:] for row in _OWNERS.among(connection, ids)}

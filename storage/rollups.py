@@ -5,16 +5,15 @@ every combination would be nearly as large as the events.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from functools import lru_cache
-from operator import itemgetter
-from typing import Any
+from itertools import chain, repeat
+from typing import Any, NamedTuple, TypeVar
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from scipy import sparse
-from sqlalchemy import BigInteger, Column, Connection, LargeBinary, Table, Text, func, select
+from sqlalchemy import BigInteger, Column, Connection, LargeBinary, Table, Text, cast, func, select
 
 from core.arrays import Ints
 from core.delivery import reach
@@ -22,7 +21,9 @@ from core.delivery.tallies import MEASURES, QUARTER_HOUR_S, Cell, cell_of, measu
 from core.events import AdEvent, Kind
 from storage import offers
 from storage.schema import metadata
-from storage.statements import Statement, inserting
+from storage.statements import Statement, inserting, replacing
+
+T = TypeVar("T", bound=Hashable)
 
 DIMENSIONS = ("ad", "site", "placement", "topic", "pattern", "hour")
 
@@ -43,9 +44,11 @@ _ADD = Statement(
     _insert.on_conflict_do_update(
         _KEY,
         set_={measure: rollups.c[measure] + _insert.excluded[measure] for measure in MEASURES}
-        | {"reach": func.merge_reach(rollups.c.reach, _insert.excluded.reach)},
+        | {"reach": cast(rollups.c.reach.concat(_insert.excluded.reach), LargeBinary)},
     )
 )
+_SET_REACH = replacing(rollups, "reach")
+_NO_OWNER = ("", "", "")
 _COLUMNS = {measure: column for column, measure in enumerate(MEASURES)}
 
 
@@ -55,6 +58,47 @@ def _day_and_hour(quarter: int, timezone: str) -> tuple[str, str]:
     return moment.date().isoformat(), moment.isoformat(timespec="minutes")
 
 
+def _numbered(values: Iterable[T]) -> tuple[list[T], Ints]:
+    """The distinct values, and the place of each value among them."""
+    listed = list(values)
+    places = {value: place for place, value in enumerate(dict.fromkeys(listed))}
+    return list(places), np.fromiter(map(places.__getitem__, listed), np.int64, len(listed))
+
+
+class _Batch(NamedTuple):
+    """Events and tallies, as amounts of a measure in a cell and as visitors who were seen in one."""
+
+    cells: list[Cell]
+    counted_in: Ints
+    measures: Ints
+    amounts: Ints
+    seen_in: Ints
+    visitors: Ints
+
+    @classmethod
+    def of(cls, events: Sequence[AdEvent], tallied: Sequence[tuple[Cell, Mapping[str, int]]]) -> "_Batch":
+        cells, places = _numbered(chain(map(cell_of, events), (cell for cell, _ in tallied)))
+        counts = [*map(measures_of, events), *(each for _, each in tallied)]
+        impression = Kind.IMPRESSION
+        visitors = np.array([(e.visitor or 0) if e.kind is impression else 0 for e in events], np.int64)
+        seen = np.flatnonzero(visitors)
+        return cls(
+            cells,
+            places.repeat(list(map(len, counts))),
+            np.array([_COLUMNS[measure] for each in counts for measure in each], np.int64),
+            np.array([amount for each in counts for amount in each.values()], np.int64),
+            places[seen],
+            visitors[seen],
+        )
+
+    def summed(self, groups: Ints, count: int) -> Iterator[Sequence[Any]]:
+        """A column for each measure and one of sketches, given the group of each cell."""
+        sums = np.zeros(len(MEASURES) * count, np.int64)
+        np.add.at(sums, self.measures * count + groups[self.counted_in], self.amounts)
+        yield from sums.reshape(-1, count).tolist()
+        yield reach.sketches(self.visitors, groups[self.seen_in], count)
+
+
 def additions(
     connection: Connection,
     events: Sequence[AdEvent],
@@ -62,59 +106,53 @@ def additions(
     timezone: str,
 ) -> list[tuple[Any, ...]]:
     """The rows for `add`. This is the slow part, and needs no write lock."""
-    live = [event for event in events if not event.imported]
-    items = [*((cell_of(event), measures_of(event)) for event in live), *tallied]
-    sketches = [reach.sketch_of(e.visitor) if e.visitor and e.kind is Kind.IMPRESSION else b"" for e in live]
-    amounts = np.zeros((len(items), len(MEASURES)), np.int64)
-    for row, (_, measures) in zip(amounts, items, strict=True):
-        for measure, amount in measures.items():
-            if amount:
-                row[_COLUMNS[measure]] = amount
-
-    known = offers.by_id(connection, {cell.offer for cell, _ in items if cell.offer})
-    owners = {id: (offer.advertiser, offer.campaign, offer.name) for id, offer in known.items()}
-    facts = [  # the day, advertiser and campaign, and then each of DIMENSIONS
-        (day, *owners.get(offer or 0, ("", "", "")), site, placement, topic, pattern, hour)
-        for (quarter, offer, site, placement, topic, pattern), _ in items
-        for day, hour in [_day_and_hour(quarter, timezone)]
-    ]
-    rows = []
-    for place, dimension in enumerate(DIMENSIONS, 3):
-        for (day, advertiser, campaign, value), *sums in _grouped(facts, (0, 1, 2, place), amounts, sketches):
-            if campaign:
-                rows.append(("yes", dimension, day, advertiser, campaign, _text(value), *sums[0], sums[1]))
-        for (day, value), *sums in (
-            _grouped(facts, (0, place), amounts, sketches) if dimension != "ad" else ()
-        ):
-            rows.append(("no", dimension, day, "", "", _text(value), *sums[0], sums[1]))
-    return rows
-
-
-def _text(value: object) -> str:
-    return "" if value is None else str(value)
-
-
-def _grouped(
-    facts: Sequence[tuple[Any, ...]], by: Sequence[int], amounts: Ints, sketches: Sequence[bytes]
-) -> Iterator[tuple[Any, Any, bytes]]:
-    numbers: dict[object, int] = {}
-    groups = [numbers.setdefault(key, len(numbers)) for key in map(itemgetter(*by), facts)]
-    members = sparse.csc_array(
-        (np.ones(len(groups), np.int64), groups, np.arange(len(groups) + 1)), (len(numbers), len(groups))
-    )
-    seen = [b""] * len(numbers)
-    for group, sketch in zip(groups, sketches, strict=False):  # the events come first
-        seen[group] += sketch
-    return zip(
-        numbers,
-        np.asarray(members @ amounts).tolist(),
-        (reach.merge(each, b"") for each in seen),
-        strict=True,
-    )
+    batch = _Batch.of([event for event in events if not event.imported], list(tallied))
+    if not batch.cells:
+        return []
+    quarters, offered, *others = zip(*batch.cells, strict=True)
+    days, hours = zip(*map(_day_and_hour, quarters, repeat(timezone)), strict=True)
+    known = offers.owners(connection, set(offered) - {None})
+    advertisers, campaigns, ads = zip(*map(known.get, offered, repeat(_NO_OWNER)), strict=True)
+    scopes = {
+        "yes": _numbered(zip(days, advertisers, campaigns, strict=True)),
+        "no": _numbered(zip(days, repeat(""), repeat(""))),
+    }
+    rows: list[tuple[Any, ...]] = []
+    for dimension, column in zip(DIMENSIONS, (ads, *others, hours), strict=True):
+        values, value_of = _numbered(column)
+        texts = ["" if value is None else str(value) for value in values]
+        for scope in ("yes",) if dimension == "ad" else scopes:
+            owners, owner_of = scopes[scope]
+            keys, groups = np.unique(owner_of * len(values) + value_of, return_inverse=True)
+            owner, value = (each.tolist() for each in np.divmod(keys, len(values)))
+            named = *zip(*map(owners.__getitem__, owner), strict=True), map(texts.__getitem__, value)
+            rows += zip(repeat(scope), repeat(dimension), *named, *batch.summed(groups, len(keys)))
+    return [row for row in rows if row[0] == "no" or row[_KEY.index("campaign")]]
 
 
 def add(connection: Connection, rows: list[tuple[Any, ...]]) -> None:
     _ADD.many(connection, rows)
+
+
+def days_of(rows: Iterable[tuple[Any, ...]]) -> set[str]:
+    place = _KEY.index("day")
+    return {row[place] for row in rows}
+
+
+def compactions(connection: Connection, days: Iterable[str]) -> list[tuple[Any, ...]]:
+    """The rows for `compact`: those of the days whose sketches have grown long. Add nothing in between."""
+    c = rollups.c
+    query = select(rollups).where(
+        c.per_campaign.in_(("yes", "no")),
+        c.dimension.in_(DIMENSIONS),
+        c.day.in_(days),
+        func.length(c.reach) > reach.COMPACT_PAST,
+    )
+    return [(*row[:-1], reach.compacted(row[-1])) for row in connection.execute(query)]
+
+
+def compact(connection: Connection, rows: list[tuple[Any, ...]]) -> None:
+    _SET_REACH.many(connection, rows)
 
 
 def totals(

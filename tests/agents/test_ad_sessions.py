@@ -1,5 +1,10 @@
+import numpy as np
+import pytest
+from sqlalchemy import func, select
+
 from agents.ad_sessions import AdSessions
 from agents.runtime.messages import News
+from core.delivery import reach
 from storage import ad_sessions, logs, rollups
 from tests.support import unstarted
 from tests.support.usage import click, forget, read, shown, store
@@ -47,3 +52,17 @@ def test_a_visitor_forgotten_midway_gets_no_session_and_still_counts(database, m
     assert read(database, AdSessions.describe) == {"sessions": 1}
     assert totals(database) == (2, 0)
     assert read(database, logs.skipped, "P1") == []
+
+
+def test_reach_outlasts_the_compacting_of_its_sketches(database, monkeypatch):
+    monkeypatch.setattr("agents.ad_sessions.COMPACT_EVERY", 2500)
+    p1, people = unstarted(AdSessions, database), np.random.default_rng(1).integers(2**63, size=3000).tolist()
+    for some in (people[:1300], people[1000:2600], people[2500:]):
+        store(database, [shown(visitor, 40, 0, consented=True) for visitor in some])
+        p1.catch_up()
+    (row,) = read(database, rollups.totals, []).values()
+    assert row["impressions"] == 3400
+    assert row["reach"] == reach.estimate(reach.sketches(np.array(people), np.zeros(3000, int), 1))
+    assert row["reach"] == pytest.approx(3000, rel=0.05)
+    with database.read() as connection:
+        assert connection.scalar(select(func.max(func.length(rollups.rollups.c.reach)))) < 3100

@@ -1,5 +1,4 @@
-import random
-
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -26,9 +25,7 @@ def test_a_token_serves_one_purpose_and_outlives_a_change_of_key():
 
 @pytest.mark.parametrize("people", [0, 1, 300, 12_000, 200_000])
 def test_reach_is_estimated_within_five_percent_however_sketches_overlap(people):
-    rng = random.Random(1)
-    sketches = [reach.sketch_of(rng.getrandbits(63)) for _ in range(people)]
-    overlapping = (
-        reach.merge(b"", b"".join(some)) for some in (sketches[: people * 2 // 3], sketches[people // 3 :])
-    )
+    visitors = np.random.default_rng(1).integers(2**63, size=people)
+    thirds = reach.sketches(visitors, np.arange(people) % 3, 3)
+    overlapping = reach.compacted(thirds[0]) + thirds[1], thirds[1] + thirds[2]
     assert reach.estimate(overlapping) == pytest.approx(people, rel=0.05)
