@@ -1,20 +1,23 @@
 """Agent D1."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import count
 from typing import Any
 
 import msgspec
 
 from agents.runtime.agent import Context, Effect
+from agents.runtime.memory import release_freed_memory
 from agents.runtime.messages import News
 from agents.usage_miner import UsageMiner
 from core.content.space import ContentModel
 from core.events import AdEvent, Kind
 from core.learning.examples import placed
 from core.learning.model import PRIOR
-from core.learning.trainer import WINDOW, Settled, Trainer
+from core.learning.trainer import Settled, Trainer
+from core.usage.growth import enough_clicking
 from core.usage.pairing import with_pages_read
 from core.usage.patterns import Patterns
 from core.usage.response import measure_response
@@ -26,7 +29,7 @@ from storage.concepts import CONTENT
 from storage.database import Connection
 from storage.patterns import CLUSTERING, RESPONSE, last_run
 
-VISITORS_AT_ONCE = 2000
+MAX_SESSIONS = 1_000_000  # the newest
 EVENTS_AT_ONCE = 10_000
 REST_S, PATIENCE_S = 10, 600  # the least time between trainings, and the most while there is news
 REST_RATIO = 30  # to the CPU time of the last training, so that heavy traffic doesn't keep a core busy
@@ -37,6 +40,7 @@ class AdPatterns(UsageMiner):
     job = "Measures how each visiting pattern responds to ads, and trains the click model"
     wakes_on = (News.AD_SESSIONS, News.PATTERNS)
     store = ad_sessions.STORE
+    patience_s = 180.0  # longer than D2's, whose new patterns bring a run anyway
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -89,8 +93,10 @@ class AdPatterns(UsageMiner):
             rows = log.rows(connection, trainer.read_through, EVENTS_AT_ONCE)
             cursor = log.position(connection, self.name)
         if rows:
-            trainer.add(self._placed({row.id: log.decode(row) for row in rows}), now)
-            trainer.settle(now, now - self.settings.model.click_wait_s, slack=WINDOW)
+            trainer.add(self._placed({row[0]: log.decode(row) for row in rows}), now)
+            if trainer.is_overfull(ripe_before := now - self.settings.model.click_wait_s):
+                trainer.settle(now, ripe_before)
+                release_freed_memory()
         if trainer.read_through > cursor:
             with self.database.write() as connection:
                 log.advance(connection, self.name, trainer.read_through)
@@ -125,6 +131,7 @@ class AdPatterns(UsageMiner):
         trainer.train(self._trained_at, ripe_before, again=self._reread)
         self._rest_s = max(REST_S, REST_RATIO * (time.thread_time() - began))
         self._reread = False
+        release_freed_memory()
         with self.database.read() as connection:
             last = clicks.last_training(connection)
         if trainer.settled.position > last.settled:
@@ -149,15 +156,17 @@ class AdPatterns(UsageMiner):
         clustering = CLUSTERING.load(self.database)
         return clustering.value.patterns if clustering else Patterns.empty()
 
-    def mine(self, note_run: Effect) -> None:
-        patterns = self._patterns()
+    def mine(self, note_run: Callable[[int], Effect]) -> None:
+        patterns, counter = self._patterns(), count()
         with self.database.read() as connection:
-            response = measure_response(patterns, self._sessions(connection), documents.aliases(connection))
-        RESPONSE.publish(self.database, response, note_run)
+            newest = enough_clicking(self._sessions(connection))
+            counted = (session for session, _ in zip(newest, counter, strict=False))
+            response = measure_response(patterns, counted, documents.aliases(connection))
+        RESPONSE.publish(self.database, response, note_run(next(counter)))
         self.announce(News.RESPONSE)
 
     def _sessions(self, connection: Connection) -> Iterator[AdSession]:
-        for who in ad_sessions.visitors_in_batches(connection, VISITORS_AT_ONCE):
+        for who in ad_sessions.newest_visitors(connection, MAX_SESSIONS):
             yield from with_pages_read(
                 ad_sessions.STORE.of_visitors(connection, who).values(),
                 sessions.STORE.of_visitors(connection, who).values(),

@@ -1,5 +1,6 @@
 """Agent D2."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -10,6 +11,7 @@ from agents.runtime.messages import News
 from agents.usage_miner import UsageMiner
 from core.settings import Settings
 from core.usage.clustering import Clustering, find_patterns
+from core.usage.growth import enough_reading
 from core.usage.patterns import visited_matrix
 from storage import documents, pages, sessions
 from storage.database import Connection, Database
@@ -23,15 +25,16 @@ class PagePatterns(UsageMiner):
     job = "Clusters sessions into visiting patterns"
     wakes_on = (News.SESSIONS,)
     store = sessions.STORE
+    patience_s = 120.0
 
     def other_inputs(self, connection: Connection) -> object:
         return self.settings.usage.max_patterns, sorted(documents.aliases(connection).items())
 
-    def mine(self, note_run: Effect) -> None:
+    def mine(self, note_run: Callable[[int], Effect]) -> None:
         with self.database.read() as connection:
             aliases = documents.aliases(connection)
-            read = (session.pages for session in sessions.STORE.newest(connection, MAX_SESSIONS))
-            visited, page_ids = visited_matrix(read, aliases)
+            newest = enough_reading(sessions.STORE.newest(connection, MAX_SESSIONS))
+            visited, page_ids = visited_matrix((session.pages for session in newest), aliases)
         previous = CLUSTERING.load(self.database)
         clustering = find_patterns(
             visited,
@@ -40,7 +43,7 @@ class PagePatterns(UsageMiner):
             previous.value if previous else Clustering.empty(),
             np.random.default_rng(0),
         )
-        CLUSTERING.publish(self.database, clustering, note_run)
+        CLUSTERING.publish(self.database, clustering, note_run(visited.shape[0]))
         self.announce(News.PATTERNS)
 
     @classmethod

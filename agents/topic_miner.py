@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from agents.runtime.agent import Agent, Stopping
+from agents.runtime.memory import release_freed_memory
 from agents.runtime.messages import News
 from core.arrays import Floats
 from core.content.document import Document, page_bag
@@ -43,6 +44,7 @@ class TopicMiner(Agent):
             changes = documents.site_changes(connection, last.position)
         if changes.are_due(last.pages, time.time(), patience_s) or last.settings not in ("", settings):
             self._cluster(settings)
+            release_freed_memory()
 
     def _cluster(self, settings: str) -> None:
         with self.database.read() as connection:

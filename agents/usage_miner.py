@@ -1,11 +1,13 @@
-"""What Agents D1 and D2 share: each remakes a model from all sessions, by volume and on a schedule."""
+"""What Agents D1 and D2 share: each remakes a model from the newest sessions, by volume and on a schedule."""
 
 import time
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from agents.runtime.agent import Agent, Context, Effect
+from agents.runtime.memory import release_freed_memory
 from core.ids import stable_id
-from core.usage.growth import Growth
+from core.usage.growth import Growth, rested_at
 from storage.database import Connection
 from storage.patterns import Run, last_run, save_run
 from storage.session_store import SessionStore
@@ -13,6 +15,7 @@ from storage.session_store import SessionStore
 
 class UsageMiner(Agent):
     store: ClassVar[SessionStore[Any, Any]]  # whose growth makes a run due
+    patience_s: ClassVar[float]  # the longest between runs under a flow that never goes quiet
     rest_s = 1.0
     niceness = 10
 
@@ -21,6 +24,7 @@ class UsageMiner(Agent):
         self._added = 0
         self._added_at = time.monotonic()
         self._checked_at = 0.0
+        self._rested_at = float("-inf")
 
     # What a subclass provides.
 
@@ -33,8 +37,8 @@ class UsageMiner(Agent):
         """Whatever else the model depends on, as a value with a stable `repr`."""
         raise NotImplementedError
 
-    def mine(self, note_run: Effect) -> None:
-        """Make the model, and publish it in one transaction with `note_run`."""
+    def mine(self, note_run: Callable[[int], Effect]) -> None:
+        """Make the model, and publish it in one transaction with `note_run` of the sessions that it read."""
         raise NotImplementedError
 
     # When to run.
@@ -55,12 +59,16 @@ class UsageMiner(Agent):
         with self.database.read() as connection:
             last = last_run(connection, self.name)
             growth = self._growth(connection, last)
+        now = time.monotonic()
         if growth.added != self._added:
-            self._added, self._added_at = growth.added, time.monotonic()
+            self._added, self._added_at = growth.added, now
         waited_s = time.time() - max(last.at, self._checked_at)
         scheduled = last.at > 0 and waited_s >= self.settings.usage.refresh_s
-        if scheduled or growth.due(time.monotonic() - self._added_at):
+        due = scheduled or growth.due(now - self._added_at, waited_s, self.patience_s)
+        if due and now >= self._rested_at:
+            began = time.thread_time()
             self.refresh()
+            self._rested_at = rested_at(self._rested_at, now, time.thread_time() - began)
         return False
 
     def catch_up(self) -> None:
@@ -68,10 +76,18 @@ class UsageMiner(Agent):
 
     def refresh(self) -> None:
         # What arrives between this look and the miner's own is mined now and again next time: never missed.
+        at = time.time()
         with self.database.read() as connection:
             last = last_run(connection, self.name)
-            state = self.store.log.end(connection), self.store.count(connection), self.generation(connection)
-            run = Run(time.time(), *state, stable_id(repr((state, self.other_inputs(connection)))))
-        if run.fingerprint != last.fingerprint:
-            self.mine(lambda connection: save_run(connection, self.name, run))
-        self._checked_at = run.at
+            position, generation = self.store.log.end(connection), self.generation(connection)
+            inputs = position, self.store.count(connection), generation, self.other_inputs(connection)
+        fingerprint = stable_id(repr(inputs))
+
+        def note_run(sessions: int) -> Effect:
+            run = Run(at, position, sessions, generation, fingerprint)
+            return lambda connection: save_run(connection, self.name, run)
+
+        if fingerprint != last.fingerprint:
+            self.mine(note_run)
+            release_freed_memory()
+        self._checked_at = at

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from core.usage.sessions import AdSession
 from storage import ad_events
@@ -16,7 +16,9 @@ def of_visitor(connection: Connection, visitor: int) -> list[AdSession]:
     return sorted(STORE.of_visitors(connection, [visitor]).values(), key=lambda session: session.began)
 
 
-def visitors_in_batches(connection: Connection, size: int) -> Iterator[list[int]]:
-    """Everyone who has an ad session."""
-    query = select(STORE.table.c.visitor).distinct().execution_options(yield_per=size)
-    return map(list, connection.scalars(query).partitions())
+def newest_visitors(connection: Connection, limit: int) -> Iterator[set[int]]:
+    """Batches of those who have one of the `limit` newest sessions. Each visitor comes once."""
+    seen: set[int] = set()
+    for some in STORE.newest_values(connection, STORE.table.c.visitor, limit):
+        yield set(some) - seen
+        seen.update(some)

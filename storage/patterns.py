@@ -26,7 +26,7 @@ usage_runs = Table(
 class Run(msgspec.Struct, frozen=True):
     at: float = 0.0
     position: int = 0  # in the log of sessions
-    sessions: int = 0
+    sessions: int = 0  # that it read
     generation: int = 0  # of the model that the run built on
     fingerprint: int = 0  # of all its inputs
 

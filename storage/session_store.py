@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from msgspec.json import encode
 from sqlalchemy import (
@@ -67,9 +67,16 @@ class SessionStore(Generic[S, E]):
 
     def newest(self, connection: Connection, limit: int) -> Iterator[S]:
         """The sessions that were stored or changed last, streamed."""
-        query = select(self.table.c.record).order_by(self.table.c.id.desc()).limit(limit)
-        for record in connection.scalars(query.execution_options(yield_per=5000)):
-            yield unpack(record, self._kind)
+        for records in self.newest_values(connection, self.table.c.record, limit):
+            yield from (unpack(record, self._kind) for record in records)
+
+    def newest_values(self, connection: Connection, column: Column[Any], limit: int) -> Iterator[list[Any]]:
+        """One column of those. Each batch has its own query, so a reader that stops leaves none open."""
+        key, last = self.table.c.id, self.log.end(connection)
+        query = select(key, column).order_by(key.desc())
+        while rows := connection.execute(query.where(key <= last).limit(min(limit, 2000))).all():
+            yield [value for _, value in rows]
+            last, limit = rows[-1].id - 1, limit - len(rows)
 
     def of_visitors(
         self, connection: Connection, who: Collection[int], *conditions: ColumnElement[bool]

@@ -1,8 +1,10 @@
 """Impressions as arrays to learn from."""
 
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from functools import lru_cache
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,7 +15,7 @@ from core.events import AdEvent
 from core.ids import stable_id
 from core.learning import evidence
 from core.learning.evidence import SUBJECT_SCALE, Evidence
-from core.learning.model import FEATURES, NO_TRAIT, looked_up, trait
+from core.learning.model import FEATURES, looked_up, trait
 from core.usage.patterns import NO_PATTERN, Patterns, classify, visited_matrix
 
 _NO_FEATURES = bytes(2 * (1 + len(FEATURES)))
@@ -25,6 +27,13 @@ def serial_of(event: AdEvent) -> int:
     if event.serial is not None:
         return event.serial
     return stable_id(f"{event.visitor} {event.visit} {event.page} {event.ad}")
+
+
+@lru_cache(maxsize=16_384)
+def _traits(pattern: int | None, topic: int | None, placement: str | None, position: int) -> bytes:
+    """A row of `Examples.traits`. An imported log tells of no placement, and so of no position."""
+    where = trait("placement", placement), trait("position", None if placement is None else position)
+    return array("q", (trait("pattern", pattern), trait("topic", topic), *where)).tobytes()
 
 
 @dataclass(frozen=True)
@@ -45,35 +54,31 @@ class Examples:
     @classmethod
     def of(cls, impressions: Iterable[tuple[int, AdEvent]], now: float) -> "Examples":
         """From events with their positions. A forgotten visitor's have no evidence, and teach nothing."""
-        rows = [
-            (position, event, evidence.decode(event.evidence))
-            for position, event in impressions
-            if event.evidence
-        ]
-        rows = [row for row in rows if len(row[2].features) == len(_NO_FEATURES)]  # not another release's
-        numbers = np.frombuffer(b"".join(seen.features for *_, seen in rows), "<f2")
+        positions, events, evidences = [], [], []
+        for position, event in impressions:
+            seen = evidence.decode(event.evidence) if event.evidence else None
+            if seen and len(seen.features) == len(_NO_FEATURES):  # not another release's
+                positions.append(position)
+                events.append(event)
+                evidences.append(seen)
+        numbers = np.frombuffer(b"".join([seen.features for seen in evidences]), "<f2")
         numbers = numbers.reshape(-1, 1 + len(FEATURES))
-        subjects = np.frombuffer(b"".join(seen.subject for *_, seen in rows), np.int8)
+        subjects = np.frombuffer(b"".join([seen.subject for seen in evidences]), np.int8)
         traits = [
-            (
-                trait("pattern", seen.pattern),
-                trait("topic", event.topic),
-                NO_TRAIT if event.imported else trait("placement", event.placement),
-                NO_TRAIT if event.imported else trait("position", seen.position),
-            )
-            for _, event, seen in rows
+            _traits(seen.pattern, event.topic, None if event.imported else event.placement, seen.position)
+            for event, seen in zip(events, evidences, strict=True)
         ]
         return cls(
-            positions=np.array([position for position, *_ in rows], np.int64),
-            at=np.minimum([event.at for _, event, _ in rows], now),
-            serials=np.array([serial_of(event) for _, event, _ in rows], np.int64),
-            ads=np.array([event.ad for _, event, _ in rows], np.int64),
-            imported=np.array([event.imported for _, event, _ in rows], bool),
+            positions=np.array(positions, np.int64),
+            at=np.minimum([event.at for event in events], now),
+            serials=np.array([serial_of(event) for event in events], np.int64),
+            ads=np.array([event.ad for event in events], np.int64),
+            imported=np.array([event.imported for event in events], bool),
             predicted=numbers[:, 0],
             features=numbers[:, 1:],
             subjects=subjects.reshape(-1, SUBJECT_DIMENSIONS),
-            traits=np.array(traits, np.int64).reshape(-1, 4),
-            clicked=np.zeros(len(rows), bool),
+            traits=np.frombuffer(b"".join(traits), np.int64).reshape(-1, 4),
+            clicked=np.zeros(len(events), bool),
         )
 
     @classmethod

@@ -66,12 +66,15 @@ class _Design:
         self.traits = traits.ravel()[firsts]
 
         self.split = len(self.ads) * _WIDTH
-        columns = ad_of[:, None] * _WIDTH + np.arange(_WIDTH), self.split + key_of.reshape(traits.shape)
-        values = np.ones((count, 1)), examples.subjects / np.float32(SUBJECT_SCALE), traits != NO_TRAIT
-        starts = np.arange(count + 1, dtype=np.int32) * (_WIDTH + traits.shape[1])
+        size = count, _WIDTH + traits.shape[1]
+        columns, values = np.empty(size, np.int32), np.ones(size, np.float32)
+        np.add(ad_of[:, None] * _WIDTH, np.arange(_WIDTH), out=columns[:, :_WIDTH], dtype=np.int32)
+        columns[:, _WIDTH:] = self.split + key_of.reshape(traits.shape)
+        np.divide(examples.subjects, np.float32(SUBJECT_SCALE), out=values[:, 1:_WIDTH])
+        values[:, _WIDTH:] = traits != NO_TRAIT
+        starts = np.arange(count + 1, dtype=np.int32) * size[1]
         self.own = sparse.csr_array(
-            (np.hstack(values, dtype=np.float32).ravel(), np.hstack(columns, dtype=np.int32).ravel(), starts),
-            shape=(count, self.split + len(self.keys)),
+            (values.ravel(), columns.ravel(), starts), shape=(count, self.split + len(self.keys))
         )
 
     def gather(self, model: ClickModel, vectors: Floats, effects: Floats) -> Floats:
@@ -85,7 +88,8 @@ class _Design:
 
     def curvature(self, spread: Floats) -> tuple[Floats, Floats]:
         """The loss's second derivatives, given each row's p(1 - p)."""
-        return (self.shared.T * spread) @ self.shared, self.own.power(2).T @ spread.astype(np.float32)
+        squares = sparse.csr_array((self.own.data**2, self.own.indices, self.own.indptr), self.own.shape)
+        return (self.shared.T * spread) @ self.shared, squares.T @ spread.astype(np.float32)
 
 
 def losses(log_odds: Floats, clicked: Floats) -> Floats:

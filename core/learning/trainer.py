@@ -4,6 +4,7 @@ Recent impressions stay in a window, where late clicks find them and they are fi
 settled into a belief, once each, so the cost of training never follows the history.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import msgspec
@@ -52,8 +53,11 @@ class Trainer:
 
     def add(self, events: Sequence[tuple[int, AdEvent]], now: float) -> None:
         """Take the log's next events, with their positions."""
-        clicks = [pair for pair in events if pair[1].kind is Kind.CLICK]
-        self._parts.append(Examples.of((pair for pair in events if pair[1].kind is Kind.IMPRESSION), now))
+        kinds: dict[Kind, list[tuple[int, AdEvent]]] = defaultdict(list)
+        for pair in events:
+            kinds[pair[1].kind].append(pair)
+        clicks = kinds[Kind.CLICK]
+        self._parts.append(Examples.of(kinds[Kind.IMPRESSION], now))
         self._clicks += [serial_of(click) for _, click in clicks]
         self._newest_click = clicks[-1][0] if clicks else self._newest_click
         self.read_through = events[-1][0] if events else self.read_through
@@ -66,22 +70,29 @@ class Trainer:
             self._clicks = []
         return self._parts[0]
 
+    def _ripe_count(self, before: float) -> int:
+        """The impressions up to the first that may yet be clicked. Joining the parts would copy them."""
+        return int(np.concatenate([*(part.at > before for part in self._parts), [True]]).argmax())
+
     def _ripe(self, before: float) -> Examples:
-        """The window, up to the first impression that may yet be clicked."""
-        window = self.window()
-        return window[: np.append(window.at > before, True).argmax()]
+        return self.window()[: self._ripe_count(before)]
 
     def is_due(self, ripe_before: float) -> bool:
-        ripe = self._ripe(ripe_before)
-        new = int((ripe.positions > self.trained_through).sum())
-        return new >= max(DUE_LEAST, DUE_SHARE * (len(ripe) - new))
+        ripe = self._ripe_count(ripe_before)
+        positions = np.concatenate([part.positions for part in self._parts])
+        new = int((positions[:ripe] > self.trained_through).sum())
+        return new >= max(DUE_LEAST, DUE_SHARE * (ripe - new))
 
-    def settle(self, now: float, ripe_before: float, slack: int = 0) -> None:
-        """Move what has left the window into the belief, if that is more than `slack` impressions."""
+    def is_overfull(self, ripe_before: float) -> bool:
+        """Whether the window has grown to twice its size, as it may between trainings."""
+        return self._ripe_count(ripe_before) > 2 * WINDOW
+
+    def settle(self, now: float, ripe_before: float) -> None:
+        """Move what has left the window into the belief."""
         ripe = self._ripe(ripe_before)
         tried = int(ripe.positions.searchsorted(self.trained_through, "right"))
         aged = int(np.append(ripe.at[:tried] > now - WINDOW_S, True).argmax())
-        if (count := max(aged, len(ripe) - WINDOW)) > slack:
+        if count := max(aged, len(ripe) - WINDOW):
             belief = self.settled.belief.faded(0.5 ** (max(0.0, now - self.settled.at) / HALF_LIFE_S))
             self.settled = Settled(fit(belief, ripe[:count], self.model), int(ripe.positions[count - 1]), now)
             self._parts = [self.window()[count:]]

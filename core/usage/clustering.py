@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from core.arrays import Floats, Ints, group_means, unit_rows
-from core.clustering import inherit_ids, merge_tree, tanimoto
+from core.clustering import inherit_ids, merge_tree
 from core.usage.patterns import NO_PATTERN, Patterns, nearest
 
 MAX_PAGES = 200_000  # the most visited; bounds the model when URLs are invented
@@ -24,6 +24,8 @@ SAME_PATTERN = 0.8  # the closeness from which two clusters are parts of one pat
 SAME_PATTERN_OF_FEW = 0.4  # clusters look further apart on the sessions that formed them
 REFINEMENTS = 2
 TOP_PAGES = 10
+
+_LINKED_AT_ONCE = 250  # rows; bounds the products in memory
 
 
 class Clustering(msgspec.Struct, frozen=True):
@@ -99,15 +101,28 @@ def _first_groups(rows: sparse.csr_array, most: int, rng: np.random.Generator) -
 
 def _seeds(sample: sparse.csr_array, count: int) -> Ints:
     """The paper's clustering, cut into `count` clusters. Sessions that stay alone are left out."""
-    from scipy.cluster.hierarchy import fcluster
+    from scipy.cluster.hierarchy import fcluster, linkage
 
     if sample.shape[0] == 1:
         return np.zeros(1, np.int64)
-    tree = merge_tree(tanimoto(sample))
+    tree = linkage(_distances(sample), "average")
     apart = fcluster(tree, np.nextafter(1, 0), "distance")  # these share no page, so no cut may join them
     clusters = apart if apart.max() >= count else fcluster(tree, count, "maxclust")
     sizes = np.bincount(clusters)
     return _largest(np.where(sizes[clusters] >= min(2, sizes.max()), clusters, NO_PATTERN), count)
+
+
+def _distances(rows: sparse.csr_array) -> Floats:
+    """1 - Tanimoto for each pair of unit rows, in `linkage`'s order. Most share no page, and stay at 1."""
+    count = rows.shape[0]
+    distances = np.ones(count * (count - 1) // 2)
+    for start in range(0, count, _LINKED_AT_ONCE):
+        dots = (rows[start : start + _LINKED_AT_ONCE] @ rows[start:].T).tocoo()
+        later = dots.col > dots.row
+        first, second, dot = start + dots.row[later], start + dots.col[later], dots.data[later]
+        places = first * (2 * count - first - 3) // 2 + second - 1
+        distances[places] = np.maximum(1 - dot / (2 - dot), 0)
+    return distances
 
 
 def _closeness(centres: Floats, witnesses: sparse.csr_array) -> Floats:

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 from itertools import accumulate
 from operator import attrgetter
 
@@ -38,15 +39,24 @@ def with_pages_read(
 
     The same visit is preferred. Ad sessions that fall in one page session become one.
     """
-    lanes: dict[tuple[int, int | None], list[Session]] = defaultdict(list)
-    for session in sorted(page_sessions, key=_IN_TIME):
-        lanes[session.visitor, session.visit].append(session)
-        lanes[session.visitor, None].append(session)
-    timelines = {key: _Timeline(sessions) for key, sessions in lanes.items()}
+    read_by: dict[int, list[Session]] = defaultdict(list)
+    for session in page_sessions:
+        read_by[session.visitor].append(session)
+
+    @cache
+    def timelines(visitor: int) -> dict[int | None, _Timeline]:
+        visits: dict[int | None, list[Session]] = defaultdict(list)
+        for session in sorted(read_by[visitor], key=_IN_TIME):
+            visits[session.visit].append(session)
+            visits[None].append(session)
+        return {visit: _Timeline(sessions) for visit, sessions in visits.items()}
 
     def partner(ads: AdSession) -> Session | None:
+        match read_by[ads.visitor]:
+            case [only] if only.began <= ads.ended + gap_s and only.ended >= ads.began - gap_s:
+                return only  # as for most visitors
         for visit in (ads.visit, None):
-            timeline = timelines.get((ads.visitor, visit))
+            timeline = timelines(ads.visitor).get(visit)
             if timeline and (found := timeline.closest(ads, gap_s)):
                 return found
         return None

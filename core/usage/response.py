@@ -31,6 +31,22 @@ class AdResponse(msgspec.Struct, frozen=True):
         return cls(Patterns.empty(), np.zeros(0, np.int64), np.zeros((0, 0)))
 
 
+class _Counts:
+    """Sessions x ads, gathered a row at a time."""
+
+    def __init__(self) -> None:
+        self.ads, self._counts, self._ends = array("q"), array("q"), array("q", [0])
+
+    def append(self, counts: Mapping[int, int]) -> None:
+        self.ads.extend(counts)
+        self._counts.extend(counts.values())
+        self._ends.append(len(self.ads))
+
+    def matrix(self, ads: Ints) -> sparse.csr_array:
+        parts = np.array(self._counts), ads.searchsorted(self.ads), np.array(self._ends)
+        return sparse.csr_array(parts, shape=(len(self._ends) - 1, len(ads)))
+
+
 def click_shares(clicks: sparse.csr_array, groups: Ints, count: int) -> Floats:
     """The paper's csa: the share of each group's sessions that clicked each ad, once or more."""
     return group_means(clicks.sign(), groups, count)
@@ -40,18 +56,17 @@ def measure_response(
     patterns: Patterns, sessions: Iterable[AdSession], aliases: Mapping[int, int]
 ) -> AdResponse:
     """The response of the sessions that met ads. Each counts for the pattern of its pages."""
-    entries = array("q")  # fours of session, ad, times shown and times clicked
+    shown, clicked = _Counts(), _Counts()
 
     def pages() -> Iterator[tuple[int, ...]]:
-        for row, session in enumerate(sessions):
-            for ad in session.shown.keys() | session.clicked.keys():
-                entries.extend((row, ad, session.shown.get(ad, 0), session.clicked.get(ad, 0)))
+        for session in sessions:
+            shown.append(session.shown)
+            clicked.append(session.clicked)
             yield session.pages
 
     groups = classify(patterns, *visited_matrix(pages(), aliases))
-    rows, named, *counts = np.asarray(entries).reshape(-1, 4).T
-    ads, columns = np.unique(named, return_inverse=True)
-    impressions, clicks = (sparse.csr_array((n, (rows, columns)), (len(groups), len(ads))) for n in counts)
+    ads = np.union1d(shown.ads, clicked.ads)
+    impressions, clicks = shown.matrix(ads), clicked.matrix(ads)
     top_ads = {
         id: _top_ads(ads, impressions[groups == place].sum(axis=0), clicks[groups == place].sum(axis=0))
         for place, id in enumerate(patterns.ids)

@@ -127,6 +127,19 @@ def test_the_miners_run_by_themselves_on_a_first_batch_and_on_real_growth(databa
     assert step() == (2, 0)
 
 
+def test_the_miners_read_only_the_newest_sessions_that_their_pages_and_ads_need(database, monkeypatch):
+    for name, value in {"LEAST_SESSIONS": 10, "SESSIONS_A_PAGE": 8, "LEAST_CLICKS": 12}.items():
+        monkeypatch.setattr(growth, name, value)
+    mine(database, VIEWS + ADS)
+    assert read(database, PagePatterns.describe)["sessions"] == 32
+    assert read(database, AdPatterns.describe)["ad_sessions"] == 40
+    later = range(41, 61)
+    mine(database, reading(GOLF, later) + [click(visitor, 41, 1) for visitor in later])
+    clustering = CLUSTERING.load(database).value
+    assert (clustering.sessions, set(clustering.patterns.pages)) == (16, set(map(page_id, GOLF)))
+    assert read(database, AdPatterns.describe)["ad_sessions"] < 60
+
+
 def test_a_small_change_is_mined_on_the_schedule(database):
     mine(database, VIEWS)
     sessionise(database, reading(GOLF, [41]))

@@ -1,8 +1,9 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from core.events import AdEvent, Kind
-from core.usage.growth import Growth
+from core.usage.growth import Growth, rested_at
 from core.usage.pairing import with_pages_read
 from core.usage.sessions import MAX_PAGES, AdSession, Session, ad_sessions_of, merge, page_sessions_of
 from tests.support.usage import click, shown, view
@@ -70,10 +71,28 @@ def test_an_ad_session_of_another_time_or_visitor_keeps_its_own_pages():
     assert with_pages_read(apart, [pages_at(0, 9, 1)], GAP) == apart
 
 
-def test_a_run_is_due_when_real_growth_has_gone_quiet_or_doubled():
-    assert Growth(mined=0, added=1).due(quiet_s=0)
-    assert Growth(mined=100, added=100).due(quiet_s=0)
-    assert Growth(mined=100, added=10).due(quiet_s=5)
-    assert not Growth(mined=100, added=99).due(quiet_s=0)
-    assert not Growth(mined=100, added=9).due(quiet_s=500)
-    assert not Growth(mined=0, added=0).due(quiet_s=500)
+@pytest.mark.parametrize(
+    ("mined", "added", "quiet_s", "waited_s", "due"),
+    [
+        (0, 1, 0, 0, True),
+        (100, 10, 5, 5, True),
+        (100, 100, 0, 5, False),
+        (100, 100, 0, 30, True),
+        (100, 99, 0, 30, False),
+        (100, 10, 0, 120, True),
+        (100, 9, 500, 500, False),
+        (0, 0, 500, 500, False),
+    ],
+)
+def test_a_run_is_due_when_real_growth_has_gone_quiet_doubled_or_waited(mined, added, quiet_s, waited_s, due):
+    assert Growth(mined, added).due(quiet_s, waited_s, patience_s=120) == due
+
+
+def test_a_miner_that_is_always_due_takes_a_fiftieth_of_a_core_after_a_first_burst():
+    free_at, runs = float("-inf"), []
+    for now in range(10_000):
+        if now >= free_at:
+            free_at = rested_at(free_at, now, cpu_s=1)
+            runs.append(now)
+    assert runs[:3] == [0, 1, 2]
+    assert len(runs) == pytest.approx(200, abs=7)
