@@ -48,7 +48,7 @@ class Agent(pykka.ThreadingActor):
     name: ClassVar[str]
     job: ClassVar[str]
     wakes_on: ClassVar[tuple[News, ...]] = ()
-    poll_s: ClassVar[float] = 5.0  # covers a lost wake-up, and drives scheduled work
+    poll_s: ClassVar[float] = 5.0  # covers a lost wake-up, and drives scheduled work and an idle pulse
     rest_s: ClassVar[float] = 0.1  # the least time between wake-ups, so that steady traffic comes in batches
     niceness: ClassVar[int] = 5
 
@@ -103,7 +103,7 @@ class Agent(pykka.ThreadingActor):
         return {}
 
     def gauges(self) -> dict[str, Any]:
-        """Facts from memory for `inspect`. Another thread calls this every second: it must not block."""
+        """Facts from memory for `inspect`. Another thread calls this often: it must not block."""
         return {}
 
     def complaint(self) -> str | None:

@@ -1,5 +1,6 @@
 """Publish and subscribe through a broker. Delivery is at most once."""
 
+import math
 import threading
 from collections.abc import Iterable
 from typing import Protocol
@@ -19,8 +20,11 @@ class Bus(Protocol):
     def publish(self, subject: str, message: Message) -> None:
         """Never blocks, and may be called from any thread."""
 
-    def receive(self, timeout: float) -> Message | None:
-        """The next message on a subscribed subject. Only one thread may call this."""
+    def receive(self, timeout: float, alarms: Iterable[int] = ()) -> Message | None:
+        """The next message on a subscribed subject. Only one thread may call this.
+
+        It gives up early if one of the `alarms`, which are file descriptors, is readable or closed.
+        """
 
     def close(self) -> None: ...
 
@@ -47,8 +51,9 @@ class ZeroMqBus:
             if not self._out.closed:
                 self._out.send_multipart([_frame(subject), data])
 
-    def receive(self, timeout: float) -> Message | None:
-        if not self._in.poll(max(0, round(timeout * 1000))):
+    def receive(self, timeout: float, alarms: Iterable[int] = ()) -> Message | None:
+        watched = [(each, zmq.POLLIN) for each in (self._in, *alarms)]
+        if self._in not in dict(zmq.zmq_poll(watched, max(0, math.ceil(timeout * 1000)))):
             return None
         return self._decoder.decode(self._in.recv_multipart()[1])
 

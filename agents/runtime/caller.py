@@ -1,6 +1,7 @@
 """The asking side of the bus, for code that runs in an event loop."""
 
 import asyncio
+import os
 import secrets
 import threading
 import time
@@ -9,7 +10,7 @@ from typing import Any
 
 from agents.runtime.bus import Bus
 from agents.runtime.calls import Call
-from agents.runtime.messages import HEARTBEATS, Heartbeat, Message, Reply, Request
+from agents.runtime.messages import HEARTBEATS, Heartbeat, Reply, Request
 from core.errors import Refusal
 
 SILENT_AFTER_S = 45  # longer than the supervisor takes to replace an agent that hangs
@@ -26,6 +27,7 @@ class Caller:
         self._loop = asyncio.get_running_loop()
         self._waiting: dict[str, asyncio.Future[Reply]] = {}
         self._closing = False
+        self._alarm, self._alarm_end = os.pipe()
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
@@ -50,17 +52,20 @@ class Caller:
 
     def close(self) -> None:
         self._closing = True
+        os.close(self._alarm_end)
         self._listener.join()
+        os.close(self._alarm)
         self._bus.close()
 
     def _listen(self) -> None:
         while not self._closing:
-            if message := self._bus.receive(0.25):
-                self._loop.call_soon_threadsafe(self._deliver, message)
+            match self._bus.receive(SILENT_AFTER_S, [self._alarm]):
+                case Heartbeat() as heartbeat:  # no need to wake the loop
+                    self.heartbeats[heartbeat.agent] = heartbeat
+                    self._heard_at[heartbeat.agent] = time.monotonic()
+                case Reply() as reply:
+                    self._loop.call_soon_threadsafe(self._deliver, reply)
 
-    def _deliver(self, message: Message) -> None:
-        if isinstance(message, Heartbeat):
-            self.heartbeats[message.agent] = message
-            self._heard_at[message.agent] = time.monotonic()
-        elif isinstance(message, Reply) and (answer := self._waiting.get(message.id)) and not answer.done():
-            answer.set_result(message)
+    def _deliver(self, reply: Reply) -> None:
+        if (answer := self._waiting.get(reply.id)) and not answer.done():
+            answer.set_result(reply)

@@ -15,11 +15,13 @@ from agents.runtime.agent import Agent, Context
 from agents.runtime.bus import Bus, ZeroMqBus, start_broker
 from agents.runtime.calls import Pause, Restart
 from agents.runtime.messages import HEARTBEATS, Heartbeat, Reply, Request, Wake
-from agents.runtime.vitals import RESTART, Vitals
+from agents.runtime.vitals import PULSE_S, RESTART, Vitals
 from core.settings import Settings
 from storage.database import Database
 
 HEARTBEAT_S = 1.0
+ALERT_S = 10.0  # after the last message or change. Then the process wakes only to poll
+REPEAT_S = 4.5  # of a heartbeat that says nothing new
 LOCK_HELD_TOO_LONG_S = 20
 DRAIN_S = 6
 
@@ -28,9 +30,10 @@ _REMEMBERED_REPLIES = 32
 
 def run_broker(vitals: Vitals) -> int:
     proxy = start_broker()
-    while proxy.is_alive() and not vitals.should_stop():
+    while proxy.is_alive():
         vitals.beat()
-        proxy.join(0.5)
+        if vitals.should_stop(within_s=PULSE_S):
+            break
     return 0
 
 
@@ -55,7 +58,7 @@ class _Host:
         self._vitals = vitals
         self._open: dict[str, tuple[str, pykka.Future[Reply | None]]] = {}
         self._replies: dict[str, Reply] = {}
-        self._woken_at = self._wake_at = self._beat_at = 0.0
+        self._woken_at = self._wake_at = self._beat_at = self._alert_until = self._published_at = 0.0
         self._restarting = False
         self._heartbeat: Heartbeat | None = None
         self._repeats = 0
@@ -75,30 +78,37 @@ class _Host:
 
     def _turn(self) -> None:
         agent, now = self._agent, time.monotonic()
+        if agent.responsive() and agent.database.seconds_locked() < LOCK_HELD_TOO_LONG_S:
+            self._vitals.beat()
         if now >= self._beat_at:
             self._beat_at = now + HEARTBEAT_S
-            self._beat()
+            self._beat(now)
         if now >= self._wake_at:
             self._woken_at, self._wake_at = now, now + agent.poll_s
             agent.wake()
         self._send_replies()
-        match self._bus.receive(min(0.005 if self._open else 0.5, self._wake_at - now)):
+        until = min(self._wake_at, self._beat_at) if now < self._alert_until else self._wake_at
+        message = self._bus.receive(0.005 if self._open else until - now, self._vitals.alarms)
+        if message:
+            self._alert_until = time.monotonic() + ALERT_S
+        match message:
             case Wake():
                 self._wake_at = min(self._wake_at, self._woken_at + agent.rest_s)
             case Request() as request:
                 self._accept(request)
 
-    def _beat(self) -> None:
+    def _beat(self, now: float) -> None:
         agent = self._agent
-        if agent.responsive() and agent.database.seconds_locked() < LOCK_HELD_TOO_LONG_S:
-            self._vitals.beat()
         busy = agent.step_began is not None
         heartbeat = Heartbeat(
             agent.name, os.getpid(), busy, agent.complaint(), list(agent.errors), agent.gauges()
         )
         self._repeats = self._repeats + 1 if heartbeat == self._heartbeat else 0
         self._heartbeat = heartbeat
-        if self._repeats < 3 or self._repeats % 3 == 0:  # most of an idle daemon's cost is waking up
+        if busy or not self._repeats:
+            self._alert_until = now + ALERT_S
+        if self._repeats < 3 or now - self._published_at >= REPEAT_S:
+            self._published_at = now
             self._bus.publish(HEARTBEATS, heartbeat)
 
     def _accept(self, request: Request) -> None:

@@ -1,13 +1,11 @@
 """Giving memory back after a large job."""
 
 import ctypes
-import gc
 
 _TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
 def release_freed_memory() -> None:
-    """A few cycles can hold large arrays, and glibc keeps what is freed: a miner would stay at its peak."""
-    gc.collect()
+    """glibc keeps what a process has freed, so a miner would stay at its peak."""
     if _TRIM:
         _TRIM(0)

@@ -7,6 +7,7 @@ they share most of their memory, and a replacement is running within millisecond
 import gc
 import logging
 import os
+import select
 import signal
 import socket
 import sys
@@ -18,7 +19,7 @@ from typing import IO, Literal, NoReturn
 import msgspec
 from setproctitle import setproctitle
 
-from agents.runtime.vitals import RESTART, Pulse, Vitals
+from agents.runtime.vitals import RESTART, Pulse, Vitals, signal_pipe
 from core.errors import Refusal
 
 HUNG_AFTER_S = 15
@@ -26,6 +27,8 @@ START_WITHIN_S = 120
 STOP_WITHIN_S = 10
 CRASH_LOOP_S = 2  # a child that fails sooner than this after its start waits longer each time
 MAX_BACK_OFF_S = 30
+
+_HANDLED = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD)
 
 log = logging.getLogger("supervisor")
 
@@ -79,6 +82,8 @@ class Supervisor:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # respect nohup
                 signal.signal(number, self._request_stop)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        self._signals = signal_pipe()
         gc.freeze()  # or the collector would touch, and so copy, every shared page
         states: list[ProcessState] = []
         ever_up = False
@@ -97,9 +102,14 @@ class Supervisor:
                     on_change(states)
                 settled = all(state.state == "running" for state in states)
                 ever_up |= settled
-                time.sleep(0.2 if settled else 0.02)
+                self._rest(1.0 if settled else 0.02)
         finally:
             self._stop_all()
+
+    def _rest(self, seconds: float) -> None:
+        """A signal ends it, such as that of a child's death."""
+        if select.select([self._signals[0]], [], [], seconds)[0]:
+            os.read(self._signals[0], 4096)
 
     def _request_stop(self, *_: object) -> None:
         self._stopping = True
@@ -124,9 +134,13 @@ class Supervisor:
     def _start(self, child: _Child, now: float) -> None:
         child.pulse, child.since = Pulse(), now
         sys.stdout.flush()
-        child.pid = os.fork()
-        if child.pid == 0:
-            self._become(child)
+        held = signal.pthread_sigmask(signal.SIG_BLOCK, _HANDLED)  # until the child has its own handlers
+        try:
+            child.pid = os.fork()
+            if child.pid == 0:
+                self._become(child)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, held)
 
     def _become(self, child: _Child) -> NoReturn:
         status = 1
@@ -134,7 +148,10 @@ class Supervisor:
             vitals = Vitals(child.pulse, self._lifeline)
             for number in (signal.SIGINT, signal.SIGHUP):  # the supervisor stops the children in order
                 signal.signal(number, signal.SIG_IGN)
-            os.close(self._lifeline_end)
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, _HANDLED)
+            for descriptor in (self._lifeline_end, *self._signals):
+                os.close(descriptor)
             for file in self._private:
                 file.close()
             for other in self._children:

@@ -1,14 +1,25 @@
 """A child's tie to the supervisor. It doesn't use the broker, whose death must not look like a hang."""
 
+import asyncio
 import mmap
+import os
 import select
 import signal
 import struct
 import time
 
 RESTART = 75  # the exit status of a child that was asked to restart
+PULSE_S = 4.0  # for a process with nothing to do: most of an idle daemon's cost is waking up
 
 _TIME = struct.Struct("d")
+
+
+def signal_pipe() -> tuple[int, int]:
+    """A pipe that gets a byte for each signal that this process handles, so that a wait can end on one."""
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    signal.set_wakeup_fd(writing, warn_on_full_buffer=False)
+    return reading, writing
 
 
 class Pulse:
@@ -30,13 +41,25 @@ class Vitals:
 
     def __init__(self, pulse: Pulse, lifeline: int) -> None:
         self.beat = pulse.beat
-        self._lifeline = select.poll()
-        self._lifeline.register(lifeline, select.POLLIN)  # a pipe that closes when the supervisor dies
-        self._terminated = False
-        signal.signal(signal.SIGTERM, self._terminate)
+        # Files that turn readable for good: on SIGTERM, and when the supervisor dies.
+        self.alarms = signal_pipe()[0], lifeline
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        self._watch = select.poll()
+        for alarm in self.alarms:
+            self._watch.register(alarm, select.POLLIN)
 
-    def _terminate(self, *_: object) -> None:
-        self._terminated = True
+    def should_stop(self, within_s: float = 0) -> bool:
+        return bool(self._watch.poll(within_s * 1000))
 
-    def should_stop(self) -> bool:
-        return self._terminated or bool(self._lifeline.poll(0))
+    async def rest(self, seconds: float) -> None:
+        """Sleep, but no longer than until the process should stop."""
+        loop, alarmed = asyncio.get_running_loop(), asyncio.Event()
+        for alarm in self.alarms:
+            loop.add_reader(alarm, alarmed.set)
+        timer = loop.call_later(seconds, alarmed.set)
+        try:
+            await alarmed.wait()
+        finally:
+            timer.cancel()
+            for alarm in self.alarms:
+                loop.remove_reader(alarm)

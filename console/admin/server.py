@@ -11,7 +11,7 @@ from aiohttp.typedefs import Handler
 
 from agents.runtime.bus import ZeroMqBus
 from agents.runtime.caller import Caller
-from agents.runtime.vitals import Vitals
+from agents.runtime.vitals import PULSE_S, Vitals
 from console import dashboard
 from console.admin import (  # noqa: F401  (they declare operations)
     access,
@@ -141,9 +141,9 @@ async def serve(
     await runner.setup()
     await web.SockSite(runner, listener).start()
     while not vitals.should_stop():
-        if ready is None or ready.is_set():
+        if running := ready is None or ready.is_set():
             vitals.beat()
-        await asyncio.sleep(0.5)
+        await vitals.rest(PULSE_S if running else 0.2)
     await runner.cleanup()
 
 
