@@ -6,6 +6,7 @@ python -m benchmarks.serving [--ads 1000] [--pages 2000] [--served 20000] [--lat
 import argparse
 import asyncio
 import itertools
+import multiprocessing
 import random
 import time
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from benchmarks.rig import BROWSER, Rig, bare_server, cpu_seconds, reading_path,
 CONNECTIONS = 32
 VIEWS_A_VISITOR = 8
 CLICK_RATE = 0.02
+LATENCY_S = 30
 
 _visitors = itertools.count()
 
@@ -67,22 +69,27 @@ class Readers:
         return views / (time.monotonic() - began)
 
 
+def disturb(rig: Rig, options: argparse.Namespace) -> None:
+    """New pages, new rules and new models, again and again."""
+    for step in range(4):
+        time.sleep(2)
+        first = options.pages + 10 * step
+        rig.supply(range(first, first + 10))
+        rig.sell(options.ads, options.pages, (31 + step) / 100)
+        rig.api.post("mine")
+
+
 def latency(rig: Rig, readers: Readers, rate: float, options: argparse.Namespace) -> None:
-    async def disturb() -> None:
-        for step in range(4):
-            await asyncio.sleep(2)
-            first = options.pages + 10 * step
-            await asyncio.to_thread(rig.supply, range(first, first + 10))
-            await asyncio.to_thread(rig.sell, options.ads, options.pages, (31 + step) / 100)
-            await asyncio.to_thread(rig.api.post, "mine")
-
-    async def both(*others: object) -> None:
-        await asyncio.gather(asyncio.to_thread(readers.run, int(20 * rate), rate, 100), *others)  # type: ignore[call-overload]
-
-    for name, others in (("at rest", []), ("rebuilding", [disturb()])):
-        asyncio.run(both(*others))
+    # In a process of its own, so that it doesn't hold up the readers' thread and count as latency.
+    operator = multiprocessing.get_context("fork").Process(target=disturb, args=(rig, options))
+    for name in ("at rest", "rebuilding"):
+        if name == "rebuilding":
+            operator.start()
+        readers.run(int(LATENCY_S * rate), rate, 100)
         p50, p99 = 1000 * np.percentile(readers.latencies, [50, 99])
         print(f"Latency at {rate:.0f}/s, {name}: median {p50:.1f} ms, p99 {p99:.1f} ms")
+    operator.join()
+    assert operator.exitcode == 0
 
 
 def soak(rig: Rig, readers: Readers, rate: float, minutes: int) -> None:

@@ -1,6 +1,7 @@
 """The actor behind the ad server. It prepares snapshots and takes calls, and is never on a request's path."""
 
 import asyncio
+import gc
 import sys
 import threading
 import time
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 import uvloop
 
 from agents.monitor.api import Endpoints
+from agents.monitor.courtesy import giving_way
 from agents.monitor.explain import explain
 from agents.monitor.http import listen
 from agents.monitor.serving import AdServer
@@ -18,13 +20,15 @@ from agents.runtime.agent import Agent
 from agents.runtime.calls import Call, Explain, Forget
 from agents.runtime.messages import News
 from core.errors import Refusal
-from storage import keys, predictions
+from storage import predictions
 
 T = TypeVar("T")
 
 _WAIT_S = 30
 _LOOP_STALLED_S = 3
 _PREDICTIONS_AT_ONCE = 1000
+# Young collections stay under a millisecond. A full one walks every live visitor, and M makes few cycles.
+_COLLECTIONS = 2000, 3, 2000
 
 
 class Monitor(Agent):
@@ -40,19 +44,21 @@ class Monitor(Agent):
         self._loader = SnapshotLoader(self.database, self.settings)
         self._loader.refresh()
         self._loop = uvloop.new_event_loop()
-        sys.setswitchinterval(0.0005)  # or a request waits 5 ms, again and again, for a snapshot being built
+        sys.setswitchinterval(0.001)  # the longest that a request waits for the recorder's thread
+        gc.set_threshold(*_COLLECTIONS)
         self._ticked_at = time.monotonic()
         threading.Thread(target=self._loop.run_forever, name="ad server", daemon=True).start()
         with self.database.read() as connection:
-            secrets = keys.hashing_key(connection), keys.signing_keys(connection)
             self._predicted = predictions.LOG.end(connection)
-        self._server = AdServer(self, self._loader.latest, *secrets)
+        self._server = AdServer(self, self._loader.latest)
         self._run(self._server.start())
         self._runner = self._run(listen(Endpoints(self._server).routes(), self.context.listener))
         self._loop.call_soon_threadsafe(self._tick)
 
     def work(self) -> bool:
-        if self._loader.refresh():
+        with giving_way(self._server.is_busy):
+            changed = self._loader.refresh()
+        if changed:
             self._run(self._server.adopt(self._loader.latest))
         if self._server.recorder.has_erased:
             self._purge()

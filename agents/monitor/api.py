@@ -82,7 +82,7 @@ class Endpoints:
         return json({"forgotten": True})  # the same for everyone, so it tells nobody who has been here
 
     async def frame(self, request: web.BaseRequest, token: str) -> web.Response:
-        ticket, _ = self._beacons.open(request, token, "click")
+        ticket, _ = await self._beacons.open(request, token, "click")
         listing = self._server.loaded.snapshot.catalogue.by_offer.get(ticket.offer)
         if listing is None or listing.ad.html is None:
             raise web.HTTPNotFound(text="This ad has ended.")

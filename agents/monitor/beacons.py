@@ -55,15 +55,15 @@ class Beacons:
         self._browser_orders = RateLimit(billing.clicks_per_address)
 
     async def impression(self, request: web.BaseRequest, token: str) -> web.Response:
-        outcome = await self._count(request, Kind.IMPRESSION, *self.open(request, token, "impression"))
+        outcome = await self._count(request, Kind.IMPRESSION, *await self.open(request, token, "impression"))
         return web.Response(body=_PIXEL, headers=_pixel_headers(outcome))
 
     async def viewable(self, request: web.BaseRequest, token: str) -> web.Response:
-        outcome = await self._count(request, Kind.VIEWABLE, *self.open(request, token, "impression"))
+        outcome = await self._count(request, Kind.VIEWABLE, *await self.open(request, token, "impression"))
         return web.Response(body=_PIXEL, headers=_pixel_headers(outcome))
 
     async def click(self, request: web.BaseRequest, token: str) -> web.Response:
-        ticket, offer = self.open(request, token, "click")
+        ticket, offer = await self.open(request, token, "click")
         outcome = "not_stored"
         with suppress(Unavailable):  # the reader still gets where they were going
             outcome = await self._count(request, Kind.CLICK, ticket, offer)
@@ -75,11 +75,11 @@ class Beacons:
             url = _with_parameter(url, f"click_id={click_id}")
         return web.Response(status=302, headers=headers(None, {"Location": url, OUTCOME: outcome}))
 
-    def open(
+    async def open(
         self, request: web.BaseRequest, token: str, purpose: Literal["impression", "click"]
     ) -> tuple[Ticket, Offer]:
         ticket = self._server.signer.verify(token, purpose, Ticket)
-        offer = self._server.loaded.offers.get(ticket.offer) if ticket else None
+        offer = await self._server.offer(ticket.offer) if ticket else None
         if ticket is None or offer is None:
             if not is_speculative(request):
                 self._reject(Cell(quarter_of(time.time())), Reason.BAD_SIGNATURE)
@@ -109,7 +109,7 @@ class Beacons:
                 f"`value` must be between 0 and {MAX_AMOUNT:,}. To reverse an order, send `refund`."
             )
         click = server.signer.verify(body.click_id, "conversion", ClickId)
-        offer = server.loaded.offers.get(click.offer) if click else None
+        offer = await server.offer(click.offer) if click else None
         if click is None or offer is None:
             self._reject(Cell(quarter_of(now)), Reason.BAD_SIGNATURE)
             raise Refusal("`click_id` is damaged, or was not made by this server.")

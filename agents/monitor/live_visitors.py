@@ -20,6 +20,7 @@ from storage.database import Connection, Database, Unavailable
 
 _REPLAYED = 1000  # the most views, and ad events, that a visitor is rebuilt from
 _LOAD_TIMEOUT_S = 2
+KEPT_S = 300  # after a visitor's last request
 
 
 @dataclass(slots=True, eq=False)
@@ -30,6 +31,8 @@ class LiveVisitor:
     prediction: Prediction = NO_PREDICTION
     exposures: Exposures = field(default_factory=Exposures)
     enrolled: bool = False
+    kept_until: float = 0.0
+    unrecorded_at: float = 0.0  # of their last view that the database can't tell was theirs
     left_after_s: float | None = None  # the dwell on their last page, if they went on to a sensitive one
     unread: set[int] = field(default_factory=set)  # pages of theirs that may not have been crawled
 
@@ -65,7 +68,7 @@ class LiveVisitors:
         if key not in self._by_key:
             await (self._loading.get(key) or self._ask_for(key))
         if visitor := self._by_key.get(key):
-            self._by_key.move_to_end(key)
+            self._keep(visitor, time.time())
         return visitor
 
     async def revise(self, changed: Iterable[tuple[int, Prediction]]) -> None:
@@ -83,12 +86,16 @@ class LiveVisitors:
         return visitor
 
     def drop_idle(self, now: float) -> None:
-        """Past the session gap, memory holds nothing that the database doesn't."""
-        while self._by_key:
-            visitor = next(iter(self._by_key.values()))
-            if now - visitor.model.session.opened_at < self._settings.usage.session_gap_s + 60:
-                break
-            self.drop(visitor.key)
+        """Whoever has had ads on a sensitive page stays for the session, since only memory can cap those."""
+        while self._by_key and (visitor := next(iter(self._by_key.values()))).kept_until <= now:
+            if now - visitor.unrecorded_at < self._settings.usage.session_gap_s:
+                self._keep(visitor, now)
+            else:
+                self.drop(visitor.key)
+
+    def _keep(self, visitor: LiveVisitor, now: float) -> None:
+        visitor.kept_until = now + KEPT_S
+        self._by_key.move_to_end(visitor.key)
 
     def _ask_for(self, key: int) -> asyncio.Future[None]:
         """Visitors who come together are loaded together: a trip to the other thread costs more than one."""
@@ -114,6 +121,7 @@ class LiveVisitors:
                 for visitor in loaded.result():
                     if visitor.key in wanted:
                         self._by_key[visitor.key] = self._by_surrogate[visitor.surrogate] = visitor
+                        self._keep(visitor, time.time())
             while len(self._by_key) > self._settings.server.live_visitors:
                 self.drop(next(iter(self._by_key)))
 

@@ -54,6 +54,7 @@ class OpenPages:
         context, live, now = call.context, call.live, call.at
         view = PageView(now, context.address.page)
         if live and context.sensitive:
+            live.unrecorded_at = now
             if live.left_after_s is None:
                 live.left_after_s = now - live.model.session.opened_at if dwell_s is None else dwell_s
         elif live:

@@ -1,6 +1,7 @@
 """Deciding ads for live page views. Nothing here waits for SQL, an actor or the broker, except to load a
 returning visitor."""
 
+import asyncio
 import random
 import time
 from typing import Any
@@ -19,34 +20,37 @@ from agents.runtime.agent import Agent
 from core.delivery.allowances import Allowances
 from core.delivery.decision import Decision, Viewing
 from core.delivery.eligibility import Slot
+from core.delivery.offers import Offer
 from core.delivery.tallies import Cell, quarter_of
 from core.delivery.tokens import Serials, Signer, Ticket
 from core.evaluation.split import Split
 from core.ids import visitor_key
 from core.targeting.context import ContextReader
-from storage import forgetting
+from storage import forgetting, keys, offers
 
 MAX_PLACEMENTS = 500  # that reports tell apart; anyone can invent more
 
+_BUSY_FOR_S = 0.05  # after a decision
+
 
 class AdServer:
-    def __init__(
-        self, agent: Agent, loaded: Loaded, hashing_key: bytes, signing_keys: dict[int, bytes]
-    ) -> None:
+    def __init__(self, agent: Agent, loaded: Loaded) -> None:
         self.agent, self.settings, self.loaded = agent, agent.settings, loaded
-        self.signer = Signer(signing_keys)
+        with agent.database.read() as connection:
+            self._hashing_key = keys.hashing_key(connection)
+            self.signer = Signer(keys.signing_keys(connection))
+            self.offers = offers.by_id(connection)  # past ones too: their tokens are still about
         self.contexts = ContextReader(self.settings)
         self.allowances = Allowances(self.settings.billing.reservation_s)
-        self.visitors = LiveVisitors(agent.database, self.settings, lambda id: self.loaded.offers.get(id))
+        self.visitors = LiveVisitors(agent.database, self.settings, self.offers.get)
         self.recorder = Recorder(agent, self.allowances, self.visitors)
         self.rng = np.random.default_rng()
         self._random = random.Random()
         self._serials = Serials(self._random)
-        self._hashing_key = hashing_key
-        self.split = Split(loaded.snapshot, hashing_key)
+        self.split = Split(loaded.snapshot, self._hashing_key)
         self._pages = OpenPages(self.recorder, self._random)
         self._placements: set[str] = set()
-        self._decisions = 0
+        self._decisions, self._decided_at = 0, 0.0
 
     async def start(self) -> None:
         self.recorder.start()
@@ -57,8 +61,22 @@ class AdServer:
         self.loaded, catalogue = loaded, loaded.snapshot.catalogue
         self.split = Split(loaded.snapshot, self._hashing_key)
         if catalogue is not self.allowances.catalogue or loaded.lines != self.allowances.lines:
+            self.offers.update((listing.offer_id, listing.offer) for listing in catalogue.listings)
             self.allowances.adopt(catalogue, loaded.lines)
             await self.recorder.flush(renew=True)
+
+    def is_busy(self) -> bool:
+        return time.time() - self._decided_at < _BUSY_FOR_S
+
+    async def offer(self, id: int) -> Offer | None:
+        """Another instance may have served it under rules that this one never loaded."""
+        if id not in self.offers:
+            self.offers.update(await asyncio.to_thread(self._stored_offer, id))
+        return self.offers.get(id)
+
+    def _stored_offer(self, id: int) -> dict[int, Offer]:
+        with self.agent.database.read() as connection:
+            return offers.by_id(connection, [id])
 
     def key_of(self, visitor: str) -> int:
         return visitor_key(self._hashing_key, visitor)
@@ -127,7 +145,7 @@ class AdServer:
             {"id": slot.id, "ad": self._fill(slot.slot(request.values, position), decision, call, page)}
             for position, slot in enumerate(request.slots, len(page.placed))
         ]
-        self._decisions += 1
+        self._decisions, self._decided_at = self._decisions + 1, now
         return {"mode": "personalised" if followed else "contextual", "page_view": page.id, "slots": slots}
 
     def _fill(self, slot: Slot, decision: Decision, call: AdCall, page: OpenPage) -> dict[str, Any] | None:

@@ -8,7 +8,6 @@ from core.content.space import ConceptSpace
 from core.delivery.catalogue import Catalogue, Listing
 from core.delivery.decision import Snapshot
 from core.delivery.eligibility import Eligibility
-from core.delivery.offers import Offer
 from core.delivery.pacing import Line
 from core.ids import page_id
 from core.learning.model import PRIOR, ClickModel
@@ -17,7 +16,7 @@ from core.targeting.ads import AdTable
 from core.targeting.pages import Page, PageTable, as_vectors
 from core.targeting.situation import Knowledge
 from core.usage.response import AdResponse
-from storage import documents, offers, rules
+from storage import documents, rules
 from storage.blobs import Published
 from storage.clicks import CLICK_MODEL
 from storage.concepts import CONTENT
@@ -31,7 +30,6 @@ _Wording = tuple[str, str, tuple[str, ...], str]  # an ad's title, text, keyword
 class Loaded:
     snapshot: Snapshot
     lines: Mapping[str, Line]
-    offers: Mapping[int, Offer]  # past ones too: their tokens are still about
     versions: Mapping[str, int]
 
 
@@ -83,7 +81,7 @@ class SnapshotLoader:
             "patterns": response.version if response else 0,
             "clicks": click_model.version,
         }
-        self.latest = Loaded(self._snapshot, lines, self._offers, versions)
+        self.latest = Loaded(self._snapshot, lines, versions)
         return True
 
     def pages(self) -> PageTable:
@@ -95,7 +93,6 @@ class SnapshotLoader:
     def _load_rules(self) -> None:
         with self._database.read() as connection:
             self._catalogue = Catalogue(rules.latest(connection).rules, self._settings.billing.timezone)
-            self._offers = offers.by_id(connection)
 
     def _load_content(self) -> None:
         published = CONTENT.load(self._database)

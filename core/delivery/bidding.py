@@ -22,8 +22,10 @@ def _highest(values: Floats, count: int) -> Ints:
     """The places of the highest values. Partitioning the values is three times as quick as their places."""
     ordered = values.copy()
     ordered.partition(-count)
-    places = (values >= ordered[-count]).nonzero()[0]
-    return places if len(places) == count else places[values[places].argpartition(-count)[-count:]]
+    places: Ints = (values >= ordered[-count]).nonzero()[0]
+    if len(places) > count:  # some are tied
+        places = places[values[places].argpartition(-count)[-count:]]
+    return places
 
 
 class Bidding:

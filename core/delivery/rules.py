@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import date
 from decimal import Decimal
+from functools import lru_cache
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
@@ -62,6 +63,7 @@ def _check_unique(field: str, ids: Iterable[str]) -> None:
         _require(count == 1, field, f"the id {id!r} is used {count} times. Give each its own.")
 
 
+@lru_cache(maxsize=65_536)  # each version of the rules has much the same links
 def _is_link(text: str) -> bool:
     return text.isprintable() and parse_url(text) is not None
 

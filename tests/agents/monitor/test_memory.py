@@ -1,0 +1,50 @@
+"""M seldom collects cycles, and must not grow with its visitors."""
+
+import asyncio
+import gc
+import json
+import time
+import weakref
+
+from agents.monitor.live_visitors import KEPT_S, LiveVisitors
+from agents.monitor.snapshots import SnapshotLoader
+from agents.rule_manager import RuleManager
+from agents.runtime.calls import ApplyRules, Authored
+from core.settings import Settings
+from tests.support import unstarted
+from tests.support.magazine import campaign
+
+
+def test_a_replaced_snapshot_is_freed_without_the_collector(database):
+    manager, loader = unstarted(RuleManager, database), SnapshotLoader(database, Settings())
+
+    def load(id):
+        rules = {"campaigns": [campaign(id, target={"countries": ["AT"], "urls": ["/a/*"]})]}
+        change = ApplyRules(name="rules.json", data=json.dumps(rules).encode())
+        manager.answer(Authored(author="test", change=change))
+        assert loader.refresh()
+        snapshot = loader.latest.snapshot
+        parts = snapshot.catalogue, snapshot.eligibility, snapshot.knowledge.ads, snapshot.knowledge.clicks
+        return [weakref.ref(part) for part in parts]
+
+    gc.disable()
+    try:
+        old, new = load("first"), load("second")
+        assert [part() for part in old] == [None] * 4
+        assert all(part() is not None for part in new)
+    finally:
+        gc.enable()
+
+
+def test_idle_visitors_leave_memory_unless_it_alone_knows_what_they_were_shown(database):
+    async def main():
+        live, now = LiveVisitors(database, Settings(), {}.get), time.time()
+        _, private = await asyncio.gather(live.get(1), live.get(2))
+        private.unrecorded_at = now
+        sizes = []
+        for later_s in (KEPT_S - 10, KEPT_S + 10, 3600):
+            live.drop_idle(now + later_s)
+            sizes.append(len(live))
+        return sizes
+
+    assert asyncio.run(main()) == [2, 1, 0]
