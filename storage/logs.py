@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import GenericAlias
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import msgspec
 from sqlalchemy import BigInteger, Column, Connection, Double, Row, Table, Text, bindparam, func, select, text
 
-from storage.schema import log_table, metadata, upsert
-from storage.statements import Statement
+from storage.schema import log_table, metadata
+from storage.statements import Statement, replacing
 
 T = TypeVar("T")
 R = TypeVar("R", bound=msgspec.Struct)
@@ -32,6 +32,13 @@ set_aside = log_table(
     Column("at", Double, nullable=False),
 )
 
+_POSITION = Statement(
+    select(cursors.c.position).where(
+        cursors.c.consumer == bindparam("consumer"), cursors.c.log == bindparam("log")
+    )
+)
+_ADVANCE = replacing(cursors, "position")
+
 
 @dataclass(frozen=True)
 class Log(Generic[T]):
@@ -46,10 +53,13 @@ class Log(Generic[T]):
             connection.execute(select(self.table).where(key > after).order_by(key).limit(limit)).all()
         )
 
+    def records(self, rows: list[Any]) -> list[T]:
+        return [self.decode(row) for row in rows]
+
     def read(self, connection: Connection, after: int, limit: int) -> tuple[list[T], int]:
         """The next records, and the position after them."""
         rows = self.rows(connection, after, limit)
-        return [self.decode(row) for row in rows], rows[-1].id if rows else after
+        return self.records(rows), rows[-1].id if rows else after
 
     def end(self, connection: Connection) -> int:
         return connection.scalar(select(func.max(self.table.c.id))) or 0
@@ -59,16 +69,14 @@ class Log(Generic[T]):
         return connection.scalar(query) or 0
 
     def position(self, connection: Connection, consumer: str) -> int:
-        mine = (cursors.c.consumer == consumer) & (cursors.c.log == self.table.name)
-        return connection.scalar(select(cursors.c.position).where(mine)) or 0
+        return next((row[0] for row in _POSITION.run(connection, consumer, self.table.name)), 0)
 
     def backlog(self, connection: Connection, consumer: str) -> int:
         return self.count_after(connection, self.position(connection, consumer))
 
     def advance(self, connection: Connection, consumer: str, position: int) -> None:
         """Call this in the transaction that stores the records' effect."""
-        row = upsert(cursors).values(consumer=consumer, log=self.table.name, position=position)
-        connection.execute(row.on_conflict_do_update(["consumer", "log"], set_={"position": position}))
+        _ADVANCE.run(connection, consumer, self.table.name, position)
 
     def skip(self, connection: Connection, consumer: str, position: int, error: str) -> None:
         """Set a record aside, so that it doesn't block the rest."""
@@ -84,7 +92,7 @@ class Excerpt(Log[R]):
     """
 
     def __init__(self, table: Table, record: type[R]) -> None:
-        super().__init__(table, _itself)
+        super().__init__(table, lambda row: cast(R, row))
         query = select(*(table.c[name] for name in record.__struct_fields__))
         query = query.where(table.c.id > bindparam("after")).order_by(table.c.id)
         self._next = Statement(query.suffix_with(text("LIMIT :limit")))
@@ -96,9 +104,8 @@ class Excerpt(Log[R]):
         )
         return records
 
-
-def _itself(row: Any) -> Any:
-    return row
+    def records(self, rows: list[Any]) -> list[R]:
+        return rows
 
 
 def skipped(connection: Connection, consumer: str, limit: int = 20) -> list[dict[str, Any]]:

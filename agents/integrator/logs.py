@@ -93,6 +93,9 @@ class LogImporter:
             id = imports.save(connection, chunk.upload, chunk.name, progress, chunk.last, now)
             imports.remember(connection, id, fresh, matched)
             _store(connection, traffic, twins.keep_one(connection, traffic.views, tagged), surrogates, now)
+        if chunk.last:  # what was remembered of a large site's pages takes tens of megabytes
+            self._interpreter.cache_clear()
+            self._noted = set()
         news = {News.PAGE_VIEWS: traffic.views, News.AD_EVENTS: traffic.ad_events, News.WANTED: urls}
         self._announce(*(subject for subject, items in news.items() if items))
         return totals
@@ -108,7 +111,7 @@ class LogImporter:
 
     def _want(self, urls: Mapping[int, str], now: float) -> list[str]:
         """Tell the crawler of the pages that it doesn't know, and return their URLs."""
-        unnoted = {page for page in urls if page not in self._noted}
+        unnoted = set(urls) - self._noted
         with self._database.read() as connection:
             new = sorted(urls[page] for page in pages.unknown(connection, unnoted))
         for some in chunked(new, _URLS_A_TRANSACTION):

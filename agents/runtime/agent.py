@@ -140,7 +140,7 @@ class Agent(pykka.ThreadingActor):
 
         def apply(some: list[Any], attempts_left: int) -> None:
             try:
-                effect = handle([log.decode(row) for row in some])
+                effect = handle(log.records(some))
                 with self.database.write() as connection:
                     effect(connection)
                     log.advance(connection, self.name, some[-1].id)

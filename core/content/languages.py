@@ -92,7 +92,7 @@ def likeliest_language(counts: Mapping[str, int], declared: str) -> str:
     """The declared language, unless the stop words plainly say otherwise: templates often claim English."""
 
     def evidence(language: str) -> int:
-        found = [counts[word] for word in counts.keys() & stop_list(language) if word.isalpha()]
+        found = [counts[word] for word in stop_list(language).intersection(counts) if word.isalpha()]
         return sum(found) if len(found) >= 4 else 0
 
     claimed = evidence(declared)

@@ -19,6 +19,7 @@ _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0dff\u0e3
 
 # Words are cut at 40 letters, which bounds what documents and caches hold.
 _ASCII_WORD = re.compile(r"[a-z0-9]{1,40}")
+_ASCII_RUN = re.compile(r"[a-z0-9_]{1,40}")  # what `_WORD` finds in such text, sooner
 _WORD = re.compile(rf"[\w{_MARKS}]{{1,40}}")
 _UNSPACED = re.compile(f"([{_HAN}]+|[{_HIRAGANA}]+|[{_KATAKANA}]{{1,40}})")
 _IS_UNSPACED = re.compile(f"[{_HAN}{_HIRAGANA}{_KATAKANA}]")
@@ -85,6 +86,8 @@ def stem(word: str, language: str) -> str:
 def language_of(text: str, declared: str) -> str:
     """The language of a page, from its script, its stop words and the tag that it declares."""
     sample, code = text[:2000], language_code(declared)
+    if sample.isascii():
+        return likeliest_language(Counter(_ASCII_RUN.findall(sample.lower())), code)
     if _is_japanese(sample):
         return "ja"
     spaced = Counter(_WORD.findall(_UNSPACED.sub(" ", sample).lower()))

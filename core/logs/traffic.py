@@ -22,7 +22,7 @@ from core.urls import MAX_URL_LENGTH, Site, Sites, parse_url
 MAX_SEARCH_LENGTH = 200  # characters that are read of a search
 
 _MAX_CACHED_LENGTH = 256  # of a URL; longer ones seldom repeat, and would make the cache's size unbounded
-_CACHED_PAGES = 32_768
+_CACHED_REQUESTS = 131_072
 _PLAIN_PATH = re.compile(r"(?:/[\w~-][\w.~-]*+)*+/?", re.ASCII)  # canonical as it stands
 _PAGE_ENDINGS = frozenset(
     (
@@ -65,6 +65,7 @@ class _Person(msgspec.Struct, frozen=True, gc=False):
 
 
 _NOWHERE = _Place("", 0, readable=False)
+_OUTSIDE = _Place("", 0, readable=False)  # told apart by identity
 
 
 @dataclass
@@ -107,49 +108,45 @@ class Interpreter:
         self._search_parameters = frozenset(settings.search_parameters)
         self._uid_consent = settings.logs.uid_consent
         self._key = key
-        self._cached_place = lru_cache(maxsize=_CACHED_PAGES)(self._find_viewed)
+        self._viewed: dict[bool, dict[tuple[str, str], _Place]] = {False: {}, True: {}}  # by `names_site`
         self._own_origin = lru_cache(maxsize=1024)(self._find_own_origin)
         self._sites_at = lru_cache(maxsize=1024)(self._find_sites_at)
 
     def names_site(self, hits: Iterable[Hit]) -> bool:
-        return any(map(self._own_origin, {hit.host[:_MAX_CACHED_LENGTH] for hit in hits}))
+        return any(self._own_origin(host[:_MAX_CACHED_LENGTH]) for host in {hit.host for hit in hits})
 
     def traffic(self, hits: Iterable[Hit], language: Callable[[], str], names_site: bool) -> Traffic:
         """In a log that names one of the sites, other domains are neighbours. Otherwise: its old names."""
-        traffic = Traffic()
+        traffic, viewed = Traffic(), self._viewed[names_site]
         people: dict[tuple[str, ...], _Person | None] = {}
         for hit in hits:
-            if hit.ad:
+            if hit.ad is not None:
                 if hit.status >= 400:
                     continue
                 place = (self._find_place(hit.host, hit.referrer) if hit.referrer else None) or _NOWHERE
             elif hit.status in (200, 304) and hit.method == "GET":
-                short = len(hit.host) + len(hit.target) <= _MAX_CACHED_LENGTH
-                viewed = (self._cached_place if short else self._find_viewed)(
-                    hit.host, hit.target, names_site
-                )
-                if viewed is None or not viewed.readable:
-                    traffic.outside += viewed is None
+                place = viewed.get((hit.host, hit.target)) or self._remember(hit, names_site)
+                if not place.readable:
+                    traffic.outside += place is _OUTSIDE
                     continue
-                place = viewed
             else:
                 continue
             who = (hit.uid, hit.sid, hit.client, hit.forwarded, hit.agent)
             if (person := people.get(who) or people.setdefault(who, self._identify(hit))) is None:
                 traffic.bots += 1
                 continue
-            page, key, visit, consented = place.page, person.key, person.visit, person.consented
             if place.readable:
-                traffic.urls[page] = place.url
-            if hit.ad:
+                traffic.urls[place.page] = place.url
+            if hit.ad is not None:
                 traffic.ads.add(hit.ad)
                 kind = Kind.CLICK if hit.click else Kind.IMPRESSION
-                traffic.ad_events.append(
-                    AdEvent(kind, hit.at, ad_id(*hit.ad), page, key, visit, consented, imported=True)
-                )
+                seen = (place.page, person.key, person.visit, person.consented)
+                traffic.ad_events.append(AdEvent(kind, hit.at, ad_id(*hit.ad), *seen, imported=True))
             else:
                 search = self._search(hit, language) if "?" in hit.target or "?" in hit.referrer else ""
-                traffic.views.append(PageView(hit.at, page, key, visit, consented, True, search))
+                traffic.views.append(
+                    PageView(hit.at, place.page, person.key, person.visit, person.consented, True, search)
+                )
         known = (person.key for person in people.values() if person and person.key is not None)
         traffic.people = list(dict.fromkeys(known))
         return traffic
@@ -174,16 +171,24 @@ class Interpreter:
         client = self.client(hit)
         return _Person(stable_id("client", client, hit.agent, key=self._key) if client else None, 0, False)
 
-    def _find_viewed(self, host: str, target: str, names_site: bool) -> _Place | None:
-        """As `_find_place`, for a request. An asset is nowhere, and a neighbour's page is outside."""
+    def _remember(self, hit: Hit, names_site: bool) -> _Place:
+        place, viewed = self._find_viewed(hit.host, hit.target, names_site), self._viewed[names_site]
+        if len(viewed) >= _CACHED_REQUESTS:
+            viewed.clear()  # the popular ones are soon back, and keeping an order would cost every line
+        if len(hit.host) + len(hit.target) <= _MAX_CACHED_LENGTH:
+            viewed[hit.host, hit.target] = place
+        return place
+
+    def _find_viewed(self, host: str, target: str, names_site: bool) -> _Place:
+        """An asset is nowhere, and a neighbour's page is outside."""
         if target[0] == "/" and not is_page(target.partition("?")[0]):
             return _NOWHERE
         if names_site:
             whole = _WHOLE_URL.fullmatch(target)
             named = (whole[1] if whole else host)[:_MAX_CACHED_LENGTH]
             if not self._own_origin(named) and _DOMAIN.fullmatch(named):
-                return None
-        return self._find_place(host, target)
+                return _OUTSIDE
+        return self._find_place(host, target) or _OUTSIDE
 
     def _find_place(self, host: str, target: str) -> _Place | None:
         """None outside the site's folder."""
