@@ -1,5 +1,6 @@
 """The `smarttarget` command."""
 
+import gc
 import os
 from pathlib import Path
 from typing import Any
@@ -63,4 +64,5 @@ for module in (
 def main() -> None:
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[variable] = "1"  # the agents are the parallelism; this must come before numpy loads
+    gc.set_threshold(50_000, 20, 50)  # imports and batches make many objects, and hardly any cycles
     smarttarget(prog_name="smarttarget")

@@ -1,7 +1,6 @@
 """The main thread of an agent's process. It carries messages between the bus and the actor, and never waits
 for the actor, so heartbeats and pauses get through while the agent is deep in a job."""
 
-import gc
 import os
 import queue
 import socket
@@ -14,13 +13,14 @@ import pykka
 from agents.runtime.agent import Agent, Context
 from agents.runtime.bus import Bus, ZeroMqBus, start_broker
 from agents.runtime.calls import Pause, Restart
+from agents.runtime.memory import release_freed_memory
 from agents.runtime.messages import HEARTBEATS, Heartbeat, Reply, Request, Wake
 from agents.runtime.vitals import PULSE_S, RESTART, Vitals
 from core.settings import Settings
 from storage.database import Database
 
 HEARTBEAT_S = 1.0
-ALERT_S = 10.0  # after the last message or change. Then the process wakes only to poll
+ALERT_S = 10.0  # after the last message or change. Then the process tidies up, and wakes only to poll
 REPEAT_S = 4.5  # of a heartbeat that says nothing new
 LOCK_HELD_TOO_LONG_S = 20
 DRAIN_S = 6
@@ -41,7 +41,6 @@ def run_agent(
     kind: type[Agent], settings: Settings, folder: Path, listener: socket.socket | None, vitals: Vitals
 ) -> int:
     os.nice(kind.niceness)
-    gc.set_threshold(50_000, 20, 50)  # batches make many records and hardly any cycles
     bus = ZeroMqBus([kind.name, *kind.wakes_on])
     ready: queue.SimpleQueue[Agent] = queue.SimpleQueue()
     actor = kind.start(Context(settings, Database(folder), bus.publish, listener, ready.put))
@@ -87,7 +86,10 @@ class _Host:
             self._woken_at, self._wake_at = now, now + agent.poll_s
             agent.wake()
         self._send_replies()
-        until = min(self._wake_at, self._beat_at) if now < self._alert_until else self._wake_at
+        if self._alert_until and now >= self._alert_until:
+            self._alert_until = 0.0
+            release_freed_memory()
+        until = min(self._wake_at, self._beat_at) if self._alert_until else self._wake_at
         message = self._bus.receive(0.005 if self._open else until - now, self._vitals.alarms)
         if message:
             self._alert_until = time.monotonic() + ALERT_S

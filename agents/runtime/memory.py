@@ -6,6 +6,6 @@ _TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
 def release_freed_memory() -> None:
-    """glibc keeps what a process has freed, so a miner would stay at its peak."""
+    """glibc keeps what a process has freed, so an agent would stay at its peak."""
     if _TRIM:
         _TRIM(0)
