@@ -88,12 +88,12 @@ class AdPatterns(UsageMiner):
     def _follow(self) -> bool:
         """Hand the trainer the next events, and say whether there may be more."""
         self._notice_new_models()
-        log, trainer, now = ad_events.LOG, self._trainer, time.time()
+        log, trainer, now = ad_events.NUMBERED, self._trainer, time.time()
         with self.database.read() as connection:
             rows = log.rows(connection, trainer.read_through, EVENTS_AT_ONCE)
             cursor = log.position(connection, self.name)
         if rows:
-            trainer.add(self._placed({row[0]: log.decode(row) for row in rows}), now)
+            trainer.add(self._placed({event.id: event for event in rows}), now)
             if trainer.is_overfull(ripe_before := now - self.settings.model.click_wait_s):
                 trainer.settle(now, ripe_before)
                 release_freed_memory()

@@ -1,5 +1,6 @@
 """Agent P1."""
 
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
@@ -34,7 +35,7 @@ class AdSessions(Agent):
     def work(self) -> bool:
         with self.database.read() as connection:
             waiting = tallies.LOG.count_after(connection, 0)
-        events = self.consume(ad_events.LOG, self._add, EVENTS_AT_ONCE)
+        events = self.consume(ad_events.NUMBERED, self._add, EVENTS_AT_ONCE)
         if waiting and not events:  # which would have taken them along
             effect = self._add([])
             with self.database.write() as connection:
@@ -47,7 +48,7 @@ class AdSessions(Agent):
             self.announce(News.AD_SESSIONS)
         return events == EVENTS_AT_ONCE or waiting > TALLIES_AT_ONCE or mended == VISITORS_AT_ONCE
 
-    def _add(self, events: list[AdEvent]) -> Effect:
+    def _add(self, events: Sequence[AdEvent]) -> Effect:
         gap_s = self.settings.usage.session_gap_s
         with self.database.read() as connection:
             revision = STORE.adding(connection, ad_sessions_of(events, gap_s), gap_s)

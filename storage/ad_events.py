@@ -20,7 +20,7 @@ from sqlalchemy import (
 )
 
 from core.events import AdEvent, Kind
-from storage.logs import Log
+from storage.logs import Excerpt, Log
 from storage.schema import log_table
 from storage.statements import Statement, inserting, is_among
 from storage.visitors import actor_column
@@ -57,7 +57,12 @@ def _decode(row: Sequence[Any]) -> AdEvent:
     return AdEvent(Kind(row[1]), *row[2:-1])
 
 
+class Numbered(AdEvent, frozen=True, array_like=True):
+    id: int = 0  # its position in the log
+
+
 LOG = Log(ad_events, _decode)
+NUMBERED = Excerpt(ad_events, Numbered)  # the same, and cheaper to read in bulk
 
 _APPEND = Statement(inserting(ad_events, skip=1))  # the columns are in the order of the record's fields
 _COUNTED = Statement(select(ad_events.c.serial, ad_events.c.kind).where(is_among(ad_events.c.serial)))

@@ -88,7 +88,7 @@ class Log(Generic[T]):
 class Excerpt(Log[R]):
     """A busy log, for a consumer that needs few of its columns. It shares the whole log's positions.
 
-    `record` is an array-like struct with `id` first. Each row is read straight into one.
+    `record` is an array-like struct with an `id`. Each row is read straight into one.
     """
 
     def __init__(self, table: Table, record: type[R]) -> None:

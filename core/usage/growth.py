@@ -15,7 +15,7 @@ SESSIONS_A_PAGE = 20
 LEAST_CLICKS, CLICKS_AN_AD = 5000, 5
 
 REST_RATIO = 50  # to the CPU time of the runs
-BURST_S = 5.0  # of CPU time, which a rested miner may spend without a pause
+BURST_S = 20.0  # of CPU time, which a rested miner may spend without a pause
 
 
 class Growth(msgspec.Struct, frozen=True):

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Floats, Ints, group_means
+from core.arrays import Floats, Ints, group_means, membership
 from core.usage.patterns import Patterns, classify, visited_matrix
 from core.usage.sessions import AdSession
 
@@ -67,10 +67,9 @@ def measure_response(
     groups = classify(patterns, *visited_matrix(pages(), aliases))
     ads = np.union1d(shown.ads, clicked.ads)
     impressions, clicks = shown.matrix(ads), clicked.matrix(ads)
-    top_ads = {
-        id: _top_ads(ads, impressions[groups == place].sum(axis=0), clicks[groups == place].sum(axis=0))
-        for place, id in enumerate(patterns.ids)
-    }
+    members = membership(groups, len(patterns.ids)).sign()
+    sums = ((members @ each).toarray() for each in (impressions, clicks))
+    top_ads = {id: _top_ads(ads, *totals) for id, *totals in zip(patterns.ids, *sums, strict=True)}
     return AdResponse(patterns, ads, click_shares(clicks, groups, len(patterns.ids)), top_ads)
 
 

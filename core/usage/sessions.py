@@ -4,7 +4,7 @@ Joining sessions is associative and commutative, so the order and batching of ev
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from operator import attrgetter
 from typing import Protocol, Self, TypeVar
@@ -99,20 +99,19 @@ def page_sessions_of(views: Iterable[Event], gap_s: float) -> list[Session]:
 def ad_sessions_of(events: Iterable[AdEvent], gap_s: float) -> list[AdSession]:
     """Only impressions and clicks count: an order may come days later, and from the advertiser."""
 
-    def count(run: Sequence[AdEvent], kind: Kind) -> dict[int, int]:
-        return dict(Counter(event.ad for event in run if event.kind is kind))
+    impression, click = Kind.IMPRESSION, Kind.CLICK
 
-    return [
-        AdSession(
-            *lane,
-            run[0].at,
-            run[-1].at,
-            _distinct(event.page for event in run if event.page),
-            count(run, Kind.IMPRESSION),
-            count(run, Kind.CLICK),
-        )
-        for lane, run in _runs((e for e in events if e.kind in (Kind.IMPRESSION, Kind.CLICK)), gap_s)
-    ]
+    def session(lane: Lane, run: list[AdEvent]) -> AdSession:
+        shown: dict[int, int] = {}
+        clicked: dict[int, int] = {}
+        for event in run:
+            counts = shown if event.kind is impression else clicked
+            counts[event.ad] = counts.get(event.ad, 0) + 1
+        pages = _distinct([event.page for event in run if event.page])
+        return AdSession(*lane, run[0].at, run[-1].at, pages, shown, clicked)
+
+    met = [event for event in events if event.kind is impression or event.kind is click]
+    return [session(lane, run) for lane, run in _runs(met, gap_s)]
 
 
 def merge(sessions: Iterable[S], gap_s: float) -> list[S]:

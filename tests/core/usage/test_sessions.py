@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.events import AdEvent, Kind
-from core.usage.growth import Growth, rested_at
+from core.usage.growth import BURST_S, Growth, rested_at
 from core.usage.pairing import with_pages_read
 from core.usage.sessions import MAX_PAGES, AdSession, Session, ad_sessions_of, merge, page_sessions_of
 from tests.support.usage import click, shown, view
@@ -95,4 +95,4 @@ def test_a_miner_that_is_always_due_takes_a_fiftieth_of_a_core_after_a_first_bur
             free_at = rested_at(free_at, now, cpu_s=1)
             runs.append(now)
     assert runs[:3] == [0, 1, 2]
-    assert len(runs) == pytest.approx(200, abs=7)
+    assert len(runs) == pytest.approx(200 + BURST_S, abs=2)
