@@ -52,8 +52,10 @@ class ZeroMqBus:
                 self._out.send_multipart([_frame(subject), data])
 
     def receive(self, timeout: float, alarms: Iterable[int] = ()) -> Message | None:
-        watched = [(each, zmq.POLLIN) for each in (self._in, *alarms)]
-        if self._in not in dict(zmq.zmq_poll(watched, max(0, math.ceil(timeout * 1000)))):
+        poller = zmq.Poller()
+        for each in (self._in, *alarms):
+            poller.register(each, zmq.POLLIN)
+        if self._in not in dict(poller.poll(max(0, math.ceil(timeout * 1000)))):
             return None
         return self._decoder.decode(self._in.recv_multipart()[1])
 
