@@ -13,7 +13,7 @@ import pykka
 from agents.runtime.agent import Agent, Context
 from agents.runtime.bus import Bus, ZeroMqBus, start_broker
 from agents.runtime.calls import Pause, Restart
-from agents.runtime.memory import release_freed_memory
+from agents.runtime.memory import release_freed_memory, share_one_heap
 from agents.runtime.messages import HEARTBEATS, Heartbeat, Reply, Request, Wake
 from agents.runtime.vitals import PULSE_S, RESTART, Vitals
 from core.settings import Settings
@@ -41,6 +41,8 @@ def run_agent(
     kind: type[Agent], settings: Settings, folder: Path, listener: socket.socket | None, vitals: Vitals
 ) -> int:
     os.nice(kind.niceness)
+    if listener is None:  # requests must not wait for another thread's turn at the heap
+        share_one_heap()
     bus = ZeroMqBus([kind.name, *kind.wakes_on])
     ready: queue.SimpleQueue[Agent] = queue.SimpleQueue()
     actor = kind.start(Context(settings, Database(folder), bus.publish, listener, ready.put))
