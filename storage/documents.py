@@ -24,6 +24,7 @@ from core.content.schedule import Changes
 from storage.codec import pack, unpack
 from storage.logs import Log
 from storage.schema import chunked, log_table
+from storage.statements import Statement, is_among
 
 LONGEST_ALIAS_CHAIN = 10
 
@@ -45,6 +46,7 @@ documents = log_table(
 
 _c = documents.c
 _HELD_ON_SITE = _c.on_site & _c.terms.is_not(None)
+_SUSPECTS = Statement(select(_c.page).where(is_among(_c.page), _c.sensitive | _c.alias_of.is_not(None)))
 
 
 class StoredDocument(msgspec.Struct, frozen=True):
@@ -107,7 +109,8 @@ def titles(connection: Connection, ids: Iterable[int]) -> dict[int, str]:
 
 
 def sensitive_among(connection: Connection, ids: Iterable[int]) -> set[int]:
-    return {page for page, sensitive in _followed(connection, ids, _c.sensitive).items() if sensitive}
+    suspects = [row[0] for row in _SUSPECTS.among(connection, map(int, ids))]
+    return {page for page, sensitive in _followed(connection, suspects, _c.sensitive).items() if sensitive}
 
 
 def aliases(connection: Connection) -> dict[int, int]:

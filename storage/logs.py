@@ -3,11 +3,25 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from types import GenericAlias
 from typing import Any, Generic, TypeVar, cast
 
 import msgspec
-from sqlalchemy import BigInteger, Column, Connection, Double, Row, Table, Text, bindparam, func, select, text
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    Double,
+    Row,
+    Select,
+    Table,
+    Text,
+    bindparam,
+    func,
+    select,
+    text,
+)
 
 from storage.schema import log_table, metadata
 from storage.statements import Statement, replacing
@@ -47,11 +61,13 @@ class Log(Generic[T]):
     table: Table
     decode: Callable[[Row[Any]], T]
 
-    def rows(self, connection: Connection, after: int, limit: int) -> list[Row[Any]]:
+    @cached_property
+    def _query(self) -> Select[Any]:
         key = self.table.c.id
-        return list(
-            connection.execute(select(self.table).where(key > after).order_by(key).limit(limit)).all()
-        )
+        return select(self.table).where(key > bindparam("after")).order_by(key).limit(bindparam("limit"))
+
+    def rows(self, connection: Connection, after: int, limit: int) -> list[Row[Any]]:
+        return list(connection.execute(self._query, {"after": after, "limit": limit}).all())
 
     def records(self, rows: list[Any]) -> list[T]:
         return [self.decode(row) for row in rows]

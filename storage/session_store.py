@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from msgspec.json import encode
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -109,7 +108,7 @@ class SessionStore(Generic[S, E]):
             return Revision([], [])
         margin = gap_s + 1  # so that rounding can't leave out a session that `merge` would join
         first, last = min(s.began for s in fresh) - margin, max(s.ended for s in fresh) + margin
-        rows = self._near.run(connection, encode(list({s.visitor for s in fresh})).decode(), first, last)
+        rows = self._near.among(connection, {s.visitor for s in fresh}, first, last)
         stored = {row: unpack(record, self._kind) for row, record in rows}
         merged = {id(session): session for session in merge([*stored.values(), *fresh], gap_s)}
         removed = [row for row, session in stored.items() if merged.pop(id(session), None) is None]

@@ -25,10 +25,12 @@ class Statement:
         cursor.execute(self._sql, values)
         return cursor.fetchall()
 
-    def among(self, connection: Connection, values: Iterable[object]) -> Sequence[Sequence[Any]]:
-        """For a query whose one parameter is `is_among`."""
+    def among(
+        self, connection: Connection, values: Iterable[object], *rest: object
+    ) -> Sequence[Sequence[Any]]:
+        """For a query whose first parameter is `is_among`."""
         listed = list(values)
-        return self.run(connection, msgspec.json.encode(listed).decode()) if listed else ()
+        return self.run(connection, msgspec.json.encode(listed).decode(), *rest) if listed else ()
 
     def many(self, connection: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
         """For an insert. Rows go in together, since each step of SQLite's gives up the interpreter's lock."""

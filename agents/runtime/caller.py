@@ -35,7 +35,7 @@ class Caller:
         """The agent's answer, however long the job, for as long as the agent shows signs of life."""
         request = Request(secrets.token_hex(8), self._inbox, call)
         answer = self._waiting[request.id] = self._loop.create_future()
-        asked_at, patience = time.monotonic(), 0.1
+        asked_at, patience = time.monotonic(), 0.25  # longer than a piece of a log takes
         try:
             while not answer.done():
                 if time.monotonic() - max(asked_at, self._heard_at.get(agent, 0)) > SILENT_AFTER_S:
