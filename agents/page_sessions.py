@@ -21,7 +21,7 @@ from storage.sessions import STORE
 
 E = TypeVar("E", Step, AdStep)
 
-EVENTS_AT_ONCE = 8000
+EVENTS_AT_ONCE = 10_000
 PAGES_AT_ONCE = 2000
 VISITORS_AT_ONCE = 200
 RETENTION_EVERY_S = 3600

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agents.runtime.calls import ImportChunk
-from console.upload import PIECE_BYTES
 from core.logs.hit import MAX_LINE_BYTES
 
 POLL_S = 0.5
@@ -17,6 +16,7 @@ LINGER_S = 5  # a server may go on writing to a renamed file until it is told to
 KEEP_ALIVE_S = 600
 
 _HEAD_BYTES = 256
+_BLOCK_BYTES = 768 * 1024  # even of short lines, no more than one piece should hold
 
 
 def follow(path: str, site: str | None) -> Iterator[ImportChunk]:
@@ -61,7 +61,7 @@ def _runs_of_lines(descriptor: int, path: Path) -> Iterator[tuple[bytes, bool]]:
     while True:
         now = time.monotonic()
         truncated = os.fstat(descriptor).st_size < position or os.pread(descriptor, len(head), 0) != head
-        block = b"" if truncated else os.pread(descriptor, PIECE_BYTES, position)
+        block = b"" if truncated else os.pread(descriptor, _BLOCK_BYTES, position)
         if block:
             position, grew_at, head = position + len(block), now, (head + block)[:_HEAD_BYTES]
             lines, newline, rest = (unended + block.strip(b"\0")).rpartition(b"\n")
@@ -70,7 +70,7 @@ def _runs_of_lines(descriptor: int, path: Path) -> Iterator[tuple[bytes, bool]]:
         elif truncated or (now - grew_at > LINGER_S and _was_renamed(descriptor, path)):
             yield b"".join(lines for _, lines in held) + unended, True
             return
-        behind = len(block) == PIECE_BYTES
+        behind = len(block) == _BLOCK_BYTES
         ripe = []
         while held and (behind or now - held[0][0] >= SETTLE_S):
             ripe.append(held.popleft()[1])

@@ -22,9 +22,10 @@ from core.errors import Refusal
 from core.logs.hit import MAX_LINE_BYTES
 from core.logs.reader import Reader
 
-PIECE_BYTES = 2 * 1024 * 1024
-PIECE_LINES = 8000  # keeps the transaction that stores a piece short
+PIECE_BYTES = 2560 * 1024
+PIECE_LINES = 10_000  # keeps the transaction that stores a piece short
 PAGES_A_PIECE = 200
+PAGE_BYTES_A_PIECE = 768 * 1024
 MAX_PAGE_BYTES = 10_000_000
 STANDARD_INPUT = "-"
 
@@ -90,14 +91,15 @@ def _pieces(source: io.BufferedReader, name: str, site: str | None) -> Iterator[
     facts = os.fstat(source.fileno())
     size = facts.st_size if stat.S_ISREG(facts.st_mode) else 0
     modified_at = facts.st_mtime if size else time.time()
-    upload, number, data, count = secrets.token_hex(16), 0, bytearray(), 0
+    upload, number, length, count = secrets.token_hex(16), 0, 0, 0
+    runs: list[bytes] = []
 
     def piece(last: bool) -> tuple[ImportChunk, float]:
         chunk = ImportChunk(
             upload=upload,
             number=number,
             name=name,
-            data=bytes(data),
+            data=b"".join(runs),
             last=last,
             modified_at=modified_at,
             site=site,
@@ -106,10 +108,11 @@ def _pieces(source: io.BufferedReader, name: str, site: str | None) -> Iterator[
 
     try:
         for lines in _whole_lines(_decompressed(source, name)):
-            if len(data) >= PIECE_BYTES or count >= PIECE_LINES:
+            if length >= PIECE_BYTES or count >= PIECE_LINES:
                 yield piece(last=False)
-                number, data, count = number + 1, bytearray(), 0
-            data += lines
+                number, runs, length, count = number + 1, [], 0, 0
+            runs.append(lines)
+            length += len(lines)
             count += lines.count(b"\n")
     except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
         yield piece(last=True)
@@ -131,7 +134,7 @@ def page_lines(path: str) -> Iterator[dict[int, bytes]]:
                     raise Refusal(f"{path}, line {number}: it is longer than {MAX_PAGE_BYTES // 10**6} MB.")
                 if line.strip():
                     lines[number] = line
-                if len(lines) >= PAGES_A_PIECE or sum(map(len, lines.values())) >= PIECE_BYTES:
+                if len(lines) >= PAGES_A_PIECE or sum(map(len, lines.values())) >= PAGE_BYTES_A_PIECE:
                     yield lines
                     lines = {}
     except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:

@@ -15,6 +15,7 @@ from sqlalchemy import (
     LargeBinary,
     Table,
     Text,
+    bindparam,
     func,
     select,
 )
@@ -59,6 +60,11 @@ fingerprints = _batch_table("import_fingerprints", Index(None, "hour", "last", "
 matches = _batch_table("import_matches", Index(None, "file", "hour", "last", "first"))
 
 _ADD_FINGERPRINTS, _ADD_MATCHES = (Statement(inserting(table, skip=1)) for table in (fingerprints, matches))
+_FIND = Statement(
+    select(imports.c.id, imports.c.progress, imports.c.finished, imports.c.updated_at).where(
+        imports.c.upload == bindparam("upload")
+    )
+)
 
 
 class Progress(msgspec.Struct, frozen=True):
@@ -74,12 +80,9 @@ class File(msgspec.Struct, frozen=True):
 
 
 def find(connection: Connection, upload: str, now: float) -> File:
-    row = connection.execute(select(imports).where(imports.c.upload == upload)).first()
-    if row is None:
-        return File()
-    return File(
-        row.id, unpack(row.progress, Progress), row.finished or row.updated_at < now - ABANDONED_AFTER_S
-    )
+    for id, progress, finished, updated_at in _FIND.run(connection, upload):
+        return File(id, unpack(progress, Progress), bool(finished) or updated_at < now - ABANDONED_AFTER_S)
+    return File()
 
 
 def save(

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Column, Connection, ForeignKey, Table, exists, select
+from sqlalchemy import Column, Connection, ForeignKey, Table, exists, func, select
 
 from core.events import PageView
 from core.logs.twins import TAG_AFTER_S, TAG_BEFORE_S, Tagged, pair
 from storage.page_views import FROM_TAG, page_views
 from storage.schema import Id, chunked, metadata
+from storage.statements import Statement
 
 _SPAN_S = 600  # one query covers this much time
 
@@ -19,14 +20,16 @@ twinned = Table(
     ),
 )
 
+_FIRST_TAGGED = Statement(select(func.min(page_views.c.at)).where(FROM_TAG))
+
 
 def find(connection: Connection, logged: Sequence[PageView]) -> dict[int, Tagged]:
     """The tag's record of each logged view that has one, by the view's place."""
-    c = page_views.c
-    tagged = select(c.id, c.page, c.at, c.consented).where(FROM_TAG, ~exists().where(twinned.c.view == c.id))
-    since = connection.scalar(select(c.at).where(FROM_TAG).order_by(c.at).limit(1))
+    ((since,),) = _FIRST_TAGGED.run(connection)
     if not since:
         return {}
+    c = page_views.c
+    tagged = select(c.id, c.page, c.at, c.consented).where(FROM_TAG, ~exists().where(twinned.c.view == c.id))
     spans = {view.at // _SPAN_S * _SPAN_S for view in logged if view.at > since - TAG_AFTER_S - 1}
     near = (c.at.between(start - TAG_BEFORE_S, start + _SPAN_S + TAG_AFTER_S + 1) for start in spans)
     found = {

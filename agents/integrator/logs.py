@@ -31,7 +31,7 @@ MAX_UNREADABLE_LIVE_LINES = 100
 
 _MAX_REMEMBERED_PAGES = 200_000
 _URLS_A_TRANSACTION = 1000
-_VISITORS_A_TRANSACTION = 1500
+_VISITORS_A_TRANSACTION = 2000
 
 
 class LogImporter:
@@ -68,7 +68,7 @@ class LogImporter:
             new = prints.new(*imports.seen(connection, file.id, prints.batches()))
         if reader.header.software == software_line(self._key):  # our own export: all of it is here
             new[:] = False
-        new_hits = list(compress(hits, new.tolist()))
+        new_hits = hits.copy() if new.all() else list(compress(hits, new.tolist()))
         new_rejected = list(compress(rejected, new[len(hits) :].tolist()))
         if reader.format == "combined" and not before.format and new[0] and self._came_cut(hits[0], file.id):
             del new_hits[0]
@@ -170,8 +170,8 @@ def _refuse_unless_log(chunk: ImportChunk, reader: Reader, rejected: list[Reject
 def _store(
     connection: Connection, traffic: Traffic, views: list[PageView], enrolled: Mapping[int, int], now: float
 ) -> None:
-    present = visitors.existing(connection, enrolled.values())  # under the lock, so no forgetting slips by
-    surrogates: dict[int | None, int | None] = {key: id for key, id in enrolled.items() if id in present}
+    gone = visitors.forgotten(connection, enrolled)  # again, under this lock, so that no forgetting slips by
+    surrogates: dict[int | None, int | None] = {key: id for key, id in enrolled.items() if key not in gone}
     surrogates[None] = None
     ad_names.add_imported(connection, traffic.ads)
     page_views.append_imported(connection, views, surrogates, now)

@@ -153,5 +153,8 @@ def run_admin(home: Home, settings: Settings, listener: socket.socket, vitals: V
         await serve(application(backend), listener, vitals)
         backend.caller.close()
 
+    # glibc sizes what it keeps by the largest block freed. It would otherwise hand back the buffers of each
+    # piece of an import, and fault them in again for the next.
+    bytes(MAX_BODY_BYTES // 4)
     asyncio.run(main())
     return 0

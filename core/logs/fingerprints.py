@@ -40,7 +40,7 @@ class Fingerprints:
             digests.append(digest.digest())
         # A date that came from the file's own time would differ in a copy.
         times = [hit.at if hit.dated else hit.at % DAY for hit in hits] + [_NO_TIME] * len(rejected)
-        self._seconds = np.array(times).astype(_WORD)
+        self._seconds = np.fromiter(times, float, len(times)).astype(_WORD)
         self._prints = np.frombuffer(b"".join(digests), _WORD) ^ self._seconds
 
     def batches(self, chosen: Mask | None = None) -> list[Batch]:

@@ -44,7 +44,7 @@ def _parse(lines: Sequence[bytes]) -> list[Hit | None]:
         return [None] * len(lines)
     return [
         Hit(
-            f"{host} {client} {forwarded} {method} {target} {status} {referrer} {agent}",
+            " ".join((host, client, forwarded, method, target, status, referrer, agent)),
             began + _WITHIN_HOUR[clock],
             method,
             target,

@@ -11,7 +11,7 @@ from console.upload import PIECE_BYTES, files, pieces
 from core.errors import Refusal
 from core.logs.hit import MAX_LINE_BYTES
 
-LINES = b"".join(b"line %d of a log, padded %s\n" % (number, b"." * 70) for number in range(18_000))
+LINES = b"".join(b"line %d of a log, padded %s\n" % (number, b"." * 70) for number in range(22_000))
 
 
 def written(tmp_path, data):

@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from agents.integrator import Integrator
+from agents.integrator.logs import LogImporter
 from agents.page_sessions import PageSessions
 from agents.runtime.calls import ImportChunk
 from agents.runtime.messages import News
@@ -279,6 +280,24 @@ def test_a_forgotten_visitors_lines_are_nobodys(database):
     agent = integrator(database, logs={"uid_consent": True})
     send(agent, PAGE_HEADER + "11:00:00 ::1 u1 s1 GET - /a q=roses 200\n")
     assert [(v.visitor, v.visit, v.consented, v.search) for v in stored(database)] == [(None, 0, False, "")]
+
+
+def test_so_are_those_of_one_who_is_forgotten_while_they_are_read(database, monkeypatch):
+    enrol = LogImporter._enrol
+
+    def enrol_and_forget(importer, people, now):
+        enrolled = enrol(importer, people, now)
+        with database.write() as connection:
+            forgetting.forget(connection, people[0], now)
+        return enrolled
+
+    monkeypatch.setattr(LogImporter, "_enrol", enrol_and_forget)
+    lines = "11:00:00 ::1 u1 s1 GET - /a q=roses 200\n11:00:00 ::1 u2 s2 GET - /a q=roses 200\n"
+    send(integrator(database, logs={"uid_consent": True}), PAGE_HEADER + lines)
+    assert [(bool(v.visitor), v.consented, v.search) for v in stored(database)] == [
+        (False, False, ""),
+        (True, True, "rose"),
+    ]
 
 
 def test_assets_errors_and_bots_are_records_but_not_page_views(database):
