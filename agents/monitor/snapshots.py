@@ -65,16 +65,18 @@ class SnapshotLoader:
         response = RESPONSE.refresh(self._database, self._response)
         clicks = CLICK_MODEL.refresh(self._database, self._clicks)
         click_model = clicks.value if clicks else PRIOR
-        if rules_changed or content_changed or ads_changed or response is not self._response:
-            self._response = response
-            self._snapshot = self._assemble(response.value if response else AdResponse.empty(), click_model)
-        elif clicks is not self._clicks:
-            knowledge = replace(self._snapshot.knowledge, click_model=click_model)
+        responses = response.value if response else AdResponse.empty()
+        if rules_changed or content_changed or ads_changed:
+            self._snapshot = self._assemble(responses, click_model)
+        elif response is not self._response or clicks is not self._clicks:
+            old = self._snapshot.knowledge
+            ads = old.ads if response is self._response else old.ads.under(responses)
+            knowledge = replace(old, ads=ads, patterns=responses.patterns, click_model=click_model)
             self._snapshot = replace(self._snapshot, knowledge=knowledge)
         elif lines == self._lines:
             return False
         self._rules_version, self._content_version, self._lines = rules_version, content_version, lines
-        self._clicks = clicks
+        self._response, self._clicks = response, clicks
         versions = {
             "rules": rules_version,
             "topics": content_version,

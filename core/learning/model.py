@@ -109,9 +109,9 @@ def click_rates(log_odds: Floats) -> Floats:
     return rates
 
 
-def looked_up(wanted: Ints, ids: Ints, values: Floats) -> Floats:
+def looked_up(wanted: Ints, ids: Ints, values: Floats, kind: type = np.float32) -> Floats:
     """The values of some ids, and zeros for the unknown. `ids` ascend."""
-    found = np.zeros((len(wanted), *values.shape[1:]), np.float32)
+    found: Floats = np.zeros((len(wanted), *values.shape[1:]), kind)
     if len(ids):
         places = ids.searchsorted(wanted) % len(ids)
         known = ids[places] == wanted

@@ -1,11 +1,13 @@
 """The ads in one concept space, arranged so that all of them are scored in a few vector operations."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 
 import numpy as np
 
 from core.arrays import Floats, Ints
 from core.content.space import ConceptSpace, Vectors
+from core.learning.model import looked_up
 from core.targeting.pages import Page
 from core.targeting.paper import by_maximum
 from core.usage.response import AdResponse
@@ -22,12 +24,8 @@ class AdTable:
         self.columns = {id: column for column, id in enumerate(ids)}
         self.latent = vectors.latent
         self.by_topic = np.ascontiguousarray(space.topic_affinity(vectors.latent).T)  # cta
-        self.by_pattern: Floats = np.zeros((len(response.patterns.ids), len(ids)))  # csa
-        for known, id in enumerate(response.ads.tolist()):
-            if id in self.columns:
-                self.by_pattern[:, self.columns[id]] = response.clicked[:, known]
+        self._place(response)
         self.topic_signal = by_maximum(self.by_topic).astype(np.float32, copy=False)
-        self.pattern_signal = by_maximum(self.by_pattern).astype(np.float32)
         self.subjects, self.topic_mix = space.subjects(vectors.latent), space.topic_mix(vectors.latent)
         self.topic_subjects = space.subjects(space.centroids)
 
@@ -38,6 +36,17 @@ class AdTable:
         self._terms = np.append(terms, _PAST_ALL_TERMS)
         self._counts, self._ends = np.append(counts, 0), np.append(counts.cumsum(), 0)
         self._by_page: dict[int, tuple[Page, Floats]] = {}
+
+    def _place(self, response: AdResponse) -> None:
+        clicked = looked_up(np.array(self.ids, np.int64), response.ads, response.clicked.T, float)
+        self.by_pattern = np.ascontiguousarray(clicked.T)  # csa
+        self.pattern_signal = by_maximum(self.by_pattern).astype(np.float32)
+
+    def under(self, response: AdResponse) -> "AdTable":
+        """The same ads, with newer patterns."""
+        table = copy(self)
+        table._place(response)
+        return table
 
     def __len__(self) -> int:
         return len(self.ids)

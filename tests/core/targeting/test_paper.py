@@ -62,7 +62,7 @@ def snapshot(horizon):
     terms = np.tile([keyword_id(word) for word in KEYWORDS], 3)
     ta = sparse.csr_array((np.array(EXPECTED["ta"]).T.ravel(), terms, [0, 5, 10, 15]), shape=(3, 2**31 - 1))
     patterns = Patterns((0, 1), np.array(PAGES), unit_rows(np.array(EXPECTED["csp"])).T)
-    response = AdResponse(patterns, np.array(ids), np.array(EXPECTED["csa"]))
+    response = AdResponse(patterns, np.sort(ids), np.array(EXPECTED["csa"])[:, np.argsort(ids)])
     ads = AdTable(ids, Vectors(np.array(EXPECTED["cta"]).T, ta), space, response)
     knowledge = Knowledge(pages, ads, patterns, SETTINGS.model)
     return Snapshot(catalogue, Eligibility(catalogue, space), knowledge, SETTINGS), ids
