@@ -49,6 +49,12 @@ def new_surrogate() -> int:
     return secrets.randbits(63) or 1
 
 
+def new_surrogates(count: int) -> list[int]:
+    """Neighbours in every index, and in order. Their low half is still random, as estimates of reach need."""
+    lows = memoryview(secrets.token_bytes(4 * count)).cast("I")
+    return [high << 32 | low for high, low in enumerate(lows, secrets.randbits(30) + 1)]
+
+
 def find(connection: Connection, key: int) -> int | None:
     return surrogates(connection, [key]).get(key)
 

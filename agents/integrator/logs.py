@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
-from itertools import compress, count
+from itertools import compress
 
 from msgspec import structs
 
@@ -124,10 +124,10 @@ class LogImporter:
     def _enrol(self, people: list[int], now: float) -> dict[int, int]:
         """The surrogate of each key, but for those who asked to be forgotten.
 
-        With keys in order and new surrogates in a run, a transaction changes few pages of each index.
+        With keys in order and new surrogates close together, a transaction changes few pages of each index.
         """
         surrogates: dict[int, int] = {}
-        proposed = zip(people, count(visitors.new_surrogate() // 2 + 1))
+        proposed = zip(people, visitors.new_surrogates(len(people)), strict=True)
         for some in map(dict, chunked(sorted(proposed), _VISITORS_A_TRANSACTION)):
             with self._database.write() as connection:
                 for key in visitors.forgotten(connection, some):

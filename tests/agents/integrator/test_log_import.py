@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 import msgspec
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -17,6 +18,7 @@ from agents.runtime.calls import ImportChunk
 from agents.runtime.messages import News
 from console.upload import pieces
 from core.content.words import keywords
+from core.delivery import reach
 from core.errors import Refusal
 from core.events import Kind
 from core.ids import ad_id, page_id, stable_id, visitor_key
@@ -298,6 +300,13 @@ def test_so_are_those_of_one_who_is_forgotten_while_they_are_read(database, monk
         (False, False, ""),
         (True, True, "rose"),
     ]
+
+
+def test_the_reach_among_visitors_who_came_with_a_log_can_be_estimated(database):
+    send(integrator(database), "".join(line(client=f"10.0.{n // 250}.{n % 250}") for n in range(4000)))
+    surrogates = np.array([view.visitor for view in stored(database)])
+    estimate = reach.estimate(reach.sketches(surrogates, np.zeros_like(surrogates), 1))
+    assert estimate == pytest.approx(4000, rel=0.1)
 
 
 def test_assets_errors_and_bots_are_records_but_not_page_views(database):
