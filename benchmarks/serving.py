@@ -13,10 +13,12 @@ from collections.abc import Iterator
 
 import aiohttp
 import numpy as np
+import psutil
 
-from benchmarks.rig import BROWSER, Rig, bare_server, cpu_seconds, reading_path, running
+from benchmarks.rig import BROWSER, SUBJECTS, Rig, bare_server, cpu_seconds, reading_path, running
 
-CONNECTIONS = 32
+CONNECTIONS = 32, 128  # the first leaves M idle half of the time, and the second keeps it busy
+ROUNDS = 4  # the bare handler and the daemon take turns, since a machine's speed drifts
 VIEWS_A_VISITOR = 8
 CLICK_RATE = 0.02
 LATENCY_S = 30
@@ -56,7 +58,7 @@ class Readers:
                         assert response.headers.get("X-Smarttarget-Outcome", "counted") == "counted"
                         assert response.status < 400
 
-    def run(self, views: int, rate: float = float("inf"), connections: int = CONNECTIONS) -> float:
+    def run(self, views: int, rate: float = float("inf"), connections: int = CONNECTIONS[-1]) -> float:
         """At a fixed `rate`, latency counts from when a request was due. Returns the rate reached."""
 
         async def everyone() -> None:
@@ -85,7 +87,7 @@ def latency(rig: Rig, readers: Readers, rate: float, options: argparse.Namespace
     for name in ("at rest", "rebuilding"):
         if name == "rebuilding":
             operator.start()
-        readers.run(int(LATENCY_S * rate), rate, 100)
+        readers.run(int(LATENCY_S * rate), rate)
         p50, p99 = 1000 * np.percentile(readers.latencies, [50, 99])
         print(f"Latency at {rate:.0f}/s, {name}: median {p50:.1f} ms, p99 {p99:.1f} ms")
     operator.join()
@@ -103,6 +105,36 @@ def soak(rig: Rig, readers: Readers, rate: float, minutes: int) -> None:
         )
 
 
+def prepare(rig: Rig, ads: int, pages: int) -> Readers:
+    rig.supply(range(pages))
+    rig.command("import", rig.write_log(pages, range(3000), 6))
+    rig.sell(ads, pages)
+    readers = Readers(rig.url, rig.site, pages)
+    for _ in range(2):  # the second time, there are clicks to learn from
+        rig.api.post("mine")
+        readers.run(1000)
+    rig.drain()
+    return readers
+
+
+def cost(rig: Rig, readers: Readers, bare: psutil.Process, served: int, connections: int) -> float:
+    """Print the CPU for each ad, and return the rate reached."""
+    counted = rig.api.get("report")["totals"]["impressions"]
+    views, rates, baseline = served // ROUNDS, [], -cpu_seconds(bare)
+    before = rig.cpu()
+    for _ in range(ROUNDS):
+        Readers(rig.site, rig.site, SUBJECTS).run(views, connections=connections)
+        rates.append(readers.run(views, connections=connections))
+    rig.drain()
+    spent = {name: 1e6 * (now - before[name]) / (views * ROUNDS) for name, now in rig.cpu().items()}
+    baseline, total = 1e6 * (baseline + cpu_seconds(bare)) / (views * ROUNDS), sum(spent.values())
+    assert rig.api.get("report")["totals"]["impressions"] == counted + views * ROUNDS
+    print(f"{connections} connections: {total:.0f} µs an ad at {np.mean(rates):.0f}/s")
+    print(f"  Two bare requests: {baseline:.0f} µs. Ratio: {total / baseline:.1f}")
+    print("  " + ", ".join(f"{name} {each:.0f}" for name, each in spent.items() if each >= 1))
+    return float(np.mean(rates))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in (("ads", 1000), ("pages", 2000), ("served", 20_000), ("soak", 0)):
@@ -110,29 +142,9 @@ def main() -> None:
     parser.add_argument("--latency", action="store_true")
     options = parser.parse_args()
     with bare_server() as (site, bare), running(site) as rig:
-        rig.supply(range(options.pages))
-        rig.command("import", rig.write_log(options.pages, range(3000), 6))
-        rig.sell(options.ads, options.pages)
-        readers = Readers(rig.url, site, options.pages)
-        for _ in range(2):  # the second time, there are clicks to learn from
-            rig.api.post("mine")
-            readers.run(1000)
-        rig.drain()
-
-        def bare_cost() -> float:
-            before = cpu_seconds(bare)
-            Readers(site, site, options.pages).run(options.served // 4)
-            return (cpu_seconds(bare) - before) / (options.served // 4)
-
-        baselines, before = [bare_cost()], rig.cpu()
-        rate = readers.run(options.served)
-        rig.drain()
-        spent = {name: 1e6 * (now - before[name]) / options.served for name, now in rig.cpu().items()}
-        baseline, cost = 1e6 * float(np.mean([*baselines, bare_cost()])), sum(spent.values())
-        assert rig.api.get("report")["totals"]["impressions"] == options.served + 2000
-        print(f"{options.ads:,} ads, {options.pages:,} pages: {cost:.0f} µs an ad at {rate:.0f}/s")
-        print(f"Two bare requests: {baseline:.0f} µs. Ratio: {cost / baseline:.1f}")
-        print(", ".join(f"{name} {each:.0f}" for name, each in spent.items() if each >= 1))
+        readers = prepare(rig, options.ads, options.pages)
+        print(f"{options.ads:,} ads, {options.pages:,} pages")
+        rate = max(cost(rig, readers, bare, options.served, each) for each in CONNECTIONS)
         if options.latency:
             latency(rig, readers, rate / 2, options)
         soak(rig, readers, rate / 2, options.soak)
