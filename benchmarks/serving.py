@@ -22,6 +22,7 @@ ROUNDS = 4  # the bare handler and the daemon take turns, since a machine's spee
 VIEWS_A_VISITOR = 8
 CLICK_RATE = 0.02
 LATENCY_S = 30
+DISTURBANCES, NEW_PAGES = 4, 10
 
 _visitors = itertools.count()
 
@@ -73,10 +74,10 @@ class Readers:
 
 def disturb(rig: Rig, options: argparse.Namespace) -> None:
     """New pages, new rules and new models, again and again."""
-    for step in range(4):
+    for step in range(DISTURBANCES):
         time.sleep(2)
-        first = options.pages + 10 * step
-        rig.supply(range(first, first + 10))
+        first = options.pages + NEW_PAGES * step
+        rig.supply(range(first, first + NEW_PAGES))
         rig.sell(options.ads, options.pages, (31 + step) / 100)
         rig.api.post("mine")
 
@@ -144,10 +145,11 @@ def main() -> None:
     with bare_server() as (site, bare), running(site) as rig:
         readers = prepare(rig, options.ads, options.pages)
         print(f"{options.ads:,} ads, {options.pages:,} pages")
-        rate = max(cost(rig, readers, bare, options.served, each) for each in CONNECTIONS)
-        if options.latency:
+        rates = [cost(rig, readers, bare, options.served, each) for each in CONNECTIONS]
+        for rate in rates if options.latency else ():
             latency(rig, readers, rate / 2, options)
-        soak(rig, readers, rate / 2, options.soak)
+            options.pages += NEW_PAGES * DISTURBANCES
+        soak(rig, readers, max(rates) / 2, options.soak)
 
 
 if __name__ == "__main__":
