@@ -67,7 +67,7 @@ class RuleManager(Agent):
                     return {"mistakes": [refusal.mistake]}
             case RollBack(version=number):
                 with self.database.read() as connection:
-                    old = rules.find(connection, number) if number <= self._current.number else None
+                    old = rules.find(connection, number) if 0 < number <= self._current.number else None
                 if old is None:
                     raise Refusal(f"There is no version {number}. Run: smarttarget rules history")
                 return self._change(replace(old, paused=current.paused), f"rollback to {number}", author)

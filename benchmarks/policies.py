@@ -38,6 +38,7 @@ from core.usage.patterns import Patterns
 from storage import documents
 from storage.concepts import CONTENT
 from storage.database import Database
+from storage.engines.sqlite import Sqlite
 from storage.migrate import migrate
 
 SETTINGS = Settings()
@@ -243,7 +244,7 @@ def late(site: Wikispeedia, patterns: Patterns) -> None:
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (policies, early, late)}
     with tempfile.TemporaryDirectory() as home:
-        scratch = Database(Path(home))
+        scratch = Sqlite(Path(home))
         migrate(scratch)
         load_site(scratch, Path(sys.argv[1]))
         for agent in (KeywordExtractor, TopicMiner):

@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from benchmarks.rig import bare_server, running
 from core.events import AdEvent, Kind
 from storage import offers, rollups
-from storage.database import Database
+from storage.engines.sqlite import Sqlite
 
 DAYS = 30
 FIRST = datetime(2026, 6, 1, tzinfo=UTC)
@@ -24,7 +24,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=10_000_000)
     daily, rng = parser.parse_args().events // DAYS, random.Random(0)
-    with bare_server() as (site, _), running(site) as rig, closing(Database(rig.home.path)) as database:
+    with bare_server() as (site, _), running(site) as rig, closing(Sqlite(rig.home.path)) as database:
         rig.sell(1000, 2000)
         with database.write() as connection:
             ids = list(offers.by_id(connection))

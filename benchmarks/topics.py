@@ -30,6 +30,7 @@ from core.settings import Settings
 from storage import documents, fetches
 from storage.concepts import CONTENT
 from storage.database import Database
+from storage.engines.sqlite import Sqlite
 from storage.migrate import migrate
 
 
@@ -185,6 +186,6 @@ def report(database: Database, folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
-        scratch = Database(Path(home))
+        scratch = Sqlite(Path(home))
         migrate(scratch)
         report(scratch, Path(sys.argv[1]))

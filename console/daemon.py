@@ -1,32 +1,34 @@
 """Starting the daemon: everything that can be refused happens first, in the operator's terminal."""
 
+import dataclasses
 import errno
 import logging
 import os
 import socket
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
+from setproctitle import setproctitle
 
 from agents.monitor import Monitor
-from agents.runtime.host import run_agent, run_broker
-from agents.runtime.supervisor import ProcessState, Role, Supervisor
-from console import settings_file
+from agents.runtime.host import Wiring, run_agent, run_broker
+from agents.runtime.supervisor import Role, Supervisor
+from console import node, settings_file
 from console.admin.access import login_link, owners_token
 from console.admin.origins import checked_admin_url
 from console.admin.server import run_admin
 from console.home import Home
-from console.roster import AGENTS
+from console.roster import AGENTS, agent_named
+from core import site_settings
+from core.addresses import without_secrets
 from core.errors import Refusal
 from core.network import is_bot
-from storage.database import Database
-from storage.migrate import migrate
+from storage.nodes import Process
 
 
 def bind(host: str, port: int, option: str) -> socket.socket:
@@ -49,12 +51,16 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Options:
     host: str | None = None
     port: int | None = None
     admin_port: int | None = None
     detach: bool = False
+    database: str | None = None
+    broker: str | None = None
+    agents: str | None = None
+    workers: int | None = None
 
 
 class Daemon:
@@ -64,42 +70,54 @@ class Daemon:
         self.home, self._detach = home, options.detach
         self._own_lock, self._shared_lock = home.claim()
         self.settings = settings_file.load(home.settings_file)
+        self._cluster = node.cluster_settings(home, self.settings.cluster, vars(options))
+        self._agents = {agent_named(name) for name in self._cluster.agents or AGENTS}
         given = {name: getattr(options, name) for name in ("host", "port", "admin_port")}
         server = replace(self.settings.server, **{name: v for name, v in given.items() if v is not None})
-        self._public = bind(server.host, server.port, "--port")
+        self._public = bind(server.host, server.port, "--port") if Monitor in self._agents else None
         self._admin = bind(server.admin_host, server.admin_port, "--admin-port")
-        self.local_url = url_of(self._public)
+        self.local_url = url_of(self._public) if self._public else f"http://127.0.0.1:{server.port}"
         self.server = replace(
-            server,
-            public_url=server.public_url.rstrip("/") or self.local_url,
-            admin_url=checked_admin_url(server.admin_url) if server.admin_url else url_of(self._admin),
+            server, admin_url=checked_admin_url(server.admin_url) if server.admin_url else url_of(self._admin)
         )
+
+    def _roles(self, wiring: Wiring) -> list[Role]:
+        roles = [] if self._cluster.broker else [Role("broker", run_broker)]
+        roles.append(Role("admin", partial(run_admin, self.home, wiring, self._admin), self._admin))
+        for kind in filter(self._agents.__contains__, AGENTS.values()):
+            listener, count = (self._public, self._cluster.workers) if kind is Monitor else (None, 1)
+            for name in (kind.name, *(f"{kind.name}.{number}" for number in range(2, count + 1))):
+                roles.append(Role(name, partial(run_agent, kind, name, wiring, listener), listener))
+        return roles
 
     def run(
         self, sites: Sequence[str], announce: Callable[[dict[str, Any]], None], extra: Sequence[Role] = ()
     ) -> None:
         """Call `announce` once all is running, and return when the daemon stops or, if detached, at once."""
-        home = self.home
-        settings = replace(settings_file.load(home.settings_file, sites), server=self.server)
-        database = Database(home.path)
-        migrate(database)
-        with database.write() as connection:  # not among the facts, which `status` shows to any reader
+        home, cluster = self.home, self._cluster
+        own = replace(settings_file.load(home.settings_file, sites), server=self.server, cluster=cluster)
+        wiring = node.join(home, own, partial(print, file=sys.stderr))
+        agreed = wiring.settings
+        self.server = replace(
+            agreed.server, public_url=agreed.server.public_url.rstrip("/") or self.local_url
+        )
+        wiring = dataclasses.replace(wiring, settings=replace(agreed, server=self.server))
+        with closing(wiring.open_database()) as database, database.write() as connection:
+            # Not among the facts, which `status` shows to any reader.
             login = {"login_url": login_link(connection, owners_token(home), self.server.admin_url)}
-        database.close()
         is_bot("")  # compiles the patterns once, for all children
         facts = {
             "home": str(home.path),
-            "sites": list(settings.sites),
+            "sites": list(agreed.sites),
             "public_url": self.server.public_url,
+            "local_url": self.local_url if self._public else None,
             "admin_url": url_of(self._admin),
+            "node": cluster.node or f"{socket.gethostname()}:{self._admin.getsockname()[1]}",
+            "database": without_secrets(cluster.database),
+            "broker": without_secrets(cluster.broker),
+            "settings": site_settings.fingerprint(site_settings.stated(agreed)),
         }
-        roles = [
-            Role("broker", run_broker),
-            Role("admin", partial(run_admin, home, settings, self._admin), self._admin),
-        ]
-        for kind in AGENTS.values():
-            listener = self._public if kind is Monitor else None
-            roles.append(Role(kind.name, partial(run_agent, kind, settings, home.path, listener), listener))
+        roles = self._roles(wiring)
         if not self._detach:
             self._supervise([*roles, *extra], facts, lambda: announce(facts | login | {"pid": os.getpid()}))
             return
@@ -121,16 +139,17 @@ class Daemon:
 
     def _supervise(self, roles: Sequence[Role], facts: dict[str, Any], on_ready: Callable[[], None]) -> None:
         os.chdir(self.home.path)
+        setproctitle("smarttarget supervisor")  # the command line may hold passwords
         _configure_logging()
         ready = False
 
-        def on_change(states: list[ProcessState]) -> None:
+        def on_change(states: list[Process]) -> None:
             nonlocal ready
             with suppress(OSError):  # a full disk must not stop supervision
                 self.home.describe_daemon(
                     facts | {"pid": os.getpid(), "processes": msgspec.to_builtins(states)}
                 )
-            if not ready and all(state.state == "running" for state in states):
+            if not ready and all(state.is_up for state in states):
                 ready = True
                 on_ready()
 

@@ -44,8 +44,20 @@ class Home:
         return self.path / "daemon.log"
 
     @property
-    def has_data(self) -> bool:
+    def has_own_data(self) -> bool:
         return (self.path / "central.db").exists()
+
+    @property
+    def has_data(self) -> bool:
+        return self.has_own_data or bool(self.memory().get("database"))
+
+    def memory(self) -> dict[str, Any]:
+        """The database and the broker of its last run, less their passwords, and what its settings said."""
+        return self._read("node.json") or {}
+
+    def remember(self, facts: dict[str, Any]) -> None:
+        if (merged := self.memory() | facts) != self.memory():
+            self._write("node.json", merged)
 
     def create(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -90,13 +102,19 @@ class Home:
 
     def daemon(self) -> dict[str, Any] | None:
         """What the supervisor last wrote: its pid, the addresses and the processes. None until it has."""
+        return self._read("daemon.json")
+
+    def describe_daemon(self, facts: dict[str, Any]) -> None:
+        self._write("daemon.json", facts)
+
+    def _read(self, name: str) -> dict[str, Any] | None:
         try:
-            facts: dict[str, Any] = json.loads((self.path / "daemon.json").read_text())
+            facts: dict[str, Any] = json.loads((self.path / name).read_text())
         except FileNotFoundError:
             return None
         return facts
 
-    def describe_daemon(self, facts: dict[str, Any]) -> None:
-        draft = self.path / "daemon.json.new"
+    def _write(self, name: str, facts: dict[str, Any]) -> None:
+        draft = self.path / f"{name}.new"
         draft.write_text(json.dumps(facts))
-        draft.replace(self.path / "daemon.json")
+        draft.replace(self.path / name)

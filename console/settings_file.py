@@ -1,8 +1,9 @@
 """Reading and writing `settings.toml`."""
 
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 from msgspec import inspect
@@ -51,7 +52,7 @@ def load(file: Path, sites: Sequence[str] = ()) -> Settings:
             text = tomlkit.dumps(document)
             file.write_text(text, "utf-8")
         settings = fill(Settings, tomllib.loads(text))
-        _check(settings)
+        check(settings)
     except Mistakes as mistakes:
         raise Refusal("\n".join(f"{file}: {mistake}" for mistake in mistakes.found)) from None
     except (ValueError, Refusal) as error:
@@ -59,7 +60,18 @@ def load(file: Path, sites: Sequence[str] = ()) -> Settings:
     return settings
 
 
-def _check(settings: Settings) -> None:
+def for_backup(file: Path, site_wide: Mapping[str, Any]) -> str:
+    """The file's text with the site's settings as they are in force, and without the servers' passwords."""
+    document = tomlkit.parse(file.read_text("utf-8-sig") if file.exists() else template())
+    if "cluster" in document:
+        del document["cluster"]
+    for name, value in site_wide.items():
+        section, _, key = name.rpartition(".")
+        (document.setdefault(section, tomlkit.table()) if section else document)[key] = value
+    return tomlkit.dumps(document)
+
+
+def check(settings: Settings) -> None:
     """Whatever would otherwise fail inside an agent."""
     server = settings.server
     settings.scope()

@@ -35,6 +35,16 @@ class ServerSettings(Section, frozen=True):
     live_visitors: Annotated[int, about("The most visitors held in memory.", 1)] = 50_000
 
 
+class ClusterSettings(Section, frozen=True):
+    """More cores, or more machines."""
+
+    workers: Annotated[int, about("Ad servers on this machine. They share its port.", 1, 64)] = 1
+    database: Annotated[str, about("sqlite, or postgresql://user:password@host/name.")] = ""
+    broker: Annotated[str, about("local, or nats://user:password@host:4222.")] = ""
+    agents: Annotated[tuple[str, ...], about("The agents to run on this machine. Empty means all.")] = ()
+    node: Annotated[str, about("Its name in `status`. Empty means its host name and admin port.")] = ""
+
+
 class PrivacySettings(Section, frozen=True):
     """Consent and retention."""
 
@@ -78,6 +88,7 @@ class Settings(Section, frozen=True):
         tuple[str, ...], about("Query parameters that hold what a visitor searched for.")
     ] = ("q", "query", "s", "search", "keyword", "keywords", "wd")
     server: ServerSettings = ServerSettings()
+    cluster: ClusterSettings = ClusterSettings()
     privacy: PrivacySettings = PrivacySettings()
     billing: BillingSettings = BillingSettings()
     crawl: CrawlSettings = CrawlSettings()

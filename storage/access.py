@@ -70,7 +70,7 @@ def add_token(connection: Connection, user: User, by: str, now: float) -> str | 
     """None if the name is taken."""
     secret = _new_secret()
     row = upsert(access_tokens).values(**user._asdict(), digest=digest(secret), created_at=now, created_by=by)
-    return secret if connection.execute(row.on_conflict_do_nothing()).rowcount else None
+    return secret if connection.scalar(row.on_conflict_do_nothing().returning(access_tokens.c.name)) else None
 
 
 def tokens(connection: Connection) -> list[dict[str, Any]]:

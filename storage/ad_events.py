@@ -10,20 +10,18 @@ from sqlalchemy import (
     Column,
     Connection,
     Double,
-    Index,
     Integer,
     LargeBinary,
     Text,
     UniqueConstraint,
     select,
-    text,
 )
 
 from core.events import AdEvent, Kind
 from storage.logs import Excerpt, Log
-from storage.schema import log_table
+from storage.schema import log_table, partial_index
 from storage.statements import Statement, inserting, is_among
-from storage.visitors import actor_column
+from storage.visitors import actor_column, latest_of_visitor
 
 ad_events = log_table(
     "ad_events",
@@ -49,7 +47,7 @@ ad_events = log_table(
     Column("click", BigInteger),
     Column("stored_at", Double, nullable=False),
     UniqueConstraint("serial", "kind"),  # a token counts once, whatever else goes wrong
-    Index(None, "visitor", "at", sqlite_where=text("visitor IS NOT NULL")),
+    partial_index("visitor", "at", where="visitor IS NOT NULL"),
 )
 
 
@@ -64,6 +62,7 @@ class Numbered(AdEvent, frozen=True, array_like=True):
 LOG = Log(ad_events, _decode)
 NUMBERED = Excerpt(ad_events, Numbered)  # the same, and cheaper to read in bulk
 
+_LATEST = latest_of_visitor(ad_events)
 _APPEND = Statement(inserting(ad_events, skip=1))  # the columns are in the order of the record's fields
 _COUNTED = Statement(select(ad_events.c.serial, ad_events.c.kind).where(is_among(ad_events.c.serial)))
 
@@ -84,12 +83,10 @@ def find(connection: Connection, serial: int, kind: Kind) -> AdEvent | None:
 
 
 def of_visitor(
-    connection: Connection, visitor: int, since: float = float("-inf"), limit: int | None = None
+    connection: Connection, visitor: int, since: float = float("-inf"), limit: int = 2**62
 ) -> list[AdEvent]:
     """The visitor's latest events, oldest first."""
-    c = ad_events.c
-    query = select(ad_events).where(c.visitor == visitor, c.at >= since).order_by(c.at.desc(), c.id.desc())
-    return [_decode(row) for row in connection.execute(query.limit(limit))][::-1]
+    return [_decode(row) for row in reversed(_LATEST.run(connection, visitor, since, limit))]
 
 
 def anonymise(connection: Connection, visitor: int) -> None:

@@ -23,7 +23,9 @@ def issue(connection: Connection, advertiser: str) -> str:
     """A new key, which replaces the advertiser's old one."""
     key = secrets.token_urlsafe(32)
     row = upsert(advertiser_keys).values(advertiser=advertiser, digest=_digest(key))
-    connection.execute(row.on_conflict_do_update(["advertiser"], set_={"digest": _digest(key)}))
+    connection.execute(
+        row.on_conflict_do_update(index_elements=["advertiser"], set_={"digest": _digest(key)})
+    )
     return key
 
 

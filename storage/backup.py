@@ -1,29 +1,35 @@
-"""A backup is a zip file of the database, the models and images that it points to, and the settings."""
+"""A backup is a zip file of a SQLite database, the models and images that it points to, and the settings.
+
+It is the same whichever database it came from, and restores into either.
+"""
 
 import shutil
 import sqlite3
 import tempfile
+import time
 import zipfile
 import zlib
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path, PurePosixPath
 
 from sqlalchemy import select
 
 from core.errors import Refusal
-from storage import access, blobs, forgetting, keys
-from storage.database import FILE, Database
+from storage import access, blobs, forgetting, keys, nodes, page_views, rules, transfer
+from storage.database import Database
+from storage.engines.sqlite import BLOBS, FILE, Sqlite
 from storage.leases import leases
 from storage.migrate import migrate
 
 SETTINGS = "settings.toml"
+SHARED = "postgresql"  # the folder in which a restore sets that database's contents aside
 
 _ATTEMPTS = 5
 
 
 def _copy_blobs(home: Path, folder: Path) -> None:
-    for file in (home / blobs.FOLDER).glob("*"):
-        copy = folder / blobs.FOLDER / file.name
+    for file in (home / BLOBS).glob("*"):
+        copy = folder / BLOBS / file.name
         with suppress(FileNotFoundError):  # a miner has just replaced it
             if not copy.exists() or copy.stat().st_size != file.stat().st_size:
                 shutil.copyfile(file, copy)
@@ -31,7 +37,7 @@ def _copy_blobs(home: Path, folder: Path) -> None:
 
 def _snapshot(home: Path, folder: Path) -> list[str]:
     """Blobs are copied before the database and again after, since miners go on replacing them."""
-    (folder / blobs.FOLDER).mkdir()
+    (folder / BLOBS).mkdir()
     for _ in range(_ATTEMPTS):
         (folder / FILE).unlink(missing_ok=True)
         _copy_blobs(home, folder)
@@ -41,24 +47,34 @@ def _snapshot(home: Path, folder: Path) -> list[str]:
         except sqlite3.Error as error:
             raise Refusal(f"The database could not be copied to {folder.parent}: {error}.") from None
         _copy_blobs(home, folder)
-        with closing(Database(folder)) as copy, copy.read() as connection:
+        with closing(Sqlite(folder)) as copy, copy.read() as connection:
             rows = connection.execute(select(blobs.blobs.c.file, blobs.blobs.c.size))
-            sizes = {folder / blobs.FOLDER / row.file: row.size for row in rows}
+            sizes = {folder / BLOBS / row.file: row.size for row in rows}
         if all(file.exists() and file.stat().st_size == size for file, size in sizes.items()):
             return [FILE, *(str(file.relative_to(folder)) for file in sizes)]
     raise Refusal("The models kept changing during the backup. Try again once mining has settled.")
 
 
-def write(home: Path, target: Path) -> None:
+def _dump(database: Database, folder: Path) -> list[str]:
+    with closing(Sqlite(folder)) as copy:
+        migrate(copy)
+        transfer.copy(database, copy)
+    return [FILE, *(str(file.relative_to(folder)) for file in (folder / BLOBS).glob("*"))]
+
+
+def write(database: Database, settings: str, target: Path) -> None:
     """Safe while the daemon runs, and needs no room in the home. `target` appears whole or not at all."""
     with tempfile.TemporaryDirectory(prefix=".backup-", dir=target.parent) as name:
         staging, draft = Path(name), Path(name) / "draft"
         draft.touch(0o600)  # it holds the keys
+        parts = (
+            _snapshot(database.folder, staging) if isinstance(database, Sqlite) else _dump(database, staging)
+        )
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            for part in _snapshot(home, staging):
+            for part in parts:
                 archive.write(staging / part, part)
-            if (home / SETTINGS).exists():
-                archive.write(home / SETTINGS, SETTINGS)
+            if settings:
+                archive.writestr(SETTINGS, settings)
         draft.replace(target)
 
 
@@ -67,47 +83,67 @@ def _unpack(source: Path, folder: Path) -> None:
         with zipfile.ZipFile(source) as archive:
             archive.getinfo(FILE)
             names = archive.namelist()
-            ours = [n for n in names if n in (FILE, SETTINGS) or str(PurePosixPath(n).parent) == blobs.FOLDER]
+            ours = [n for n in names if n in (FILE, SETTINGS) or str(PurePosixPath(n).parent) == BLOBS]
             archive.extractall(folder, ours)
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError):
         raise Refusal(f"{source} is damaged, or is not a backup of ours. Nothing was changed.") from None
 
 
-def _forgotten_since(home: Path, hashing_key: bytes) -> dict[int, float]:
-    try:
-        with closing(Database(home)) as database, database.read() as connection:
-            return forgetting.requests(connection) if keys.hashing_key(connection) == hashing_key else {}
-    except Refusal:  # a ruined database is the usual reason for a restore
-        return {}
+def _since(home: Path, shared: Database | None, hashing_key: bytes) -> tuple[set[bytes], dict[int, float]]:
+    """What this installation still grants, and whom it has forgotten.
+
+    With no database of its own to ask, any token or link in a backup may have been revoked.
+    """
+    with ExitStack() as stack:
+        own = stack.enter_context(closing(Sqlite(home))) if (home / FILE).exists() else None
+        for database in filter(None, (shared, own)):
+            with suppress(Refusal), database.read() as connection:  # ruin is the usual reason for a restore
+                if keys.hashing_key(connection) == hashing_key:
+                    return access.granted(connection), forgetting.requests(connection)
+    return set(), {}
 
 
-def _still_granted(home: Path) -> set[bytes]:
-    """With no database to ask, any token or link in a backup may have been revoked since."""
-    if (home / FILE).exists():
-        with suppress(Refusal), closing(Database(home)) as database, database.read() as connection:
-            return access.granted(connection)
-    return set()
+def _prepare(staged: Database, home: Path, shared: Database | None) -> None:
+    migrate(staged)
+    with staged.write() as connection:
+        granted, forgotten = _since(home, shared, keys.hashing_key(connection))
+        connection.execute(leases.delete())
+        access.keep_only(connection, granted)
+        for key, at in forgotten.items():
+            forgetting.forget(connection, key, at)
 
 
-def restore(source: Path, home: Path, aside: Path) -> None:
-    """The daemon must be stopped. The home's own data moves to `aside`, less its visitors."""
+def _replace_shared(shared: Database, staged: Database, aside: Path) -> None:
+    with shared.read() as connection:
+        running = [node.name for node in nodes.listed(connection) if not node.is_silent(time.time())]
+        has_data = rules.latest_number(connection) or page_views.LOG.end(connection)
+    if running:
+        raise Refusal(
+            f"{shared.name} is in use. Nothing was changed. Stop these nodes: {', '.join(running)}."
+        )
+    if has_data:
+        (aside / SHARED).mkdir(parents=True)
+        _dump(shared, aside / SHARED)
+    transfer.copy(staged, shared)
+
+
+def restore(source: Path, home: Path, aside: Path, shared: Database | None = None) -> None:
+    """Into the home, or into a `shared` database. What was in either moves to `aside`, less its visitors."""
     with tempfile.TemporaryDirectory(prefix="restore-", dir=home) as name:
         staging = Path(name)
         _unpack(source, staging)
-        with closing(Database(staging)) as database:
-            migrate(database)
-            with database.write() as connection:
-                connection.execute(leases.delete())
-                access.keep_only(connection, _still_granted(home))
-                if (home / FILE).exists():
-                    for key, at in _forgotten_since(home, keys.hashing_key(connection)).items():
-                        forgetting.forget(connection, key, at)
-        for entry in (*home.glob(f"{FILE}*"), *home.glob(blobs.FOLDER)):
+        if shared:
+            migrate(shared)
+        with closing(Sqlite(staging)) as staged:
+            _prepare(staged, home, shared)
+            if shared:
+                _replace_shared(shared, staged, aside)
+        for entry in (*home.glob(f"{FILE}*"), *home.glob(BLOBS)):
             aside.mkdir(exist_ok=True)
             shutil.move(entry, aside)
-        for part in (blobs.FOLDER, SETTINGS, FILE):
+        for part in (SETTINGS,) if shared else (BLOBS, SETTINGS, FILE):
             if (staging / part).exists() and not (home / part).exists():
                 shutil.move(staging / part, home)
-    if (aside / FILE).exists():  # a later `forget` would not reach this copy
-        with suppress(Refusal), closing(Database(aside)) as old, old.write() as connection:
+    for file in aside.rglob(FILE):  # a later `forget` would not reach these copies
+        with suppress(Refusal), closing(Sqlite(file.parent)) as old, old.write() as connection:
             forgetting.forget_everyone(connection)

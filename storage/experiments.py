@@ -125,7 +125,9 @@ def add_events(connection: Connection, events: Sequence[AdEvent], billing: Billi
     for arm, some in changes.items():
         revised = {"moments": moments(connection, arm).revised(some)}
         connection.execute(
-            upsert(arms).values(arm=arm, **revised).on_conflict_do_update(["arm"], set_=revised)
+            upsert(arms)
+            .values(arm=arm, **revised)
+            .on_conflict_do_update(index_elements=["arm"], set_=revised)
         )
     if live := [event.at for event in events if not event.imported]:
         _expire(connection, min(live) - billing.click_expiry_s - billing.conversion_window_days * 86_400)
@@ -154,7 +156,7 @@ def _add(
         statement, names = upsert(table), table.c.keys()
         replaced = {measure: statement.excluded[measure] for measure in Outcome._fields}
         rows = [dict(zip(names, (*key, *outcome), strict=True)) for key, outcome in after.items()]
-        connection.execute(statement.on_conflict_do_update(names[:2], set_=replaced), rows)
+        connection.execute(statement.on_conflict_do_update(index_elements=names[:2], set_=replaced), rows)
     return after
 
 

@@ -10,7 +10,9 @@ from storage.visitors import tombstones, visitors
 def forget(connection: Connection, key: int, at: float) -> bool:
     """Erase the person as they were known at `at`, and say whether there was one."""
     connection.execute(
-        upsert(tombstones).values(key=key, at=at).on_conflict_do_update(["key"], set_={"at": at})
+        upsert(tombstones)
+        .values(key=key, at=at)
+        .on_conflict_do_update(index_elements=["key"], set_={"at": at})
     )
     visitor = connection.scalar(
         select(visitors.c.id).where(visitors.c.key == key, visitors.c.created_at <= at)

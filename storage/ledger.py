@@ -51,7 +51,7 @@ _LAST_CLOSED = Statement(select(func.max(closed_months.c.month)))
 _insert = inserting(ledger)
 _ADD_LINES = Statement(
     _insert.on_conflict_do_update(
-        ledger.primary_key, set_={m: ledger.c[m] + _insert.excluded[m] for m in _BILLED}
+        index_elements=ledger.primary_key, set_={m: ledger.c[m] + _insert.excluded[m] for m in _BILLED}
     )
 )
 
@@ -149,6 +149,6 @@ def statement_lines(connection: Connection, advertiser: str, month: str) -> list
         .join_from(ledger, offers, ledger.c.offer == offers.c.id)
         .where(ledger.c.month == month, offers.c.advertiser == advertiser)
         .group_by(*groups)
-        .order_by(*groups)
+        .order_by(*(column.nulls_first() for column in groups))
     )
     return [dict(row) for row in connection.execute(query).mappings()]

@@ -18,13 +18,19 @@ def alembic_config(connection: Connection) -> Config:
     return config
 
 
+def is_current(database: Database) -> bool:
+    with database.read() as connection:
+        head = ScriptDirectory.from_config(alembic_config(connection)).get_current_head()
+        return MigrationContext.configure(connection).get_current_revision() == head
+
+
 def migrate(database: Database) -> None:
-    database.use_write_ahead_log()
-    with database.write() as connection:
+    """Nodes that start together take turns, and all but the first find nothing to do."""
+    with database.overhaul() as connection:
         config = alembic_config(connection)
         known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
         found = MigrationContext.configure(connection).get_current_revision()
         if found is not None and found not in known:
-            raise Refusal(f"{database.path} was written by a newer release (schema {found}). Upgrade first.")
+            raise Refusal(f"{database.name} was written by a newer release (schema {found}). Upgrade first.")
         command.upgrade(config, "head")
         keys.create_missing(connection)

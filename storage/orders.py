@@ -39,7 +39,7 @@ def record(
         if books.bill(event, offer):
             books.close()
             row = upsert(orders).values(key=key, event=pack(event))
-            connection.execute(row.on_conflict_do_update(["key"], set_={"event": pack(event)}))
+            connection.execute(row.on_conflict_do_update(index_elements=["key"], set_={"event": pack(event)}))
             return None
         outcome = Reason.OVER_BUDGET
     rejected = no_tallies()

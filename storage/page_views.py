@@ -11,7 +11,6 @@ from sqlalchemy import (
     Column,
     Connection,
     Double,
-    Index,
     Text,
     bindparam,
     cast,
@@ -22,9 +21,9 @@ from sqlalchemy import (
 
 from core.events import PageView
 from storage.logs import Excerpt, Log
-from storage.schema import log_table
+from storage.schema import log_table, partial_index, upsert
 from storage.statements import Statement, inserting
-from storage.visitors import actor_column
+from storage.visitors import actor_column, latest_of_visitor
 
 FROM_TAG = text("NOT imported")  # a query must spell it as the index does
 
@@ -39,8 +38,8 @@ page_views = log_table(
     Column("search", Text, nullable=False),
     Column("previous_dwell_s", Double),
     Column("stored_at", Double, nullable=False),
-    Index(None, "visitor", "at", sqlite_where=text("visitor IS NOT NULL")),
-    Index(None, "at", sqlite_where=FROM_TAG),
+    partial_index("visitor", "at", where="visitor IS NOT NULL"),
+    partial_index("at", where=FROM_TAG.text),
 )
 
 
@@ -62,9 +61,10 @@ class Step(msgspec.Struct, frozen=True, array_like=True, gc=False):
 LOG = Log(page_views, _decode)
 STEPS = Excerpt(page_views, Step)
 
+_LATEST = latest_of_visitor(page_views)
 _APPEND = Statement(inserting(page_views, skip=1))  # the columns are in the order of the record's fields
 _LOGGED = ("at", "page", "visitor", "visit", "consented", "imported", "search", "stored_at")
-_IMPORT = Statement(page_views.insert().inline().values({name: bindparam(name) for name in _LOGGED}))
+_IMPORT = Statement(upsert(page_views).inline().values({name: bindparam(name) for name in _LOGGED}))
 
 
 def append(connection: Connection, views: Sequence[PageView], now: float) -> None:
@@ -85,12 +85,10 @@ def append_imported(
 
 
 def of_visitor(
-    connection: Connection, visitor: int, since: float = float("-inf"), limit: int | None = None
+    connection: Connection, visitor: int, since: float = float("-inf"), limit: int = 2**62
 ) -> list[PageView]:
     """The visitor's latest views, oldest first."""
-    c = page_views.c
-    query = select(page_views).where(c.visitor == visitor, c.at >= since).order_by(c.at.desc(), c.id.desc())
-    return [_decode(row) for row in connection.execute(query.limit(limit))][::-1]
+    return [_decode(row) for row in reversed(_LATEST.run(connection, visitor, since, limit))]
 
 
 def imported_by_hour(connection: Connection, days: int) -> dict[float, int]:

@@ -19,7 +19,6 @@ from sqlalchemy import (
     Text,
     func,
     select,
-    text,
 )
 from yarl import URL
 
@@ -28,7 +27,7 @@ from core.ids import page_id
 from core.urls import host_name
 from storage import fetches
 from storage.fetches import Fetch
-from storage.schema import Id, chunked, metadata
+from storage.schema import Id, chunked, metadata, partial_index
 from storage.statements import Statement, is_among, replacing
 
 # How many URLs are kept on a request's or a log's word alone, with no page behind them.
@@ -60,8 +59,8 @@ pages = Table(
     Index(None, "due_at", "host"),
     Index(None, "state", "site"),
     Index(None, "source", "state", "landing"),
-    Index(None, "digest", sqlite_where=text("digest IS NOT NULL")),
-    Index(None, "urgency", "wanted_at", sqlite_where=text("urgency > 0")),
+    partial_index("digest", where="digest IS NOT NULL"),
+    partial_index("urgency", "wanted_at", where="urgency > 0"),
 )
 _c = pages.c
 

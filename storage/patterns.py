@@ -39,4 +39,4 @@ def last_run(connection: Connection, miner: str) -> Run:
 def save_run(connection: Connection, miner: str, run: Run) -> None:
     fields = msgspec.structs.asdict(run)
     row = upsert(usage_runs).values(miner=miner, **fields)
-    connection.execute(row.on_conflict_do_update(["miner"], set_=fields))
+    connection.execute(row.on_conflict_do_update(index_elements=["miner"], set_=fields))

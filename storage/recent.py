@@ -15,7 +15,7 @@ def by_minute(connection: Connection, first: int) -> tuple[int, dict[int, Counte
     c = ad_events.c
     newest = select(c.stored_at, c.at, c.kind, c.cost, c.imported).order_by(c.id.desc()).limit(MOST_EVENTS)
     minutes: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    with connection.execute(newest) as rows:
+    with connection.execute(newest.execution_options(yield_per=1000)) as rows:
         for number, (stored_at, at, kind, cost, imported) in enumerate(rows, 1):
             if stored_at < first * 60:
                 break

@@ -42,9 +42,12 @@ def _expire_events(
     table = store.events.table
     c = table.c
     with database.read() as connection:
-        old = (c.stored_at < stored_before) & (c.id <= _passed_by_all(connection, store.events, readers))
-        query = select(c.id, c.at, c.visitor, c.consented).where(old).order_by(c.id).limit(BATCH)
-        rows = connection.execute(query).all()
+        read = c.id <= _passed_by_all(connection, store.events, readers)
+        first = (
+            select(c.id, c.at, c.visitor, c.consented, c.stored_at).where(read).order_by(c.id).limit(BATCH)
+        )
+        # Asking the database for the old ones would have it walk the whole log when there are none.
+        rows = [row for row in connection.execute(first) if row.stored_at < stored_before]
     if rows:
         known = [row for row in rows if row.visitor is not None]
         times = [row.at for row in rows]

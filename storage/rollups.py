@@ -42,7 +42,7 @@ rollups = Table(
 _insert = inserting(rollups)
 _ADD = Statement(
     _insert.on_conflict_do_update(
-        _KEY,
+        index_elements=_KEY,
         set_={measure: rollups.c[measure] + _insert.excluded[measure] for measure in MEASURES}
         | {"reach": cast(rollups.c.reach.concat(_insert.excluded.reach), LargeBinary)},
     )
@@ -183,7 +183,7 @@ def totals(
         visitors[row[:-1]].append(row[-1])
     sums = (func.coalesce(func.sum(c[measure]), 0) for measure in MEASURES)
     result = {}
-    for row in connection.execute(select(*groups, *sums).where(*chosen).group_by(*groups)):
+    for row in connection.execute(select(*groups, *sums).where(*chosen).group_by(*groups).order_by(*groups)):
         group = tuple(row[: len(by)])
         result[group] = dict(zip(MEASURES, map(int, row[len(by) :]), strict=True))
         result[group]["reach"] = reach.estimate(visitors[group])

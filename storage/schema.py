@@ -6,13 +6,15 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, TypeVar
 
-from sqlalchemy import BigInteger, Column, Integer, MetaData, Table
-from sqlalchemy.dialects.sqlite import insert as upsert
-from sqlalchemy.schema import SchemaItem
+from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, Table, text
+from sqlalchemy.dialects.postgresql import insert as upsert  # SQLite's compiler takes its clauses too
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.schema import CreateColumn, SchemaItem
+from sqlalchemy.sql.compiler import DDLCompiler
 
 import storage
 
-__all__ = ["Id", "chunked", "log_table", "metadata", "upsert", "whole_schema"]
+__all__ = ["Id", "chunked", "log_table", "metadata", "partial_index", "upsert", "whole_schema"]
 
 T = TypeVar("T")
 
@@ -27,6 +29,17 @@ metadata = MetaData(
 
 # 64 bits everywhere. SQLite keys a table directly only by a column spelled INTEGER.
 Id = BigInteger().with_variant(Integer, "sqlite")
+
+
+@compiles(CreateColumn, "postgresql")
+def _in_byte_order(element: CreateColumn, compiler: DDLCompiler, **options: Any) -> str:
+    """Text sorts as it does in SQLite, whatever the server's locale."""
+    definition: str = compiler.visit_create_column(element, **options)  # type: ignore[no-untyped-call]
+    return definition.replace(" TEXT", ' TEXT COLLATE "C"')
+
+
+def partial_index(*columns: str, where: str) -> Index:
+    return Index(None, *columns, sqlite_where=text(where), postgresql_where=text(where))
 
 
 def log_table(name: str, *items: SchemaItem) -> Table:

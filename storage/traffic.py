@@ -12,7 +12,7 @@ from storage.schema import metadata, upsert
 
 WEEKS = 4  # kept, beside the present one
 MAX_KINDS = 20_000  # in a week; anyone can invent more
-MAX_LENGTH = 1000  # of a kind, as JSON
+MAX_BYTES = 1000  # of a kind, as JSON
 
 view_kinds = Table(
     "view_kinds",
@@ -33,7 +33,7 @@ def add_kinds(connection: Connection, counts: Mapping[ViewKind, int], now: float
     tidied: Counter[str] = Counter()
     for kind, views in counts.items():
         tidied[msgspec.json.encode(kind.tidied()).decode()] += views
-    rows = {kind: views for kind, views in tidied.items() if views and len(kind) <= MAX_LENGTH}
+    rows = {kind: views for kind, views in tidied.items() if views and len(kind.encode()) <= MAX_BYTES}
     connection.execute(view_kinds.delete().where(c.week < week - WEEKS))
     if connection.execute(select(func.count()).where(c.week == week)).scalar_one() >= MAX_KINDS:
         known = connection.scalars(select(c.kind).where(c.week == week, c.kind.in_(rows)))
@@ -42,7 +42,7 @@ def add_kinds(connection: Connection, counts: Mapping[ViewKind, int], now: float
         statement = upsert(view_kinds)
         connection.execute(
             statement.on_conflict_do_update(
-                ["week", "kind"], set_={"views": c.views + statement.excluded.views}
+                index_elements=["week", "kind"], set_={"views": c.views + statement.excluded.views}
             ),
             [{"week": week, "kind": kind, "views": views} for kind, views in rows.items()],
         )

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Connection, Double, ForeignKey, Table, select
+from sqlalchemy import BigInteger, Column, Connection, Double, ForeignKey, Table, bindparam, select, text
 
 from storage.schema import Id, metadata
 from storage.statements import Statement, inserting, is_among
@@ -28,7 +28,9 @@ tombstones = Table(
 
 _c = visitors.c
 _insert = inserting(visitors)
-_ENROL = Statement(_insert.on_conflict_do_update(["key"], set_={"stored_at": _insert.excluded.stored_at}))
+_ENROL = Statement(
+    _insert.on_conflict_do_update(index_elements=["key"], set_={"stored_at": _insert.excluded.stored_at})
+)
 _BY_KEY = Statement(select(_c.key, _c.id).where(is_among(_c.key)))
 _EXISTING = Statement(select(_c.id).where(is_among(_c.id)))
 _FORGOTTEN = Statement(select(tombstones.c.key).where(is_among(tombstones.c.key)))
@@ -43,6 +45,13 @@ def owner_column(*, primary_key: bool = False) -> Column[Any]:
 def actor_column() -> Column[Any]:
     """The `visitor` of an event, which stays in the totals without them. Index it."""
     return Column("visitor", BigInteger, ForeignKey(visitors.c.id, ondelete="SET NULL"))
+
+
+def latest_of_visitor(events: Table) -> Statement:
+    """Takes a visitor, a time and a limit. The newest come first."""
+    c = events.c
+    theirs = select(events).where(c.visitor == bindparam("visitor"), c.at >= bindparam("since"))
+    return Statement(theirs.order_by(c.at.desc(), c.id.desc()).suffix_with(text("LIMIT :limit")))
 
 
 def new_surrogate() -> int:

@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from storage.database import Database
+from storage.engines.postgres import Postgres
+from storage.engines.sqlite import Sqlite
 from storage.migrate import migrate
+from tests.support.servers import PostgresServer
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -15,17 +17,49 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def migrated_file(tmp_path_factory):
-    with closing(Database(tmp_path_factory.mktemp("migrated"))) as database:
+    with closing(Sqlite(tmp_path_factory.mktemp("migrated"))) as database:
         migrate(database)
     return database.path
 
 
+@pytest.fixture(scope="session")
+def postgres_server():
+    with PostgresServer("fsync=off") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def migrated_template(postgres_server):
+    name = postgres_server.new_database()
+    with closing(Postgres(postgres_server.url(name))) as database:
+        migrate(database)
+    return name
+
+
 @pytest.fixture
-def database(tmp_path, migrated_file):
+def sqlite(tmp_path, migrated_file):
     shutil.copy(migrated_file, tmp_path)
-    database = Database(tmp_path)
-    yield database
-    database.close()
+    with closing(Sqlite(tmp_path)) as database:
+        yield database
+
+
+@pytest.fixture
+def postgres_url(postgres_server, migrated_template):
+    name = postgres_server.new_database(migrated_template)
+    yield postgres_server.url(name)
+    postgres_server.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def postgres(postgres_url):
+    with closing(Postgres(postgres_url)) as database:
+        yield database
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request):
+    """Every test that takes this runs on both."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="session")

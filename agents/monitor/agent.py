@@ -35,9 +35,10 @@ class Monitor(Agent):
     name = "M"
     job = "Follows live sessions, decides ads, records events"
     wakes_on = (News.RULES, News.DOCUMENTS, News.TOPICS, News.RESPONSE)
-    poll_s = 2.0  # rules must arrive quickly even with the broker down
+    poll_s = 1.0  # rules must arrive quickly even with the broker down
     rest_s = 0.25
     niceness = 0
+    works_alone = False
 
     def prepare(self) -> None:
         assert self.context.listener is not None

@@ -1,19 +1,24 @@
-"""The transaction in which M renews its leases, and charges the day to campaigns that are priced by time."""
+"""M's leases: when it renews them, and the transaction that does. That also charges the day to campaigns
+that are priced by time."""
 
+import secrets
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from core.delivery.accounts import Account, Amounts
 from core.delivery.allowances import Allowances
 from core.delivery.catalogue import Catalogue
-from core.delivery.leases import VALID_FOR_S, Lease, grant
+from core.delivery.leases import RENEW_EVERY_S, VALID_FOR_S, Lease, grant
 from core.delivery.offers import PriceModel
 from core.delivery.time_pricing import charge_for
 from core.events import AdEvent, Kind
 from core.settings import BillingSettings
-from storage import leases
+from storage import ad_events, leases, seats
 from storage.database import Connection
 from storage.ledger import Books
+
+REVIEW_EVERY_S = 30  # the leases that are far from running out
+IDLE_AFTER_S = 3  # with no call for ads. An instance that has peers then leaves the budgets to them
 
 
 class Renewal(NamedTuple):
@@ -21,42 +26,83 @@ class Renewal(NamedTuple):
     campaigns: list[str]  # those to look at afresh
     reserved: Mapping[str, Amounts]
     held: Mapping[str, Amounts]  # the others' leases are prolonged as they are
-
-    @classmethod
-    def of(cls, allowances: Allowances, now: float, *, everything: bool) -> "Renewal":
-        allowances.release_overdue(now)
-        catalogue, everything = allowances.catalogue, everything or now > allowances.leased_until
-        campaigns = list(catalogue.places if everything else allowances.watched)
-        return cls(catalogue, campaigns, allowances.reserved(), {} if everything else allowances.leased())
+    unshown: Mapping[int, str]  # reservations whose impressions a peer may have counted
+    is_review: bool
+    is_idle: bool
 
 
 class Funds(NamedTuple):
+    renewal: Renewal
     accounts: dict[str, Account]
     leases: dict[str, Lease]
     until: float
+    shown: set[int]  # of `unshown`
     charged: bool
 
 
-def renew(
-    connection: Connection, holder: str, renewal: Renewal, billing: BillingSettings, now: float
-) -> Funds:
-    catalogue, campaigns, reserved, held = renewal
-    books = Books(connection, campaigns, now, billing.timezone)
-    others = leases.of_others(connection, holder, now) if campaigns else {}
-    granted = {}
-    for id in campaigns:
-        offer = catalogue.terms[place := catalogue.places[id]]
-        if offer.model is PriceModel.CPT:
-            _charge_day(books, catalogue, place, now)
-        if catalogue.limited[place]:
-            granted[id] = grant(
-                books.account(id), offer, others.get(id, ()), reserved.get(id, Amounts()), now
-            )
-    books.close()
-    # The last ad chosen under a lease may be shown a whole reservation later.
-    held_until = now + VALID_FOR_S + billing.reservation_s
-    leases.hold(connection, holder, {**held, **{id: g.amounts for id, g in granted.items()}}, now, held_until)
-    return Funds({id: books.account(id) for id in campaigns}, granted, now + VALID_FOR_S, bool(books.events))
+class Leaseholder:
+    """`due` and `take` are for the event loop, and the rest for the thread that writes."""
+
+    def __init__(self, allowances: Allowances, billing: BillingSettings, seat: int | None) -> None:
+        """It has a seat if it has peers."""
+        self._allowances, self._billing, self._seat = allowances, billing, seat
+        self._name = secrets.token_hex(8)
+        self._renewed_at = self._reviewed_at = self.asked_at = 0.0
+        self.has_yielded = False  # its leases are not stored, so it must renew them before it decides
+
+    def due(self, now: float, *, review: bool = False) -> Renewal | None:
+        allowances = self._allowances
+        is_idle = self._seat is not None and now - self.asked_at > IDLE_AFTER_S
+        review |= not allowances.can_record or (self.has_yielded and not is_idle)
+        review |= not 0 <= now - self._reviewed_at < REVIEW_EVERY_S or now > allowances.leased_until
+        if not (review or allowances.running_low or now - self._renewed_at >= RENEW_EVERY_S):
+            return None
+        self._renewed_at, self._reviewed_at = now, now if review else self._reviewed_at
+        self.has_yielded |= is_idle
+        allowances.release_overdue(now)
+        return Renewal(
+            allowances.catalogue,
+            list(allowances.catalogue.places if review else allowances.watched),
+            allowances.reserved(),
+            {} if review else allowances.leased(),
+            {} if self._seat is None else allowances.unshown(),
+            review,
+            is_idle,
+        )
+
+    def renew(self, connection: Connection, renewal: Renewal, now: float) -> Funds:
+        catalogue, campaigns, reserved, held, unshown, is_review, is_idle = renewal
+        shown = {serial for serial, _ in ad_events.counted(connection, unshown)}
+        looked_at = {*campaigns, *map(unshown.__getitem__, shown)}
+        books = Books(connection, looked_at, now, self._billing.timezone)
+        others = leases.of_others(connection, self._name, now) if campaigns else {}
+        granted = {}
+        for id in campaigns:
+            offer = catalogue.terms[place := catalogue.places[id]]
+            if offer.model is PriceModel.CPT:
+                _charge_day(books, catalogue, place, now)
+            if catalogue.limited[place]:
+                claims = others.get(id, ()), reserved.get(id, Amounts())
+                granted[id] = grant(books.account(id), offer, *claims, now, alone=self._seat is None)
+        books.close()
+        amounts = reserved if is_idle else {**held, **{id: lease.amounts for id, lease in granted.items()}}
+        self.hold(connection, amounts, now, VALID_FOR_S)
+        if is_review and self._seat is not None:
+            seats.keep(connection, self._seat, now)
+        accounts = {id: books.account(id) for id in looked_at}
+        return Funds(renewal, accounts, granted, now + VALID_FOR_S, shown, bool(books.events))
+
+    def hold(self, connection: Connection, amounts: Mapping[str, Amounts], now: float, for_s: float) -> None:
+        """The last ad chosen under a lease may be shown a whole reservation later."""
+        leases.hold(connection, self._name, amounts, now, now + for_s + self._billing.reservation_s)
+
+    def take(self, funds: Funds) -> None:
+        allowances, renewed = self._allowances, set(funds.renewal.campaigns)
+        allowances.settle({id: each for id, each in funds.accounts.items() if id not in renewed})
+        for serial in funds.shown:
+            allowances.release(serial)
+        allowances.renew({id: funds.accounts[id] for id in renewed}, funds.leases, funds.until)
+        self.has_yielded = funds.renewal.is_idle
 
 
 def _charge_day(books: Books, catalogue: Catalogue, place: int, now: float) -> None:

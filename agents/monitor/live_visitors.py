@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
 from core.audience.prediction import NO_PREDICTION, Prediction
 from core.delivery.caps import REMEMBERED_S, Exposures
@@ -18,9 +20,21 @@ from core.targeting.visitor import Visitor
 from storage import ad_events, page_views, predictions, profiles, visitors
 from storage.database import Connection, Database, Unavailable
 
+Update = Callable[[set[int]], None]  # for the event loop, given the keys that are still wanted
+
 _REPLAYED = 1000  # the most views, and ad events, that a visitor is rebuilt from
 _LOAD_TIMEOUT_S = 2
 KEPT_S = 300  # after a visitor's last request
+
+
+@dataclass(slots=True)
+class Bookmark:
+    """How far a visitor's stored deeds have been taken into memory."""
+
+    at: float
+    view: int = 0  # positions in the logs
+    event: int = 0
+    own_views: set[float] = field(default_factory=set)  # the times of those that began in this memory
 
 
 @dataclass(slots=True, eq=False)
@@ -35,6 +49,14 @@ class LiveVisitor:
     unrecorded_at: float = 0.0  # of their last view that the database can't tell was theirs
     left_after_s: float | None = None  # the dwell on their last page, if they went on to a sensitive one
     unread: set[int] = field(default_factory=set)  # pages of theirs that may not have been crawled
+    bookmark: Bookmark | None = None  # only where M has peers
+
+    def meet(self, kind: int, ad: int, serial: int, campaign: str, at: float) -> None:
+        if kind == Kind.IMPRESSION:
+            self.model.saw(ad)
+            self.exposures.show(serial, campaign, at)
+        elif kind == Kind.CLICK:
+            self.model.clicked(ad)
 
     def drop_sensitive(self, pages: PageTable) -> None:
         """A page may turn out to be sensitive only once it is crawled. P2 mends what is stored."""
@@ -48,13 +70,20 @@ class LiveVisitor:
                     vector.pop(id, None)
 
 
+class _Group(NamedTuple):
+    """Visitors who come together are loaded together: a trip to the other thread costs more than one."""
+
+    keys: set[int]
+    loaded: asyncio.Future[bool]
+
+
 class LiveVisitors:
     def __init__(self, database: Database, settings: Settings, offer: Callable[[int], Offer | None]) -> None:
         self._database, self._settings, self._offer = database, settings, offer
         self._by_key: OrderedDict[int, LiveVisitor] = OrderedDict()  # the longest unseen first
         self._by_surrogate: dict[int, LiveVisitor] = {}
-        self._loading: dict[int, asyncio.Future[None]] = {}  # each key's group of loads
-        self._gathering: tuple[list[int], asyncio.Future[None]] | None = None  # the group that is next
+        self._gathering: _Group | None = None
+        self._loading: _Group | None = None
         self._reader = ThreadPoolExecutor(1, "visitor loader")
 
     def __len__(self) -> int:
@@ -66,21 +95,31 @@ class LiveVisitors:
     async def get(self, key: int) -> LiveVisitor | None:
         """None if their history can't be had in time, or they were forgotten meanwhile."""
         if key not in self._by_key:
-            await (self._loading.get(key) or self._ask_for(key))
+            under_way = self._loading
+            await (under_way.loaded if under_way and key in under_way.keys else self._ask_for(key))
+        return self._seen(key)
+
+    def _seen(self, key: int) -> LiveVisitor | None:
         if visitor := self._by_key.get(key):
             self._keep(visitor, time.time())
         return visitor
 
+    def follow(self, event: AdEvent, campaign: str) -> None:
+        """Take in an event that this instance has counted."""
+        if visitor := self.by_surrogate(event.visitor):
+            visitor.meet(event.kind, event.ad, event.serial or 0, campaign, event.at)
+
     async def revise(self, changed: Iterable[tuple[int, Prediction]]) -> None:
         """Take Agent D3's newer predictions, by surrogate. A load that is under way may have missed them."""
         if self._loading:
-            await asyncio.wait(set(self._loading.values()))
+            await self._loading.loaded
         for surrogate, prediction in changed:
             if visitor := self._by_surrogate.get(surrogate):
                 visitor.prediction = prediction
 
     def drop(self, key: int) -> LiveVisitor | None:
-        self._loading.pop(key, None)
+        if self._loading:
+            self._loading.keys.discard(key)
         if visitor := self._by_key.pop(key, None):
             self._by_surrogate.pop(visitor.surrogate, None)
         return visitor
@@ -97,45 +136,63 @@ class LiveVisitors:
         visitor.kept_until = now + KEPT_S
         self._by_key.move_to_end(visitor.key)
 
-    def _ask_for(self, key: int) -> asyncio.Future[None]:
-        """Visitors who come together are loaded together: a trip to the other thread costs more than one."""
+    def _admit(self, visitor: LiveVisitor) -> None:
+        if former := self._by_key.get(visitor.key):
+            self._by_surrogate.pop(former.surrogate, None)
+        self._by_key[visitor.key] = self._by_surrogate[visitor.surrogate] = visitor
+        self._keep(visitor, time.time())
+
+    def _ask_for(self, key: int) -> asyncio.Future[bool]:
         if self._gathering is None:
             loop = asyncio.get_running_loop()
-            self._gathering = [], loop.create_future()
-            loop.call_soon(self._start_loading, *self._gathering)
-        keys, group = self._gathering
-        keys.append(key)
-        self._loading[key] = group
-        return group
+            self._gathering = _Group(set(), loop.create_future())
+            loop.call_soon(self._start_loading)
+        self._gathering.keys.add(key)
+        return self._gathering.loaded
 
-    def _start_loading(self, keys: list[int], group: asyncio.Future[None]) -> None:
-        self._gathering, loop = None, asyncio.get_running_loop()
-        loaded = loop.run_in_executor(self._reader, self._load, keys)
-        deadline = loop.call_later(_LOAD_TIMEOUT_S, loaded.cancel)
+    def _start_loading(self) -> None:
+        if self._loading or not (group := self._gathering):
+            return
+        self._loading, self._gathering, loop = group, None, asyncio.get_running_loop()
+        work = loop.run_in_executor(self._reader, self._loader(list(group.keys)))
+        deadline = loop.call_later(_LOAD_TIMEOUT_S, work.cancel)
 
-        def admit(_: object) -> None:
+        def finish(_: object) -> None:
             deadline.cancel()
-            group.set_result(None)
-            wanted = {key for key in keys if self._loading.get(key) is group and self._loading.pop(key)}
+            self._loading = None
+            loop.call_soon(self._start_loading)
+            group.loaded.set_result(not work.cancelled() and work.exception() is None)
             with suppress(Unavailable, asyncio.CancelledError):
-                for visitor in loaded.result():
-                    if visitor.key in wanted:
-                        self._by_key[visitor.key] = self._by_surrogate[visitor.surrogate] = visitor
-                        self._keep(visitor, time.time())
+                work.result()(group.keys)
             while len(self._by_key) > self._settings.server.live_visitors:
                 self.drop(next(iter(self._by_key)))
 
-        loaded.add_done_callback(admit)
+        work.add_done_callback(finish)
 
-    def _load(self, keys: list[int]) -> list[LiveVisitor]:
-        with self._database.read() as connection:
-            known = visitors.surrogates(connection, keys)
-            return [self._rebuild(connection, key, known.get(key)) for key in keys]
+    def _loader(self, keys: list[int]) -> Callable[[], Update]:
+        """The work for the other thread, which must touch nothing that is in use."""
+
+        def load() -> Update:
+            with self._database.read() as connection:
+                known = visitors.surrogates(connection, keys)
+                loaded = [self._rebuild(connection, key, known.get(key)) for key in keys]
+            return partial(self._admit_wanted, loaded)
+
+        return load
+
+    def _admit_wanted(self, loaded: list[LiveVisitor], wanted: set[int]) -> None:
+        for visitor in loaded:
+            if visitor.key in wanted:
+                self._admit(visitor)
+
+    def _newcomer(self, key: int) -> LiveVisitor:
+        model = Visitor(self._settings.model, self._settings.usage.session_gap_s)
+        return LiveVisitor(key, visitors.new_surrogate(), model)
 
     def _rebuild(self, connection: Connection, key: int, surrogate: int | None) -> LiveVisitor:
         model, gap_s = self._settings.model, self._settings.usage.session_gap_s
         if surrogate is None:
-            return LiveVisitor(key, visitors.new_surrogate(), Visitor(model, gap_s))
+            return self._newcomer(key)
         profile, prediction = profiles.load(connection, surrogate), predictions.load(connection, surrogate)
         since = profile.since if profile else 0.0
         views = page_views.of_visitor(connection, surrogate, since, _REPLAYED)

@@ -4,15 +4,19 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 from random import Random
 
+import msgspec
+
 from agents.monitor.call import AdCall
 from agents.monitor.recorder import Recorder
 from agents.monitor.requests import DecideRequest
 from core.delivery.caps import Exposures
+from core.delivery.tokens import Signer
 from core.delivery.traffic import MAX_SLOTS, ViewKind
 from core.evaluation.split import Assignment
 from core.events import PageView
 
 MAX_OPEN_PAGE_VIEWS = 50_000
+_MAX_TOKEN_LENGTH = 16_000  # hundreds of ads. Past it, only this instance can continue the page view
 
 
 @dataclass(slots=True)
@@ -27,21 +31,55 @@ class OpenPage:
     kind: ViewKind | None = None
 
 
+class _Carried(msgspec.Struct, frozen=True, array_like=True):
+    """An open page as the browser carries it from one instance to another."""
+
+    id: str
+    page: int
+    placed: set[int]
+    shown: dict[str, list[float]]
+    assignment: Assignment | None
+    kind: ViewKind | None
+
+
 class OpenPages:
-    def __init__(self, recorder: Recorder, random: Random) -> None:
-        self._recorder, self._random = recorder, random
+    def __init__(self, recorder: Recorder, random: Random, signer: Signer | None) -> None:
+        """It has a `signer` if M has peers."""
+        self._recorder, self._random, self._signer = recorder, random, signer
         self._open: OrderedDict[str, OpenPage] = OrderedDict()
+
+    def token(self, view: OpenPage) -> str:
+        """What the browser sends back to continue the page view."""
+        if self._signer is None:
+            return view.id
+        whole = _Carried(view.id, view.page, view.placed, view.exposures.times(0), view.assignment, view.kind)
+        [token] = self._signer.sign(whole, "page view")
+        return token if len(token) <= _MAX_TOKEN_LENGTH else view.id
+
+    def _find(self, token: str) -> OpenPage | None:
+        carried = self._signer.verify(token, "page view", _Carried) if self._signer else None
+        here = self._open.get(carried.id if carried else token)
+        if carried is None or (here and here.placed >= carried.placed):
+            return here
+        placed = carried.placed | (here.placed if here else set())
+        exposures = Exposures(carried.shown)
+        return self._keep(
+            OpenPage(carried.id, carried.page, placed, exposures, carried.assignment, carried.kind)
+        )
+
+    def _keep(self, view: OpenPage) -> OpenPage:
+        self._open[view.id] = view
+        if len(self._open) > MAX_OPEN_PAGE_VIEWS:
+            self._open.popitem(last=False)
+        return view
 
     def open(self, request: DecideRequest, call: AdCall) -> OpenPage:
         """The page view that the request continues, or else a new one."""
         page, followed = call.context.address.page, call.followed
-        view = self._open.get(request.page_view or "")
+        view = self._find(request.page_view) if request.page_view else None
         if view is None or view.page != page:
             self._note_view(call, request.previous_dwell_s)
-            view = OpenPage(f"{self._random.getrandbits(96):x}", page)
-            self._open[view.id] = view
-            if len(self._open) > MAX_OPEN_PAGE_VIEWS:
-                self._open.popitem(last=False)
+            view = self._keep(OpenPage(f"{self._random.getrandbits(96):x}", page))
         elif followed and page not in followed.model.session.pages:  # consent came while the page was open
             followed.model.view(page, call.at, call.context.searched)
             if not call.sender.bot:

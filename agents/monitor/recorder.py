@@ -1,10 +1,10 @@
 """Everything that M writes, gathered into group commits on one thread so that requests never wait for SQL.
 
-A beacon is answered only after its commit. Page views and counters go along twice a second.
+A beacon is answered only after its commit. Counters go along twice a second, and so do page views, unless M
+has peers that need them at once.
 """
 
 import asyncio
-import secrets
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,17 +14,16 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from agents.monitor import funding
 from agents.monitor.counting import Beacon, Counted, Counter
+from agents.monitor.funding import Funds, Leaseholder, Renewal
 from agents.monitor.live_visitors import LiveVisitor, LiveVisitors
 from agents.runtime.agent import Agent
 from agents.runtime.messages import News
 from core.delivery.allowances import Allowances
-from core.delivery.leases import RENEW_EVERY_S
 from core.delivery.tallies import Reason, Tallies, no_tallies
 from core.delivery.traffic import ViewKind
-from core.events import Kind, PageView
-from storage import leases, page_views, pages, tallies, traffic, visitors
+from core.events import PageView
+from storage import page_views, pages, tallies, traffic, visitors
 from storage.database import Connection, Unavailable
 from storage.probe import probe
 
@@ -32,11 +31,11 @@ T = TypeVar("T")
 
 FLUSH_EVERY_S = 0.5
 COMMIT_TIMEOUT_S = 5
-LINGER_S, MOST_LINGER_S = 0.002, 0.025  # for each beacon that shared the last commit with another, and in all
+DECISION_TIMEOUT_S = 2  # for one that must wait for a commit
+LINGER_S, MOST_LINGER_S = 0.002, 0.025  # for each further request in the last commit, and in all
 MAX_WAITING = 20_000  # beacons, and page views, while the database is slow
 MAX_WANTED = 200  # new pages in one commit
 KINDS_EVERY_S = 30
-REVIEW_EVERY_S = 30  # the leases that are far from running out
 MAX_KINDS = 2000  # of page view, in one commit
 
 
@@ -49,8 +48,9 @@ class _Batch:
     wanted: set[str] = field(default_factory=set)
     tallies: Tallies = field(default_factory=no_tallies)
     kinds: dict[ViewKind, int] = field(default_factory=dict)
-    renewal: funding.Renewal | None = None
+    renewal: Renewal | None = None
     deadline: asyncio.TimerHandle | None = None  # of the beacons
+    ended: asyncio.Event | None = None  # where a decision waits for it
 
 
 _NOTHING = _Batch()
@@ -59,19 +59,27 @@ _NOTHING = _Batch()
 class _Committed(NamedTuple):
     surrogates: dict[int, int]
     counted: Counted | None
-    funds: funding.Funds | None
+    funds: Funds | None
+
+
+def _under(view: PageView, surrogate: int | None) -> PageView:
+    """With none, nothing personal is left."""
+    if surrogate == view.visitor:
+        return view
+    return replace(view, visitor=surrogate) if surrogate else PageView(view.at, view.page)
 
 
 class Recorder:
-    def __init__(self, agent: Agent, allowances: Allowances, live: LiveVisitors) -> None:
+    def __init__(self, agent: Agent, allowances: Allowances, live: LiveVisitors, seat: int | None) -> None:
         self._agent, self._allowances, self._live = agent, allowances, live
         self._billing = agent.settings.billing
         self._counter = Counter(self._billing)
-        self._holder = secrets.token_hex(8)
+        self._has_peers = seat is not None
+        self.leaseholder = Leaseholder(allowances, self._billing, seat)
         self._writer = ThreadPoolExecutor(1, "recorder")
         self._batch = _Batch()
         self._due, self._committing = asyncio.Event(), asyncio.Lock()
-        self._flush_at = self._renew_at = self._review_at = self._kinds_at = self._linger_s = 0.0
+        self._flush_at = self._kinds_at = self._linger_s = 0.0
         self._kinds: dict[ViewKind, int] = {}
         self._views: list[PageView] = []
         self._viewers: dict[int, int] = {}  # surrogates by key
@@ -92,6 +100,9 @@ class Recorder:
             self._views.append(view)
             if visitor:
                 self.enrol(visitor)
+            if visitor and visitor.bookmark:
+                visitor.bookmark.own_views.add(view.at)
+                self._due.set()
 
     def note_kind(self, kind: ViewKind, instead_of: ViewKind | None) -> None:
         """Count a page view for forecasts. One that asks for more slots is counted anew."""
@@ -102,9 +113,30 @@ class Recorder:
                 kinds[instead_of] = kinds.get(instead_of, 0) - 1
 
     def enrol(self, visitor: LiveVisitor) -> None:
+        if self._has_peers:  # `enrol_first` has done it, and doing it again could undo a peer's forgetting
+            return
         self._viewers[visitor.key] = visitor.surrogate
         if not visitor.enrolled:  # their first impression must find them there
             self._batch.enrolling[visitor.key], visitor.enrolled = visitor.surrogate, True
+
+    async def enrol_first(self, visitor: LiveVisitor) -> None:
+        """Before their first ad, since any peer may get its impression."""
+        self._batch.enrolling[visitor.key] = visitor.surrogate
+        await self.next_commit()
+
+    async def next_commit(self) -> None:
+        """Return when it has been made, has failed or is overdue."""
+        batch = self._batch
+        if batch.ended is None:
+            batch.ended = asyncio.Event()
+            asyncio.get_running_loop().call_later(DECISION_TIMEOUT_S, self._overdue, batch.ended)
+            self._due.set()
+        await batch.ended.wait()
+
+    def _overdue(self, ended: asyncio.Event) -> None:
+        if not ended.is_set():
+            self._allowances.can_record = False
+            ended.set()
 
     def want(self, url: str) -> None:
         if len(self._batch.wanted) < MAX_WANTED:
@@ -141,19 +173,16 @@ class Recorder:
         """Take a visitor out of the work that is waiting."""
         self._batch.enrolling.pop(visitor.key, None)
         self._viewers.pop(visitor.key, None)
-        blank = {"visitor": None, "consented": False, "search": "", "previous_dwell_s": None}
-        self._views = [replace(v, **blank) if v.visitor == visitor.surrogate else v for v in self._views]
+        self._views = [_under(v, None) if v.visitor == visitor.surrogate else v for v in self._views]
 
     async def close(self) -> None:
         """Store what is waiting, and give back the leases but for the ads that may yet be shown."""
         await self.flush()
         async with self._committing:
             self._task.cancel()
-            now, reserved = time.time(), self._allowances.reserved()
-            until = now + self._billing.reservation_s
-            self._in_transaction(
-                lambda connection: leases.hold(connection, self._holder, reserved, now, until)
-            )
+            reserved = self._allowances.reserved()
+            with suppress(Unavailable):  # they run out by themselves
+                self._in_transaction(lambda c: self.leaseholder.hold(c, reserved, time.time(), 0))
 
     async def _commit_forever(self) -> None:
         while True:
@@ -167,20 +196,18 @@ class Recorder:
 
     async def _commit(self, *, renew: bool) -> None:
         async with self._committing:
-            batch, self._batch, allowances, now = self._batch, _Batch(), self._allowances, time.monotonic()
-            if flushing := now >= self._flush_at:
+            batch, self._batch, now = self._batch, _Batch(), time.monotonic()
+            if (flushing := now >= self._flush_at) or self._has_peers:
                 batch.views, self._views = self._views, []
                 batch.enrolling, self._viewers = batch.enrolling | self._viewers, {}
+            if flushing:
                 batch.tallies, self.tallies, self._flush_at = self.tallies, no_tallies(), now + FLUSH_EVERY_S
                 self._live.drop_idle(time.time())
             if now >= self._kinds_at:
                 batch.kinds, self._kinds, self._kinds_at = self._kinds, {}, now + KINDS_EVERY_S
-            review = renew or now >= self._review_at or not allowances.can_record
-            if review or now >= self._renew_at or allowances.running_low:
-                batch.renewal = funding.Renewal.of(allowances, time.time(), everything=review)
-                self._renew_at = now + RENEW_EVERY_S
-                self._review_at = now + REVIEW_EVERY_S if review else self._review_at
-            self._linger_s = min(MOST_LINGER_S, LINGER_S * len(batch.beacons[1:]))
+            batch.renewal = self.leaseholder.due(time.time(), review=renew)
+            sharing = max(len(batch.beacons), len(batch.views) * self._has_peers)
+            self._linger_s = min(MOST_LINGER_S, LINGER_S * max(0, sharing - 1))
             if batch != _NOTHING:
                 await self._store(batch)
             if flushing or News.WANTED in self._news:  # a wake-up for each commit would cost too much
@@ -197,6 +224,8 @@ class Recorder:
             self._failed(batch, error)
         if batch.deadline:
             batch.deadline.cancel()
+        if batch.ended:
+            batch.ended.set()
 
     def _in_transaction(self, work: Callable[[Connection], T]) -> T:
         with self._agent.database.write() as connection:
@@ -210,7 +239,10 @@ class Recorder:
         actual: dict[int | None, int] = {
             proposed: surrogates[key] for key, proposed in batch.enrolling.items()
         }
-        page_views.append(connection, [replace(v, visitor=actual.get(v.visitor)) for v in batch.views], now)
+        if self._has_peers:
+            viewers = {view.visitor for view in batch.views if view.visitor}
+            actual |= {id: id for id in visitors.existing(connection, viewers)}
+        page_views.append(connection, [_under(view, actual.get(view.visitor)) for view in batch.views], now)
         if batch.wanted:
             pages.want(connection, batch.wanted, now, urgent=True)
         if batch.kinds:
@@ -219,7 +251,7 @@ class Recorder:
         counted = self._counter.count(connection, batch.beacons, rejections, now) if batch.beacons else None
         for counts in (rejections, batch.tallies):
             tallies.append(connection, counts)
-        funds = batch.renewal and funding.renew(connection, self._holder, batch.renewal, self._billing, now)
+        funds = batch.renewal and self.leaseholder.renew(connection, batch.renewal, now)
         return _Committed(surrogates, counted, funds)
 
     def _succeeded(self, batch: _Batch, committed: _Committed) -> None:
@@ -227,13 +259,15 @@ class Recorder:
         allowances = self._allowances
         allowances.can_record, self.trouble = True, None
         for key, surrogate in surrogates.items():
-            if surrogate != batch.enrolling[key]:  # an import enrolled them first; load them afresh
+            if surrogate != batch.enrolling[key]:  # an import or a peer was first; load them afresh
                 self._live.drop(key)
+            elif visitor := self._live.by_surrogate(surrogate):
+                visitor.enrolled = True
         if counted:
             allowances.settle(counted.accounts)
             self._follow(batch, counted)
         if funds:
-            allowances.renew(funds.accounts, funds.leases, funds.until)
+            self.leaseholder.take(funds)
         elif allowances.running_low:
             self.hurry()
         news = {
@@ -248,11 +282,7 @@ class Recorder:
         for event in counted.events:
             assert event.serial is not None
             self._allowances.release(event.serial)
-            if (visitor := self._live.by_surrogate(event.visitor)) and event.kind is Kind.IMPRESSION:
-                visitor.model.saw(event.ad)
-                visitor.exposures.show(event.serial, campaigns[event.serial], event.at)
-            elif visitor and event.kind is Kind.CLICK:
-                visitor.model.clicked(event.ad)
+            self._live.follow(event, campaigns[event.serial])
         for waiter, verdict in zip(batch.verdicts, counted.verdicts, strict=True):
             if not waiter.done():
                 waiter.set_result(verdict)
@@ -264,9 +294,9 @@ class Recorder:
         for cell, counts in batch.tallies.items():
             for measure, count in counts.items():
                 self.tallies[cell][measure] += count
-        self._batch.enrolling |= {
-            key: id for key, id in batch.enrolling.items() if self._live.by_surrogate(id)
-        }
+        if not self._has_peers:
+            still_here = self._live.by_surrogate
+            self._batch.enrolling |= {key: id for key, id in batch.enrolling.items() if still_here(id)}
         self._give_up(batch)
 
     def _give_up(self, batch: _Batch) -> None:

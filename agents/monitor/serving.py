@@ -1,5 +1,5 @@
-"""Deciding ads for live page views. Nothing here waits for SQL, an actor or the broker, except to load a
-returning visitor."""
+"""Deciding ads for live page views. Nothing here waits for an actor or the broker. It waits for SQL only to
+load a returning visitor or, where M has peers, to keep in step with them."""
 
 import asyncio
 import random
@@ -10,11 +10,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from agents.monitor.call import AdCall
-from agents.monitor.live_visitors import LiveVisitors
+from agents.monitor.live_visitors import LiveVisitor, LiveVisitors
 from agents.monitor.open_pages import OpenPage, OpenPages
 from agents.monitor.presenting import present
 from agents.monitor.recorder import Recorder
 from agents.monitor.requests import DecideRequest, Sender
+from agents.monitor.roaming_visitors import RoamingVisitors
 from agents.monitor.snapshots import Loaded
 from agents.runtime.agent import Agent
 from core.delivery.allowances import Allowances
@@ -25,8 +26,9 @@ from core.delivery.tallies import Cell, quarter_of
 from core.delivery.tokens import Serials, Signer, Ticket
 from core.evaluation.split import Split
 from core.ids import visitor_key
-from core.targeting.context import ContextReader
-from storage import forgetting, keys, offers
+from core.targeting.context import ContextReader, PageContext
+from storage import forgetting, keys, offers, seats
+from storage.statements import storable
 
 MAX_PLACEMENTS = 500  # that reports tell apart; anyone can invent more
 
@@ -42,13 +44,18 @@ class AdServer:
             self.offers = offers.by_id(connection)  # past ones too: their tokens are still about
         self.contexts = ContextReader(self.settings)
         self.allowances = Allowances(self.settings.billing.reservation_s)
-        self.visitors = LiveVisitors(agent.database, self.settings, self.offers.get)
-        self.recorder = Recorder(agent, self.allowances, self.visitors)
+        self._has_peers, seat = agent.context.has_peers, None
+        if self._has_peers:
+            with agent.database.write() as connection:
+                seat = seats.take(connection, time.time())
+        kind = RoamingVisitors if self._has_peers else LiveVisitors
+        self.visitors = kind(agent.database, self.settings, self.offers.get)
+        self.recorder = Recorder(agent, self.allowances, self.visitors, seat)
         self.rng = np.random.default_rng()
         self._random = random.Random()
-        self._serials = Serials(self._random)
+        self._serials = Serials(self._random, seat)
         self.split = Split(loaded.snapshot, self._hashing_key)
-        self._pages = OpenPages(self.recorder, self._random)
+        self._pages = OpenPages(self.recorder, self._random, self.signer if self._has_peers else None)
         self._placements: set[str] = set()
         self._decisions, self._decided_at = 0, 0.0
 
@@ -111,15 +118,36 @@ class AdServer:
         consent = self.settings.privacy.consent == "opt_out" if request.consent is None else request.consent
         return bool(request.visitor) and consent and not sender.gpc
 
+    def _context(self, request: DecideRequest) -> PageContext:
+        texts = request.title or "", request.search or "", request.referrer or ""
+        return self.contexts.read(self.loaded.snapshot.knowledge.pages, request.url, *texts)
+
+    async def _among_peers(
+        self, key: int | None, request: DecideRequest, sender: Sender
+    ) -> LiveVisitor | None:
+        """The visitor, once this instance has its leases and the peers know of them."""
+        recorder, allowances = self.recorder, self.allowances
+        recorder.leaseholder.asked_at = time.time()
+        if recorder.leaseholder.has_yielded and allowances.any_limited and allowances.can_record:
+            await recorder.next_commit()
+        live = await self.visitors.get(key) if key is not None and allowances.can_record else None
+        if live is None or live.enrolled or sender.bot or self._context(request).sensitive:
+            return live
+        await recorder.enrol_first(live)
+        if not live.enrolled and allowances.can_record:
+            live = await self.visitors.get(live.key)
+        return live if live and live.enrolled else None
+
     async def decide(self, request: DecideRequest, sender: Sender) -> dict[str, Any]:
         key = self.key_of(request.visitor or "") if self._may_personalise(request, sender) else None
-        live = None if key is None else await self.visitors.get(key)
+        if self._has_peers:
+            live = await self._among_peers(key, request, sender)
+        else:
+            live = None if key is None else await self.visitors.get(key)
         if live and live.prediction.minor:  # as if they had not consented
             key = live = None
         # From here on nothing awaits, so the snapshot, the allowances and the visitor stay as they are.
-        now, snapshot = time.time(), self.loaded.snapshot
-        texts = request.title or "", request.search or "", request.referrer or ""
-        context = self.contexts.read(snapshot.knowledge.pages, request.url, *texts)
+        now, snapshot, context = time.time(), self.loaded.snapshot, self._context(request)
         if request.language:
             sender = replace(sender, language=request.language.lower())
         call = AdCall(now, context, sender, live)
@@ -146,7 +174,8 @@ class AdServer:
             for position, slot in enumerate(request.slots, len(page.placed))
         ]
         self._decisions, self._decided_at = self._decisions + 1, now
-        return {"mode": "personalised" if followed else "contextual", "page_view": page.id, "slots": slots}
+        mode = "personalised" if followed else "contextual"
+        return {"mode": mode, "page_view": self._pages.token(page), "slots": slots}
 
     def _fill(self, slot: Slot, decision: Decision, call: AdCall, page: OpenPage) -> dict[str, Any] | None:
         now, followed, arm = call.at, call.followed, page.assignment
@@ -192,6 +221,7 @@ class AdServer:
         return present(listing, choice, ticket, self.signer, self.settings.server.public_url)
 
     def _reported(self, placement: str) -> str:
+        placement = storable(placement)
         if len(self._placements) < MAX_PLACEMENTS:
             self._placements.add(placement)
         return placement if placement in self._placements else "(other)"

@@ -36,6 +36,7 @@ class Context:
     publish: Callable[[str, Message], None]
     listener: socket.socket | None = None  # the public port, for M
     on_ready: Callable[["Agent"], None] = lambda agent: None  # Pykka's `start` returns even on failure
+    has_peers: bool = False  # other instances of M may be serving
 
 
 class Stopping(Exception):
@@ -51,6 +52,7 @@ class Agent(pykka.ThreadingActor):
     poll_s: ClassVar[float] = 5.0  # covers a lost wake-up, and drives scheduled work and an idle pulse
     rest_s: ClassVar[float] = 0.1  # the least time between wake-ups, so that steady traffic comes in batches
     niceness: ClassVar[int] = 5
+    works_alone: ClassVar[bool] = True  # of all its instances, one is active and the others stand by
 
     use_daemon_thread = True
 
@@ -172,10 +174,13 @@ class Agent(pykka.ThreadingActor):
     # The actor. An exception that escaped from here would stop it for good.
 
     def on_start(self) -> None:
-        with self.database.read() as connection:
-            self.paused = self.name in pauses.paused(connection)
+        self._read_pause()
         self.prepare()
         self.context.on_ready(self)
+
+    def _read_pause(self) -> None:
+        with self.database.glance() as connection:
+            self.paused = self.name in pauses.paused(connection)
 
     def on_receive(self, message: Wake | Request) -> Reply | None:
         self.step_began = time.monotonic()
@@ -191,9 +196,11 @@ class Agent(pykka.ThreadingActor):
 
     def _step(self) -> Reply | None:
         self.woken.clear()
-        if self.paused or self.stopping.is_set():
-            return None
         try:
+            if self.database.is_shared:  # this node may have been cut off when the word came
+                self._read_pause()
+            if self.paused or self.stopping.is_set():
+                return None
             if self.work():
                 self.wake()  # behind any request that came meanwhile
             self.trouble = None

@@ -5,21 +5,21 @@ import os
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterable
 from typing import Any
 
-from agents.runtime.bus import Bus
+from agents.runtime.bus import Connect
 from agents.runtime.calls import Call
 from agents.runtime.messages import HEARTBEATS, Heartbeat, Reply, Request
 from core.errors import Refusal
 
 SILENT_AFTER_S = 45  # longer than the supervisor takes to replace an agent that hangs
+BROKER_DOWN_S = 15
 
 
 class Caller:
-    """Sends calls until they are answered, and keeps each agent's last heartbeat."""
+    """Sends calls until they are answered, and keeps each instance's last heartbeat."""
 
-    def __init__(self, connect: Callable[[Iterable[str]], Bus]) -> None:
+    def __init__(self, connect: Connect) -> None:
         self.heartbeats: dict[str, Heartbeat] = {}
         self._heard_at: dict[str, float] = {}
         self._inbox = f"reply.{secrets.token_hex(8)}"
@@ -31,16 +31,22 @@ class Caller:
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
-    async def ask(self, agent: str, call: Call) -> Any:
-        """The agent's answer, however long the job, for as long as the agent shows signs of life."""
+    @property
+    def trouble(self) -> str | None:
+        return self._bus.trouble
+
+    async def ask(self, agent: str, call: Call, instance: str = "") -> Any:
+        """The answer of that instance or of any, however long the job, while it shows signs of life."""
+        subject = instance or agent
         request = Request(secrets.token_hex(8), self._inbox, call)
         answer = self._waiting[request.id] = self._loop.create_future()
         asked_at, patience = time.monotonic(), 0.25  # longer than a piece of a log takes
         try:
             while not answer.done():
-                if time.monotonic() - max(asked_at, self._heard_at.get(agent, 0)) > SILENT_AFTER_S:
-                    raise Refusal(f"Agent {agent} does not answer. Run: smarttarget status")
-                self._bus.publish(agent, request)
+                silence_s = time.monotonic() - max(asked_at, self._heard_at.get(subject, 0))
+                if silence_s > (BROKER_DOWN_S if self.trouble else SILENT_AFTER_S):
+                    raise Refusal(self.trouble or f"Agent {agent} does not answer. Run: smarttarget status")
+                self._bus.publish(subject, request)
                 await asyncio.wait([answer], timeout=patience)
                 patience = min(1.0, patience * 2)
         finally:
@@ -61,8 +67,8 @@ class Caller:
         while not self._closing:
             match self._bus.receive(SILENT_AFTER_S, [self._alarm]):
                 case Heartbeat() as heartbeat:  # no need to wake the loop
-                    self.heartbeats[heartbeat.agent] = heartbeat
-                    self._heard_at[heartbeat.agent] = time.monotonic()
+                    self.heartbeats[heartbeat.instance] = heartbeat
+                    self._heard_at[heartbeat.agent] = self._heard_at[heartbeat.instance] = time.monotonic()
                 case Reply() as reply:
                     self._loop.call_soon_threadsafe(self._deliver, reply)
 

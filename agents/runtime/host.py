@@ -5,27 +5,41 @@ import os
 import queue
 import socket
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import dataclass
 
 import pykka
 
 from agents.runtime.agent import Agent, Context
-from agents.runtime.bus import Bus, ZeroMqBus, start_broker
+from agents.runtime.bus import Bus, Connect
 from agents.runtime.calls import Pause, Restart
 from agents.runtime.memory import release_freed_memory, share_one_heap
-from agents.runtime.messages import HEARTBEATS, Heartbeat, Reply, Request, Wake
+from agents.runtime.messages import HEARTBEATS, Heartbeat, Reply, Request, Wake, instance_of
+from agents.runtime.supervisor import START_WITHIN_S
 from agents.runtime.vitals import PULSE_S, RESTART, Vitals
+from agents.runtime.zeromq import start_broker
 from core.settings import Settings
-from storage.database import Database
+from storage.database import Database, Unavailable
 
 HEARTBEAT_S = 1.0
 ALERT_S = 10.0  # after the last message or change. Then the process tidies up, and wakes only to poll
 REPEAT_S = 4.5  # of a heartbeat that says nothing new
 LOCK_HELD_TOO_LONG_S = 20
 DRAIN_S = 6
+STANDBY_S = 1.0  # between a standby's attempts to take over
 
 _REMEMBERED_REPLIES = 32
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """How a node's processes reach the others. Each opens its own connections, after the fork."""
+
+    node: str
+    settings: Settings
+    open_database: Callable[[], Database]
+    connect: Connect
 
 
 def run_broker(vitals: Vitals) -> int:
@@ -38,23 +52,45 @@ def run_broker(vitals: Vitals) -> int:
 
 
 def run_agent(
-    kind: type[Agent], settings: Settings, folder: Path, listener: socket.socket | None, vitals: Vitals
+    kind: type[Agent], name: str, wiring: Wiring, listener: socket.socket | None, vitals: Vitals
 ) -> int:
     os.nice(kind.niceness)
     if listener is None:  # requests must not wait for another thread's turn at the heap
         share_one_heap()
-    bus = ZeroMqBus([kind.name, *kind.wakes_on])
+    database, stood_by = wiring.open_database(), False
+    while not _may_start(kind, database):
+        vitals.beat(standby=(stood_by := True))
+        if vitals.should_stop(within_s=STANDBY_S):
+            return 0
+    instance = instance_of(wiring.node, name)
+    bus = wiring.connect([kind.name, instance, *kind.wakes_on])
+    has_peers = database.is_shared or wiring.settings.cluster.workers > 1
     ready: queue.SimpleQueue[Agent] = queue.SimpleQueue()
-    actor = kind.start(Context(settings, Database(folder), bus.publish, listener, ready.put))
-    while actor.is_alive() and not vitals.should_stop():
+    actor = kind.start(Context(wiring.settings, database, bus.publish, listener, ready.put, has_peers))
+    deadline = time.monotonic() + START_WITHIN_S
+    while actor.is_alive() and not vitals.should_stop() and time.monotonic() < deadline:
         with suppress(queue.Empty):
-            return _Host(ready.get(timeout=0.1), bus, vitals).run()
+            return _Host(ready.get(timeout=0.1), instance, bus, vitals).run()
+        if stood_by:
+            vitals.beat(standby=True)
     return 1
 
 
+def _may_start(kind: type[Agent], database: Database) -> bool:
+    """Waiting here, and not by failing, spares a node the supervisor's back-off when its database returns."""
+    try:
+        if kind.works_alone:
+            return database.lead(kind.name)
+        with database.read():
+            return True
+    except Unavailable:
+        return not database.is_shared
+
+
 class _Host:
-    def __init__(self, agent: Agent, bus: Bus, vitals: Vitals) -> None:
+    def __init__(self, agent: Agent, instance: str, bus: Bus, vitals: Vitals) -> None:
         self._agent = agent
+        self._instance = instance
         self._bus = bus
         self._vitals = vitals
         self._open: dict[str, tuple[str, pykka.Future[Reply | None]]] = {}
@@ -68,6 +104,9 @@ class _Host:
         agent, actor = self._agent, self._agent.actor_ref
         while actor.is_alive() and not self._vitals.should_stop() and not self._restarting:
             self._turn()
+            if agent.database.is_deposed():
+                agent.log.warning("has lost its lock in the database, and becomes a standby")
+                return RESTART
         failed = not actor.is_alive()
         agent.stopping.set()
         try:
@@ -105,7 +144,13 @@ class _Host:
         agent = self._agent
         busy = agent.step_began is not None
         heartbeat = Heartbeat(
-            agent.name, os.getpid(), busy, agent.complaint(), list(agent.errors), agent.gauges()
+            agent.name,
+            self._instance,
+            os.getpid(),
+            busy,
+            agent.complaint(),
+            list(agent.errors),
+            agent.gauges(),
         )
         self._repeats = self._repeats + 1 if heartbeat == self._heartbeat else 0
         self._heartbeat = heartbeat

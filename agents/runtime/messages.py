@@ -27,12 +27,18 @@ class News(StrEnum):
     RULES = "news.rules"
 
 
+def instance_of(node: str, process: str) -> str:
+    """The subject that reaches one process on one node."""
+    return f"at.{node}.{process}"
+
+
 class Wake(msgspec.Struct, frozen=True, tag=True):
     pass
 
 
 class Heartbeat(msgspec.Struct, frozen=True, tag=True):
     agent: str
+    instance: str
     pid: int
     busy: bool
     trouble: str | None  # why the agent's work is failing now
@@ -41,7 +47,7 @@ class Heartbeat(msgspec.Struct, frozen=True, tag=True):
 
 
 class Request(msgspec.Struct, frozen=True, tag=True):
-    """Sent to an agent's name, again and again until it is answered."""
+    """Sent to an agent's name or to one instance, again and again until it is answered."""
 
     id: str
     reply_to: str

@@ -14,13 +14,13 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import IO, Literal, NoReturn
+from typing import IO, NoReturn
 
-import msgspec
 from setproctitle import setproctitle
 
 from agents.runtime.vitals import RESTART, Pulse, Vitals, signal_pipe
 from core.errors import Refusal
+from storage.nodes import Process
 
 HUNG_AFTER_S = 15
 START_WITHIN_S = 120
@@ -40,13 +40,6 @@ class Role:
     listener: socket.socket | None = None  # stays open here, so that clients wait through a restart
 
 
-class ProcessState(msgspec.Struct, frozen=True):
-    name: str
-    state: Literal["starting", "running", "restarting"]
-    pid: int | None
-    restarts: int
-
-
 @dataclass
 class _Child:
     role: Role
@@ -56,11 +49,13 @@ class _Child:
     restarts: int = 0
     quick_failures: int = 0
 
-    def state(self) -> ProcessState:
+    def state(self) -> Process:
         if self.pid is None:
-            return ProcessState(self.role.name, "restarting", None, self.restarts)
-        return ProcessState(
-            self.role.name, "running" if self.pulse.last() else "starting", self.pid, self.restarts
+            return Process(self.role.name, "restarting", None, self.restarts)
+        if not self.pulse.last():
+            return Process(self.role.name, "starting", self.pid, self.restarts)
+        return Process(
+            self.role.name, "standby" if self.pulse.is_standby() else "running", self.pid, self.restarts
         )
 
 
@@ -77,7 +72,7 @@ class Supervisor:
         self._lifeline, self._lifeline_end = os.pipe()
         self._stopping = False
 
-    def run(self, on_change: Callable[[list[ProcessState]], None]) -> None:
+    def run(self, on_change: Callable[[list[Process]], None]) -> None:
         """Supervise until SIGTERM, SIGINT or SIGHUP."""
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # respect nohup
@@ -85,7 +80,7 @@ class Supervisor:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         self._signals = signal_pipe()
         gc.freeze()  # or the collector would touch, and so copy, every shared page
-        states: list[ProcessState] = []
+        states: list[Process] = []
         ever_up = False
         awake_since = looked_at = time.monotonic()
         try:
@@ -100,7 +95,7 @@ class Supervisor:
                         raise Refusal(f"{child.role.name} can't start. The log gives the cause.")
                 if states != (states := [child.state() for child in self._children]):
                     on_change(states)
-                settled = all(state.state == "running" for state in states)
+                settled = all(state.is_up for state in states)
                 ever_up |= settled
                 self._rest(1.0 if settled else 0.02)
         finally:
@@ -155,7 +150,7 @@ class Supervisor:
             for file in self._private:
                 file.close()
             for other in self._children:
-                if other is not child and other.role.listener:
+                if other.role.listener and other.role.listener is not child.role.listener:
                     other.role.listener.close()
             setproctitle(f"smarttarget {child.role.name}")
             status = child.role.main(vitals)

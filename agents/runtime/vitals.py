@@ -11,7 +11,7 @@ import time
 RESTART = 75  # the exit status of a child that was asked to restart
 PULSE_S = 4.0  # for a process with nothing to do: most of an idle daemon's cost is waking up
 
-_TIME = struct.Struct("d")
+_SIGN = struct.Struct("d?")  # when, and whether from a standby
 
 
 def signal_pipe() -> tuple[int, int]:
@@ -26,14 +26,17 @@ class Pulse:
     """The time of a child's last sign of life, in memory shared across the fork."""
 
     def __init__(self) -> None:
-        self._memory = mmap.mmap(-1, _TIME.size)
+        self._memory = mmap.mmap(-1, _SIGN.size)
 
-    def beat(self) -> None:
-        _TIME.pack_into(self._memory, 0, time.monotonic())
+    def beat(self, *, standby: bool = False) -> None:
+        _SIGN.pack_into(self._memory, 0, time.monotonic(), standby)
 
     def last(self) -> float | None:
         """None until the child is ready."""
-        return float(_TIME.unpack_from(self._memory)[0]) or None
+        return float(_SIGN.unpack_from(self._memory)[0]) or None
+
+    def is_standby(self) -> bool:
+        return bool(_SIGN.unpack_from(self._memory)[1])
 
 
 class Vitals:

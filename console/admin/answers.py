@@ -21,8 +21,15 @@ class Agent(Process):
     trouble: str | None
 
 
+class Node(TypedDict):
+    name: str
+    state: Literal["running", "silent"]
+    processes: list[Process]
+
+
 class Status(TypedDict):
     agents: list[Agent]
+    nodes: list[Node]
     services: list[Process]
     problems: list[str]
 

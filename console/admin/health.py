@@ -29,6 +29,9 @@ class Concern(msgspec.Struct, frozen=True):
 
 
 def _of_agents(status: Answer) -> Iterator[Concern]:
+    for node in status["nodes"]:
+        if node["state"] == "silent":
+            yield Concern("fault", f"The node {node['name']} is silent.")
     for agent in status["agents"]:
         name, state = agent["name"], agent["state"]
         if agent["trouble"]:

@@ -73,7 +73,7 @@ async def explain(backend: Backend, given: Explain) -> Answer:
     """
     if given.visitor:
         backend.require_admin()
-    answer: Answer = await backend.caller.ask("M", given)
+    answer: Answer = await backend.ask_any("M", given)
     if "M" in await backend.read(pauses.paused):
         for ad in answer["ads"]:
             ad["excluded_by"].append("agent_m_paused")

@@ -59,6 +59,8 @@ def _health(state: Answer) -> Iterator[Metric]:
         (GaugeMetricFamily, "backlog", "Records waiting.", agents, lambda p: p["backlog"]),
     ):
         yield _family(kind, f"process_{name}", text, "process", {each["name"]: read(each) for each in some})
+    alive: dict[str, float] = {node["name"]: node["state"] == "running" for node in state["nodes"]}
+    yield _family(GaugeMetricFamily, "node_up", "1 until a node falls silent.", "node", alive)
 
 
 def _delivery(connection: Connection) -> Iterator[Metric]:

@@ -12,6 +12,7 @@ import msgspec
 
 from agents.runtime.caller import Caller
 from agents.runtime.calls import Authored, Call, CatchUp, RuleChange
+from console.admin.roll_call import RollCall
 from console.home import Home
 from core.errors import Refusal
 from core.settings import Settings
@@ -44,6 +45,7 @@ class Backend:
     settings: Settings
     database: Database
     caller: Caller
+    roll_call: RollCall
     user: User = NOBODY
 
     def acting_as(self, user: User) -> "Backend":
@@ -74,12 +76,33 @@ class Backend:
         if isinstance(call, RuleChange):
             self.require_admin()
             call = Authored(author=self.user.name, change=call)
+        return await self.ask_any(agent, call)
+
+    async def ask_any(self, agent: str, call: Call) -> Any:
+        """The first answer, even from an agent that is paused."""
+        if await self.roll_call.is_missing(agent):
+            raise Refusal(f"No node runs Agent {agent}. Start one with it among its --agents.")
         return await self.caller.ask(agent, call)
+
+    async def ask_each(self, agent: str, call: Call) -> list[Any]:
+        """The answer of every active instance. One whose node falls silent meanwhile is left out."""
+        asked = {
+            instance: asyncio.create_task(self.caller.ask(agent, call, instance))
+            for instance in await self.roll_call.instances(agent)
+        }
+        try:
+            while asked and (await asyncio.wait(asked.values(), timeout=1))[1]:
+                for gone in asked.keys() - (await self.roll_call.instances(agent)).keys():
+                    asked.pop(gone).cancel()
+            return await asyncio.gather(*asked.values())
+        finally:
+            for task in asked.values():
+                task.cancel()
 
     async def catch_up(self, *agents: str) -> None:
         """One after another, since each feeds the next. A paused miner is refused; a paused M still loads."""
         for agent in agents:
-            await (self.caller.ask if agent == "M" else self.ask)(agent, CatchUp())
+            await (self.ask_each if agent == "M" else self.ask)(agent, CatchUp())
 
     async def freshen(self, *agents: str) -> bool:
         """Catch up if that is quick, and say whether it was."""

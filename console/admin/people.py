@@ -96,5 +96,5 @@ async def export(backend: Backend, given: Person) -> Answer:
 @operation("POST", "visitor/forget")
 async def forget(backend: Backend, given: Forget) -> Answer:
     """Erase a visitor from tables, memory and pending work. Totals stay."""
-    answer: Answer = await backend.caller.ask("M", given)
-    return answer
+    answers = await backend.ask_each("M", given) or [await backend.ask_any("M", given)]
+    return {"forgotten": True, "was_known": any(answer["was_known"] for answer in answers)}

@@ -2,13 +2,31 @@
 
 import os
 import signal
+import time
+from collections.abc import Iterator
 from typing import Any
 
+import msgspec
+
 from agents.runtime.calls import Pause, Restart
+from agents.runtime.messages import Heartbeat, instance_of
 from console.admin.operation import Answer, Backend, Given, operation
 from console.roster import AGENTS, agent_named
-from storage import logs, pauses
+from core.site_settings import fingerprint
+from storage import logs, pauses, site_settings
 from storage.database import Connection, Unavailable
+from storage.nodes import Node, Process
+
+_BEST_FIRST = ("running", "paused", "starting", "restarting", "standby", "silent")
+_ABSENT = {
+    "state": "absent",
+    "pid": None,
+    "restarts": 0,
+    "node": None,
+    "busy": False,
+    "trouble": None,
+    "errors": 0,
+}
 
 
 class OneAgent(Given, frozen=True):
@@ -19,78 +37,122 @@ class Pausing(OneAgent, frozen=True):
     paused: bool
 
 
+def _heartbeat(backend: Backend, node: Node, process: Process) -> Heartbeat | None:
+    beat = backend.caller.heartbeats.get(instance_of(node.id, process.name))
+    return beat if beat and beat.pid == process.pid and not node.is_silent(time.time()) else None
+
+
+def _process(backend: Backend, node: Node, process: Process, paused: set[str]) -> Answer:
+    state: str = "silent" if node.is_silent(time.time()) else process.state
+    beat = _heartbeat(backend, node, process)
+    return msgspec.structs.asdict(process) | {
+        "state": "paused" if state == "running" and process.agent in paused else state,
+        "node": node.name,
+        "busy": bool(beat and beat.busy),
+        "trouble": beat.trouble if beat else None,
+        "errors": len(beat.errors) if beat else 0,
+        "waiting": beat.gauges.get("waiting", 0) if beat else 0,
+    }
+
+
+def _problems(nodes: list[Node], settings: int | None) -> Iterator[str]:
+    for node in nodes:
+        if node.is_silent(now := time.time()):
+            yield f"The node {node.name} has been silent for {now - node.seen_at:.0f} s."
+        elif node.processes and settings not in (None, node.settings):
+            yield f"The node {node.name} started before the settings last changed. Restart it."
+
+
 @operation("GET", "status")
 async def status(backend: Backend, given: Given) -> Answer:
-    """Every process, with each agent's state and backlog."""
+    """Each agent's state and backlog, and every process of every node."""
 
-    def query(connection: Connection) -> tuple[set[str], dict[str, int], dict[str, str | None]]:
-        backlogs = {name: kind.backlog(connection) for name, kind in AGENTS.items()}
-        return (
-            pauses.paused(connection),
-            backlogs,
-            {name: kind.advice(connection) for name, kind in AGENTS.items()},
-        )
+    def query(connection: Connection) -> tuple[set[str], dict[str, Answer], int | None]:
+        work = {
+            name: {"backlog": kind.backlog(connection), "advice": kind.advice(connection)}
+            for name, kind in AGENTS.items()
+        }
+        return pauses.paused(connection), work, fingerprint(site_settings.load(connection) or {})
 
-    problems = []
+    problems = [backend.caller.trouble] if backend.caller.trouble else []
     try:
-        paused, backlogs, advice = await backend.read(query)
+        paused, work, settings = await backend.read(query)
     except Unavailable as error:
-        paused, backlogs, advice, problems = set(), {}, {}, [str(error)]
-    daemon = backend.home.daemon() or {}
-    processes = {process["name"]: process for process in daemon.pop("processes", [])}
+        paused, work, settings = set(), {}, None
+        problems.append(str(error))
+    nodes = await backend.roll_call.nodes()
+    processes = [[_process(backend, node, each, paused) for each in node.processes] for node in nodes]
+    everywhere = sorted(
+        (each for some in processes for each in some), key=lambda p: _BEST_FIRST.index(p["state"])
+    )
     agents = []
     for name, kind in AGENTS.items():
-        process = processes.pop(name, {"name": name, "state": "starting", "pid": None, "restarts": 0})
-        beat = backend.caller.heartbeats.get(name)
-        beat = beat if beat and beat.pid == process["pid"] else None
-        if name in paused and process["state"] == "running":
-            process["state"] = "paused"
-        backlog = backlogs.get(name, 0) + (beat.gauges.get("waiting", 0) if beat else 0)
-        trouble = beat.trouble if beat else None
-        agents.append(
-            process
-            | {"backlog": backlog, "busy": bool(beat and beat.busy), "trouble": trouble, "job": kind.job}
-            | {"advice": advice.get(name)}
-        )
-        if trouble:
-            problems.append(f"{name}: {trouble}")
-    return daemon | {"agents": agents, "services": list(processes.values()), "problems": problems}
+        instances = [process for process in everywhere if process["name"].partition(".")[0] == name]
+        agent = {
+            "backlog": 0,
+            "advice": None,
+            **(instances[0] if instances else _ABSENT),
+            **work.get(name, {}),
+        }
+        agent["backlog"] += sum(process["waiting"] for process in instances)
+        agent.pop("waiting", None)
+        agents.append(agent | {"name": name, "job": kind.job})
+        where = " on {node}" if len(nodes) > 1 else ""
+        problems += [f"{{name}}{where}: {{trouble}}".format(**each) for each in instances if each["trouble"]]
+    facts = {name: value for name, value in (backend.home.daemon() or {}).items() if name != "settings"}
+    facts.pop("processes", None)
+    return facts | {
+        "agents": agents,
+        "services": [each for each in processes[0] if each["name"].partition(".")[0] not in AGENTS],
+        "nodes": [
+            {"name": node.name, "state": "silent" if node.is_silent(time.time()) else "running"}
+            | {"admin_url": node.admin_url, "seen_at": node.seen_at, "processes": some}
+            for node, some in zip(nodes, processes, strict=True)
+        ],
+        "problems": [*problems, *_problems(nodes, settings)],
+    }
 
 
 @operation("GET", "inspect")
 async def inspect(backend: Backend, given: OneAgent) -> Answer:
-    """One agent's state, work and errors."""
+    """One agent's state, work and errors. What is only in memory is from one instance."""
     kind = agent_named(given.agent)
     [state] = (agent for agent in (await status(backend, Given()))["agents"] if agent["name"] == kind.name)
 
     def query(connection: Connection) -> dict[str, Any]:
         return kind.describe(connection) | {"set_aside": logs.skipped(connection, kind.name)}
 
-    beat = backend.caller.heartbeats.get(kind.name)
-    live = beat.gauges | {"errors": beat.errors} if beat else {"errors": []}
-    return {**state, **await backend.read(query), **live, **state}
+    beats = map(backend.caller.heartbeats.get, await backend.roll_call.instances(kind.name))
+    beat = next(filter(None, beats), None)
+    live = beat.gauges if beat else {}
+    return {**state, **await backend.read(query), **live, **state, "errors": beat.errors if beat else []}
 
 
 @operation("POST", "agent/pause")
 async def pause(backend: Backend, given: Pausing) -> Answer:
-    """Pause or resume an agent. A pause outlasts restarts."""
+    """Pause or resume an agent, on every node. A pause outlasts restarts."""
     name = agent_named(given.agent).name
     await backend.write(lambda connection: pauses.set_paused(connection, name, to=given.paused))
-    await backend.caller.ask(name, Pause(paused=given.paused))
+    await backend.ask_each(name, Pause(paused=given.paused))
     return {"agent": name, "state": "paused" if given.paused else "running"}
 
 
 @operation("POST", "agent/restart")
 async def restart(backend: Backend, given: OneAgent) -> Answer:
-    """Restart an agent's process, and answer once the new one runs."""
-    name = agent_named(given.agent).name
-    await backend.caller.ask(name, Restart(pid=(await inspect(backend, given))["pid"] or 0))
-    return {"agent": name, "state": "running"}
+    """Restart an agent's processes one by one, and answer once their successors run."""
+    kind = agent_named(given.agent)
+    for instance, process in (await backend.roll_call.instances(kind.name)).items():
+        # A standby anywhere may succeed one that works alone.
+        await backend.caller.ask(
+            kind.name, Restart(pid=process.pid or 0), "" if kind.works_alone else instance
+        )
+    await backend.ask_any(kind.name, Restart(pid=0))
+    return {"agent": kind.name, "state": "running"}
 
 
 @operation("POST", "stop")
 async def stop(backend: Backend, given: Given) -> Answer:
-    """Drain and stop the daemon."""
+    """Drain and stop this node."""
     if (daemon := backend.home.daemon()) and daemon["pid"] == os.getppid():
         os.kill(daemon["pid"], signal.SIGTERM)
     return {"stopped": True}

@@ -9,8 +9,8 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from agents.runtime.bus import ZeroMqBus
 from agents.runtime.caller import Caller
+from agents.runtime.host import Wiring
 from agents.runtime.vitals import PULSE_S, Vitals
 from console import dashboard
 from console.admin import (  # noqa: F401  (they declare operations)
@@ -29,11 +29,11 @@ from console.admin import (  # noqa: F401  (they declare operations)
 from console.admin.metrics import metrics
 from console.admin.operation import OPERATIONS, Backend, Forbidden, Operation
 from console.admin.origins import check_browser
+from console.admin.roll_call import RollCall
 from console.home import Home
 from core.delivery.rate_limit import RateLimit
 from core.errors import Refusal
-from core.settings import Settings
-from storage.database import Database, Unavailable
+from storage.database import Unavailable
 
 MAX_BODY_BYTES = 32_000_000
 
@@ -147,10 +147,14 @@ async def serve(
     await runner.cleanup()
 
 
-def run_admin(home: Home, settings: Settings, listener: socket.socket, vitals: Vitals) -> int:
+def run_admin(home: Home, wiring: Wiring, listener: socket.socket, vitals: Vitals) -> int:
     async def main() -> None:
-        backend = Backend(home, settings, Database(home.path), Caller(ZeroMqBus))
+        database = wiring.open_database()
+        backend = Backend(home, wiring.settings, database, Caller(wiring.connect), RollCall(home, database))
+        answering = asyncio.create_task(backend.roll_call.answer_forever())
         await serve(application(backend), listener, vitals)
+        answering.cancel()
+        await asyncio.wait([answering])
         backend.caller.close()
 
     # glibc sizes what it keeps by the largest block freed. It would otherwise hand back the buffers of each

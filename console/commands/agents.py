@@ -11,29 +11,51 @@ from rich.text import Text
 from console.commands.base import Answer, Invocation, invoked
 from console.output import harmless, print_facts, say, table, terminal
 
-_COLOURS = {"running": "green", "working": "cyan", "paused": "yellow"}
+_COLOURS = {"running": "green", "working": "cyan", "paused": "yellow", "standby": "dim"}
+
+
+def _node(node: Answer) -> Answer:
+    agents = [process for process in node["processes"] if process["name"][0].isupper()]
+    plain = ("running", node["state"])
+    return {
+        "node": node["name"],
+        "state": Text(node["state"], _COLOURS.get(node["state"], "red")),
+        "active": [
+            each["name"] + ("" if each["state"] in plain else f" ({each['state']})")
+            for each in agents
+            if each["state"] != "standby"
+        ],
+        "standing_by": [each["name"] for each in agents if each["state"] == "standby"],
+        "admin": node["admin_url"],
+    }
 
 
 def _overview(status: Answer) -> RenderableType:
+    nodes = [_node(node) for node in status["nodes"]]
+    columns = ("node",) * (len(nodes) > 1) + ("pid", "restarts", "backlog", "job")
+
     def row(process: Answer) -> Answer:
         state = "working" if process["state"] == "running" and process.get("busy") else process["state"]
         return {
             "name": process["name"],
             "state": Text(state, _COLOURS.get(state, "red")),
-            **{key: process.get(key) for key in ("pid", "restarts", "backlog", "job")},
+            **{key: process.get(key) for key in columns},
         }
 
     jobs = {"broker": "Carries the agents' messages", "admin": f"Serves {status.get('admin_url')}"}
     services = (service | {"job": jobs.get(service["name"])} for service in status["services"])
     problems = (Text(harmless(problem), "red") for problem in status["problems"])
     advice = (Text(harmless(f"{a['name']}: {a['advice']}"), "dim") for a in status["agents"] if a["advice"])
-    return Group(table([row(process) for process in (*status["agents"], *services)]), *problems, *advice)
+    tables: list[RenderableType] = [table([row(process) for process in (*status["agents"], *services)])]
+    if len(nodes) > 1 or any(process["name"] == "M.2" for process in status["nodes"][0]["processes"]):
+        tables += Text(), table(nodes)
+    return Group(*tables, *problems, *advice)
 
 
 @click.command()
 @invoked
 def status(invocation: Invocation) -> None:
-    """Show every agent's state and backlog."""
+    """Show every agent's state and backlog, and every node."""
     invocation.show(invocation.api.get("status"), lambda answer: terminal().print(_overview(answer)))
 
 

@@ -130,23 +130,21 @@ def export(
     """Write the page log or the ad log in the paper's W3C format, to FILE or to standard output."""
     from calendar import timegm
 
-    from console import settings_file
+    from console import node
     from core.logs.writer import Writer
     from storage import ad_names, keys
     from storage import export as stored
-    from storage.database import Database
 
     home = invocation.home
-    if invocation.server or not home.has_data:
-        raise Refusal(
-            f"There is nothing to export in {home.path}. Run this on the daemon's machine, with --home."
-        )
+    if invocation.server:
+        raise Refusal("`export` reads the database. Run it on the daemon's machine, with --home.")
+    database = node.existing_database(home, None, "export")
     if home.is_running():
         invocation.api.get("report")  # which has M store what is waiting
     span = timegm(first.timetuple()) if first else 0, timegm(last.timetuple()) + 86_400 if last else math.inf
     count = 0
-    with closing(Database(home.path)) as database, database.read() as connection:
-        writer = Writer(settings_file.load(home.settings_file), keys.hashing_key(connection))
+    with closing(database), database.read() as connection:
+        writer = Writer(node.in_force(home, database), keys.hashing_key(connection))
         if kind == "pages":
             lines = writer.page_log(stored.views(connection, *span))
         else:

@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Callable
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from console import home
 from console.commands.base import Answer, F, Invocation, invoked
 from console.home import Home
 from console.output import print_facts, say
+from core.addresses import without_secrets
 from core.errors import Refusal
 
 
@@ -26,6 +28,11 @@ def _daemon_options(function: F) -> F:
     ):
         function = option(function)
     return function
+
+
+_database_option = click.option(
+    "--database", metavar="URL", help="sqlite, or postgresql://…  [default: the home's last, or sqlite]"
+)
 
 
 def _local(invocation: Invocation, command: str) -> None:
@@ -45,6 +52,7 @@ def _greeter(
                 "Ad server": facts["public_url"],
                 "Admin API": facts["admin_url"],
                 "Home": facts["home"],
+                **{name.title(): facts[name] for name in ("database", "broker") if facts[name]},
             }
         )
         say("\nOpen the dashboard. The link works once; `smarttarget login` prints another.", "bold")
@@ -65,6 +73,10 @@ def _greeter(
     "--site", "sites", metavar="URL", multiple=True, help="A site to learn. Later runs remember it."
 )
 @_daemon_options
+@click.option("--workers", type=click.IntRange(1, 64), help="Ad servers on this machine.  [default: 1]")
+@_database_option
+@click.option("--broker", metavar="URL", help="local, or nats://…  [default: the home's last, or local]")
+@click.option("--agents", metavar="M,R,…", help="The agents to run on this machine.  [default: all]")
 @invoked
 def run(invocation: Invocation, sites: tuple[str, ...], **options: Any) -> None:
     """Start the agents and the ad server."""
@@ -126,27 +138,34 @@ def stop(invocation: Invocation) -> None:
 
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@_database_option
 @invoked
-def backup(invocation: Invocation, file: Path) -> None:
+def backup(invocation: Invocation, file: Path, database: str | None) -> None:
     """Save rules, counts, models, images and settings to FILE, even while serving."""
+    from console import node, settings_file
+    from core.site_settings import stated
     from storage.backup import write
 
     _local(invocation, "backup")
-    if not invocation.home.has_data:
-        raise Refusal(f"There is nothing to back up in {invocation.home.path}. Give --home.")
+    place = invocation.home
     if not file.resolve().parent.is_dir():
         raise Refusal(f"The folder {file.parent} does not exist. Make it first.")
-    write(invocation.home.path, file.resolve())
+    with closing(node.existing_database(place, database, "back up")) as opened:
+        site_wide = stated(node.in_force(place, opened)) if opened.is_shared else {}
+        write(opened, settings_file.for_backup(place.settings_file, site_wide), file.resolve())
     answer = {"file": str(file), "bytes": file.stat().st_size}
     invocation.show(answer, lambda _: say(f"Saved {file}. It holds the signing keys, so keep it private."))
 
 
 @click.command()
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@_database_option
 @invoked
-def restore(invocation: Invocation, file: Path) -> None:
-    """Bring back a backup. The daemon must be stopped."""
+def restore(invocation: Invocation, file: Path, database: str | None) -> None:
+    """Bring back a backup, into SQLite or PostgreSQL. Every node must be stopped."""
+    from console import node
     from storage import backup
+    from storage.engines import open_database
 
     _local(invocation, "restore")
     place = Home.at(invocation.home_path or home.DEFAULT)
@@ -154,10 +173,13 @@ def restore(invocation: Invocation, file: Path) -> None:
     aside = place.path / time.strftime("before-restore-%Y%m%d-%H%M%S")
     own, shared = place.claim()
     with own, shared:
-        backup.restore(file, place.path, aside)
+        url = node.database_url_of(place, database)
+        with closing(open_database(place.path, url)) if url else nullcontext() as target:
+            backup.restore(file, place.path, aside, target)
+        place.remember({"database": without_secrets(url)})
 
     def for_people(answer: Answer) -> None:
-        say(f"Restored into {place.path}. Start it with `smarttarget run`.")
+        say(f"Restored into {without_secrets(url) or place.path}. Start it with `smarttarget run`.")
         say("Tokens and links work only if this home still had them. See `smarttarget token list`.")
         if answer["previous_data"]:
             say(f"The rules and counts that were there are now in {aside}.")

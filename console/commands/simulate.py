@@ -1,5 +1,6 @@
 """The `simulate` command. It needs no daemon."""
 
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -93,7 +94,7 @@ def simulate(invocation: Invocation, demo: bool, world: str, daily: int, seed: i
     """Compare the policies on simulated clicks, over your crawled site or the demo's."""
     import msgspec
 
-    from console import settings_file
+    from console import node
     from console.simulation.charts import page
     from console.simulation.sites import demo_site, own_site
     from core.evaluation.study import study
@@ -107,11 +108,14 @@ def simulate(invocation: Invocation, demo: bool, world: str, daily: int, seed: i
     if not charts.parent.is_dir():
         raise Refusal(f"There is no folder {charts.parent} for the charts. Make it, or change --charts.")
     home = invocation.home
-    own = home.has_data and not demo
-    settings = settings_file.load(home.settings_file) if own else Settings()
+    settings, own = Settings(), None
     with output.progress() as update:
         update("Reading the site")
-        stage, facts = (own and own_site(home.path, settings, seed)) or demo_site(settings, seed)
+        if home.has_data and not demo:
+            with closing(node.existing_database(home, None, "simulate")) as database:
+                settings = node.in_force(home, database)
+                own = own_site(database, settings, seed)
+        stage, facts = own or demo_site(settings, seed)
         found = study(
             stage, BEHAVIOURS[world], daily, settings, seed, lambda run: update(f"Simulating {run}")
         )

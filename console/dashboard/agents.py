@@ -10,9 +10,9 @@ from console.dashboard.visit import Visit, page, redirect
 @page("/agents")
 async def diagram(visit: Visit) -> web.Response:
     status = await processes.status(visit.backend, Given())
-    agents, beats = {agent["name"]: agent for agent in status["agents"]}, visit.backend.caller.heartbeats
-    errors = {name: len(beats[name].errors) if name in beats else 0 for name in agents}
-    return visit.render("agents.html", system=status, agents=agents, errors=errors)
+    return visit.render(
+        "agents.html", system=status, agents={each["name"]: each for each in status["agents"]}
+    )
 
 
 @page("/agents/{agent}")

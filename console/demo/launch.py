@@ -4,6 +4,7 @@ import asyncio
 import json
 import random
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -15,11 +16,14 @@ from console.client import Client
 from console.daemon import Daemon, Options, bind, url_of
 from console.demo import campaigns, panel, site, visitors
 from console.home import Home
+from console.roster import AGENTS
 from core.errors import Refusal
 from core.urls import parse_url
 
 _MARK = "this-is-the-demo"
 _SITE_PORT = 8082
+# Whatever the environment says: simulated clicks must never reach a real database.
+_ALONE: dict[str, Any] = {"database": "sqlite", "broker": "local", "agents": ",".join(AGENTS)}
 
 
 def _own_home(wanted: Home) -> Home:
@@ -33,7 +37,7 @@ def _own_home(wanted: Home) -> Home:
 
 class Demo:
     def __init__(self, home: Home, options: Options) -> None:
-        self._daemon = Daemon(_own_home(home), options)
+        self._daemon = Daemon(_own_home(home), replace(options, **_ALONE))
         earlier = next(map(parse_url, self._daemon.settings.sites), None)  # the pages keep their URLs
         try:
             self._listener = bind("127.0.0.1", (earlier and earlier.port) or _SITE_PORT, "")

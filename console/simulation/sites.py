@@ -1,7 +1,5 @@
 """The sites that a simulation can run on."""
 
-from contextlib import closing
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -38,16 +36,15 @@ def demo_site(settings: Settings, seed: int) -> Staged:
     return _staged("the demo site", content, urls, list(held.values()), [], settings, seed)
 
 
-def own_site(home: Path, settings: Settings, seed: int) -> Staged | None:
-    """The home's site as last mined, or None if there is none. A running daemon is not disturbed."""
-    with closing(Database(home)) as database:
-        published = CONTENT.load(database)
-        if published is None:
-            return None
-        content, pages = published.value, published.value.pages.tolist()
-        with database.read() as connection:
-            urls, held = documents.site_urls(connection), documents.of_pages(connection, pages)
-            visits = sessions.recent(connection, MOST_PATHS)
+def own_site(database: Database, settings: Settings, seed: int) -> Staged | None:
+    """The site as last mined, or None if there is none. A running daemon is not disturbed."""
+    published = CONTENT.load(database)
+    if published is None:
+        return None
+    content, pages = published.value, published.value.pages.tolist()
+    with database.read() as connection:
+        urls, held = documents.site_urls(connection), documents.of_pages(connection, pages)
+        visits = sessions.recent(connection, MOST_PATHS)
     rows = {page: row for row, page in enumerate(pages)}
     rows |= {alias: rows[page] for alias, page in content.aliases.items() if page in rows}
     paths = [

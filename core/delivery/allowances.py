@@ -60,7 +60,7 @@ class Allowances:
         self.progress = np.full(count, math.inf)  # through the day's plan, for paced bookings
         self._broke, self._complete = np.zeros(count, bool), np.zeros(count, bool)
         self.watched: set[str] = set()  # the campaigns that every renewal must look at
-        self._any_limited = bool(catalogue.limited.any())
+        self.any_limited = bool(catalogue.limited.any())
         for campaign in catalogue.campaigns:
             self._review(campaign.id)
 
@@ -108,10 +108,14 @@ class Allowances:
     def reserved(self) -> dict[str, Amounts]:
         return {id: s.reserved for id, s in self._standings.items() if s.reserved.impressions}
 
+    def unshown(self) -> dict[int, str]:
+        """The campaign of each reservation, by serial."""
+        return {serial: campaign for serial, (_, campaign, _) in self._reservations.items()}
+
     def leased(self) -> dict[str, Amounts]:
         """What is left of each lease."""
         limited = compress(self.catalogue.places, self.catalogue.limited.tolist())
-        return {id: self._standings[id].lease for id in limited}
+        return {id: Amounts(*(max(0, left) for left in self._standings[id].lease)) for id in limited}
 
     def release_overdue(self, now: float) -> None:
         while self._reservations:
@@ -124,7 +128,7 @@ class Allowances:
         self.release_overdue(now)
         if not self.can_record:
             yield "database_down", self.catalogue.priced | self.catalogue.limited
-        elif self._any_limited and now > self.leased_until:
+        elif self.any_limited and now > self.leased_until:
             yield "database_down", self.catalogue.limited
         yield "budget", self._broke
         yield "goal", self._complete

@@ -11,8 +11,8 @@ class Exposures:
 
     __slots__ = ("_promised", "_shown")
 
-    def __init__(self) -> None:
-        self._shown: dict[str, list[float]] = {}
+    def __init__(self, shown: dict[str, list[float]] | None = None) -> None:
+        self._shown = shown or {}
         self._promised: dict[int, tuple[str, float]] = {}
 
     def promise(self, serial: int, campaign: str, until: float) -> None:

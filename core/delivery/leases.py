@@ -12,6 +12,7 @@ RENEW_EVERY_S = 2.0
 VALID_FOR_S = 5.0
 
 _LEAST_EVENTS = 32  # a lease covers at least this many, if they are left
+_ROUNDING = 1e-6
 
 
 class Lease(NamedTuple):
@@ -24,12 +25,28 @@ def unit_cost(offer: Offer) -> int:
     return max(1, *(offer.cost(kind) for kind in (Kind.IMPRESSION, Kind.CLICK, Kind.VERIFIED)))
 
 
-def grant(account: Account, offer: Offer, others: Iterable[Amounts], reserved: Amounts, now: float) -> Lease:
-    """Half of what is free, so that a successor can serve while a dead holder's lease runs out."""
+def grant(
+    account: Account,
+    offer: Offer,
+    others: Iterable[Amounts],
+    reserved: Amounts,
+    now: float,
+    *,
+    alone: bool = True,
+) -> Lease:
+    """Half of what is free, so that others can serve too, or a successor while a dead holder's lease ends.
+
+    Holders that are not `alone` take whole events, or each could be left with a part of the last one.
+    """
     limits = zip(account.remaining(now), *others, strict=True)
     free = [left if left == math.inf else max(0.0, left - sum(held)) for left, *held in limits]
-    amounts = [
-        min(available, max(promised + _LEAST_EVENTS * unit, (available + promised) / 2))
-        for available, promised, unit in zip(free, reserved, (unit_cost(offer), 1, 1), strict=True)
-    ]
-    return Lease(Amounts(*amounts), more=amounts != free)
+    amounts, more = [], False
+    for available, promised, unit in zip(free, reserved, (unit_cost(offer), 1, 1), strict=True):
+        least = promised + (_LEAST_EVENTS if alone else 1) * unit
+        amount = min(available, max(least, (available + promised) / 2))
+        if not alone and amount < math.inf:
+            amount = min(available, math.ceil(amount / unit - _ROUNDING) * unit)
+            amount = max(amount // unit * unit, min(promised, available))
+        amounts.append(amount)
+        more |= available > amount if alone else available - amount >= unit
+    return Lease(Amounts(*amounts), more)

@@ -11,7 +11,10 @@ import msgspec
 
 T = TypeVar("T")
 
-Purpose = Literal["impression", "click", "conversion"]
+Purpose = Literal["impression", "click", "conversion", "page view"]
+
+_TAIL_BITS, _SEAT_BITS = 31, 10
+SEATS = 2**_SEAT_BITS
 
 
 class Ticket(msgspec.Struct, frozen=True, array_like=True):
@@ -41,21 +44,23 @@ class ClickId(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Serials:
-    """They begin with the time, so that the index of counted events grows only at its end. The rest is
-    random, so that they don't tell how busy the site is."""
+    """They begin with the time, so that the index of counted events grows only at its end. Where several
+    servers make them, a seat follows. The rest is random, so that they don't tell how busy the site is."""
 
-    def __init__(self, random: Random) -> None:
+    def __init__(self, random: Random, seat: int | None = None) -> None:
         self._random = random
+        self._random_bits = _TAIL_BITS if seat is None else _TAIL_BITS - _SEAT_BITS
+        self._seat = (seat or 0) << self._random_bits
         self._second = 0
         self._used: set[int] = set()
 
     def next(self, now: float) -> int:
         if int(now) != self._second:
             self._second, self._used = int(now), set()
-        while (tail := self._random.getrandbits(31)) in self._used:
+        while (tail := self._random.getrandbits(self._random_bits)) in self._used:
             pass
         self._used.add(tail)
-        return self._second << 31 | tail
+        return self._second << _TAIL_BITS | self._seat | tail
 
 
 def _text(data: bytes) -> str:
@@ -73,7 +78,7 @@ class Signer:
         mac = blake2b(payload.encode(), key=self._keys[number], person=purpose.encode(), digest_size=15)
         return _text(mac.digest())
 
-    def sign(self, content: Ticket | ClickId, *purposes: Purpose) -> list[str]:
+    def sign(self, content: msgspec.Struct, *purposes: Purpose) -> list[str]:
         payload, number = _text(msgspec.msgpack.encode(content)), self._newest
         return [f"{number}.{payload}.{self._signature(purpose, number, payload)}" for purpose in purposes]
 

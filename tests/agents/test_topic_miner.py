@@ -12,7 +12,7 @@ from core.ids import page_id
 from core.settings import Settings
 from storage import documents, fetches
 from storage.concepts import CONTENT
-from storage.database import Database
+from storage.engines.sqlite import Sqlite
 from storage.migrate import migrate
 from tests.support import unstarted
 from tests.support.articles import article, fetch, site
@@ -111,7 +111,7 @@ def test_a_site_that_vanishes_loses_its_topics(database):
 
 
 def test_the_order_of_the_crawl_makes_no_difference(database, tmp_path_factory):
-    other = Database(tmp_path_factory.mktemp("other"))
+    other = Sqlite(tmp_path_factory.mktemp("other"))
     migrate(other)
     arrive(database, site(40))
     arrive(other, dict(reversed(site(40).items())))

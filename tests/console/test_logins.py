@@ -15,15 +15,15 @@ from core.errors import Refusal
 from core.settings import ServerSettings, Settings
 from storage import access as stored
 from storage import advertiser_keys, backup
-from storage.database import FILE, Database
+from storage.engines.sqlite import FILE, Sqlite
 from storage.migrate import migrate
 
 PROXIED = "https://admin.example.org"
 
 
 @pytest.fixture
-def backend(database):
-    return Backend(Home(database.folder), Settings(server=ServerSettings(admin_url=PROXIED)), database, None)
+def backend(database, tmp_path):
+    return Backend(Home(tmp_path), Settings(server=ServerSettings(admin_url=PROXIED)), database, None, None)
 
 
 @asynccontextmanager
@@ -183,12 +183,12 @@ def test_a_link_names_its_advertiser_until_it_is_revoked_and_is_no_login(backend
 
 def test_a_restore_brings_back_no_revoked_token_or_link_and_no_replaced_order_key(tmp_path):
     (home := tmp_path / "home").mkdir()
-    migrate(database := Database(home))
+    migrate(database := Sqlite(home))
     with database.write() as connection:
         tokens = [stored.add_token(connection, stored.User(n, False), "owner", 0) for n in ("kept", "gone")]
         link, _ = stored.add_link(connection, "Shop", "owner", 0)
         keys = [advertiser_keys.issue(connection, name) for name in ("Careful", "Careless")]
-    backup.write(home, tmp_path / "backup.zip")
+    backup.write(database, "", tmp_path / "backup.zip")
     with database.write() as connection:
         stored.revoke_token(connection, "gone")
         stored.revoke_link(connection, link)
@@ -196,7 +196,7 @@ def test_a_restore_brings_back_no_revoked_token_or_link_and_no_replaced_order_ke
     database.close()
     assert tokens[0].encode() not in b"".join(file.read_bytes() for file in home.glob(f"{FILE}*"))
     backup.restore(tmp_path / "backup.zip", home, home / "aside")
-    with Database(home).read() as connection:
+    with Sqlite(home).read() as connection:
         assert [stored.holder(connection, stored.digest(t)) for t in tokens] == [("kept", False), None]
         assert stored.links(connection) == []
         assert [advertiser_keys.owner(connection, key) for key in keys] == ["Careful", None]
@@ -205,9 +205,9 @@ def test_a_restore_brings_back_no_revoked_token_or_link_and_no_replaced_order_ke
 def test_a_backup_restored_into_an_empty_home_has_no_tokens(backend, tmp_path):
     as_owner(backend, grants.create_token, grants.NewToken(name="ann"))
     (elsewhere := tmp_path / "elsewhere").mkdir()
-    backup.write(backend.home.path, tmp_path / "backup.zip")
+    backup.write(backend.database, "", tmp_path / "backup.zip")
     backup.restore(tmp_path / "backup.zip", elsewhere, elsewhere / "aside")
-    with Database(elsewhere).read() as connection:
+    with Sqlite(elsewhere).read() as connection:
         assert stored.tokens(connection) == []
 
 

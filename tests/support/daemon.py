@@ -60,8 +60,8 @@ def request(url, body=None, method=None, headers=None, address=None):
 
 
 class Daemon:
-    def __init__(self, home, site=None, settings=""):
-        self.home, self.site, self.ports = Home.at(home), site, (0, 0)
+    def __init__(self, home, site=None, settings="", options=()):
+        self.home, self.site, self.options, self.ports = Home.at(home), site, options, (0, 0)
         if settings:
             self.home.create()
             self.home.settings_file.write_text(settings)
@@ -77,8 +77,13 @@ class Daemon:
     def start(self, verb="run"):
         """On the same ports as before, if it has run before."""
         site = ["--site", self.site] if self.site else []
-        facts = self.json(verb, "--detach", "--port", self.ports[0], "--admin-port", self.ports[1], *site)
-        self.url, self.admin_url, self.pid = facts["public_url"], facts["admin_url"], facts["pid"]
+        ports = "--port", self.ports[0], "--admin-port", self.ports[1]
+        facts = self.json(verb, "--detach", *ports, *site, *self.options)
+        self.url, self.admin_url, self.pid = (
+            facts["local_url"] or facts["public_url"],
+            facts["admin_url"],
+            facts["pid"],
+        )
         self.ports = urlsplit(self.url).port, urlsplit(self.admin_url).port
         self.api = Client.local(self.home)
         return self
@@ -117,6 +122,10 @@ class Daemon:
 
     def ad(self, path="/", **options):
         return self.decide(path, **options)["slots"][0]["ad"]
+
+    def get(self, link):
+        """Follow a link here, whichever node made it."""
+        return request(self.url + urlsplit(link).path)
 
     def show(self, path="/", **options):
         """Decide, and fire the impression."""

@@ -1,11 +1,8 @@
-import http.client
 import os
 import random
 import signal
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import psutil
 import pytest
@@ -13,53 +10,7 @@ import pytest
 from tests.support import BROWSER, until
 from tests.support.daemon import Daemon, request
 from tests.support.magazine import PATHS, campaign
-
-DROPPED = (OSError, http.client.HTTPException)
-
-
-class Readers:
-    """Connections that ask for ads and fire their beacons, repeating each beacon until it is answered."""
-
-    def __init__(self, daemon, clicking):
-        self.daemon, self.clicking = daemon, clicking
-        self.shown, self.impressions, self.clicks = [], [], []
-        self.done = threading.Event()
-
-    def _fire(self, url, counted):
-        def answered():
-            try:
-                response = request(url)
-            except DROPPED:
-                return None
-            return response.status != 503 and response.outcome != "not_stored" and response.outcome
-
-        if until(answered, timeout=90) in ("counted", "duplicate"):  # a duplicate: the first answer was lost
-            counted.append(url)
-
-    def _read(self, reader):
-        for view in range(20_000):
-            try:
-                ad = self.daemon.ad(visitor=f"{reader}-{view // 5}")
-            except DROPPED:
-                ad = None
-            if ad:
-                self.shown.append(ad)
-                self._fire(ad["impression_url"], self.impressions)
-                if self.clicking and view % 5 == 0:
-                    self._fire(ad["click_url"], self.clicks)
-            if self.done.wait(0.01 if ad else 0.1):
-                return
-
-    @contextmanager
-    def reading(self, connections):
-        with ThreadPoolExecutor(connections) as pool:
-            readers = [pool.submit(self._read, reader) for reader in range(connections)]
-            try:
-                yield self
-            finally:
-                self.done.set()
-            for reader in readers:
-                reader.result()
+from tests.support.readers import Readers
 
 
 def test_a_goal_of_100_bills_exactly_100_through_a_crash(tmp_path):

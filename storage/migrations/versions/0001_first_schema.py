@@ -1,5 +1,7 @@
 """The first schema."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -7,6 +9,10 @@ revision = "0001"
 down_revision = None
 
 _ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def _where(condition: str) -> dict[str, Any]:
+    return {"sqlite_where": sa.text(condition), "postgresql_where": sa.text(condition)}
 
 
 def upgrade() -> None:
@@ -286,9 +292,7 @@ def upgrade() -> None:
         sa.Column("alias_of", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="pk_pages"),
     )
-    op.create_index(
-        "ix_pages_digest", "pages", ["digest"], unique=False, sqlite_where=sa.text("digest IS NOT NULL")
-    )
+    op.create_index("ix_pages_digest", "pages", ["digest"], unique=False, **_where("digest IS NOT NULL"))
     op.create_index("ix_pages_due_at_host", "pages", ["due_at", "host"], unique=False)
     op.create_index("ix_pages_host_due_at", "pages", ["host", "due_at"], unique=False)
     op.create_index("ix_pages_source_state_landing", "pages", ["source", "state", "landing"], unique=False)
@@ -298,7 +302,7 @@ def upgrade() -> None:
         "pages",
         ["urgency", "wanted_at"],
         unique=False,
-        sqlite_where=sa.text("urgency > 0"),
+        **_where("urgency > 0"),
     )
     op.create_table(
         "panel_editions",
@@ -476,7 +480,7 @@ def upgrade() -> None:
         "ad_events",
         ["visitor", "at"],
         unique=False,
-        sqlite_where=sa.text("visitor IS NOT NULL"),
+        **_where("visitor IS NOT NULL"),
     )
     op.create_table(
         "ad_sessions",
@@ -526,15 +530,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_page_views"),
         sqlite_autoincrement=True,
     )
-    op.create_index(
-        "ix_page_views_at", "page_views", ["at"], unique=False, sqlite_where=sa.text("NOT imported")
-    )
+    op.create_index("ix_page_views_at", "page_views", ["at"], unique=False, **_where("NOT imported"))
     op.create_index(
         "ix_page_views_visitor_at",
         "page_views",
         ["visitor", "at"],
         unique=False,
-        sqlite_where=sa.text("visitor IS NOT NULL"),
+        **_where("visitor IS NOT NULL"),
     )
     op.create_table(
         "panel_members",

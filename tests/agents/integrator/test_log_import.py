@@ -341,11 +341,11 @@ def test_searches_come_from_the_page_or_a_search_engine_unless_sensitive(databas
     assert "tulip" in words and [view.search for view in stored(database)] == [words, words, "", ""]
 
 
-def test_no_address_agent_id_or_unlisted_parameter_reaches_the_disk(database):
-    agent = integrator(database)
+def test_no_address_agent_id_or_unlisted_parameter_reaches_the_disk(sqlite):
+    agent = integrator(sqlite)
     send(agent, line("/kept?token=hunter2", "203.0.113.77") + "203.0.113.77 rubbish\n", line())
     send(agent, PAGE_HEADER + "11:00:00 203.0.113.77 user-77 session-77 GET - /a - 200\n")
-    disk = b"".join(path.read_bytes() for path in database.folder.glob("central.db*"))
+    disk = b"".join(path.read_bytes() for path in sqlite.folder.glob("central.db*"))
     words = (b"/kept", b"203.0.113", b"hunter2", b"Firefox", b"user-77", b"session-77")
     assert [word for word in words if word in disk] == [b"/kept"]
 

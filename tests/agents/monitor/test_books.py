@@ -21,7 +21,7 @@ from core.errors import Refusal
 from core.events import Kind
 from core.settings import BillingSettings
 from storage import ad_events, ledger, offers, orders, rollups
-from storage.database import Database
+from storage.engines.sqlite import Sqlite
 from tests.support import unstarted
 
 BILLING = BillingSettings()
@@ -82,7 +82,7 @@ limits = st.builds(
 @settings(max_examples=25)
 @given(steps, limits)
 def test_reported_spend_is_the_sum_of_billed_events_and_within_every_limit(migrated_file, steps, limits):
-    with tempfile.TemporaryDirectory() as folder, closing(Database(Path(folder))) as database:
+    with tempfile.TemporaryDirectory() as folder, closing(Sqlite(Path(folder))) as database:
         shutil.copy(migrated_file, folder)
         open_books(database, limits)
         now, roller = NEW_YEARS_EVE, unstarted(AdSessions, database)

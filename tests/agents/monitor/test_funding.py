@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from agents.monitor.funding import Renewal, renew
+from agents.monitor.funding import IDLE_AFTER_S, REVIEW_EVERY_S, Leaseholder
 from core.delivery.accounts import Limits
 from core.delivery.allowances import Allowances
 from core.delivery.catalogue import Catalogue
@@ -16,25 +16,25 @@ GOALS = {"large": 1_000_000, "small": 200}
 
 
 class Holder:
-    def __init__(self, database, name):
+    def __init__(self, database, seat=None):
         campaigns = [campaign(id, goal={"impressions": goal}) for id, goal in GOALS.items()]
         catalogue = Catalogue(msgspec.convert({"campaigns": campaigns}, Rules), "UTC")
-        self.database, self.name, self.allowances = database, name, Allowances(10)
+        self.database, self.allowances = database, Allowances(10)
         self.allowances.adopt(catalogue, {})
+        self.leaseholder = Leaseholder(self.allowances, BillingSettings(), seat)
         with database.write() as connection:
             ledger.set_limits(connection, {each.id: Limits.of(each, "UTC") for each in catalogue.campaigns})
 
-    def renew(self, now, everything=False):
-        renewal = Renewal.of(self.allowances, now, everything=everything)
+    def renew(self, now):
+        renewal = self.leaseholder.due(now)
         with self.database.write() as connection:
-            funds = renew(connection, self.name, renewal, BillingSettings(), now)
-        self.allowances.renew(funds.accounts, funds.leases, funds.until)
+            self.leaseholder.take(self.leaseholder.renew(connection, renewal, now))
         return sorted(renewal.campaigns)
 
 
 @pytest.fixture
 def holder(database):
-    holder = Holder(database, "first")
+    holder = Holder(database)
     holder.renew(NOW)
     return holder
 
@@ -47,10 +47,22 @@ def held(database, now):
 
 
 def test_only_leases_near_their_end_are_granted_afresh_and_the_others_are_prolonged(database, holder):
-    for second in range(2, 40, 2):
+    for second in range(2, REVIEW_EVERY_S, 2):
         assert holder.renew(NOW + second) == ["small"]
-    assert held(database, NOW + 40) == {"large": [500_000], "small": [100]}
+    assert held(database, NOW + REVIEW_EVERY_S) == {"large": [500_000], "small": [100]}
 
 
 def test_leases_that_ran_out_are_all_granted_afresh(holder):
     assert holder.renew(NOW + VALID_FOR_S + 1) == ["large", "small"]
+
+
+def test_an_idle_peer_leaves_the_budgets_to_the_others_until_it_is_asked_again(database):
+    peer = Holder(database, seat=0)
+    peer.leaseholder.asked_at = NOW
+    peer.renew(NOW)
+    assert held(database, NOW) == {"large": [500_000], "small": [100]}
+    peer.renew(NOW + IDLE_AFTER_S + 1)
+    assert (held(database, NOW), peer.leaseholder.has_yielded) == ({}, True)
+    peer.leaseholder.asked_at = NOW + IDLE_AFTER_S + 1
+    assert peer.renew(NOW + IDLE_AFTER_S + 1) == ["large", "small"]
+    assert (held(database, NOW)["small"], peer.leaseholder.has_yielded) == ([100], False)

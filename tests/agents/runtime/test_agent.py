@@ -1,13 +1,11 @@
 import pytest
 
 from agents.runtime.agent import Agent
-from agents.runtime.bus import ZeroMqBus, start_broker
-from agents.runtime.messages import Reply
 from agents.runtime.supervisor import MAX_BACK_OFF_S, back_off_s
 from core.events import PageView
 from storage import logs, page_views
 from storage.database import Unavailable
-from tests.support import unstarted, until
+from tests.support import unstarted
 
 
 class Picky(Agent):
@@ -52,18 +50,3 @@ def test_back_off_starts_at_nothing_and_grows_to_a_limit():
     waits = [back_off_s(failures) for failures in range(2000)]
     assert waits == sorted(waits)
     assert (waits[1], waits[-1]) == (0, MAX_BACK_OFF_S)
-
-
-def test_the_bus_delivers_whole_subjects_only(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    start_broker()
-    sender, receiver = ZeroMqBus([]), ZeroMqBus(["P"])
-
-    def exchange():
-        sender.publish("P1", Reply("for another"))
-        sender.publish("P", Reply("for us", {"a": b"\xff"}))
-        return receiver.receive(0.05)
-
-    assert until(exchange) == Reply("for us", {"a": b"\xff"})
-    sender.close()
-    receiver.close()

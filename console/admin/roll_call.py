@@ -1,0 +1,73 @@
+"""Which nodes there are, and which of their processes can be asked."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+import msgspec
+
+from agents.runtime.messages import instance_of
+from console.home import Home
+from console.node import node_id
+from storage import nodes
+from storage.database import Database, Unavailable
+from storage.nodes import Node, Process
+
+
+class RollCall:
+    def __init__(self, home: Home, database: Database) -> None:
+        self._home, self._database, self._id = home, database, node_id(home)
+        self._others: list[Node] = []
+
+    def here(self) -> Node:
+        facts = self._home.daemon() or {}
+        facts |= {"id": self._id, "name": facts.get("node", ""), "seen_at": time.time()}
+        return msgspec.convert(facts, Node)
+
+    async def nodes(self) -> list[Node]:
+        """This one first. While the database is down, the others are as they last were."""
+        if self._database.is_shared:
+            with suppress(Unavailable):
+                await asyncio.to_thread(self._read)
+        return [self.here(), *self._others]
+
+    async def instances(self, agent: str) -> dict[str, Process]:
+        """Those that are active or about to be, by their subjects."""
+        now = time.time()
+        return {
+            instance_of(node.id, process.name): process
+            for node in await self.nodes()
+            for process in node.processes
+            if process.agent == agent and process.state != "standby" and not node.is_silent(now)
+        }
+
+    async def is_missing(self, agent: str) -> bool:
+        """Whether no node even stands by to run it."""
+        listed = [process.agent for node in await self.nodes() for process in node.processes]
+        return bool(listed) and agent not in listed
+
+    def _read(self) -> None:
+        with self._database.read() as connection:
+            others = (node for node in nodes.listed(connection) if node.id != self._id)
+            self._others = sorted(others, key=lambda node: node.name)
+
+    def _report(self, node: Node | None) -> None:
+        with suppress(Unavailable), self._database.write() as connection:
+            if node:
+                nodes.report(connection, node)
+            else:
+                nodes.leave(connection, self._id)
+
+    async def answer_forever(self) -> None:
+        """Keep this node on the list: at once when its processes change, and every few seconds anyway."""
+        told: Node | None = None
+        try:
+            while self._database.is_shared:
+                node = self.here()
+                due = not told or node.seen_at - told.seen_at >= nodes.REPORT_EVERY_S
+                if due or (told and told.processes != node.processes):
+                    await asyncio.to_thread(self._report, told := node)
+                await asyncio.sleep(0.1 if not all(process.is_up for process in node.processes) else 0.5)
+        finally:
+            if told:
+                await asyncio.to_thread(self._report, None)

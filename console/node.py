@@ -1,0 +1,146 @@
+"""What a home is connected to: its database, its broker, and the settings that it shares with other nodes."""
+
+import json
+import os
+import socket
+import time
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+from msgspec.structs import replace
+
+from agents.runtime.bus import Connect
+from agents.runtime.host import Wiring
+from agents.runtime.zeromq import ZeroMqBus
+from console import settings_file
+from console.home import Home
+from core import site_settings
+from core.addresses import broker_url, database_url, without_secrets
+from core.errors import Refusal
+from core.forms import Mistakes, fill
+from core.ids import stable_id
+from core.settings import ClusterSettings, Settings
+from storage import keys, nodes, rules
+from storage import site_settings as stored_settings
+from storage.database import Connection, Database
+from storage.engines import open_database
+from storage.engines.sqlite import Sqlite
+from storage.migrate import is_current, migrate
+
+
+def node_id(home: Home) -> str:
+    return f"{stable_id(socket.gethostname(), str(home.path)):x}"
+
+
+def cluster_settings(home: Home, written: ClusterSettings, given: Mapping[str, Any]) -> ClusterSettings:
+    """By option, environment or file, in that order. Failing all, a home stays where it was."""
+    chosen: dict[str, Any] = {}
+    for name in ClusterSettings.__struct_fields__:
+        variable = os.environ.get(f"SMARTTARGET_{name.upper()}")
+        chosen[name] = given.get(name) or variable or getattr(written, name) or home.memory().get(name, "")
+    if isinstance(agents := chosen["agents"], str):
+        chosen["agents"] = agents.replace(",", " ").split()
+    try:
+        cluster = fill(ClusterSettings, chosen | {"agents": list(chosen["agents"])})
+    except Mistakes as mistakes:
+        raise Refusal("\n".join(map(str, mistakes.found))) from None
+    return replace(cluster, database=database_url(cluster.database), broker=broker_url(cluster.broker))
+
+
+def _written(home: Home) -> Settings:
+    return settings_file.load(home.settings_file) if home.settings_file.exists() else Settings()
+
+
+def database_url_of(home: Home, given: str | None) -> str:
+    return cluster_settings(home, _written(home).cluster, {"database": given}).database
+
+
+def existing_database(home: Home, given: str | None, purpose: str) -> Database:
+    """For commands that work without the daemon."""
+    url = database_url_of(home, given)
+    if not (url or home.has_own_data):
+        raise Refusal(f"There is nothing to {purpose} in {home.path}. Give --home.")
+    database = open_database(home.path, url)
+    if url and not is_current(database):
+        raise Refusal(f"{database.name} holds no site of this release. Check the address, or start a node.")
+    return database
+
+
+def in_force(home: Home, database: Database) -> Settings:
+    """The home's settings, under any that other nodes have made."""
+    own = _written(home)
+    if not database.is_shared:
+        return own
+    with database.read() as connection:
+        return site_settings.applied(stored_settings.load(connection) or {}, own)
+
+
+def join(home: Home, own: Settings, warn: Callable[[str], None]) -> Wiring:
+    """Check the database and the broker, migrate, and agree on the settings."""
+    cluster, opener = own.cluster, partial(open_database, home.path, own.cluster.database)
+    with closing(opener()) as database:
+        migrate(database)
+        with database.read() as connection:
+            key, others = keys.hashing_key(connection), nodes.listed(connection)
+            if database.is_shared and not rules.latest_number(connection):
+                _refuse_to_abandon(home)
+        others = [node for node in others if node.id != node_id(home) and not node.is_silent(time.time())]
+        connect = _broker(home, cluster.broker, key, others, warn)
+        stated = site_settings.stated(own)
+        with database.write() as connection:
+            settings = _agree(
+                connection, own, home.memory().get("stated", {}) if database.is_shared else None
+            )
+    for name, value in site_settings.stated(settings).items():
+        if stated.get(name, value) != value:
+            warn(f"Another node has since set {name} to {json.dumps(value)}. That holds here too.")
+    home.remember({name: without_secrets(getattr(cluster, name)) for name in ("database", "broker")})
+    home.remember({"stated": stated})
+    return Wiring(node_id(home), settings, opener, connect)
+
+
+def _agree(connection: Connection, own: Settings, stated_before: Mapping[str, Any] | None) -> Settings:
+    shared, stated = stored_settings.load(connection), site_settings.stated(own)
+    if shared is not None and stated_before is not None:
+        stated = site_settings.revised(shared, stated_before, stated)
+    settings = site_settings.applied(stated, own)
+    settings_file.check(settings)
+    if stated != shared:
+        stored_settings.save(connection, stated)
+    return settings
+
+
+def _refuse_to_abandon(home: Home) -> None:
+    if home.has_own_data:
+        with closing(Sqlite(home.path)) as own, own.read() as connection:
+            if rules.latest_number(connection):
+                raise Refusal(
+                    f"{home.path} holds campaigns, and the new database has none. Move them first:\n"
+                    "  smarttarget backup site.zip --database sqlite\n"
+                    "  smarttarget restore site.zip --database postgresql://…"
+                )
+
+
+def _broker(
+    home: Home, url: str, key: bytes, others: list[nodes.Node], warn: Callable[[str], None]
+) -> Connect:
+    if apart := [node.name for node in others if not (url and node.broker)]:
+        raise Refusal(
+            f"The node {apart[0]} uses this database too, and they need one broker. Give both --broker."
+        )
+    if not url:
+        return ZeroMqBus
+    if not find_spec("nats"):
+        raise Refusal('NATS needs the cluster extra. In the clone, run: pip install ".[cluster]"')
+    from agents.runtime import nats
+
+    try:
+        nats.check(url)
+    except nats.Unreachable as error:  # ads must start while it is down, but a mistyped address must not pass
+        if without_secrets(url) not in (home.memory().get("broker"), *(node.broker for node in others)):
+            raise Refusal(f"{error}. Check the address, and that it is running.") from None
+        warn(f"{error}. Ads are served meanwhile.")
+    return partial(nats.NatsBus, url, key)

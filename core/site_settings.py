@@ -1,0 +1,58 @@
+"""The settings that belong to the site and not to one machine, as values by dotted name."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from core.ids import stable_id
+from core.settings import Settings
+
+_OF_ONE_MACHINE = (
+    "cluster.",
+    "server.admin_",
+    "server.geoip_file",
+    "server.host",
+    "server.live_visitors",
+    "server.port",
+)
+
+
+def _flat(settings: Settings) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in msgspec.json.decode(msgspec.json.encode(settings)).items():
+        flat |= (
+            {f"{name}.{key}": each for key, each in value.items()}
+            if isinstance(value, dict)
+            else {name: value}
+        )
+    return flat
+
+
+_DEFAULTS = {name: value for name, value in _flat(Settings()).items() if not name.startswith(_OF_ONE_MACHINE)}
+
+
+def stated(settings: Settings) -> dict[str, Any]:
+    """Those that differ from the defaults."""
+    return {name: value for name, value in _flat(settings).items() if _DEFAULTS.get(name, value) != value}
+
+
+def fingerprint(values: Mapping[str, Any]) -> int:
+    return stable_id(msgspec.json.encode(values, order="sorted").decode())
+
+
+def revised(shared: Mapping[str, Any], before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
+    """Only what a node's own file changed since its last start counts, so that a restart undoes nothing."""
+    edited = {name for name in before.keys() | now.keys() if before.get(name) != now.get(name)}
+    kept = {name: value for name, value in shared.items() if name not in edited}
+    return kept | {name: value for name, value in now.items() if name in edited}
+
+
+def applied(shared: Mapping[str, Any], own: Settings) -> Settings:
+    nested: dict[str, Any] = {}
+    for name, value in (
+        _flat(own) | {name: shared.get(name, usual) for name, usual in _DEFAULTS.items()}
+    ).items():
+        section, _, key = name.rpartition(".")
+        (nested.setdefault(section, {}) if section else nested)[key] = value
+    return msgspec.convert(nested, Settings)

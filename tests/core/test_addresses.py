@@ -1,0 +1,50 @@
+import pytest
+from msgspec.structs import replace
+
+from core import site_settings
+from core.addresses import broker_url, database_url, without_secrets
+from core.errors import Refusal
+from core.settings import BillingSettings, ServerSettings, Settings
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("postgresql://ads:s3cr3t@a:5432,b/site", "postgresql://ads@a:5432,b/site"),
+        ("postgresql:///site?password=s3cr3t&sslmode=require", "postgresql:///site?sslmode=require"),
+        ("postgresql://a/site?sslpassword=s3cr3t", "postgresql://a/site"),
+        ("nats://s3cr3t@a:4222", "nats://a:4222"),
+        ("tls://ads:s3cr3t@a,b?ca=/ca.pem", "tls://a,b?ca=/ca.pem"),
+    ],
+)
+def test_an_address_is_shown_without_its_secrets(url, shown):
+    assert without_secrets(url) == shown
+
+
+@pytest.mark.parametrize("password", ["s3@cr3t", "s3/cr3t", "s3?cr3t", "s3#cr3t"])
+@pytest.mark.parametrize(("check", "scheme"), [(database_url, "postgresql"), (broker_url, "nats")])
+def test_a_password_that_would_be_read_as_a_host_is_refused_unquoted(check, scheme, password):
+    with pytest.raises(Refusal, match="%40") as refusal:
+        check(f"{scheme}://ads:{password}@host")
+    assert "cr3t" not in str(refusal.value)
+
+
+def test_the_usual_spellings_of_postgresql_are_one():
+    spellings = "postgres", "postgresql", "postgresql+psycopg"
+    assert {database_url(f"{scheme}://a/b") for scheme in spellings} == {"postgresql://a/b"}
+
+
+def test_a_node_takes_the_sites_settings_and_keeps_those_of_its_machine():
+    first = Settings(
+        sites=("https://example.org",), server=ServerSettings(port=1, public_url="https://a.test")
+    )
+    second = site_settings.applied(site_settings.stated(first), Settings(server=ServerSettings(port=2)))
+    assert second == replace(first, server=replace(first.server, port=2))
+
+
+def test_only_an_edit_changes_the_sites_settings():
+    euros = site_settings.stated(Settings(billing=BillingSettings(currency="EUR")))
+    shared = {"billing.currency": "CHF", "sites": ["https://example.org"]}
+    assert site_settings.revised(shared, euros, euros) == shared
+    assert site_settings.revised(shared, {}, euros) == shared | euros
+    assert site_settings.revised(shared, euros, {}) == {"sites": ["https://example.org"]}

@@ -1,0 +1,97 @@
+"""What only a shared database does."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from core.errors import Refusal
+from storage import keys, pauses
+from storage.database import Unavailable
+from storage.engines import postgres as engine
+from storage.engines.postgres import Postgres
+from storage.migrate import is_current, migrate
+from tests.support import until
+from tests.support.servers import ESCAPED_PASSWORD
+
+
+def end_sessions(server, url, only="true"):
+    name = url.partition("?")[0].rpartition("/")[2]
+    sessions = f"FROM pg_stat_activity WHERE datname = '{name}' AND {only}"
+    server.execute(f"SELECT pg_terminate_backend(pid, 5000) {sessions}")
+
+
+def write(database):
+    with database.write() as connection:
+        pauses.set_paused(connection, "W1", to=True)
+
+
+def test_one_process_leads_a_role_and_one_that_lost_it_can_never_write(
+    postgres, postgres_server, postgres_url
+):
+    with closing(Postgres(postgres_url)) as standby:
+        assert (postgres.lead("P1"), standby.lead("P1")) == (True, False)
+        write(postgres)
+        end_sessions(
+            postgres_server, postgres_url, "pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory')"
+        )
+        for _ in range(2):  # even while nobody else has the role
+            with pytest.raises(Unavailable, match="no longer the active P1"):
+                write(postgres)
+        assert postgres.is_deposed()
+        assert standby.lead("P1")
+        write(standby)
+
+
+def test_a_leader_that_falls_silent_is_replaced(postgres, postgres_url, monkeypatch):
+    monkeypatch.setattr(engine, "PING_S", 600)
+    monkeypatch.setattr(engine, "LEADER_SILENT_S", 1)
+    assert postgres.lead("P1")
+    with closing(Postgres(postgres_url)) as standby:
+        until(lambda: standby.lead("P1"))
+    with pytest.raises(Unavailable):
+        write(postgres)
+
+
+def test_sessions_that_the_server_ended_are_replaced_unnoticed(postgres, postgres_server, postgres_url):
+    write(postgres)
+    end_sessions(postgres_server, postgres_url)
+    with postgres.read() as connection:
+        assert pauses.paused(connection) == {"W1"}
+
+
+def test_a_session_that_ends_in_a_transaction_is_an_outage(postgres, postgres_server, postgres_url):
+    with pytest.raises(Unavailable), postgres.write() as connection:
+        pauses.set_paused(connection, "W1", to=True)
+        end_sessions(postgres_server, postgres_url)
+    with postgres.read() as connection:
+        assert pauses.paused(connection) == set()
+
+
+def test_nodes_that_start_together_migrate_once_and_share_one_key(postgres_server, tmp_path):
+    url = postgres_server.url(postgres_server.new_database())
+
+    def start(_):
+        with closing(Postgres(url)) as database:
+            migrate(database)
+            with database.read() as connection:
+                return is_current(database), keys.hashing_key(connection)
+
+    with ThreadPoolExecutor(3) as pool:
+        [(current, _)] = set(pool.map(start, range(3)))
+    assert current
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        (ESCAPED_PASSWORD, "wrong-s3cr3t", "password authentication failed"),
+        (ESCAPED_PASSWORD, "s3cr3t%zz", "libpq"),
+        ("sslmode=verify-full", "sslmode=disable", "no encryption"),
+        ("?", "-not-there?", "does not exist"),
+    ],
+)
+def test_a_wrong_address_is_refused_with_its_cause_and_without_its_password(postgres_url, old, new, said):
+    with pytest.raises(Refusal, match=said) as refusal:
+        migrate(Postgres(postgres_url.replace(old, new)))
+    assert "s3cr3t" not in str(refusal.value)
