@@ -19,10 +19,11 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# About an hour, on a Linux machine with nothing else to do. It needs `goaccess`.
+# About an hour, on a Linux machine with nothing else to do. It needs goaccess, PostgreSQL and NATS.
 bench: .venv/has-test
 	$(BIN)/python -m benchmarks.serving --latency --soak 20
 	$(BIN)/python -m benchmarks.serving --ads 10000 --pages 100000
+	$(BIN)/python -m benchmarks.cluster
 	$(BIN)/python -m benchmarks.importing
 	$(BIN)/python -m benchmarks.mining --pages 10000
 	$(BIN)/python -m benchmarks.mining

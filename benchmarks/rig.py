@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
@@ -82,8 +82,8 @@ def bare_server() -> Iterator[tuple[str, psutil.Process]]:
 class Rig:
     """A daemon with default settings, but for room for a large site."""
 
-    def __init__(self, folder: Path, site: str) -> None:
-        self.folder, self.site, self.home = folder, site, Home.at(folder / "home")
+    def __init__(self, folder: Path, site: str, options: Sequence[str] = ()) -> None:
+        self.folder, self.site, self.options, self.home = folder, site, options, Home.at(folder / "home")
         self.home.create()
         self.home.settings_file.write_text("[crawl]\nmax_pages = 200000\n")
 
@@ -96,7 +96,9 @@ class Rig:
         return answer
 
     def start(self) -> None:
-        facts = self.command("run", "--detach", "--site", self.site, "--port", 0, "--admin-port", 0)
+        facts = self.command(
+            "run", "--detach", "--site", self.site, "--port", 0, "--admin-port", 0, *self.options
+        )
         self.url, self.supervisor, self.api = (
             facts["public_url"],
             psutil.Process(facts["pid"]),
@@ -162,9 +164,9 @@ class Rig:
 
 
 @contextmanager
-def running(site: str) -> Iterator[Rig]:
+def running(site: str, *options: str) -> Iterator[Rig]:
     with tempfile.TemporaryDirectory() as folder:
-        rig = Rig(Path(folder), site)
+        rig = Rig(Path(folder), site, options)
         rig.start()
         try:
             yield rig

@@ -9,7 +9,8 @@ import itertools
 import multiprocessing
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import aiohttp
 import numpy as np
@@ -28,12 +29,18 @@ _visitors = itertools.count()
 
 
 class Readers:
-    """Ever-new consenting visitors. Each view asks for an ad, checks that it got one, and shows it."""
+    """Ever-new consenting visitors. Each view asks for an ad, checks that it got one, and shows it.
 
-    def __init__(self, server: str, site: str, pages: int) -> None:
-        self._server, self._site, self._pages = server, site, pages
+    Each request goes to any of the servers.
+    """
+
+    def __init__(self, servers: Sequence[str], site: str, pages: int) -> None:
+        self._servers, self._site, self._pages = servers, site, pages
         self._rng = random.Random(0)
         self.latencies: list[float] = []
+
+    def _url(self, link: str) -> str:
+        return self._rng.choice(self._servers) + link[link.index("/v1/") :]
 
     async def _read(self, session: aiohttp.ClientSession, turns: Iterator[float]) -> None:
         while True:
@@ -50,11 +57,13 @@ class Readers:
                     "visitor": f"v{number}",
                     "consent": True,
                 }
-                async with session.post(f"{self._server}/v1/decide", json=body, headers=headers) as response:
+                async with session.post(self._url("/v1/decide"), json=body, headers=headers) as response:
                     ad = (await response.json())["slots"][0]["ad"]
                 self.latencies.append(time.monotonic() - due)
                 for name in ("impression_url", "click_url")[: 1 + (self._rng.random() < CLICK_RATE)]:
-                    async with session.get(ad[name], headers=headers, allow_redirects=False) as response:
+                    async with session.get(
+                        self._url(ad[name]), headers=headers, allow_redirects=False
+                    ) as response:
                         await response.read()
                         assert response.headers.get("X-Smarttarget-Outcome", "counted") == "counted"
                         assert response.status < 400
@@ -106,11 +115,11 @@ def soak(rig: Rig, readers: Readers, rate: float, minutes: int) -> None:
         )
 
 
-def prepare(rig: Rig, ads: int, pages: int) -> Readers:
+def prepare(rig: Rig, ads: int, pages: int, *peers: Rig) -> Readers:
     rig.supply(range(pages))
     rig.command("import", rig.write_log(pages, range(3000), 6))
     rig.sell(ads, pages)
-    readers = Readers(rig.url, rig.site, pages)
+    readers = Readers([each.url for each in (rig, *peers)], rig.site, pages)
     for _ in range(2):  # the second time, there are clicks to learn from
         rig.api.post("mine")
         readers.run(1000)
@@ -118,22 +127,33 @@ def prepare(rig: Rig, ads: int, pages: int) -> Readers:
     return readers
 
 
-def cost(rig: Rig, readers: Readers, bare: psutil.Process, served: int, connections: int) -> float:
-    """Print the CPU for each ad, and return the rate reached."""
+class Cost(NamedTuple):
+    microseconds: float  # of CPU, for an ad
+    rate: float
+
+
+def cost(
+    rig: Rig,
+    readers: Readers,
+    bare: psutil.Process,
+    served: int,
+    connections: int,
+    cpu: Callable[[], dict[str, float]],
+) -> Cost:
     counted = rig.api.get("report")["totals"]["impressions"]
     views, rates, baseline = served // ROUNDS, [], -cpu_seconds(bare)
-    before = rig.cpu()
+    before = cpu()
     for _ in range(ROUNDS):
-        Readers(rig.site, rig.site, SUBJECTS).run(views, connections=connections)
+        Readers([rig.site], rig.site, SUBJECTS).run(views, connections=connections)
         rates.append(readers.run(views, connections=connections))
     rig.drain()
-    spent = {name: 1e6 * (now - before[name]) / (views * ROUNDS) for name, now in rig.cpu().items()}
+    spent = {name: 1e6 * (now - before[name]) / (views * ROUNDS) for name, now in cpu().items()}
     baseline, total = 1e6 * (baseline + cpu_seconds(bare)) / (views * ROUNDS), sum(spent.values())
     assert rig.api.get("report")["totals"]["impressions"] == counted + views * ROUNDS
     print(f"{connections} connections: {total:.0f} µs an ad at {np.mean(rates):.0f}/s")
     print(f"  Two bare requests: {baseline:.0f} µs. Ratio: {total / baseline:.1f}")
     print("  " + ", ".join(f"{name} {each:.0f}" for name, each in spent.items() if each >= 1))
-    return float(np.mean(rates))
+    return Cost(total, float(np.mean(rates)))
 
 
 def main() -> None:
@@ -145,7 +165,7 @@ def main() -> None:
     with bare_server() as (site, bare), running(site) as rig:
         readers = prepare(rig, options.ads, options.pages)
         print(f"{options.ads:,} ads, {options.pages:,} pages")
-        rates = [cost(rig, readers, bare, options.served, each) for each in CONNECTIONS]
+        rates = [cost(rig, readers, bare, options.served, each, rig.cpu).rate for each in CONNECTIONS]
         for rate in rates if options.latency else ():
             latency(rig, readers, rate / 2, options)
             options.pages += NEW_PAGES * DISTURBANCES

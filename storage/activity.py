@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Double, Integer, bindparam, literal_column, null, select, union_all
+from sqlalchemy import BindParameter, Connection, Integer, bindparam, literal_column, null, select, union_all
 
 from storage.ad_events import ad_events
 from storage.page_views import page_views
@@ -26,7 +26,8 @@ class Deed(NamedTuple):
 
 
 def _query() -> Statement:
-    who, view, event, since = visitors.c, page_views.c, ad_events.c, bindparam("since", type_=Double())
+    who, view, event = visitors.c, page_views.c, ad_events.c
+    since: BindParameter[float] = bindparam("since")
     of_views = (
         view.at,
         literal_column(str(VIEW), Integer()),
