@@ -61,6 +61,14 @@ def _options(url: str) -> dict[str, Any]:
     return options
 
 
+def _refusal(broker: str, cause: Exception) -> Refusal:
+    if isinstance(cause, BrokenPipeError | ConnectionResetError):  # before its reason could be read
+        return Refusal(f"The broker {broker} hung up. Authorization may have failed.")
+    is_down = isinstance(cause, OSError) and not isinstance(cause, ssl.SSLError)
+    said = str(cause).removeprefix("nats: ") or "it does not answer"
+    return (Unreachable if is_down else Refusal)(f"The broker {broker} can't be used: {said}")
+
+
 async def _connect(url: str, closed: asyncio.Event) -> Client:
     client, failures = Client(), list[Exception]()
 
@@ -75,12 +83,7 @@ async def _connect(url: str, closed: asyncio.Event) -> Client:
     except (*_FAILURES, ValueError) as error:
         with suppress(*_FAILURES, AssertionError):
             await client.close()
-        cause = failures[0] if failures else error
-        is_down = isinstance(cause, OSError) and not isinstance(cause, ssl.SSLError)
-        said = str(cause).removeprefix("nats: ") or "it does not answer"
-        raise (Unreachable if is_down else Refusal)(
-            f"The broker {without_secrets(url)} can't be used: {said}"
-        ) from None
+        raise _refusal(without_secrets(url), failures[0] if failures else error) from None
     return client
 
 
