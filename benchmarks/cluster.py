@@ -4,18 +4,27 @@ python -m benchmarks.cluster [--served 20000]     # starts both servers itself, 
 """
 
 import argparse
-import threading
+import random
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import closing
 
 import psycopg
 
+from agents.monitor import counting
+from agents.monitor.counting import Beacon
 from benchmarks.rig import Rig, bare_server, running
-from benchmarks.serving import CONNECTIONS, Readers, cost, prepare
+from benchmarks.serving import CONNECTIONS, VIEWS_A_VISITOR, Meter, Readers, compare, prepare
+from core.delivery.tallies import no_tallies
+from core.delivery.tokens import SEATS, Serials, Ticket
+from core.events import AdEvent, Kind, PageView
+from core.settings import BillingSettings
+from storage import ad_events, offers, page_views, visitors
+from storage.engines.postgres import Postgres
 from tests.support.servers import NatsServer, PostgresServer
 
-ADS, PAGES = 1000, 2000
+ADS, PAGES, BULK = 1000, 2000, 1000
 
 _TURN_IS_TAKEN = """
     SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND granted
@@ -23,24 +32,48 @@ _TURN_IS_TAKEN = """
 """
 
 
-def write_lock(url: str, readers: Readers, served: int) -> None:
-    """More readers make larger commits, which shows how much of a turn is spent for each ad."""
-    for connections in (*CONNECTIONS, 450):
-        samples, done = [], threading.Event()
+def commit_in_bulk(url: str, ads: int) -> None:
+    """As M does when it has long waited for its turn, but with no requests to share the interpreter with."""
+    rng, counter = random.Random(0), counting.Counter(BillingSettings())
+    serials = Serials(rng, SEATS - 1)
 
-        def sample(samples: list[int] = samples, done: threading.Event = done) -> None:
-            with psycopg.connect(url, autocommit=True) as connection:
-                while not done.wait(0.01):
-                    samples.extend(connection.execute(_TURN_IS_TAKEN).fetchone() or ())
-
-        threading.Thread(target=sample).start()
-        rate = readers.run(served, connections=connections)
-        done.set()
-        share = sum(samples) / len(samples)
-        each = f"{1e6 * share / rate:.0f} µs an ad"
-        print(
-            f"{connections} connections, {rate:.0f}/s: the write lock is held {share:.0%} of the time, {each}"
+    def again(event: AdEvent, visitor: int, now: float) -> Beacon:
+        cell = event.site, event.placement, event.topic, event.pattern
+        ticket = Ticket(
+            serials.next(now), now, event.offer, event.page, visitor, *cell, False, event.evidence
         )
+        return Beacon(Kind.IMPRESSION, ticket, terms[event.offer], str(visitor))
+
+    with closing(Postgres(url)) as database:
+        with database.read() as connection:
+            served = ad_events.LOG.read(connection, 0, BULK)[0]
+            terms = offers.by_id(connection)
+        for _ in range(ads // BULK):
+            now, who = time.time(), [visitors.new_surrogate() for _ in range(BULK // VIEWS_A_VISITOR)]
+            views = [PageView(now, event.page, rng.choice(who), consented=True) for event in served]
+            beacons = [again(event, view.visitor, now) for event, view in zip(served, views, strict=True)]
+            with database.write() as connection:
+                visitors.enrol(connection, {id: id for id in who}, now)
+                visitors.existing(connection, who)
+                page_views.append(connection, views, now)
+                assert not any(counter.count(connection, beacons, no_tallies(), now).verdicts)
+            time.sleep(0.1)
+
+
+def write_lock(rig: Rig, url: str, ads: int) -> None:
+    """How long the lock is held for each ad, by M and then by the agents that follow it."""
+    held_s = 0.0
+    with ProcessPoolExecutor(1) as writer, ThreadPoolExecutor(1) as waiter:
+        writing = writer.submit(commit_in_bulk, url, ads)
+        done = waiter.submit(lambda: (writing.result(), rig.drain()))
+        with psycopg.connect(url, autocommit=True) as connection:
+            while not done.done():
+                began = time.monotonic()
+                time.sleep(0.005)
+                if connection.execute(_TURN_IS_TAKEN).fetchone() == (1,):
+                    held_s += time.monotonic() - began
+        done.result()
+    print(f"In commits of {BULK:,} ads, the write lock is held {1e6 * held_s / ads:.0f} µs an ad")
 
 
 def rule_changes(rig: Rig, readers: Readers, rate: float) -> None:
@@ -49,7 +82,7 @@ def rule_changes(rig: Rig, readers: Readers, rate: float) -> None:
         load = pool.submit(readers.run, int(15 * rate), rate)
         while not load.done():
             began = time.monotonic()
-            rig.sell(ADS, PAGES, 0.31 + len(took) / 100)  # returns once every M serves it
+            rig.sell(ADS, PAGES, (31 + len(took)) / 100)  # returns once every M serves it
             took.append(time.monotonic() - began)
             time.sleep(1)
         load.result()
@@ -60,27 +93,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--served", type=int, default=20_000)
     served = parser.parse_args().served
-    with bare_server() as (site, bare):
-        with running(site) as rig:
-            print("One machine")
-            readers = prepare(rig, ADS, PAGES)
-            alone = [cost(rig, readers, bare, served, each, rig.cpu) for each in CONNECTIONS]
-        with PostgresServer() as postgres, NatsServer() as nats:
-            url = postgres.url(postgres.new_database())
-            options = "--database", url, "--broker", nats.url
-            with running(site, *options) as first, running(site, *options) as second:
+    with bare_server() as (site, _), PostgresServer() as postgres, NatsServer() as nats:
+        url = postgres.url(postgres.new_database())
+        options = "--database", url, "--broker", nats.url
+        with running(site) as alone, running(site, *options) as first, running(site, *options) as second:
 
-                def cpu() -> dict[str, float]:
-                    nodes = Counter(first.cpu()) + Counter(second.cpu())
-                    return nodes | Counter(PostgreSQL=postgres.cpu_seconds(), NATS=nats.cpu_seconds())
+            def cpu() -> dict[str, float]:
+                servers = Counter(PostgreSQL=postgres.cpu_seconds(), NATS=nats.cpu_seconds())
+                servers.update(first.cpu())
+                servers.update(second.cpu())
+                return servers
 
-                print("Two nodes")
-                readers = prepare(first, ADS, PAGES, second)
-                for connections, single in zip(CONNECTIONS, alone, strict=True):
-                    shared = cost(first, readers, bare, served, connections, cpu)
-                    print(f"  Ratio to one machine: {shared.microseconds / single.microseconds:.2f}")
-                rule_changes(first, readers, shared.rate / 2)
-                write_lock(url, readers, served // 4)
+            one_machine = Meter(prepare(alone, ADS, PAGES), alone.cpu, alone)
+            readers = prepare(first, ADS, PAGES, second)
+            rates = [compare(Meter(readers, cpu, first), one_machine, served, each) for each in CONNECTIONS]
+            rule_changes(first, readers, max(rates) / 2)
+            write_lock(first, url, served)
 
 
 if __name__ == "__main__":

@@ -9,17 +9,16 @@ import itertools
 import multiprocessing
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import aiohttp
 import numpy as np
-import psutil
 
 from benchmarks.rig import BROWSER, SUBJECTS, Rig, bare_server, cpu_seconds, reading_path, running
 
 CONNECTIONS = 32, 128  # the first leaves M idle half of the time, and the second keeps it busy
-ROUNDS = 4  # the bare handler and the daemon take turns, since a machine's speed drifts
+ROUNDS = 4  # the two sides of a ratio take turns, since a machine's speed drifts
 VIEWS_A_VISITOR = 8
 CLICK_RATE = 0.02
 LATENCY_S = 30
@@ -127,33 +126,57 @@ def prepare(rig: Rig, ads: int, pages: int, *peers: Rig) -> Readers:
     return readers
 
 
-class Cost(NamedTuple):
-    microseconds: float  # of CPU, for an ad
-    rate: float
+class Meter:
+    """The CPU that some processes spend on the views that it sends."""
+
+    def __init__(
+        self, readers: Readers, cpu: Callable[[], Mapping[str, float]], rig: Rig | None = None
+    ) -> None:
+        self._readers, self._cpu, self._rig = readers, cpu, rig
+
+    def start(self) -> None:
+        self._counted, self._views, self._rates = self._impressions(), 0, list[float]()
+        self._before = self._cpu()
+
+    def send(self, views: int, connections: int) -> None:
+        self._rates.append(self._readers.run(views, connections=connections))
+        self._views += views
+
+    def finish(self) -> None:
+        if self._rig:
+            self._rig.drain()
+        self._spent = Counter({name: now - self._before[name] for name, now in self._cpu().items()})
+        assert not self._rig or self._impressions() == self._counted + self._views
+
+    def _impressions(self) -> int:
+        return self._rig.api.get("report")["totals"]["impressions"] if self._rig else 0
+
+    @property
+    def rate(self) -> float:
+        return float(np.mean(self._rates))
+
+    @property
+    def microseconds(self) -> float:
+        return 1e6 * self._spent.total() / self._views
+
+    def __str__(self) -> str:
+        each = ((name, 1e6 * seconds / self._views) for name, seconds in self._spent.items())
+        parts = ", ".join(f"{name} {spent:.0f}" for name, spent in each if spent >= 1)
+        return f"{self.microseconds:.0f} µs an ad at {self.rate:.0f}/s ({parts})"
 
 
-def cost(
-    rig: Rig,
-    readers: Readers,
-    bare: psutil.Process,
-    served: int,
-    connections: int,
-    cpu: Callable[[], dict[str, float]],
-) -> Cost:
-    counted = rig.api.get("report")["totals"]["impressions"]
-    views, rates, baseline = served // ROUNDS, [], -cpu_seconds(bare)
-    before = cpu()
+def compare(measured: Meter, baseline: Meter, served: int, connections: int) -> float:
+    """Returns the rate that `measured` reached."""
+    for meter in (baseline, measured):
+        meter.start()
     for _ in range(ROUNDS):
-        Readers([rig.site], rig.site, SUBJECTS).run(views, connections=connections)
-        rates.append(readers.run(views, connections=connections))
-    rig.drain()
-    spent = {name: 1e6 * (now - before[name]) / (views * ROUNDS) for name, now in cpu().items()}
-    baseline, total = 1e6 * (baseline + cpu_seconds(bare)) / (views * ROUNDS), sum(spent.values())
-    assert rig.api.get("report")["totals"]["impressions"] == counted + views * ROUNDS
-    print(f"{connections} connections: {total:.0f} µs an ad at {np.mean(rates):.0f}/s")
-    print(f"  Two bare requests: {baseline:.0f} µs. Ratio: {total / baseline:.1f}")
-    print("  " + ", ".join(f"{name} {each:.0f}" for name, each in spent.items() if each >= 1))
-    return Cost(total, float(np.mean(rates)))
+        for meter in (baseline, measured):
+            meter.send(served // ROUNDS, connections)
+    for meter in (measured, baseline):
+        meter.finish()
+    print(f"{connections} connections: {measured}\n  Against {baseline}")
+    print(f"  Ratio: {measured.microseconds / baseline.microseconds:.2f}")
+    return measured.rate
 
 
 def main() -> None:
@@ -165,7 +188,10 @@ def main() -> None:
     with bare_server() as (site, bare), running(site) as rig:
         readers = prepare(rig, options.ads, options.pages)
         print(f"{options.ads:,} ads, {options.pages:,} pages")
-        rates = [cost(rig, readers, bare, options.served, each, rig.cpu).rate for each in CONNECTIONS]
+        baseline = Meter(Readers([site], site, SUBJECTS), lambda: {"bare handler": cpu_seconds(bare)})
+        rates = [
+            compare(Meter(readers, rig.cpu, rig), baseline, options.served, each) for each in CONNECTIONS
+        ]
         for rate in rates if options.latency else ():
             latency(rig, readers, rate / 2, options)
             options.pages += NEW_PAGES * DISTURBANCES

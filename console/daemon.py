@@ -175,4 +175,3 @@ def _without_addresses(record: logging.LogRecord) -> bool:
 def _configure_logging() -> None:
     logging.basicConfig(level=logging.WARNING, stream=sys.stderr, format="%(asctime)s %(name)s: %(message)s")
     logging.getLogger("aiohttp.server").addFilter(_without_addresses)
-    logging.getLogger("asyncio").setLevel(logging.ERROR)  # it warns whenever NATS's client loses TLS

@@ -21,7 +21,7 @@ from core.events import AdEvent, Kind
 from storage.logs import Excerpt, Log
 from storage.schema import log_table, partial_index
 from storage.statements import Statement, inserting, is_among
-from storage.visitors import actor_column, latest_of_visitor
+from storage.visitors import actor_column
 
 ad_events = log_table(
     "ad_events",
@@ -62,7 +62,6 @@ class Numbered(AdEvent, frozen=True, array_like=True):
 LOG = Log(ad_events, _decode)
 NUMBERED = Excerpt(ad_events, Numbered)  # the same, and cheaper to read in bulk
 
-_LATEST = latest_of_visitor(ad_events)
 _APPEND = Statement(inserting(ad_events, skip=1))  # the columns are in the order of the record's fields
 _COUNTED = Statement(select(ad_events.c.serial, ad_events.c.kind).where(is_among(ad_events.c.serial)))
 
@@ -82,11 +81,11 @@ def find(connection: Connection, serial: int, kind: Kind) -> AdEvent | None:
     return _decode(row) if row else None
 
 
-def of_visitor(
-    connection: Connection, visitor: int, since: float = float("-inf"), limit: int = 2**62
-) -> list[AdEvent]:
-    """The visitor's latest events, oldest first."""
-    return [_decode(row) for row in reversed(_LATEST.run(connection, visitor, since, limit))]
+def of_visitor(connection: Connection, visitor: int) -> list[AdEvent]:
+    """Oldest first."""
+    c = ad_events.c
+    query = select(ad_events).where(c.visitor == visitor).order_by(c.at, c.id)
+    return [_decode(row) for row in connection.execute(query)]
 
 
 def anonymise(connection: Connection, visitor: int) -> None:

@@ -66,10 +66,6 @@ class Log(Generic[T]):
         key = self.table.c.id
         return select(self.table).where(key > bindparam("after")).order_by(key).limit(bindparam("limit"))
 
-    @cached_property
-    def _end(self) -> Statement:
-        return Statement(select(func.max(self.table.c.id)))
-
     def rows(self, connection: Connection, after: int, limit: int) -> list[Row[Any]]:
         return list(connection.execute(self._query, {"after": after, "limit": limit}).all())
 
@@ -82,7 +78,7 @@ class Log(Generic[T]):
         return self.records(rows), rows[-1].id if rows else after
 
     def end(self, connection: Connection) -> int:
-        return self._end.run(connection)[0][0] or 0
+        return connection.scalar(select(func.max(self.table.c.id))) or 0
 
     def count_after(self, connection: Connection, position: int) -> int:
         query = select(func.count()).select_from(self.table).where(self.table.c.id > position)

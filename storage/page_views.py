@@ -23,7 +23,7 @@ from core.events import PageView
 from storage.logs import Excerpt, Log
 from storage.schema import log_table, partial_index, upsert
 from storage.statements import Statement, inserting
-from storage.visitors import actor_column, latest_of_visitor
+from storage.visitors import actor_column
 
 FROM_TAG = text("NOT imported")  # a query must spell it as the index does
 
@@ -61,7 +61,6 @@ class Step(msgspec.Struct, frozen=True, array_like=True, gc=False):
 LOG = Log(page_views, _decode)
 STEPS = Excerpt(page_views, Step)
 
-_LATEST = latest_of_visitor(page_views)
 _APPEND = Statement(inserting(page_views, skip=1))  # the columns are in the order of the record's fields
 _LOGGED = ("at", "page", "visitor", "visit", "consented", "imported", "search", "stored_at")
 _IMPORT = Statement(upsert(page_views).inline().values({name: bindparam(name) for name in _LOGGED}))
@@ -84,11 +83,11 @@ def append_imported(
     _IMPORT.many(connection, rows)
 
 
-def of_visitor(
-    connection: Connection, visitor: int, since: float = float("-inf"), limit: int = 2**62
-) -> list[PageView]:
-    """The visitor's latest views, oldest first."""
-    return [_decode(row) for row in reversed(_LATEST.run(connection, visitor, since, limit))]
+def of_visitor(connection: Connection, visitor: int) -> list[PageView]:
+    """Oldest first."""
+    c = page_views.c
+    query = select(page_views).where(c.visitor == visitor).order_by(c.at, c.id)
+    return [_decode(row) for row in connection.execute(query)]
 
 
 def imported_by_hour(connection: Connection, days: int) -> dict[float, int]:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 import msgspec
-from sqlalchemy import Column, Connection, LargeBinary, Table, UniqueConstraint, bindparam, func, select
+from sqlalchemy import Column, Connection, LargeBinary, Table, UniqueConstraint, func, select
 
 from core.audience.model import AudienceModel
 from core.audience.prediction import NO_PREDICTION, Prediction
@@ -17,7 +17,6 @@ from storage.logs import Log
 from storage.offers import offers
 from storage.panel import members
 from storage.schema import chunked, log_table, metadata
-from storage.statements import Statement
 
 
 class Trained(msgspec.Struct, frozen=True):
@@ -50,7 +49,6 @@ predictions = log_table(
 
 LOG: Log[tuple[int, Prediction]] = Log(predictions, lambda row: (row.visitor, unpack(row.record, Prediction)))
 
-_LOAD = Statement(select(predictions.c.record).where(predictions.c.visitor == bindparam("visitor")))
 _views = page_views.page_views.c
 
 
@@ -65,7 +63,8 @@ def note_training(connection: Connection, training: Training) -> None:
 
 
 def load(connection: Connection, visitor: int) -> Prediction:
-    return next((unpack(record, Prediction) for (record,) in _LOAD.run(connection, visitor)), NO_PREDICTION)
+    record = connection.scalar(select(predictions.c.record).where(predictions.c.visitor == visitor))
+    return unpack(record, Prediction) if record else NO_PREDICTION
 
 
 def of_visitors(connection: Connection, who: Iterable[int]) -> dict[int, Prediction]:

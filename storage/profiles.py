@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
-from sqlalchemy import Column, Connection, Double, LargeBinary, Table, bindparam, func, select
+from sqlalchemy import Column, Connection, Double, LargeBinary, Table, func, select
 
 from core.events import AdEvent, Kind, PageView
 from core.targeting.visitor import Interests
@@ -24,15 +24,14 @@ profiles = Table(
     Column("history", LargeBinary, nullable=False),
 )
 
-_LOAD = Statement(select(profiles).where(profiles.c.visitor == bindparam("visitor")))
 _STARTS = Statement(select(profiles.c.visitor, profiles.c.since).where(is_among(profiles.c.visitor)))
 _DELETE = Statement(profiles.delete().where(is_among(profiles.c.visitor)))
 _SAVE = Statement(inserting(profiles))
 
 
 def load(connection: Connection, visitor: int) -> Profile | None:
-    rows = _LOAD.run(connection, visitor)
-    return next((Profile(unpack(history, Interests), since) for _, since, history in rows), None)
+    row = connection.execute(select(profiles).where(profiles.c.visitor == visitor)).first()
+    return Profile(unpack(row.history, Interests), row.since) if row else None
 
 
 def count(connection: Connection) -> int:

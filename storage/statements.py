@@ -4,7 +4,7 @@ binding its parameters costs several times what the database takes to run it."""
 import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import Boolean, ClauseElement, ColumnElement, Connection, LargeBinary, Table, bindparam
@@ -16,6 +16,7 @@ from sqlalchemy.sql.functions import FunctionElement
 from storage.schema import upsert
 
 _ROWS_AT_ONCE = 50
+_NAMED = re.compile(r"%\((\w+)\)s")
 _VALUES = re.compile(r"VALUES \(.*?\)")
 
 
@@ -24,26 +25,37 @@ def storable(text: str) -> str:
     return text.replace("\0", "\ufffd")
 
 
+class _Compiled(NamedTuple):
+    sql: str
+    names: list[str]  # of its parameters, in order
+
+
 class Statement:
     """Values go in the order of their places in the SQL, and neither they nor the results are converted."""
 
     def __init__(self, clause: ClauseElement) -> None:
         self._clause = clause
         self._is_query = bool(getattr(clause, "is_select", False))
-        self._by_dialect: dict[str, str] = {}
+        self._by_dialect: dict[str, _Compiled] = {}
         self._from_json = ""
 
-    def _sql(self, connection: Connection) -> str:
+    def _compiled(self, connection: Connection) -> _Compiled:
         dialect = connection.dialect
         if dialect.name not in self._by_dialect:
-            compiled = str(self._clause.compile(dialect=dialect))
-            self._by_dialect[dialect.name] = re.sub(r"%\(\w+\)s", "%s", compiled)
+            compiled = self._clause.compile(dialect=dialect)
+            assert isinstance(compiled, SQLCompiler)
+            names = compiled.positiontup or _NAMED.findall(str(compiled))
+            self._by_dialect[dialect.name] = _Compiled(_NAMED.sub("%s", str(compiled)), names)
         return self._by_dialect[dialect.name]
 
     def run(self, connection: Connection, *values: object) -> Sequence[Sequence[Any]]:
         cursor = connection.connection.cursor()
-        cursor.execute(self._sql(connection), values)
+        cursor.execute(self._compiled(connection).sql, values)
         return cursor.fetchall() if self._is_query else ()
+
+    def named(self, connection: Connection, **values: object) -> Sequence[Sequence[Any]]:
+        """For one that takes a value in several places."""
+        return self.run(connection, *map(values.__getitem__, self._compiled(connection).names))
 
     def among(
         self, connection: Connection, values: Iterable[object], *rest: object
@@ -56,7 +68,7 @@ class Statement:
         """For an insert, in which no two rows have the same key."""
         if not rows:
             return
-        cursor, sql = connection.connection.cursor(), self._sql(connection)
+        cursor, sql = connection.connection.cursor(), self._compiled(connection).sql
         if connection.dialect.name == "postgresql":  # as one JSON value, which costs Python next to nothing
             self._from_json = self._from_json or self._reading_json(connection)
             cursor.execute(self._from_json, [_json_rows(rows)])
@@ -68,10 +80,8 @@ class Statement:
 
     def _reading_json(self, connection: Connection) -> str:
         assert isinstance(self._clause, Insert)
-        sql, columns = self._sql(connection), self._clause.table.c
-        kinds = [
-            columns[name].type for name in re.findall(r"%\((\w+)\)s", str(self._clause.compile(connection)))
-        ]
+        sql, names = self._compiled(connection)
+        kinds = [self._clause.table.c[name].type for name in names]
         fields = (
             f"decode(r ->> {place}, 'base64')"
             if isinstance(kind, LargeBinary)

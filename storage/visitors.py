@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Connection, Double, ForeignKey, Table, bindparam, select, text
+from sqlalchemy import BigInteger, Column, Connection, Double, ForeignKey, Table, select
 
 from storage.schema import Id, metadata
 from storage.statements import Statement, inserting, is_among
@@ -45,13 +45,6 @@ def owner_column(*, primary_key: bool = False) -> Column[Any]:
 def actor_column() -> Column[Any]:
     """The `visitor` of an event, which stays in the totals without them. Index it."""
     return Column("visitor", BigInteger, ForeignKey(visitors.c.id, ondelete="SET NULL"))
-
-
-def latest_of_visitor(events: Table) -> Statement:
-    """Takes a visitor, a time and a limit. The newest come first."""
-    c = events.c
-    theirs = select(events).where(c.visitor == bindparam("visitor"), c.at >= bindparam("since"))
-    return Statement(theirs.order_by(c.at.desc(), c.id.desc()).suffix_with(text("LIMIT :limit")))
 
 
 def new_surrogate() -> int:

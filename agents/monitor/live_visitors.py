@@ -13,16 +13,16 @@ from typing import NamedTuple
 from core.audience.prediction import NO_PREDICTION, Prediction
 from core.delivery.caps import REMEMBERED_S, Exposures
 from core.delivery.offers import Offer
-from core.events import AdEvent, Kind, PageView
+from core.events import AdEvent, Kind
 from core.settings import Settings
 from core.targeting.pages import PageTable
 from core.targeting.visitor import Visitor
-from storage import ad_events, page_views, predictions, profiles, visitors
+from storage import activity, visitors
+from storage.activity import VIEW, Deed
 from storage.database import Connection, Database, Unavailable
 
 Update = Callable[[set[int]], None]  # for the event loop, given the keys that are still wanted
 
-_REPLAYED = 1000  # the most views, and ad events, that a visitor is rebuilt from
 _LOAD_TIMEOUT_S = 2
 KEPT_S = 300  # after a visitor's last request
 
@@ -49,12 +49,17 @@ class LiveVisitor:
     unrecorded_at: float = 0.0  # of their last view that the database can't tell was theirs
     left_after_s: float | None = None  # the dwell on their last page, if they went on to a sensitive one
     unread: set[int] = field(default_factory=set)  # pages of theirs that may not have been crawled
-    bookmark: Bookmark | None = None  # only where M has peers
+    bookmark: Bookmark = field(kw_only=True)
 
-    def meet(self, kind: int, ad: int, serial: int, campaign: str, at: float) -> None:
+    def view(self, deed: Deed) -> None:
+        """One that was stored late is taken as the latest."""
+        at = max(deed.at, self.model.session.opened_at)
+        self.model.view(deed.page, at, deed.search.split(), deed.previous_dwell_s)
+        self.unread.add(deed.page)
+
+    def meet(self, kind: int, ad: int) -> None:
         if kind == Kind.IMPRESSION:
             self.model.saw(ad)
-            self.exposures.show(serial, campaign, at)
         elif kind == Kind.CLICK:
             self.model.clicked(ad)
 
@@ -107,7 +112,9 @@ class LiveVisitors:
     def follow(self, event: AdEvent, campaign: str) -> None:
         """Take in an event that this instance has counted."""
         if visitor := self.by_surrogate(event.visitor):
-            visitor.meet(event.kind, event.ad, event.serial or 0, campaign, event.at)
+            visitor.meet(event.kind, event.ad)
+            if event.kind is Kind.IMPRESSION:
+                visitor.exposures.show(event.serial or 0, campaign, event.at)
 
     async def revise(self, changed: Iterable[tuple[int, Prediction]]) -> None:
         """Take Agent D3's newer predictions, by surrogate. A load that is under way may have missed them."""
@@ -173,7 +180,7 @@ class LiveVisitors:
         """The work for the other thread, which must touch nothing that is in use."""
 
         def load() -> Update:
-            with self._database.read() as connection:
+            with self._database.glance() as connection:
                 known = visitors.surrogates(connection, keys)
                 loaded = [self._rebuild(connection, key, known.get(key)) for key in keys]
             return partial(self._admit_wanted, loaded)
@@ -185,31 +192,36 @@ class LiveVisitors:
             if visitor.key in wanted:
                 self._admit(visitor)
 
-    def _newcomer(self, key: int) -> LiveVisitor:
-        model = Visitor(self._settings.model, self._settings.usage.session_gap_s)
-        return LiveVisitor(key, visitors.new_surrogate(), model)
-
     def _rebuild(self, connection: Connection, key: int, surrogate: int | None) -> LiveVisitor:
-        model, gap_s = self._settings.model, self._settings.usage.session_gap_s
+        model, gap_s, now = self._settings.model, self._settings.usage.session_gap_s, time.time()
         if surrogate is None:
-            return self._newcomer(key)
-        profile, prediction = profiles.load(connection, surrogate), predictions.load(connection, surrogate)
-        since = profile.since if profile else 0.0
-        views = page_views.of_visitor(connection, surrogate, since, _REPLAYED)
-        events = ad_events.of_visitor(
-            connection, surrogate, min(since, time.time() - REMEMBERED_S), _REPLAYED
+            return LiveVisitor(key, visitors.new_surrogate(), Visitor(model, gap_s), bookmark=Bookmark(now))
+        profile, prediction, deeds = activity.story(connection, surrogate, now - REMEMBERED_S)
+        history, since = (profile.history, profile.since) if profile else (None, 0.0)
+        visitor = LiveVisitor(
+            key, surrogate, Visitor(model, gap_s, history), prediction, bookmark=Bookmark(now)
         )
-        visitor = LiveVisitor(key, surrogate, Visitor(model, gap_s, profile.history if profile else None))
-        visitor.prediction = prediction
-        # A crash loses the last page views, but not the impressions on them.
-        last_at = views[-1].at if views else 0.0
-        lost = {e.page: e for e in reversed(events) if e.at > last_at and e.kind is Kind.IMPRESSION}
-        lost.pop(views[-1].page if views else 0, None)
-        views += [PageView(e.at, e.page, consented=e.consented) for e in lost.values()]
-        story: list[PageView | AdEvent] = [*views, *events]
-        visitor.model.replay(event for event in story if event.consented and event.at >= since)
-        visitor.unread = {view.page for view in views}
-        for event in events:
-            if event.kind is Kind.IMPRESSION and (offer := self._offer(event.offer or 0)):
-                visitor.exposures.show(event.serial or 0, offer.campaign, event.at)
+        last_view_at = max((deed.at for deed in deeds if deed.kind == VIEW), default=0.0)
+        for deed in deeds:
+            is_lost = deed.kind == Kind.IMPRESSION and deed.at > max(last_view_at, since)
+            if is_lost and deed.page != visitor.model.session.open_page:
+                # A crash loses the last page views, but not the impressions on them.
+                visitor.view(deed._replace(search="", previous_dwell_s=None))
+            self._take_in(visitor, deed, counts=deed.at >= since)
         return visitor
+
+    def _take_in(self, visitor: LiveVisitor, deed: Deed, *, counts: bool = True) -> None:
+        """One that no longer `counts` for their interests, being in their profile, still does for caps."""
+        mark = visitor.bookmark
+        if deed.kind == VIEW:
+            mark.view = max(mark.view, deed.id)
+            if deed.at in mark.own_views:
+                mark.own_views.remove(deed.at)
+            else:
+                visitor.view(deed)
+            return
+        mark.event = max(mark.event, deed.id)
+        if counts:
+            visitor.meet(deed.kind, deed.ad)
+        if deed.kind == Kind.IMPRESSION and (offer := self._offer(deed.offer)):
+            visitor.exposures.show(deed.serial, offer.campaign, deed.at)

@@ -100,7 +100,7 @@ class Recorder:
             self._views.append(view)
             if visitor:
                 self.enrol(visitor)
-            if visitor and visitor.bookmark:
+            if visitor and self._has_peers:
                 visitor.bookmark.own_views.add(view.at)
                 self._due.set()
 

@@ -4,9 +4,9 @@ decision, it takes in what has been stored of them since it last looked."""
 import time
 from collections.abc import Callable
 
-from agents.monitor.live_visitors import Bookmark, LiveVisitor, LiveVisitors, Update
+from agents.monitor.live_visitors import LiveVisitor, LiveVisitors, Update
 from core.events import AdEvent
-from storage import activity, ad_events, page_views, visitors
+from storage import activity
 from storage.activity import VIEW, Deed
 
 _LATE_S = 15  # the most by which a deed's time may lag its commit, with the nodes' clocks apart
@@ -24,56 +24,31 @@ class RoamingVisitors(LiveVisitors):
         now = time.time()
         held = {key: visitor for key in keys if (visitor := self._by_key.get(key))}
         enrolled = {key for key, visitor in held.items() if visitor.enrolled}
-        since = min((visitor.bookmark.at for visitor in held.values() if visitor.bookmark), default=now)
+        since = min((visitor.bookmark.at for visitor in held.values()), default=now)
+
+        def is_current(key: int, surrogate: int | None) -> bool:
+            """Not if they have been forgotten, or a peer has enrolled them."""
+            return key in held and (surrogate == held[key].surrogate if surrogate else key not in enrolled)
 
         def load() -> Update:
             with self._database.glance() as connection:
-                surrogates, deeds = activity.lately(connection, keys, since - _LATE_S)
-            current = {
-                key: visitor
-                for key, visitor in held.items()
-                if surrogates.get(key) == visitor.surrogate or not (key in surrogates or key in enrolled)
-            }
-            others = [key for key in keys if key not in current]
-            loaded = self._afresh(others, now) if surrogates.keys() & others else self._unknown(others, now)
+                known, deeds = activity.lately(connection, keys, since - _LATE_S)
+                stale = {key for key in keys if not is_current(key, known.get(key))}
+                loaded = [self._rebuild(connection, key, known.get(key)) for key in stale]
+            for visitor in loaded:
+                visitor.enrolled = visitor.key in known
 
             def update(wanted: set[int]) -> None:
-                for key, visitor in current.items():
-                    self._catch_up(visitor, deeds.get(key, []), now)
+                for key in held.keys() - stale:
+                    self._catch_up(held[key], deeds.get(key, []), now)
                 self._admit_wanted(loaded, wanted)
 
             return update
 
         return load
 
-    def _unknown(self, keys: list[int], now: float) -> list[LiveVisitor]:
-        loaded = list(map(self._newcomer, keys))
-        for visitor in loaded:
-            visitor.bookmark = Bookmark(now)
-        return loaded
-
-    def _afresh(self, keys: list[int], now: float) -> list[LiveVisitor]:
-        with self._database.read() as connection:
-            known = visitors.surrogates(connection, keys)
-            ends = page_views.LOG.end(connection), ad_events.LOG.end(connection)
-            loaded = [self._rebuild(connection, key, known.get(key)) for key in keys]
-        for visitor in loaded:
-            visitor.enrolled, visitor.bookmark = visitor.key in known, Bookmark(now, *ends)
-        return loaded
-
     def _catch_up(self, visitor: LiveVisitor, deeds: list[Deed], now: float) -> None:
-        mark, model = visitor.bookmark, visitor.model
-        assert mark
-        fresh = [deed for deed in deeds if deed.id > (mark.view if deed.kind == VIEW else mark.event)]
-        for at, kind, id, subject, search, dwell_s, serial, offer_id in sorted(fresh):
-            if kind != VIEW:
-                offer, mark.event = self._offer(offer_id or 0), max(mark.event, id)
-                visitor.meet(kind, subject, serial or 0, offer.campaign if offer else "", at)
-                continue
-            mark.view = max(mark.view, id)
-            if at in mark.own_views:
-                mark.own_views.remove(at)
-            else:
-                model.view(subject, max(at, model.session.opened_at), (search or "").split(), dwell_s)
-                visitor.unread.add(subject)
+        mark = visitor.bookmark
+        for deed in sorted(d for d in deeds if d.id > (mark.view if d.kind == VIEW else mark.event)):
+            self._take_in(visitor, deed)
         mark.at = now

@@ -1,6 +1,7 @@
 """The bus of several machines: NATS, on a thread of its own."""
 
 import asyncio
+import logging
 import os
 import select
 import ssl
@@ -27,6 +28,9 @@ RETRY_S = 0.5
 _LAST_WORDS_S = 0.05
 _MOST_WAITING = 1000  # messages, each way
 _FAILURES = errors.Error, OSError, TimeoutError
+
+
+logging.getLogger("asyncio").setLevel(logging.ERROR)  # it warns whenever this client ends a TLS connection
 
 
 class Unreachable(Refusal):

@@ -35,7 +35,11 @@ _DEFAULTS = {
     "tcp_user_timeout": 10_000,
     "target_session_attrs": "read-write",  # of several hosts, the primary
 }
+# Every query has its index. A plan that was made while a log was short would otherwise go on scanning it.
 _SESSION = """
+    SET enable_seqscan = off;
+    SET enable_hashjoin = off;
+    SET enable_mergejoin = off;
     SET jit = off;
     SET client_encoding = 'UTF8';
     SET extra_float_digits = 3;

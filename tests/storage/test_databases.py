@@ -119,7 +119,10 @@ def test_one_query_tells_who_is_known_and_what_they_did_lately(database):
     with database.glance() as connection:
         surrogates, deeds = activity.lately(connection, [1, 2, 3], 8.0)
     assert (surrogates, list(deeds)) == ({1: 11, 2: 22}, [1])
-    assert [(deed.kind, deed.subject) for deed in sorted(deeds[1])] == [(activity.VIEW, 90), (Kind.CLICK, 7)]
+    assert [(deed.kind, deed.ad or deed.page) for deed in sorted(deeds[1])] == [
+        (activity.VIEW, 90),
+        (Kind.CLICK, 7),
+    ]
 
 
 def test_a_seat_that_is_kept_is_never_given_again(database, monkeypatch):
