@@ -18,7 +18,8 @@ from storage.database import Connection, Unavailable
 from storage.nodes import Node, Process
 
 _BEST_FIRST = ("running", "paused", "starting", "restarting", "standby", "silent")
-_ABSENT = {
+_UNKNOWN: Answer = {"backlog": 0, "advice": None}
+_ABSENT: Answer = {
     "state": "absent",
     "pid": None,
     "restarts": 0,
@@ -88,12 +89,7 @@ async def status(backend: Backend, given: Given) -> Answer:
     agents = []
     for name, kind in AGENTS.items():
         instances = [process for process in everywhere if process["name"].partition(".")[0] == name]
-        agent = {
-            "backlog": 0,
-            "advice": None,
-            **(instances[0] if instances else _ABSENT),
-            **work.get(name, {}),
-        }
+        agent = {"name": name} | (instances[0] if instances else _ABSENT) | work.get(name, _UNKNOWN)
         agent["backlog"] += sum(process["waiting"] for process in instances)
         agent.pop("waiting", None)
         agents.append(agent | {"name": name, "job": kind.job})

@@ -12,16 +12,20 @@ from console.commands.base import Answer, Invocation, invoked
 from console.output import harmless, print_facts, say, table, terminal
 
 _COLOURS = {"running": "green", "working": "cyan", "paused": "yellow", "standby": "dim"}
+_SERVICES = "admin", "broker", "demo"
 
 
 def _node(node: Answer) -> Answer:
-    agents = [process for process in node["processes"] if process["name"][0].isupper()]
-    plain = ("running", node["state"])
+    agents = [
+        process
+        for process in node["processes"]
+        if process["name"] not in _SERVICES and process["state"] != "silent"
+    ]
     return {
         "node": node["name"],
         "state": Text(node["state"], _COLOURS.get(node["state"], "red")),
         "active": [
-            each["name"] + ("" if each["state"] in plain else f" ({each['state']})")
+            each["name"] + ("" if each["state"] == "running" else f" ({each['state']})")
             for each in agents
             if each["state"] != "standby"
         ],
