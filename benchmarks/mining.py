@@ -11,6 +11,7 @@ import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from agents.runtime.host import ALERT_S
 from benchmarks.rig import Rig, bare_server, running
 
 IDLE_S = 20
@@ -49,6 +50,13 @@ def pause(rig: Rig, *, paused: bool) -> None:
         rig.api.post("agent/pause", agent=agent, paused=paused)
 
 
+def idle(rig: Rig, what: str) -> None:
+    rig.drain()
+    time.sleep(ALERT_S + 2)  # until the agents have tidied up
+    with measured(rig, what):
+        time.sleep(IDLE_S)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pages", type=int, default=100_000)
@@ -73,6 +81,7 @@ def main() -> None:
             rig.drain()
 
         rig.sell(1000, pages)
+        idle(rig, "Idle, after all that")
         rig.command("stop")
         began = time.monotonic()
         rig.start()
@@ -84,8 +93,7 @@ def main() -> None:
         began = time.monotonic()
         rig.command("status")
         print(f"status: {time.monotonic() - began:.2f} s")
-        with measured(rig, "Idle"):
-            time.sleep(IDLE_S)
+        idle(rig, "Idle, since a restart")
 
 
 if __name__ == "__main__":

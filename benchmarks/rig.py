@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import accumulate
+from itertools import accumulate, product
 from pathlib import Path
 from typing import Any
 
@@ -80,12 +80,12 @@ def bare_server() -> Iterator[tuple[str, psutil.Process]]:
 
 
 class Rig:
-    """A daemon with default settings, but for room for a large site."""
+    """A daemon with default settings, but for room for a large site, and for logs that give histories."""
 
     def __init__(self, folder: Path, site: str, options: Sequence[str] = ()) -> None:
         self.folder, self.site, self.options, self.home = folder, site, options, Home.at(folder / "home")
         self.home.create()
-        self.home.settings_file.write_text("[crawl]\nmax_pages = 200000\n")
+        self.home.settings_file.write_text("[crawl]\nmax_pages = 200000\n[logs]\nuid_consent = true\n")
 
     def command(self, *words: object) -> dict[str, Any]:
         program = [sys.executable, str(Path(__file__).parents[1] / "run_system.py")]
@@ -119,6 +119,23 @@ class Rig:
     def write_log(self, pages: int, sessions: range, length: int) -> Path:
         with (self.folder / "access.log").open("w") as file:
             file.writelines(log_lines(pages, sessions, length))
+        return Path(file.name)
+
+    def write_histories(self, pages: int, visitors: int) -> Path:
+        """Two visits of six views by each of the consenting visitors `known0`, `known1` and so on."""
+        rng = random.Random(0)
+        with (self.folder / "histories.jsonl").open("w") as file:
+            for day, number in product(range(2), range(visitors)):
+                for step, path in enumerate(reading_path(pages, 6, rng)):
+                    at = 1_700_000_000 + 86_400 * day + number + 40 * step
+                    hit = {
+                        "time": at,
+                        "uri": path,
+                        "status": 200,
+                        "uid": f"known{number}",
+                        "user_agent": BROWSER,
+                    }
+                    print(json.dumps(hit), file=file)
         return Path(file.name)
 
     def sell(self, ads: int, pages: int, price: float = 0.3) -> None:

@@ -1,6 +1,7 @@
 """CPU for each served ad, against two requests to a bare aiohttp handler, and decision latency under stress.
 
-python -m benchmarks.serving [--ads 1000] [--pages 2000] [--served 20000] [--latency] [--soak MINUTES]
+python -m benchmarks.serving [--ads 1000] [--pages 2000] [--served 20000] [--latency] [--viewable]
+                             [--soak MINUTES]
 """
 
 import argparse
@@ -20,22 +21,22 @@ from benchmarks.rig import BROWSER, SUBJECTS, Rig, bare_server, cpu_seconds, rea
 CONNECTIONS = 32, 128  # the first leaves M idle half of the time, and the second keeps it busy
 ROUNDS = 4  # the two sides of a ratio take turns, since a machine's speed drifts
 VIEWS_A_VISITOR = 8
+KNOWN_VISITORS = 10_000
 CLICK_RATE = 0.02
 LATENCY_S = 30
 DISTURBANCES, NEW_PAGES = 4, 10
 
-_visitors = itertools.count()
-
 
 class Readers:
-    """Ever-new consenting visitors. Each view asks for an ad, checks that it got one, and shows it.
+    """Consenting visitors, each on one visit. A view asks for an ad, checks that it got one, and shows it.
 
-    Each request goes to any of the servers.
+    Every other visitor has a stored history, until those run out. Each request goes to any of the servers.
     """
 
     def __init__(self, servers: Sequence[str], site: str, pages: int) -> None:
         self._servers, self._site, self._pages = servers, site, pages
-        self._rng = random.Random(0)
+        self._rng, self._visitors = random.Random(0), itertools.count()
+        self.reports_viewability = False
         self.latencies: list[float] = []
 
     def _url(self, link: str) -> str:
@@ -43,7 +44,8 @@ class Readers:
 
     async def _read(self, session: aiohttp.ClientSession, turns: Iterator[float]) -> None:
         while True:
-            number = next(_visitors)
+            number = next(self._visitors)
+            visitor = f"known{number // 2}" if number % 2 else f"new{number}"
             headers = {"User-Agent": BROWSER, "X-Forwarded-For": f"198.18.{number >> 8 & 255}.{number & 255}"}
             for path in reading_path(self._pages, VIEWS_A_VISITOR, self._rng):
                 if (due := next(turns, None)) is None:
@@ -53,15 +55,18 @@ class Readers:
                 body = {
                     "url": self._site + path,
                     "slots": [{"id": "side"}],
-                    "visitor": f"v{number}",
+                    "visitor": visitor,
                     "consent": True,
                 }
                 async with session.post(self._url("/v1/decide"), json=body, headers=headers) as response:
                     ad = (await response.json())["slots"][0]["ad"]
                 self.latencies.append(time.monotonic() - due)
-                for name in ("impression_url", "click_url")[: 1 + (self._rng.random() < CLICK_RATE)]:
+                links = [ad["impression_url"]] + [
+                    ad["impression_url"] + "/viewable"
+                ] * self.reports_viewability
+                for link in links + [ad["click_url"]] * (self._rng.random() < CLICK_RATE):
                     async with session.get(
-                        self._url(ad[name]), headers=headers, allow_redirects=False
+                        self._url(link), headers=headers, allow_redirects=False
                     ) as response:
                         await response.read()
                         assert response.headers.get("X-Smarttarget-Outcome", "counted") == "counted"
@@ -116,8 +121,9 @@ def soak(rig: Rig, readers: Readers, rate: float, minutes: int) -> None:
 
 def prepare(rig: Rig, ads: int, pages: int, *peers: Rig) -> Readers:
     rig.supply(range(pages))
-    rig.command("import", rig.write_log(pages, range(3000), 6))
+    rig.command("import", rig.write_histories(pages, KNOWN_VISITORS))
     rig.sell(ads, pages)
+    assert rig.api.get("inspect", agent="P2")["profiles"] == KNOWN_VISITORS
     readers = Readers([each.url for each in (rig, *peers)], rig.site, pages)
     for _ in range(2):  # the second time, there are clicks to learn from
         rig.api.post("mine")
@@ -183,10 +189,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in (("ads", 1000), ("pages", 2000), ("served", 20_000), ("soak", 0)):
         parser.add_argument(f"--{name}", type=int, default=default)
-    parser.add_argument("--latency", action="store_true")
+    for name in ("latency", "viewable"):
+        parser.add_argument(f"--{name}", action="store_true")
     options = parser.parse_args()
     with bare_server() as (site, bare), running(site) as rig:
         readers = prepare(rig, options.ads, options.pages)
+        readers.reports_viewability = options.viewable
         print(f"{options.ads:,} ads, {options.pages:,} pages")
         baseline = Meter(Readers([site], site, SUBJECTS), lambda: {"bare handler": cpu_seconds(bare)})
         rates = [

@@ -25,7 +25,7 @@ from core.ids import stable_id
 from core.settings import ClusterSettings, Settings
 from storage import keys, nodes, rules
 from storage import site_settings as stored_settings
-from storage.database import Connection, Database
+from storage.database import Database
 from storage.engines import open_database
 from storage.engines.sqlite import Sqlite
 from storage.migrate import is_current, migrate
@@ -89,28 +89,22 @@ def join(home: Home, own: Settings, warn: Callable[[str], None]) -> Wiring:
                 _refuse_to_abandon(home)
         others = [node for node in others if node.id != node_id(home) and not node.is_silent(time.time())]
         connect = _broker(home, cluster.broker, key, others, warn)
-        stated = site_settings.stated(own)
+        stated = site_settings.stated(own, settings_file.written(home.settings_file))
         with database.write() as connection:
-            settings = _agree(
-                connection, own, home.memory().get("stated", {}) if database.is_shared else None
+            shared, before = stored_settings.load(connection), home.memory().get("stated", {})
+            agreed = (
+                site_settings.revised(shared, before, stated)
+                if database.is_shared and shared is not None
+                else stated
             )
-    for name, value in site_settings.stated(settings).items():
-        if stated.get(name, value) != value:
-            warn(f"Another node has since set {name} to {json.dumps(value)}. That holds here too.")
+            settings_file.check(settings := site_settings.applied(agreed, own))
+            if (agreed := site_settings.stated(settings)) != shared:
+                stored_settings.save(connection, agreed)
+    for name, value in site_settings.differences(stated, settings).items():
+        warn(f"Another node has since set {name} to {json.dumps(value)}. That holds here too.")
     home.remember({name: without_secrets(getattr(cluster, name)) for name in ("database", "broker")})
     home.remember({"stated": stated})
     return Wiring(node_id(home), settings, opener, connect)
-
-
-def _agree(connection: Connection, own: Settings, stated_before: Mapping[str, Any] | None) -> Settings:
-    shared, stated = stored_settings.load(connection), site_settings.stated(own)
-    if shared is not None and stated_before is not None:
-        stated = site_settings.revised(shared, stated_before, stated)
-    settings = site_settings.applied(stated, own)
-    settings_file.check(settings)
-    if stated != shared:
-        stored_settings.save(connection, stated)
-    return settings
 
 
 def _refuse_to_abandon(home: Home) -> None:

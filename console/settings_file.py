@@ -60,6 +60,12 @@ def load(file: Path, sites: Sequence[str] = ()) -> Settings:
     return settings
 
 
+def written(file: Path) -> set[str]:
+    """The dotted names of the settings in its sections."""
+    tables = tomllib.loads(file.read_text("utf-8-sig")).items()
+    return {f"{section}.{key}" for section, table in tables if isinstance(table, dict) for key in table}
+
+
 def for_backup(file: Path, site_wide: Mapping[str, Any]) -> str:
     """The file's text with the site's settings as they are in force, and without the servers' passwords."""
     document = tomlkit.parse(file.read_text("utf-8-sig") if file.exists() else template())

@@ -1,6 +1,6 @@
 """The settings that belong to the site and not to one machine, as values by dotted name."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import msgspec
@@ -32,9 +32,15 @@ def _flat(settings: Settings) -> dict[str, Any]:
 _DEFAULTS = {name: value for name, value in _flat(Settings()).items() if not name.startswith(_OF_ONE_MACHINE)}
 
 
-def stated(settings: Settings) -> dict[str, Any]:
-    """Those that differ from the defaults."""
-    return {name: value for name, value in _flat(settings).items() if _DEFAULTS.get(name, value) != value}
+def stated(settings: Settings, written: Collection[str] = ()) -> dict[str, Any]:
+    """Those that differ from the defaults, and those that are `written` out even so."""
+    site_wide = ((name, value) for name, value in _flat(settings).items() if name in _DEFAULTS)
+    return {name: value for name, value in site_wide if name in written or value != _DEFAULTS[name]}
+
+
+def differences(stated: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
+    """What is in force in place of any stated value."""
+    return {name: value for name, value in _flat(settings).items() if stated.get(name, value) != value}
 
 
 def fingerprint(values: Mapping[str, Any]) -> int:

@@ -53,7 +53,8 @@ class Monitor(Agent):
             self._predicted = predictions.LOG.end(connection)
         self._server = AdServer(self, self._loader.latest)
         self._run(self._server.start())
-        self._runner = self._run(listen(Endpoints(self._server).routes(), self.context.listener))
+        self._endpoints = Endpoints(self._server)
+        self._runner = self._run(listen(self._endpoints.routes(), self.context.listener))
         self._loop.call_soon_threadsafe(self._tick)
 
     def work(self) -> bool:
@@ -109,6 +110,7 @@ class Monitor(Agent):
 
     def _tick(self) -> None:
         self._ticked_at = time.monotonic()
+        self._endpoints.tidy()
         self._loop.call_later(1, self._tick)
 
     def _run(self, coroutine: Coroutine[Any, Any, T]) -> T:

@@ -32,6 +32,10 @@ class Endpoints:
         self._forgets = RateLimit(FORGETS_PER_ADDRESS)
         self._image = lru_cache(maxsize=64)(self._load_image)
 
+    def tidy(self) -> None:
+        self._senders.forget()
+        self._server.tidy()
+
     def routes(self) -> Routes:
         return {
             "/v1/decide": {"POST": self.decide, "OPTIONS": self.preflight},

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from core.delivery.accounts import Account, Amounts
 from core.delivery.allowances import Allowances
 from core.delivery.catalogue import Catalogue
-from core.delivery.leases import RENEW_EVERY_S, VALID_FOR_S, Lease, grant
+from core.delivery.leases import RENEW_EVERY_S, VALID_FOR_S, Lease, grant, is_single
 from core.delivery.offers import PriceModel
 from core.delivery.time_pricing import charge_for
 from core.events import AdEvent, Kind
@@ -19,6 +19,8 @@ from storage.ledger import Books
 
 REVIEW_EVERY_S = 30  # the leases that are far from running out
 IDLE_AFTER_S = 3  # with no call for ads. An instance that has peers then leaves the budgets to them
+# One that goes this long without using its last event of a campaign lets a peer try for this long.
+SINGLE_KEPT_S, SINGLE_OFFERED_S = 5, 3
 
 
 class Renewal(NamedTuple):
@@ -27,6 +29,7 @@ class Renewal(NamedTuple):
     reserved: Mapping[str, Amounts]
     held: Mapping[str, Amounts]  # the others' leases are prolonged as they are
     unshown: Mapping[int, str]  # reservations whose impressions a peer may have counted
+    offered: set[str]  # campaigns to take no lease on
     is_review: bool
     is_idle: bool
 
@@ -48,6 +51,7 @@ class Leaseholder:
         self._allowances, self._billing, self._seat = allowances, billing, seat
         self._name = secrets.token_hex(8)
         self._renewed_at = self._reviewed_at = self.asked_at = 0.0
+        self._single_since: dict[str, float] = {}  # by campaign
         self.has_yielded = False  # its leases are not stored, so it must renew them before it decides
 
     def due(self, now: float, *, review: bool = False) -> Renewal | None:
@@ -60,18 +64,21 @@ class Leaseholder:
         self._renewed_at, self._reviewed_at = now, now if review else self._reviewed_at
         self.has_yielded |= is_idle
         allowances.release_overdue(now)
+        over = now if is_idle else now - SINGLE_KEPT_S - SINGLE_OFFERED_S
+        self._single_since = {id: since for id, since in self._single_since.items() if since > over}
         return Renewal(
             allowances.catalogue,
             list(allowances.catalogue.places if review else allowances.watched),
             allowances.reserved(),
             {} if review else allowances.leased(),
             {} if self._seat is None else allowances.unshown(),
+            {id for id, since in self._single_since.items() if now - since >= SINGLE_KEPT_S},
             review,
             is_idle,
         )
 
     def renew(self, connection: Connection, renewal: Renewal, now: float) -> Funds:
-        catalogue, campaigns, reserved, held, unshown, is_review, is_idle = renewal
+        catalogue, campaigns, reserved, held, unshown, offered, is_review, is_idle = renewal
         shown = {serial for serial, _ in ad_events.counted(connection, unshown)}
         looked_at = {*campaigns, *map(unshown.__getitem__, shown)}
         books = Books(connection, looked_at, now, self._billing.timezone)
@@ -81,7 +88,9 @@ class Leaseholder:
             offer = catalogue.terms[place := catalogue.places[id]]
             if offer.model is PriceModel.CPT:
                 _charge_day(books, catalogue, place, now)
-            if catalogue.limited[place]:
+            if id in offered:
+                granted[id] = Lease(reserved.get(id, Amounts()), more=False)
+            elif catalogue.limited[place]:
                 claims = others.get(id, ()), reserved.get(id, Amounts())
                 granted[id] = grant(books.account(id), offer, *claims, now, alone=self._seat is None)
         books.close()
@@ -102,7 +111,12 @@ class Leaseholder:
         for serial in funds.shown:
             allowances.release(serial)
         allowances.renew({id: funds.accounts[id] for id in renewed}, funds.leases, funds.until)
-        self.has_yielded = funds.renewal.is_idle
+        self.has_yielded, catalogue = funds.renewal.is_idle, funds.renewal.catalogue
+        for id, lease in funds.leases.items() if self._seat is not None else ():
+            if is_single(lease, catalogue.terms[catalogue.places[id]]):
+                self._single_since.setdefault(id, funds.until - VALID_FOR_S)
+            elif id not in funds.renewal.offered:
+                self._single_since.pop(id, None)
 
 
 def _charge_day(books: Books, catalogue: Catalogue, place: int, now: float) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeVar
 
 import msgspec
-from aiohttp import web
+from aiohttp import HttpVersion11, web
 from multidict import CIMultiDict
 
 from core.errors import Refusal
@@ -44,12 +44,14 @@ def json(value: object, status: int = 200) -> web.Response:
 
 async def body(request: web.BaseRequest, kind: type[T]) -> T:
     """JSON whatever the content type, so that browsers need no preflight."""
-    if "Expect" in request.headers and request.transport:
+    if "Expect" in request.headers and request.version >= HttpVersion11 and request.transport:
         request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
     try:
         return msgspec.json.decode(await request.read(), type=kind)
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
         raise Refusal(f"The body is not valid: {error}") from None
+    except web.RequestPayloadError:
+        raise Refusal("The body is not what its Content-Encoding or its length says.") from None
 
 
 async def _answer(routes: Routes, request: web.BaseRequest) -> web.Response:

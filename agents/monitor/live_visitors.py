@@ -204,7 +204,7 @@ class LiveVisitors:
         last_view_at = max((deed.at for deed in deeds if deed.kind == VIEW), default=0.0)
         for deed in deeds:
             is_lost = deed.kind == Kind.IMPRESSION and deed.at > max(last_view_at, since)
-            if is_lost and deed.page != visitor.model.session.open_page:
+            if is_lost and deed.page not in visitor.model.session.pages:
                 # A crash loses the last page views, but not the impressions on them.
                 visitor.view(deed._replace(search="", previous_dwell_s=None))
             self._take_in(visitor, deed, counts=deed.at >= since)

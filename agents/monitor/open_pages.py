@@ -16,6 +16,7 @@ from core.evaluation.split import Assignment
 from core.events import PageView
 
 MAX_OPEN_PAGE_VIEWS = 50_000
+_MAX_LAYOUT = 1000  # characters of a call's placements and sizes. Forecasts leave larger ones out
 _MAX_TOKEN_LENGTH = 16_000  # hundreds of ads. Past it, only this instance can continue the page view
 
 
@@ -29,6 +30,7 @@ class OpenPage:
     exposures: Exposures = field(default_factory=Exposures)
     assignment: Assignment | None = None
     kind: ViewKind | None = None
+    used_at: float = 0.0
 
 
 class _Carried(msgspec.Struct, frozen=True, array_like=True):
@@ -86,7 +88,13 @@ class OpenPages:
                 self._recorder.enrol(followed)
         if request.slots and not call.sender.bot:
             self._note_kind(view, request, call)
+        view.used_at = call.at
+        self._open.move_to_end(view.id)
         return view
+
+    def drop_unused(self, since: float) -> None:
+        while self._open and next(iter(self._open.values())).used_at < since:
+            self._open.popitem(last=False)
 
     def _note_view(self, call: AdCall, dwell_s: float | None) -> None:
         context, live, now = call.context, call.live, call.at
@@ -109,6 +117,11 @@ class OpenPages:
 
     def _note_kind(self, view: OpenPage, request: DecideRequest, call: AdCall) -> None:
         earlier, slots = view.kind, tuple([(s.placement or "", s.sizes) for s in request.slots[:MAX_SLOTS]])
+        if (
+            sum(len(placement) + sum(map(len, sizes)) + len(sizes) for placement, sizes in slots)
+            > _MAX_LAYOUT
+        ):
+            return
         if earlier:
             view.kind = earlier._replace(slots=(earlier.slots + slots)[:MAX_SLOTS])
         else:

@@ -118,6 +118,10 @@ class Senders:
         self._geography = open_geography(settings.geoip_file)
         self._read = lru_cache(maxsize=1024)(self._read_headers)
 
+    def forget(self) -> None:
+        """The addresses that were kept to save reading them again."""
+        self._read.cache_clear()
+
     def of(self, request: web.BaseRequest) -> Sender:
         headers = request.headers
         return self._read(

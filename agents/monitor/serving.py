@@ -72,6 +72,9 @@ class AdServer:
             self.allowances.adopt(catalogue, loaded.lines)
             await self.recorder.flush(renew=True)
 
+    def tidy(self) -> None:
+        self._pages.drop_unused(time.time() - self.settings.usage.session_gap_s)
+
     def is_busy(self) -> bool:
         return time.time() - self._decided_at < _BUSY_FOR_S
 

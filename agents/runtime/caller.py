@@ -22,6 +22,7 @@ class Caller:
     def __init__(self, connect: Connect) -> None:
         self.heartbeats: dict[str, Heartbeat] = {}
         self._heard_at: dict[str, float] = {}
+        self._began_at = time.monotonic()
         self._inbox = f"reply.{secrets.token_hex(8)}"
         self._bus = connect([self._inbox, HEARTBEATS])
         self._loop = asyncio.get_running_loop()
@@ -35,6 +36,10 @@ class Caller:
     def trouble(self) -> str | None:
         return self._bus.trouble
 
+    def silence_s(self, subject: str) -> float:
+        """Since an agent's or an instance's last heartbeat, or since this began to listen."""
+        return time.monotonic() - self._heard_at.get(subject, self._began_at)
+
     async def ask(self, agent: str, call: Call, instance: str = "") -> Any:
         """The answer of that instance or of any, however long the job, while it shows signs of life."""
         subject = instance or agent
@@ -43,7 +48,7 @@ class Caller:
         asked_at, patience = time.monotonic(), 0.25  # longer than a piece of a log takes
         try:
             while not answer.done():
-                silence_s = time.monotonic() - max(asked_at, self._heard_at.get(subject, 0))
+                silence_s = min(time.monotonic() - asked_at, self.silence_s(subject))
                 if silence_s > (BROKER_DOWN_S if self.trouble else SILENT_AFTER_S):
                     raise Refusal(self.trouble or f"Agent {agent} does not answer. Run: smarttarget status")
                 self._bus.publish(subject, request)

@@ -1,6 +1,7 @@
 """The main thread of an agent's process. It carries messages between the bus and the actor, and never waits
 for the actor, so heartbeats and pauses get through while the agent is deep in a job."""
 
+import logging
 import os
 import queue
 import socket
@@ -57,11 +58,10 @@ def run_agent(
     os.nice(kind.niceness)
     if listener is None:  # requests must not wait for another thread's turn at the heap
         share_one_heap()
-    database, stood_by = wiring.open_database(), False
-    while not _may_start(kind, database):
-        vitals.beat(standby=(stood_by := True))
-        if vitals.should_stop(within_s=STANDBY_S):
-            return 0
+    database = wiring.open_database()
+    stood_by = _stand_by(kind, database, vitals)
+    if vitals.should_stop():
+        return 0
     instance = instance_of(wiring.node, name)
     bus = wiring.connect([kind.name, instance, *kind.wakes_on])
     has_peers = database.is_shared or wiring.settings.cluster.workers > 1
@@ -76,15 +76,24 @@ def run_agent(
     return 1
 
 
-def _may_start(kind: type[Agent], database: Database) -> bool:
-    """Waiting here, and not by failing, spares a node the supervisor's back-off when its database returns."""
-    try:
-        if kind.works_alone:
-            return database.lead(kind.name)
-        with database.read():
-            return True
-    except Unavailable:
-        return not database.is_shared
+def _stand_by(kind: type[Agent], database: Database, vitals: Vitals) -> bool:
+    """Wait for the database and for the agent's lock, and say whether that took any time.
+
+    Waiting here, and not by failing, spares a node the supervisor's back-off when its database returns.
+    """
+    stood_by, trouble = False, ""
+    while database.is_shared and not vitals.should_stop(within_s=STANDBY_S * stood_by):
+        try:
+            if not kind.works_alone:
+                with database.read():
+                    break
+            if database.lead(kind.name):
+                break
+        except Unavailable as error:
+            if trouble != (trouble := str(error)):
+                logging.getLogger(kind.name).error("%s", trouble)
+        vitals.beat(standby=(stood_by := True))
+    return stood_by
 
 
 class _Host:

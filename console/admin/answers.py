@@ -23,7 +23,7 @@ class Agent(Process):
 
 class Node(TypedDict):
     name: str
-    state: Literal["running", "silent"]
+    state: Literal["running", "silent", "unknown"]
     processes: list[Process]
 
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import msgspec
 
+from agents.runtime.caller import BROKER_DOWN_S
 from agents.runtime.calls import Pause, Restart
-from agents.runtime.messages import Heartbeat, instance_of
+from agents.runtime.messages import instance_of
 from console.admin.operation import Answer, Backend, Given, operation
 from console.roster import AGENTS, agent_named
 from core.site_settings import fingerprint
@@ -17,7 +18,7 @@ from storage import logs, pauses, site_settings
 from storage.database import Connection, Unavailable
 from storage.nodes import Node, Process
 
-_BEST_FIRST = ("running", "paused", "starting", "restarting", "standby", "silent")
+_BEST_FIRST = ("running", "paused", "starting", "restarting", "standby", "unknown", "silent")
 _UNKNOWN: Answer = {"backlog": 0, "advice": None}
 _ABSENT: Answer = {
     "state": "absent",
@@ -38,14 +39,11 @@ class Pausing(OneAgent, frozen=True):
     paused: bool
 
 
-def _heartbeat(backend: Backend, node: Node, process: Process) -> Heartbeat | None:
-    beat = backend.caller.heartbeats.get(instance_of(node.id, process.name))
-    return beat if beat and beat.pid == process.pid and not node.is_silent(time.time()) else None
-
-
 def _process(backend: Backend, node: Node, process: Process, paused: set[str]) -> Answer:
-    state: str = "silent" if node.is_silent(time.time()) else process.state
-    beat = _heartbeat(backend, node, process)
+    is_known = (node_state := backend.roll_call.state(node)) == "running"
+    state: str = process.state if is_known else node_state
+    beat = backend.caller.heartbeats.get(instance_of(node.id, process.name))
+    beat = beat if beat and beat.pid == process.pid and is_known else None
     return msgspec.structs.asdict(process) | {
         "state": "paused" if state == "running" and process.agent in paused else state,
         "node": node.name,
@@ -56,12 +54,19 @@ def _process(backend: Backend, node: Node, process: Process, paused: set[str]) -
     }
 
 
-def _problems(nodes: list[Node], settings: int | None) -> Iterator[str]:
-    for node in nodes:
-        if node.is_silent(now := time.time()):
-            yield f"The node {node.name} has been silent for {now - node.seen_at:.0f} s."
-        elif node.processes and settings not in (None, node.settings):
-            yield f"The node {node.name} started before the settings last changed. Restart it."
+def _of_node(backend: Backend, node: Node, settings: int | None) -> Iterator[str]:
+    if (state := backend.roll_call.state(node)) == "silent":
+        yield f"The node {node.name} has been silent for {time.time() - node.seen_at:.0f} s."
+    if state != "running" or not node.processes:
+        return
+    if settings not in (None, node.settings):
+        yield f"The node {node.name} started before the settings last changed. Restart it."
+    if any(process.agent == "M" and process.state == "standby" for process in node.processes):
+        yield f"Agent M on {node.name} is waiting for the database. That node's log says why."
+    active = (each.name for each in node.processes if each.agent in AGENTS and each.state == "running")
+    silence_s = min((backend.caller.silence_s(instance_of(node.id, name)) for name in active), default=0)
+    if node.broker and silence_s > BROKER_DOWN_S and not backend.caller.trouble:
+        yield f"The node {node.name} can't be heard. Check that its broker, {node.broker}, is this node's."
 
 
 @operation("GET", "status")
@@ -93,19 +98,22 @@ async def status(backend: Backend, given: Given) -> Answer:
         agent["backlog"] += sum(process["waiting"] for process in instances)
         agent.pop("waiting", None)
         agents.append(agent | {"name": name, "job": kind.job})
-        where = " on {node}" if len(nodes) > 1 else ""
-        problems += [f"{{name}}{where}: {{trouble}}".format(**each) for each in instances if each["trouble"]]
+        for each in (each for each in instances if each["trouble"]):
+            where = f" on {each['node']}" if len(nodes) > 1 else ""
+            problems.append(f"{each['name']}{where}: {each['trouble']}")
+        if agent["state"] == "standby" and kind.works_alone and settings is not None:
+            problems.append(f"No standby has taken over Agent {name} yet. If that lasts, their logs say why.")
     facts = {name: value for name, value in (backend.home.daemon() or {}).items() if name != "settings"}
     facts.pop("processes", None)
     return facts | {
         "agents": agents,
         "services": [each for each in processes[0] if each["name"].partition(".")[0] not in AGENTS],
         "nodes": [
-            {"name": node.name, "state": "silent" if node.is_silent(time.time()) else "running"}
+            {"name": node.name, "state": backend.roll_call.state(node)}
             | {"admin_url": node.admin_url, "seen_at": node.seen_at, "processes": some}
             for node, some in zip(nodes, processes, strict=True)
         ],
-        "problems": [*problems, *_problems(nodes, settings)],
+        "problems": [*problems, *(text for node in nodes for text in _of_node(backend, node, settings))],
     }
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from typing import Literal
 
 import msgspec
 
@@ -18,6 +19,7 @@ class RollCall:
     def __init__(self, home: Home, database: Database) -> None:
         self._home, self._database, self._id = home, database, node_id(home)
         self._others: list[Node] = []
+        self._is_current = True
 
     def here(self) -> Node:
         facts = self._home.daemon() or {}
@@ -27,9 +29,17 @@ class RollCall:
     async def nodes(self) -> list[Node]:
         """This one first. While the database is down, the others are as they last were."""
         if self._database.is_shared:
-            with suppress(Unavailable):
+            try:
                 await asyncio.to_thread(self._read)
+                self._is_current = True
+            except Unavailable:
+                self._is_current = False
         return [self.here(), *self._others]
+
+    def state(self, node: Node) -> Literal["running", "silent", "unknown"]:
+        if not self._is_current and node.id != self._id:
+            return "unknown"
+        return "silent" if node.is_silent(time.time()) else "running"
 
     async def instances(self, agent: str) -> dict[str, Process]:
         """Those that are active or about to be, by their subjects."""

@@ -19,7 +19,7 @@ def _node(node: Answer) -> Answer:
     agents = [
         process
         for process in node["processes"]
-        if process["name"] not in _SERVICES and process["state"] != "silent"
+        if process["name"] not in _SERVICES and process["state"] not in ("silent", "unknown")
     ]
     return {
         "node": node["name"],

@@ -176,7 +176,7 @@ def restore(invocation: Invocation, file: Path, database: str | None) -> None:
         url = node.database_url_of(place, database)
         with closing(open_database(place.path, url)) if url else nullcontext() as target:
             backup.restore(file, place.path, aside, target)
-        place.remember({"database": without_secrets(url)})
+        place.remember({"database": without_secrets(url), "stated": {}})  # its settings are stated anew
 
     def for_people(answer: Answer) -> None:
         say(f"Restored into {without_secrets(url) or place.path}. Start it with `smarttarget run`.")

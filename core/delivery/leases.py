@@ -25,6 +25,12 @@ def unit_cost(offer: Offer) -> int:
     return max(1, *(offer.cost(kind) for kind in (Kind.IMPRESSION, Kind.CLICK, Kind.VERIFIED)))
 
 
+def is_single(lease: Lease, offer: Offer) -> bool:
+    """Whether it is for just one event, and so can't be halved."""
+    money, impressions, clicks = lease.amounts
+    return min(money / unit_cost(offer), impressions, clicks) == 1
+
+
 def grant(
     account: Account,
     offer: Offer,

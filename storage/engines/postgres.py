@@ -44,11 +44,12 @@ _SESSION = """
     SET client_encoding = 'UTF8';
     SET extra_float_digits = 3;
     SET default_transaction_isolation = 'read committed';
+    SET tcp_keepalives_idle = 5;
+    SET tcp_keepalives_interval = 2;
+    SET tcp_user_timeout = 10000;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
-_LOCK = "hashtextextended(current_schema() || {}, 0)"  # installations may share a database, in schemas
-_BEGIN = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = '{WRITER_SILENT_S}s'"
-_TAKE_TURN = f"SELECT pg_advisory_xact_lock({_LOCK.format(repr('.write'))})"
+_OVERHAULING = "smarttarget overhaul"
 _OUTAGES = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
@@ -64,9 +65,41 @@ class _TextDumper(Dumper):
         return storable(text).encode()
 
 
+def _lock(name: str) -> str:
+    return f"hashtextextended(current_schema() || '{name}', 0)"  # installations may share a database
+
+
+def _evicting(name: str, silent_s: float) -> str:
+    """The server's own timeouts miss a holder that has stopped in the middle of a statement."""
+    return f"""
+        SELECT pg_stat_clear_snapshot();
+        SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+        WHERE locktype = 'advisory' AND granted AND (classid::bigint << 32 | objid::bigint) = {_lock(name)}
+        AND datname = current_database() AND usename = current_user AND application_name <> '{_OVERHAULING}'
+        AND wait_event_type = 'Client' AND clock_timestamp() - state_change > interval '{silent_s}s'
+    """
+
+
+def _begin() -> str:
+    return f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = '{WRITER_SILENT_S}s'"
+
+
+# A waiter asks anew every second, so that those on a frozen node leave the queue.
+_WAIT_FOR_TURN = f"""
+    SET LOCAL lock_timeout = '1s'; SELECT pg_advisory_xact_lock({_lock(".write")});
+    SET LOCAL lock_timeout = 0; RELEASE turn
+"""
+_TAKE_TURN = f"SAVEPOINT turn; {_WAIT_FOR_TURN}"
+
+
 def _run(connection: Connection, statements: str) -> None:
-    """Several in one round trip."""
-    connection.connection.cursor().execute(statements)
+    """Several in one round trip. They may end in `_TAKE_TURN`."""
+    while True:
+        try:
+            connection.connection.cursor().execute(statements)
+            return
+        except psycopg.errors.LockNotAvailable:
+            statements = f"ROLLBACK TO turn; {_evicting('.write', WRITER_SILENT_S)}; {_WAIT_FOR_TURN}"
 
 
 class Postgres(Database):
@@ -132,12 +165,13 @@ class Postgres(Database):
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        with self._turn, self._transaction(self._writers, f"{_BEGIN}; {_TAKE_TURN}") as connection:
+        with self._turn, self._transaction(self._writers, f"{_begin()}; {_TAKE_TURN}") as connection:
             yield connection
 
     @contextmanager
     def overhaul(self) -> Iterator[Connection]:
-        with self._turn, self._transaction(self._writers, f"BEGIN; {_TAKE_TURN}") as connection:
+        beginning = f"BEGIN; SET LOCAL application_name = '{_OVERHAULING}'; {_TAKE_TURN}"
+        with self._turn, self._transaction(self._writers, beginning) as connection:
             encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
             if (connection.dialect.server_version_info or ()) < (LEAST_VERSION,) or encoding != "UTF8":
                 raise Refusal(f"{self.name} must be PostgreSQL {LEAST_VERSION} or later, in UTF8.")
@@ -153,7 +187,7 @@ class Postgres(Database):
 
     @contextmanager
     def storing(self, name: str, file: str, data: bytes) -> Iterator[Connection]:
-        with self._turn, self._transaction(self._writers, _BEGIN) as connection:
+        with self._turn, self._transaction(self._writers, _begin()) as connection:
             self.put(connection, name, file, data)
             _run(connection, _TAKE_TURN)
             yield connection
@@ -182,8 +216,8 @@ class Postgres(Database):
             if self._candidate is None or self._candidate.closed:
                 self._candidate = self._connect()
                 self._candidate.execute(f"SET idle_session_timeout = '{LEADER_SILENT_S}s'")
-            attempt = self._candidate.execute(f"SELECT pg_try_advisory_lock({_LOCK.format('%s')})", [role])
-            if attempt.fetchone() != (True,):
+            if self._candidate.execute(f"SELECT pg_try_advisory_lock({_lock(role)})").fetchone() != (True,):
+                self._candidate.execute(_evicting(role, LEADER_SILENT_S))
                 return False
         sessions = [self._candidate]
 

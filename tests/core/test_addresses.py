@@ -1,10 +1,7 @@
 import pytest
-from msgspec.structs import replace
 
-from core import site_settings
 from core.addresses import broker_url, database_url, without_secrets
 from core.errors import Refusal
-from core.settings import BillingSettings, ServerSettings, Settings
 
 
 @pytest.mark.parametrize(
@@ -32,19 +29,3 @@ def test_a_password_that_would_be_read_as_a_host_is_refused_unquoted(check, sche
 def test_the_usual_spellings_of_postgresql_are_one():
     spellings = "postgres", "postgresql", "postgresql+psycopg"
     assert {database_url(f"{scheme}://a/b") for scheme in spellings} == {"postgresql://a/b"}
-
-
-def test_a_node_takes_the_sites_settings_and_keeps_those_of_its_machine():
-    first = Settings(
-        sites=("https://example.org",), server=ServerSettings(port=1, public_url="https://a.test")
-    )
-    second = site_settings.applied(site_settings.stated(first), Settings(server=ServerSettings(port=2)))
-    assert second == replace(first, server=replace(first.server, port=2))
-
-
-def test_only_an_edit_changes_the_sites_settings():
-    euros = site_settings.stated(Settings(billing=BillingSettings(currency="EUR")))
-    shared = {"billing.currency": "CHF", "sites": ["https://example.org"]}
-    assert site_settings.revised(shared, euros, euros) == shared
-    assert site_settings.revised(shared, {}, euros) == shared | euros
-    assert site_settings.revised(shared, euros, {}) == {"sites": ["https://example.org"]}

@@ -95,3 +95,14 @@ def test_a_wrong_address_is_refused_with_its_cause_and_without_its_password(post
     with pytest.raises(Refusal, match=said) as refusal:
         migrate(Postgres(postgres_url.replace(old, new)))
     assert "s3cr3t" not in str(refusal.value)
+
+
+def test_a_writer_that_stops_in_the_middle_of_a_statement_loses_its_turn(postgres, postgres_url, monkeypatch):
+    monkeypatch.setattr(engine, "WRITER_SILENT_S", 1)
+    with closing(Postgres(postgres_url)) as other, pytest.raises(Unavailable), postgres.write() as connection:
+        with (session := connection.connection.driver_connection).pipeline():
+            session.execute("SELECT 1").fetchall()  # the server now waits for the rest, with no timeout
+            write(other)
+        pauses.paused(connection)
+    with postgres.read() as connection:
+        assert pauses.paused(connection) == {"W1"}

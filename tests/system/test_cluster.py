@@ -39,10 +39,6 @@ def agent(daemon, name):
     return next(each for each in daemon.api.get("status")["agents"] if each["name"] == name)
 
 
-def rules_served(daemon):
-    return daemon.api.get("inspect", agent="M")["versions"]["rules"]
-
-
 def test_three_nodes_lose_and_double_nothing_while_nodes_and_servers_die(tmp_path):
     everywhere = "M,R,P1,P2"
     with (

@@ -66,3 +66,15 @@ def test_an_idle_peer_leaves_the_budgets_to_the_others_until_it_is_asked_again(d
     peer.leaseholder.asked_at = NOW + IDLE_AFTER_S + 1
     assert peer.renew(NOW + IDLE_AFTER_S + 1) == ["large", "small"]
     assert (held(database, NOW)["small"], peer.leaseholder.has_yielded) == ([100], False)
+
+
+def test_busy_peers_take_turns_with_a_last_event_that_neither_uses(database, monkeypatch):
+    monkeypatch.setitem(GOALS, "small", 1)
+    peers, holders = [Holder(database, seat) for seat in range(2)], set()
+    for second in range(0, 20, 2):
+        for place, peer in enumerate(peers):
+            peer.leaseholder.asked_at = NOW + second
+            peer.renew(NOW + second)
+            holders |= {place} if peer.allowances.leased()["small"].impressions else set()
+        assert sum(held(database, NOW + second)["small"]) <= 1
+    assert holders == {0, 1}

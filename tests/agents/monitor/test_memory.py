@@ -10,7 +10,9 @@ from agents.monitor.live_visitors import KEPT_S, LiveVisitors
 from agents.monitor.snapshots import SnapshotLoader
 from agents.rule_manager import RuleManager
 from agents.runtime.calls import ApplyRules, Authored
+from core.events import AdEvent, Kind, PageView
 from core.settings import Settings
+from storage import ad_events, page_views, visitors
 from tests.support import unstarted
 from tests.support.magazine import campaign
 
@@ -48,3 +50,23 @@ def test_idle_visitors_leave_memory_unless_it_alone_knows_what_they_were_shown(d
         return sizes
 
     assert asyncio.run(main()) == [2, 1, 0]
+
+
+def test_a_late_impression_from_another_tab_adds_no_page_view_to_a_rebuilt_visitor(database):
+    now = time.time()
+    with database.write() as connection:
+        visitors.enrol(connection, {1: 11}, now)
+        page_views.append(
+            connection, [PageView(now - 9 + page, page, 11, consented=True) for page in (1, 2)], now
+        )
+        shown = [
+            AdEvent(Kind.IMPRESSION, now - 5 + n, 7, page, 11, consented=True)
+            for n, page in enumerate((1, 3))
+        ]
+        ad_events.append(connection, shown, now)
+
+    async def main():
+        return await LiveVisitors(database, Settings(), {}.get).get(1)
+
+    weights = asyncio.run(main()).model.session.pages
+    assert sorted(weights, key=weights.get) == [1, 2, 3]  # the view of 3 was lost in a crash
