@@ -103,6 +103,7 @@ def test_answers_and_predictions_are_exported_and_forgotten(surveyed):
 def test_the_report_tells_the_sections_apart_and_hides_small_groups(surveyed):
     for number in range(44):
         read(surveyed, f"reader-{number}", ("cooking", "cycling")[number % 2], 4)
+    read(surveyed, "one of a kind", "gardening")
     surveyed.api.post("audience/train")
     for number in range(0, 44, 2):
         surveyed.show(visitor=f"reader-{number}")
