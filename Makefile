@@ -23,6 +23,7 @@ lint: .venv/has-test .venv/has-lint
 bench: .venv/has-test
 	$(BIN)/python -m benchmarks.serving --latency --soak 20
 	$(BIN)/python -m benchmarks.serving --ads 10000 --pages 100000
+	$(BIN)/python -m benchmarks.cluster --nodes 1
 	$(BIN)/python -m benchmarks.cluster
 	$(BIN)/python -m benchmarks.importing
 	$(BIN)/python -m benchmarks.mining --pages 10000

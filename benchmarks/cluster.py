@@ -1,6 +1,6 @@
-"""CPU for each served ad on two nodes, with PostgreSQL and NATS counted in, against that on one machine.
+"""CPU for each served ad on some nodes, with PostgreSQL and NATS counted in, against that on one machine.
 
-python -m benchmarks.cluster [--served 20000]     # starts both servers itself, with TLS
+python -m benchmarks.cluster [--nodes 2] [--served 20000]     # starts both servers itself, with TLS
 """
 
 import argparse
@@ -8,7 +8,7 @@ import random
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import psycopg
 
@@ -92,20 +92,23 @@ def rule_changes(rig: Rig, readers: Readers, rate: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--served", type=int, default=20_000)
-    served = parser.parse_args().served
+    parser.add_argument("--nodes", type=int, default=2)
+    given = parser.parse_args()
+    served = given.served
     with bare_server() as (site, _), PostgresServer() as postgres, NatsServer() as nats:
         url = postgres.url(postgres.new_database())
         options = "--database", url, "--broker", nats.url
-        with running(site) as alone, running(site, *options) as first, running(site, *options) as second:
+        with running(site) as alone, ExitStack() as stack:
+            first, *peers = nodes = [stack.enter_context(running(site, *options)) for _ in range(given.nodes)]
 
             def cpu() -> dict[str, float]:
                 servers = Counter(PostgreSQL=postgres.cpu_seconds(), NATS=nats.cpu_seconds())
-                servers.update(first.cpu())
-                servers.update(second.cpu())
+                for node in nodes:
+                    servers.update(node.cpu())
                 return servers
 
             one_machine = Meter(prepare(alone, ADS, PAGES), alone.cpu, alone)
-            readers = prepare(first, ADS, PAGES, second)
+            readers = prepare(first, ADS, PAGES, *peers)
             rates = [compare(Meter(readers, cpu, first), one_machine, served, each) for each in CONNECTIONS]
             rule_changes(first, readers, max(rates) / 2)
             write_lock(first, url, served)
