@@ -94,7 +94,7 @@ async def status(backend: Backend, given: Given) -> Answer:
     agents = []
     for name, kind in AGENTS.items():
         instances = [process for process in everywhere if process["name"].partition(".")[0] == name]
-        agent = {"name": name} | (instances[0] if instances else _ABSENT) | work.get(name, _UNKNOWN)
+        agent: Answer = {"name": name} | (instances[0] if instances else _ABSENT) | work.get(name, _UNKNOWN)
         agent["backlog"] += sum(process["waiting"] for process in instances)
         agent.pop("waiting", None)
         agents.append(agent | {"name": name, "job": kind.job})
