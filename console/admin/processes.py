@@ -65,8 +65,8 @@ def _of_node(backend: Backend, node: Node, settings: int | None) -> Iterator[str
         yield f"Agent M on {node.name} is waiting for the database. That node's log says why."
     active = (each.name for each in node.processes if each.agent in AGENTS and each.state == "running")
     silence_s = min((backend.caller.silence_s(instance_of(node.id, name)) for name in active), default=0)
-    if node.broker and silence_s > BROKER_DOWN_S and not backend.caller.trouble:
-        yield f"The node {node.name} can't be heard. Check that its broker, {node.broker}, is this node's."
+    if backend.database.is_shared and silence_s > BROKER_DOWN_S and not backend.caller.trouble:
+        yield f"The node {node.name} can't be heard. Check that all nodes have the same --broker."
 
 
 @operation("GET", "status")

@@ -75,9 +75,10 @@ class RollCall:
             while self._database.is_shared:
                 node = self.here()
                 due = not told or node.seen_at - told.seen_at >= nodes.REPORT_EVERY_S
-                if due or (told and told.processes != node.processes):
+                has_changed = told and told.processes != node.processes
+                if node.processes and (due or has_changed):  # none until the supervisor has described them
                     await asyncio.to_thread(self._report, told := node)
-                await asyncio.sleep(0.1 if not all(process.is_up for process in node.processes) else 0.5)
+                await asyncio.sleep(0.5 if told and all(process.is_up for process in node.processes) else 0.1)
         finally:
             if told:
                 await asyncio.to_thread(self._report, None)
