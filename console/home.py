@@ -56,8 +56,9 @@ class Home:
         return self._read("node.json") or {}
 
     def remember(self, facts: dict[str, Any]) -> None:
-        if (merged := self.memory() | facts) != self.memory():
-            self._write("node.json", merged)
+        known = self.memory()
+        if known | facts != known:
+            self._write("node.json", known | facts)
 
     def create(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)

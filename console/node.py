@@ -38,9 +38,10 @@ def node_id(home: Home) -> str:
 def cluster_settings(home: Home, written: ClusterSettings, given: Mapping[str, Any]) -> ClusterSettings:
     """By option, environment or file, in that order. Failing all, a home stays where it was."""
     chosen: dict[str, Any] = {}
+    remembered = home.memory()
     for name in ClusterSettings.__struct_fields__:
         variable = os.environ.get(f"SMARTTARGET_{name.upper()}")
-        chosen[name] = given.get(name) or variable or getattr(written, name) or home.memory().get(name, "")
+        chosen[name] = given.get(name) or variable or getattr(written, name) or remembered.get(name, "")
     if isinstance(agents := chosen["agents"], str):
         chosen["agents"] = agents.replace(",", " ").split()
     try:
@@ -84,10 +85,10 @@ def join(home: Home, own: Settings, warn: Callable[[str], None]) -> Wiring:
     with closing(opener()) as database:
         migrate(database)
         with database.read() as connection:
-            key, others = keys.hashing_key(connection), nodes.listed(connection)
+            key = keys.hashing_key(connection)
+            others = [node for node in nodes.running(connection, time.time()) if node.id != node_id(home)]
             if database.is_shared and not rules.latest_number(connection):
                 _refuse_to_abandon(home)
-        others = [node for node in others if node.id != node_id(home) and not node.is_silent(time.time())]
         connect = _broker(home, cluster.broker, key, others, warn)
         stated = site_settings.stated(own, settings_file.written(home.settings_file))
         with database.write() as connection:
@@ -102,8 +103,13 @@ def join(home: Home, own: Settings, warn: Callable[[str], None]) -> Wiring:
                 stored_settings.save(connection, agreed)
     for name, value in site_settings.differences(stated, settings).items():
         warn(f"Another node has since set {name} to {json.dumps(value)}. That holds here too.")
-    home.remember({name: without_secrets(getattr(cluster, name)) for name in ("database", "broker")})
-    home.remember({"stated": stated})
+    home.remember(
+        {
+            "database": without_secrets(cluster.database),
+            "broker": without_secrets(cluster.broker),
+            "stated": stated,
+        }
+    )
     return Wiring(node_id(home), settings, opener, connect)
 
 

@@ -115,7 +115,7 @@ def _prepare(staged: Database, home: Path, shared: Database | None) -> None:
 
 def _replace_shared(shared: Database, staged: Database, aside: Path) -> None:
     with shared.read() as connection:
-        running = [node.name for node in nodes.listed(connection) if not node.is_silent(time.time())]
+        running = [node.name for node in nodes.running(connection, time.time())]
         has_data = rules.latest_number(connection) or page_views.LOG.end(connection)
     if running:
         raise Refusal(

@@ -61,3 +61,7 @@ def leave(connection: Connection, id: str) -> None:
 
 def listed(connection: Connection) -> list[Node]:
     return [unpack(record, Node) for record in connection.scalars(select(nodes.c.record))]
+
+
+def running(connection: Connection, now: float) -> list[Node]:
+    return [node for node in listed(connection) if not node.is_silent(now)]

@@ -57,12 +57,6 @@ class LiveVisitor:
         self.model.view(deed.page, at, deed.search.split(), deed.previous_dwell_s)
         self.unread.add(deed.page)
 
-    def meet(self, kind: int, ad: int) -> None:
-        if kind == Kind.IMPRESSION:
-            self.model.saw(ad)
-        elif kind == Kind.CLICK:
-            self.model.clicked(ad)
-
     def drop_sensitive(self, pages: PageTable) -> None:
         """A page may turn out to be sensitive only once it is crawled. P2 mends what is stored."""
         session, history = self.model.session, self.model.history
@@ -112,7 +106,7 @@ class LiveVisitors:
     def follow(self, event: AdEvent, campaign: str) -> None:
         """Take in an event that this instance has counted."""
         if visitor := self.by_surrogate(event.visitor):
-            visitor.meet(event.kind, event.ad)
+            visitor.model.meet(event.kind, event.ad)
             if event.kind is Kind.IMPRESSION:
                 visitor.exposures.show(event.serial or 0, campaign, event.at)
 
@@ -222,6 +216,6 @@ class LiveVisitors:
             return
         mark.event = max(mark.event, deed.id)
         if counts:
-            visitor.meet(deed.kind, deed.ad)
+            visitor.model.meet(deed.kind, deed.ad)
         if deed.kind == Kind.IMPRESSION and (offer := self._offer(deed.offer)):
             visitor.exposures.show(deed.serial, offer.campaign, deed.at)

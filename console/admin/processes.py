@@ -46,6 +46,7 @@ def _process(backend: Backend, node: Node, process: Process, paused: set[str]) -
     beat = beat if beat and beat.pid == process.pid and is_known else None
     return msgspec.structs.asdict(process) | {
         "state": "paused" if state == "running" and process.agent in paused else state,
+        "agent": process.agent if process.agent in AGENTS else None,
         "node": node.name,
         "busy": bool(beat and beat.busy),
         "trouble": beat.trouble if beat else None,
@@ -93,10 +94,11 @@ async def status(backend: Backend, given: Given) -> Answer:
     )
     agents = []
     for name, kind in AGENTS.items():
-        instances = [process for process in everywhere if process["name"].partition(".")[0] == name]
+        instances = [process for process in everywhere if process["agent"] == name]
         agent: Answer = {"name": name} | (instances[0] if instances else _ABSENT) | work.get(name, _UNKNOWN)
         agent["backlog"] += sum(process["waiting"] for process in instances)
-        agent.pop("waiting", None)
+        for key in ("agent", "waiting"):
+            agent.pop(key, None)
         agents.append(agent | {"name": name, "job": kind.job})
         for each in (each for each in instances if each["trouble"]):
             where = f" on {each['node']}" if len(nodes) > 1 else ""
@@ -107,7 +109,7 @@ async def status(backend: Backend, given: Given) -> Answer:
     facts.pop("processes", None)
     return facts | {
         "agents": agents,
-        "services": [each for each in processes[0] if each["name"].partition(".")[0] not in AGENTS],
+        "services": [each for each in processes[0] if not each["agent"]],
         "nodes": [
             {"name": node.name, "state": backend.roll_call.state(node)}
             | {"admin_url": node.admin_url, "seen_at": node.seen_at, "processes": some}

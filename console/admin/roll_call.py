@@ -53,6 +53,8 @@ class RollCall:
 
     async def is_missing(self, agent: str) -> bool:
         """Whether no node even stands by to run it."""
+        if any(process.agent == agent for process in self.here().processes):  # which spares a query
+            return False
         listed = [process.agent for node in await self.nodes() for process in node.processes]
         return bool(listed) and agent not in listed
 

@@ -12,14 +12,13 @@ from console.commands.base import Answer, Invocation, invoked
 from console.output import harmless, print_facts, say, table, terminal
 
 _COLOURS = {"running": "green", "working": "cyan", "paused": "yellow", "standby": "dim"}
-_SERVICES = "admin", "broker", "demo"
 
 
 def _node(node: Answer) -> Answer:
     agents = [
         process
         for process in node["processes"]
-        if process["name"] not in _SERVICES and process["state"] not in ("silent", "unknown")
+        if process["agent"] and process["state"] not in ("silent", "unknown")
     ]
     return {
         "node": node["name"],

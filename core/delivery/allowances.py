@@ -11,7 +11,7 @@ import numpy as np
 from core.delivery.accounts import UNLIMITED, Account, Amounts
 from core.delivery.catalogue import Catalogue
 from core.delivery.eligibility import Exclusion
-from core.delivery.leases import Lease
+from core.delivery.leases import ROUNDING, Lease
 from core.delivery.offers import Offer, PriceModel
 from core.delivery.pacing import HEAD_START_S, Line
 from core.delivery.rules import Rules
@@ -20,7 +20,6 @@ from core.events import Kind
 _NOTHING = Amounts()
 _PRIOR_CLICK_RATE, _PRIOR_IMPRESSIONS = 0.01, 1000
 _LOW, _WATCHED = 16, 500  # events left in a lease
-_ROUNDING = 1e-6  # reservations are sums of fractions
 
 
 def _plus(a: Amounts, b: Amounts, sign: int = 1) -> Amounts:
@@ -164,8 +163,8 @@ class Allowances:
         if offer.model is PriceModel.CPT:
             broke = account.in_arrears
         else:
-            broke = offer.price > 0 and (lease[0] < unit or money < max(per_impression, _ROUNDING))
-        self._broke[place], self._complete[place] = broke, impressions < 1 or clicks < _ROUNDING
+            broke = offer.price > 0 and (lease[0] < unit or money < max(per_impression, ROUNDING))
+        self._broke[place], self._complete[place] = broke, impressions < 1 or clicks < ROUNDING
         left = 0 if broke else min(money / unit, impressions, clicks)
         self.running_low |= standing.more and left < _LOW
         if left < _WATCHED or id in self.lines:

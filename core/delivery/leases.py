@@ -10,9 +10,9 @@ from core.events import Kind
 
 RENEW_EVERY_S = 2.0
 VALID_FOR_S = 5.0
+ROUNDING = 1e-6  # reservations are sums of fractions
 
 _LEAST_EVENTS = 32  # a lease covers at least this many, if they are left
-_ROUNDING = 1e-6
 
 
 class Lease(NamedTuple):
@@ -51,7 +51,7 @@ def grant(
         least = promised + (_LEAST_EVENTS if alone else 1) * unit
         amount = min(available, max(least, (available + promised) / 2))
         if not alone and amount < math.inf:
-            amount = min(available, math.ceil(amount / unit - _ROUNDING) * unit)
+            amount = min(available, math.ceil(amount / unit - ROUNDING) * unit)
             amount = max(amount // unit * unit, min(promised, available))
         amounts.append(amount)
         more |= available > amount if alone else available - amount >= unit

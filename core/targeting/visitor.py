@@ -111,14 +111,19 @@ class Visitor:
     def clicked(self, ad: int) -> None:
         self.session.clicks[ad] = 1.0
 
+    def meet(self, kind: int, ad: int) -> None:
+        """Take in an ad event of any kind."""
+        if kind == Kind.IMPRESSION:
+            self.saw(ad)
+        elif kind == Kind.CLICK:
+            self.clicked(ad)
+
     def replay(self, events: Iterable[PageView | AdEvent]) -> None:
         for event in sorted(events, key=lambda event: (event.at, isinstance(event, AdEvent))):
             if isinstance(event, PageView):
                 self.view(event.page, event.at, event.search.split(), event.previous_dwell_s)
-            elif event.kind is Kind.IMPRESSION:
-                self.saw(event.ad)
-            elif event.kind is Kind.CLICK:
-                self.clicked(event.ad)
+            else:
+                self.meet(event.kind, event.ad)
 
     def end_session(self) -> None:
         """Move the session into the history. Its last page keeps the provisional dwell."""
