@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from sqlalchemy import select
 
 from core.errors import Refusal
-from storage import access, blobs, forgetting, keys, nodes, page_views, rules, transfer
+from storage import access, blobs, forgetting, keys, nodes, page_views, rules, site_settings, transfer
 from storage.database import Database
 from storage.engines.sqlite import BLOBS, FILE, Sqlite
 from storage.leases import leases
@@ -116,7 +116,8 @@ def _prepare(staged: Database, home: Path, shared: Database | None) -> None:
 def _replace_shared(shared: Database, staged: Database, aside: Path) -> None:
     with shared.read() as connection:
         running = [node.name for node in nodes.running(connection, time.time())]
-        has_data = rules.latest_number(connection) or page_views.LOG.end(connection)
+        has_run = site_settings.load(connection) is not None
+        has_data = has_run or rules.latest_number(connection) or page_views.LOG.end(connection)
     if running:
         raise Refusal(
             f"{shared.name} is in use. Nothing was changed. Stop these nodes: {', '.join(running)}."

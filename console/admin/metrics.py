@@ -59,7 +59,7 @@ def _health(state: Answer) -> Iterator[Metric]:
         (GaugeMetricFamily, "backlog", "Records waiting.", agents, lambda p: p["backlog"]),
     ):
         yield _family(kind, f"process_{name}", text, "process", {each["name"]: read(each) for each in some})
-    alive: dict[str, float] = {node["name"]: node["state"] == "running" for node in state["nodes"]}
+    alive: dict[str, float] = {node["name"]: node["state"] != "silent" for node in state["nodes"]}
     yield _family(GaugeMetricFamily, "node_up", "1 until a node falls silent.", "node", alive)
 
 

@@ -6,10 +6,11 @@ from contextlib import closing
 import pytest
 
 from core.errors import Refusal
-from storage import keys, pauses
+from storage import backup, keys, pauses, site_settings
 from storage.database import Unavailable
 from storage.engines import postgres as engine
 from storage.engines.postgres import Postgres
+from storage.engines.sqlite import Sqlite
 from storage.migrate import is_current, migrate
 from tests.support import until
 from tests.support.servers import ESCAPED_PASSWORD
@@ -105,4 +106,15 @@ def test_a_writer_that_stops_in_the_middle_of_a_statement_loses_its_turn(postgre
             write(other)
         pauses.paused(connection)
     with postgres.read() as connection:
+        assert pauses.paused(connection) == {"W1"}
+
+
+def test_a_restore_sets_aside_a_site_that_has_neither_rules_nor_page_views(postgres, sqlite, tmp_path):
+    backup.write(sqlite, "", tmp_path / "site.zip")
+    write(postgres)
+    with postgres.write() as connection:
+        site_settings.save(connection, {})  # as the first node does
+    (home := tmp_path / "home").mkdir()
+    backup.restore(tmp_path / "site.zip", home, home / "aside", postgres)
+    with closing(Sqlite(home / "aside" / backup.SHARED)) as aside, aside.read() as connection:
         assert pauses.paused(connection) == {"W1"}
