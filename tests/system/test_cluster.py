@@ -131,6 +131,12 @@ def test_nodes_share_one_site_its_models_images_visitors_and_rules(tmp_path, pos
         ]
 
         # A visitor's reading follows them, until they are forgotten.
+        for subject in ("astronomy", "cooking"):
+            second.decide(visitor=subject)  # so that its memory of them is behind
+            for path in PATHS[subject][:4]:
+                first.decide(path, visitor=subject)
+            back.totals()  # which has each M store what is waiting
+            assert second.ad("/unread", visitor=subject)["campaign"] == subject
         for path in PATHS["astronomy"][:4]:
             first.get(first.ad(path, visitor="ann")["impression_url"])
         second.ad(PATHS["astronomy"][4], visitor="ann")

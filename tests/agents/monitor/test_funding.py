@@ -50,6 +50,7 @@ def test_only_leases_near_their_end_are_granted_afresh_and_the_others_are_prolon
     for second in range(2, REVIEW_EVERY_S, 2):
         assert holder.renew(NOW + second) == ["small"]
     assert held(database, NOW + REVIEW_EVERY_S) == {"large": [500_000], "small": [100]}
+    assert holder.renew(NOW + 30) == ["large", "small"]
 
 
 def test_leases_that_ran_out_are_all_granted_afresh(holder):
