@@ -17,7 +17,7 @@ from core.delivery.accounts import Account, Limits
 from core.delivery.cautions import cautions
 from core.delivery.offers import PriceModel
 from core.delivery.pacing import Line, TrafficCurve, draw_lines
-from core.delivery.rules import UPLOADED_IMAGE, Campaign, Rules, RulesFile
+from core.delivery.rules import Campaign, Rules, RulesFile
 from core.delivery.rules_file import read_rules
 from core.delivery.schedule import Schedule, day_at
 from core.delivery.tallies import quarter_of
@@ -54,7 +54,7 @@ class RuleManager(Agent):
         match call:
             case ApplyRules():
                 new = changes.merged(current, read_rules(call.name, call.data), prune=call.prune)
-                self._check_images(new, call.name)
+                images.check(self.database, new.campaigns, call.name)
                 return self._change(
                     self._pin_topics(new, call.name), f"apply {call.name}", author, dry_run=call.dry_run
                 )
@@ -87,22 +87,8 @@ class RuleManager(Agent):
         if changes.overwrites(base, current, campaign):
             return {"conflict": number}
         new = changes.merged(current, RulesFile(campaigns=(campaign,)), prune=False)
-        self._check_images(Rules(campaigns=(campaign,)), campaign.id)
+        images.check(self.database, [campaign], campaign.id)
         return self._change(self._pin_topics(new, campaign.id), f"save {campaign.id}", author)
-
-    def _check_images(self, new: Rules, file: str) -> None:
-        with self.database.read() as connection:
-            for campaign, ad in ((each, ad) for each in new.campaigns for ad in each.ads):
-                if (
-                    ad.image
-                    and UPLOADED_IMAGE.fullmatch(ad.image)
-                    and not images.blob(ad.image).version(connection)
-                ):
-                    place = f"{file}: campaign {campaign.id}, ad {ad.id}"
-                    raise Misplaced(
-                        f"{place}: {ad.image} is not uploaded. Run: smarttarget image add FILE",
-                        Mistake(("ads", campaign.ads.index(ad), "image"), "no image has this name."),
-                    )
 
     def _pin_topics(self, new: Rules, file: str) -> Rules:
         """Note the words behind each topic id, so that a rule outlives the clustering that it names."""

@@ -2,9 +2,12 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from pathlib import PurePath
 
+from core.delivery.rules import UPLOADED_IMAGE, Campaign
 from core.errors import Refusal
+from core.forms import Misplaced, Mistake
 from storage.blobs import Blob
 from storage.database import Database
 
@@ -35,3 +38,14 @@ def add(database: Database, file_name: str, data: bytes) -> str:
     if blob(name).load(database) is None:
         blob(name).publish(database, data)
     return name
+
+
+def check(database: Database, campaigns: Iterable[Campaign], file: str) -> None:
+    with database.read() as connection:
+        for campaign, ad in ((each, ad) for each in campaigns for ad in each.ads):
+            if ad.image and UPLOADED_IMAGE.fullmatch(ad.image) and not blob(ad.image).version(connection):
+                place = f"{file}: campaign {campaign.id}, ad {ad.id}"
+                raise Misplaced(
+                    f"{place}: {ad.image} is not uploaded. Run: smarttarget image add FILE",
+                    Mistake(("ads", campaign.ads.index(ad), "image"), "no image has this name."),
+                )

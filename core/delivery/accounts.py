@@ -86,7 +86,9 @@ class Account(msgspec.Struct):
         return Amounts(min(money, self.remaining_today(at)), impressions, clicks)
 
     def admits(self, event: AdEvent) -> bool:
-        left = self.remaining(event.at)
+        """An order is owed for a click that was delivered, so only the total budget limits it."""
+        is_order = event.kind in (Kind.VERIFIED, Kind.CONFIRMED)
+        left = self.remaining_in_flight() if is_order else self.remaining(event.at)
         goal = {Kind.IMPRESSION: left.impressions, Kind.CLICK: left.clicks}.get(event.kind, math.inf)
         return event.cost <= left.money and goal >= 1
 

@@ -19,6 +19,8 @@ class Reason(StrEnum):
     BAD_SIGNATURE = "bad_signature"
     RATE_LIMITED = "rate_limited"
     OVER_BUDGET = "over_budget"
+    REPEAT_CLICK = "repeat_click"
+    FOREIGN_PAGE = "foreign_page"
 
 
 MEASURES = (

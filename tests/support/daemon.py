@@ -19,12 +19,17 @@ from tests.support import BROWSER, until
 
 PROGRAM = [sys.executable, str(Path(__file__).parents[2] / "run_system.py")]
 
-_addresses = (f"198.18.{n // 250 % 250}.{n % 250 + 1}" for n in itertools.count())
+_readers = itertools.count()  # unlike a generator, it may be shared between threads
 
 
-def command(*words, stdin=None, cwd=None):
+def new_address():
+    number = next(_readers)
+    return f"198.18.{number // 250 % 250}.{number % 250 + 1}"
+
+
+def command(*words, stdin=None, cwd=None, program=PROGRAM):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SMARTTARGET_")}
-    arguments = [*PROGRAM, *map(str, words)]
+    arguments = [*program, *map(str, words)]
     return subprocess.run(arguments, input=stdin, capture_output=True, text=True, cwd=cwd, env=environment)
 
 
@@ -47,7 +52,7 @@ def request(url, body=None, method=None, headers=None, address=None):
     """One request from a browser, at an address of its own unless one is given. Redirects aren't followed."""
     parts = urlsplit(url)
     assert parts.hostname == "127.0.0.1"
-    sent = {"User-Agent": BROWSER, "X-Forwarded-For": address or next(_addresses)} | (headers or {})
+    sent = {"User-Agent": BROWSER, "X-Forwarded-For": address or new_address()} | (headers or {})
     data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
     connection = http.client.HTTPConnection(parts.netloc, timeout=30)
     try:
@@ -60,8 +65,9 @@ def request(url, body=None, method=None, headers=None, address=None):
 
 
 class Daemon:
-    def __init__(self, home, site=None, settings="", options=()):
+    def __init__(self, home, site=None, settings="", options=(), clock=None):
         self.home, self.site, self.options, self.ports = Home.at(home), site, options, (0, 0)
+        self._program = clock.program if clock else PROGRAM
         if settings:
             self.home.create()
             self.home.settings_file.write_text(settings)
@@ -92,7 +98,7 @@ class Daemon:
         self.json("stop")
 
     def run(self, *words, stdin=None):
-        return command("--home", self.home.path, *words, stdin=stdin)
+        return command("--home", self.home.path, *words, stdin=stdin, program=self._program)
 
     def json(self, *words):
         result = self.run(*words, "--json")
