@@ -9,8 +9,9 @@ import rjsmin
 from aiohttp import web
 
 from agents.monitor.beacons import Beacons
+from agents.monitor.conversions import Conversions, ConvertRequest
 from agents.monitor.http import Routes, body, headers, json
-from agents.monitor.requests import ConvertRequest, DecideRequest, ForgetRequest, Senders
+from agents.monitor.requests import DecideRequest, ForgetRequest, Senders
 from agents.monitor.serving import AdServer
 from core.delivery.rate_limit import RateLimit
 from core.delivery.rules import UPLOADED_IMAGE
@@ -27,6 +28,7 @@ class Endpoints:
         self._server = server
         self._senders = Senders(server.settings.server)
         self._beacons = Beacons(server, self._senders)
+        self._conversions = Conversions(server, self._senders)
         self._tag = rjsmin.jsmin(files(__package__).joinpath("tag.js").read_bytes())
         self._deciding = 0
         self._forgets = RateLimit(FORGETS_PER_ADDRESS)
@@ -76,7 +78,7 @@ class Endpoints:
         return json(answer)
 
     async def convert(self, request: web.BaseRequest) -> web.Response:
-        return json(await self._beacons.convert(request, await body(request, ConvertRequest)))
+        return json(await self._conversions.convert(request, await body(request, ConvertRequest)))
 
     async def forget(self, request: web.BaseRequest) -> web.Response:
         asked = await body(request, ForgetRequest)

@@ -1,4 +1,4 @@
-"""The endpoints that count: impressions, their viewability, clicks and conversions."""
+"""The endpoints that count: impressions, their viewability, and clicks."""
 
 import time
 from base64 import b64decode
@@ -14,18 +14,14 @@ from multidict import CIMultiDict
 
 from agents.monitor.counting import Beacon, cell_of_ticket
 from agents.monitor.http import headers
-from agents.monitor.requests import ConvertRequest, Senders, is_speculative
+from agents.monitor.requests import Senders, is_speculative
 from agents.monitor.serving import AdServer
-from core.delivery.money import MAX_AMOUNT, millionths
 from core.delivery.offers import Offer
-from core.delivery.orders import OrderReport
-from core.delivery.rate_limit import RateLimit
 from core.delivery.tallies import Cell, Reason, quarter_of
 from core.delivery.tokens import ClickId, Ticket
 from core.errors import Refusal
 from core.events import Kind
-from storage import advertiser_keys, orders
-from storage.database import Connection, Unavailable
+from storage.database import Unavailable
 
 OUTCOME = "X-Smarttarget-Outcome"
 
@@ -45,14 +41,13 @@ def _with_parameter(url: str, parameter: str) -> str:
 class Beacons:
     def __init__(self, server: AdServer, senders: Senders) -> None:
         self._server, self._senders = server, senders
-        self._billing = billing = server.settings.billing
+        billing = server.settings.billing
         retention_s = server.settings.privacy.retention_days * 86_400  # past it, a replay could not be told
         self._expiry_s = {
             Kind.IMPRESSION: min(billing.impression_expiry_s, retention_s),
             Kind.CLICK: min(billing.click_expiry_s, retention_s),
             Kind.VIEWABLE: min(billing.click_expiry_s, retention_s),
         }
-        self._browser_orders = RateLimit(billing.clicks_per_address)
 
     async def impression(self, request: web.BaseRequest, token: str) -> web.Response:
         outcome = await self._count(request, Kind.IMPRESSION, *await self.open(request, token, "impression"))
@@ -82,7 +77,7 @@ class Beacons:
         offer = await self._server.offer(ticket.offer) if ticket else None
         if ticket is None or offer is None:
             if not is_speculative(request):
-                self._reject(Cell(quarter_of(time.time())), Reason.BAD_SIGNATURE)
+                self._server.recorder.reject(Cell(quarter_of(time.time())), Reason.BAD_SIGNATURE)
             raise Refusal("This link is damaged, or was not made by this server.")
         return ticket, offer
 
@@ -93,49 +88,11 @@ class Beacons:
         bot = sender.bot or ticket.bot
         if bot or now - ticket.at > self._expiry_s[kind]:
             reason = Reason.BOT if bot else Reason.EXPIRED
-            return reason if kind is Kind.VIEWABLE else self._reject(cell_of_ticket(ticket, now), reason)
+            return (
+                reason
+                if kind is Kind.VIEWABLE
+                else self._server.recorder.reject(cell_of_ticket(ticket, now), reason)
+            )
         if sender.gpc or kind is Kind.VIEWABLE:  # which nothing needs to know of a person
             ticket = replace(ticket, visitor=None)
         return await self._server.recorder.count(Beacon(kind, ticket, offer, sender.address)) or "counted"
-
-    def _reject(self, cell: Cell, reason: Reason) -> Reason:
-        self._server.recorder.tallies[cell][reason] += 1
-        return reason
-
-    async def convert(self, request: web.BaseRequest, body: ConvertRequest) -> dict[str, object]:
-        server, now = self._server, time.time()
-        if body.value is not None and not (body.value.is_finite() and 0 <= body.value <= MAX_AMOUNT):
-            raise Refusal(
-                f"`value` must be between 0 and {MAX_AMOUNT:,}. To reverse an order, send `refund`."
-            )
-        click = server.signer.verify(body.click_id, "conversion", ClickId)
-        offer = await server.offer(click.offer) if click else None
-        if click is None or offer is None:
-            self._reject(Cell(quarter_of(now)), Reason.BAD_SIGNATURE)
-            raise Refusal("`click_id` is damaged, or was not made by this server.")
-        scheme, _, key = request.headers.get("Authorization", "").partition(" ")
-        verified = scheme.lower() == "bearer"
-        if body.refund and not verified:
-            raise web.HTTPUnauthorized(text="A refund needs the advertiser's key.")
-        sender, reason = self._senders.of(request), None
-        if not verified and (sender.bot or not self._browser_orders.allows(sender.address, now)):
-            reason = self._reject(
-                Cell(quarter_of(now), click.offer), Reason.BOT if sender.bot else Reason.RATE_LIMITED
-            )
-        else:
-            value = None if body.value is None else millionths(body.value)
-            report = OrderReport(
-                click=click,
-                order_id=str(body.order_id).strip(),
-                value=value,
-                verified=verified,
-                refund=body.refund,
-            )
-
-            def record(connection: Connection) -> Reason | None:
-                if verified and advertiser_keys.owner(connection, key.strip()) != offer.advertiser:
-                    raise web.HTTPUnauthorized(text="This is not the key of the click's advertiser.")
-                return orders.record(connection, report, self._billing, time.time())
-
-            reason = await server.recorder.transact(record)
-        return {"counted": reason is None, "verified": verified, "reason": reason}

@@ -20,7 +20,7 @@ from agents.monitor.live_visitors import LiveVisitor, LiveVisitors
 from agents.runtime.agent import Agent
 from agents.runtime.messages import News
 from core.delivery.allowances import Allowances
-from core.delivery.tallies import Reason, Tallies, no_tallies
+from core.delivery.tallies import Cell, Reason, Tallies, no_tallies
 from core.delivery.traffic import ViewKind
 from core.events import PageView
 from storage import page_views, pages, tallies, traffic, visitors
@@ -141,6 +141,10 @@ class Recorder:
     def want(self, url: str) -> None:
         if len(self._batch.wanted) < MAX_WANTED:
             self._batch.wanted.add(url)
+
+    def reject(self, cell: Cell, reason: Reason) -> Reason:
+        self.tallies[cell][reason] += 1
+        return reason
 
     def hurry(self) -> None:
         self._due.set()

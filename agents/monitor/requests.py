@@ -1,7 +1,6 @@
 """What the public endpoints are sent: their bodies, and what the headers say of the sender."""
 
 import re
-from decimal import Decimal
 from functools import lru_cache
 from typing import Annotated
 
@@ -62,15 +61,6 @@ class DecideRequest(msgspec.Struct, frozen=True):
     title: str | None = None
     language: str | None = None
     values: Values = {}
-
-
-class ConvertRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A misspelt `refund` must not be billed as a sale."""
-
-    click_id: str
-    order_id: Id | int
-    value: Decimal | None = None
-    refund: bool = False
 
 
 class ForgetRequest(msgspec.Struct, frozen=True):

@@ -41,3 +41,7 @@ def campaign(id, ads=1, url="https://shop.example/", ad=None, **terms):
 
 def subject_campaigns(ads=1):
     return [campaign(subject, ads) for subject in SUBJECTS]
+
+
+def priced(id, model, price, **terms):
+    return campaign(id, pricing={"model": model, "price": price}, **terms)

@@ -2,34 +2,18 @@ import csv
 import io
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from tests.support import until
 from tests.support.daemon import Daemon, request
-from tests.support.magazine import PATHS, campaign
+from tests.support.magazine import PATHS, campaign, priced
 
 GOOGLEBOT = {"User-Agent": "Mozilla/5.0 (compatible; Googlebot/2.1; +http://www.google.com/bot.html)"}
 
 
-def priced(id, model, price, **terms):
-    return campaign(id, pricing={"model": model, "price": price}, **terms)
-
-
 def rejected(totals):
     return {reason: count for reason, count in totals["rejected"].items() if count}
-
-
-def click_id(daemon):
-    location = request(daemon.show()["click_url"]).headers["Location"]
-    return parse_qs(urlsplit(location).query)["click_id"][0]
-
-
-def convert(daemon, key=None, **body):
-    return request(
-        f"{daemon.url}/v1/convert", body, headers={"Authorization": f"Bearer {key}"} if key else {}
-    )
 
 
 def test_a_click_fired_fifty_times_counts_once_and_always_redirects(daemon):
@@ -126,43 +110,6 @@ def test_time_is_charged_once_for_a_day_on_which_the_ad_was_shown(daemon):
     daemon.kill("M")
     assert {daemon.show()["campaign"] for _ in range(5)} == {"daily"}
     assert [daemon.totals(id)["spend"] for id in ("daily", "dear", "unseen")] == [20, 0, 0]
-
-
-def test_an_order_bills_once_only_with_the_advertisers_key_and_a_refund_reverses_it(daemon):
-    daemon.apply(priced("sales", "cps", 0.1), campaign("rival", tier="house"))
-    key, rivals = (daemon.json("advertiser", "key", name)["key"] for name in ("sales shop", "rival shop"))
-    order = {"click_id": click_id(daemon), "order_id": "A-1", "value": 59.99}
-
-    def books():
-        totals = daemon.totals("sales")
-        return totals["conversions"], totals["verified_conversions"], totals["spend"]
-
-    assert convert(daemon, **order).json["counted"]
-    assert convert(daemon, rivals, **order).status == 401
-    assert convert(daemon, **order, refund=True).status == 401
-    assert books() == (1, 0, 0)
-    assert [convert(daemon, key, **order).json["reason"] for _ in range(2)] == [None, "duplicate"]
-    assert convert(daemon, key, **order | {"click_id": click_id(daemon)}).json["reason"] == "duplicate"
-    assert books() == (1, 1, 5.999)
-    assert daemon.json("statement", "sales shop")["total"] == 5.999
-    assert [convert(daemon, key, **order, refund=True).json["reason"] for _ in range(2)] == [
-        None,
-        "duplicate",
-    ]
-    assert books() == (0, 0, 0)
-
-
-def test_a_csv_of_orders_bills_once_however_often_it_is_imported(daemon, tmp_path):
-    daemon.apply(priced("leads", "cpa", 7, budget={"total": 14}))
-    id, file = click_id(daemon), tmp_path / "orders.csv"
-    rows = [f"{id};1;9,90;", f"{id};2;5;", f"{id};3;5;", f"{id};2;;yes", "forged;4;1;", f"{id};5;much;"]
-    file.write_text("\n".join(["\ufeffOrders for May", "", "Click ID;Order ID;Value;Refund", *rows]))
-    first = daemon.json("conversions", file)
-    assert (first["orders"], first["refunds"]) == (2, 1)
-    assert first["rejected"] == {"over_budget": 1, "bad_signature": 1, "unreadable": 1}
-    assert [problem["line"] for problem in first["problems"]] == [6, 8, 9]
-    assert (daemon.totals("leads")["spend"], daemon.totals("leads")["order_value"]) == (7, 9.9)
-    assert daemon.json("conversions", file)["rejected"]["duplicate"] == 3
 
 
 def test_every_dimension_of_a_report_adds_up_to_the_same_totals(daemon):
