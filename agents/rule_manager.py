@@ -1,7 +1,7 @@
 """Agent R: validates, versions and publishes the rules, and steers pacing."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -12,10 +12,11 @@ from agents.runtime.agent import Agent
 from agents.runtime.calls import ApplyRules, Authored, Call, PauseCampaign, RollBack, RuleChange, SaveCampaign
 from agents.runtime.messages import News
 from core.content.space import ConceptSpace
-from core.delivery import changes
+from core.delivery import changes, ownership
 from core.delivery.accounts import Account, Limits
 from core.delivery.cautions import cautions
 from core.delivery.offers import PriceModel
+from core.delivery.ownership import Past
 from core.delivery.pacing import Line, TrafficCurve, draw_lines
 from core.delivery.rules import Campaign, Rules, RulesFile
 from core.delivery.rules_file import read_rules
@@ -23,7 +24,7 @@ from core.delivery.schedule import Schedule, day_at
 from core.delivery.tallies import quarter_of
 from core.errors import Refusal
 from core.forms import Misplaced, Mistake, Mistakes, choices, fill
-from storage import experiments, images, ledger, offers, page_views, pages, rollups, rules
+from storage import experiments, images, ledger, months, offers, page_views, pages, rollups, rules, tallies
 from storage.concepts import CONTENT
 from storage.database import Connection
 
@@ -39,10 +40,14 @@ class RuleManager(Agent):
         with self.database.read() as connection:
             self._current = rules.latest(connection)
         self._steered: int | None = None  # the quarter of an hour
+        self._closed_since: dict[tuple[str, float | None], float] = {}  # by the monotonic clock
+        if self._current.number and self._current.rules.currency != self.settings.billing.currency:
+            self._adopt_currency()
 
     def work(self) -> bool:
         now = time.time()
         if self._steered != quarter_of(now):  # days and nearly all dayparts begin on one
+            self._settle_months(now)
             self._publish(self._current, now)
         return False
 
@@ -108,18 +113,67 @@ class RuleManager(Agent):
             )
         return replace(new, topic_words={id: words[id] for id in named})
 
+    def _pasts(self, campaigns: Iterable[Campaign]) -> dict[str, Past]:
+        ids, current = {c.id for c in campaigns}, {c.id: c for c in self._current.rules.campaigns}
+        with self.database.read() as connection:
+            archived = rules.last_archived(connection, ids - current.keys())
+            delivered = ledger.deliveries(connection, ids)
+
+        def past(id: str) -> Past:
+            terms = delivered.get(id, ())
+            return Past(
+                current.get(id) or archived.get(id),
+                id not in current,
+                frozenset(offer.advertiser for offer in terms),
+                frozenset(offer.currency for offer in terms if offer.price or offer.tracks_conversions),
+            )
+
+        return {id: past(id) for id in ids}
+
+    def _adopt_currency(self) -> None:
+        """Campaigns keep the currency of their amounts, unless the site has yet to serve its first ad."""
+        current, currency = self._current.rules, self.settings.billing.currency
+        with self.database.read() as connection:
+            has_served = rollups.totals(connection, [])[()]["served"] or tallies.LOG.end(connection)
+        pasts = self._pasts(current.campaigns)
+        campaigns = (
+            c
+            if pasts[c.id].currencies or (has_served and ownership.deals_in_money(c))
+            else replace(c, currency=currency)
+            for c in current.campaigns
+        )
+        self._change(replace(current, campaigns=tuple(campaigns)), f"currency {currency}", "settings")
+
+    def _reconcile(self, new: Rules) -> tuple[Rules, list[str]]:
+        """Hold each added or changed campaign against its id's past. Also what to tell its author."""
+        currency, current = self.settings.billing.currency, {c.id: c for c in self._current.rules.campaigns}
+        pasts = self._pasts(c for c in new.campaigns if c != current.get(c.id))
+        campaigns, paused, notes = [], set(new.paused), []
+        for campaign in new.campaigns:
+            if past := pasts.get(campaign.id):
+                ownership.check_advertiser(campaign, past)
+                campaign = ownership.with_currency(campaign, past, currency)
+                notes += [f"{campaign.id}: {text}." for text in ownership.notes(campaign, past, currency)]
+                if ownership.passed_on(campaign, past):
+                    paused.discard(campaign.id)
+            campaigns.append(campaign)
+        return replace(new, currency=currency, campaigns=tuple(campaigns), paused=frozenset(paused)), notes
+
     def _change(self, new: Rules, action: str, author: str, *, dry_run: bool = False) -> dict[str, Any]:
         number, old = self._current
+        new, notes = self._reconcile(new)
         summary = changes.summary(old, new)
         if summary and not dry_run:
             new = changes.following(old, new, number + 1)
             self._publish(rules.Version(number + 1, new), time.time(), rules.Change(author, action, summary))
         touched = {*summary.get("added", ()), *summary.get("changed", ())}
-        campaigns = (campaign for campaign in new.campaigns if campaign.id in touched)
+        for campaign in new.campaigns:
+            if campaign.id in touched:
+                notes += [
+                    f"{campaign.id}: {text}." for text in cautions(campaign, self.settings, time.time())
+                ]
         return {
-            "warnings": [
-                f"{c.id}: {text}." for c in campaigns for text in cautions(c, self.settings, time.time())
-            ],
+            "warnings": notes,
             "version": self._current.number,
             "changes": summary,
             "dry_run": dry_run,
@@ -145,9 +199,21 @@ class RuleManager(Agent):
                 ledger.set_limits(connection, limits)
                 pages.want_landing(connection, landing, now)
             rules.set_lines(connection, lines)
-            ledger.close_months(connection, now, billing.currency, billing.timezone)
         self._current, self._steered = version, quarter_of(now)
         self.announce(News.RULES, News.WANTED)
+
+    def _settle_months(self, now: float) -> None:
+        with self.database.read() as connection:
+            due = months.are_due(connection, now, self.settings.billing.timezone)
+            closings = [(c.month, c.closed_at) for c in months.closings(connection).values() if not c.final]
+        running_s = time.monotonic()
+        self._closed_since = {each: self._closed_since.get(each, running_s) for each in closings}
+        ripe = [m for (m, _), since in self._closed_since.items() if running_s - since > months.FINAL_AFTER_S]
+        if due or ripe:
+            with self.database.write() as connection:
+                months.settle(connection, now, self.settings.billing)
+                for month in ripe:
+                    months.make_final(connection, month)
 
     def _lines(
         self, connection: Connection, current: Rules, limits: dict[str, Limits], now: float

@@ -89,9 +89,10 @@ def print_facts(facts: Mapping[str, Any]) -> None:
 
 
 def flat_figures(row: Mapping[str, Any]) -> dict[str, Any]:
-    """A row of a report, with a column for each reason for rejection."""
+    """A row of a report, with a column for each reason for rejection and for each other currency."""
     rejected = {f"rejected_{reason}": count for reason, count in row["rejected"].items()}
-    return {name: value for name, value in row.items() if name != "rejected"} | rejected
+    others = {f"spend_{currency}": amount for currency, amount in row.get("other_spend", {}).items()}
+    return {name: value for name, value in row.items() if not isinstance(value, dict)} | rejected | others
 
 
 def print_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]], file: TextIO | None = None) -> None:

@@ -6,7 +6,20 @@ from datetime import date, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import JSON, BigInteger, Column, Connection, LargeBinary, Table, Text, func, select
+import msgspec
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Double,
+    LargeBinary,
+    Table,
+    Text,
+    func,
+    select,
+)
 
 from core.delivery.accounts import Account, Limits
 from core.delivery.offers import Offer
@@ -16,7 +29,7 @@ from core.events import AdEvent
 from storage import ad_events
 from storage.codec import pack, unpack
 from storage.offers import offers
-from storage.schema import metadata
+from storage.schema import chunked, metadata
 from storage.statements import Statement, inserting, is_among, replacing
 
 _BILLED = ("impressions", "clicks", "verified_conversions", "order_value", "spend")
@@ -40,7 +53,9 @@ closed_months = Table(
     "closed_months",
     metadata,
     Column("month", Text, primary_key=True),
-    Column("terms", JSON, nullable=False),  # the currency and time zone that it was billed in
+    Column("terms", JSON, nullable=False),  # the settings for currency and time zone, when it closed
+    Column("closed_at", Double),
+    Column("final", Boolean, nullable=False),
 )
 
 
@@ -76,13 +91,19 @@ def set_limits(connection: Connection, limits: Mapping[str, Limits]) -> None:
     store_accounts(connection, changed)
 
 
+def month_at(moment: float, timezone: str) -> str:
+    return day_at(moment, ZoneInfo(timezone)).isoformat()[:7]
+
+
+def month_after(month: str) -> str:
+    return (date.fromisoformat(f"{month}-28") + timedelta(days=4)).isoformat()[:7]
+
+
 def open_month(connection: Connection, now: float, timezone: str) -> str:
     """The month that billing goes to. It is never a closed one, even if the clock or the zone is changed."""
-    month = day_at(now, ZoneInfo(timezone)).isoformat()[:7]
+    month = month_at(now, timezone)
     [(last,)] = _LAST_CLOSED.run(connection)
-    return (
-        max(month, (date.fromisoformat(f"{last}-28") + timedelta(days=4)).isoformat()[:7]) if last else month
-    )
+    return max(month, month_after(last)) if last else month
 
 
 class Books:
@@ -122,28 +143,28 @@ class Books:
         _ADD_LINES.many(connection, [(month, offer, *sums) for offer, sums in lines.items()])
 
 
-def months_to_close(connection: Connection, now: float, timezone: str) -> list[str]:
-    last = connection.scalar(select(func.max(closed_months.c.month))) or ""
-    over = (ledger.c.month > last) & (ledger.c.month < open_month(connection, now, timezone))
-    return list(connection.scalars(select(ledger.c.month).where(over).distinct()))
+def move_later_lines(connection: Connection, to: str) -> None:
+    """Bill in this month whatever stands in later ones."""
+    later = ledger.c.month > to
+    lines = connection.execute(select(ledger).where(later)).all()
+    connection.execute(ledger.delete().where(later))
+    for line in lines:
+        _ADD_LINES.run(connection, to, *line[1:])
 
 
-def close_months(connection: Connection, now: float, currency: str, timezone: str) -> None:
-    for month in months_to_close(connection, now, timezone):
-        terms = {"currency": currency, "timezone": timezone}
-        connection.execute(closed_months.insert().values(month=month, terms=terms))
-
-
-def closed_terms(connection: Connection, month: str) -> dict[str, str] | None:
-    terms: dict[str, str] | None = connection.scalar(
-        select(closed_months.c.terms).where(closed_months.c.month == month)
-    )
-    return terms
+def deliveries(connection: Connection, campaigns: Iterable[str]) -> dict[str, list[Offer]]:
+    """The offers under which each of these campaigns has delivered."""
+    found = defaultdict(list)
+    for some in chunked(campaigns):
+        query = select(offers).where(offers.c.campaign.in_(some), offers.c.id.in_(select(ledger.c.offer)))
+        for row in connection.execute(query):
+            found[row.campaign].append(msgspec.convert(row, Offer, from_attributes=True))
+    return found
 
 
 def statement_lines(connection: Connection, advertiser: str, month: str) -> list[dict[str, Any]]:
-    """One for each campaign and price."""
-    groups = offers.c.campaign, offers.c.model, offers.c.price
+    """One for each campaign, price and currency."""
+    groups = offers.c.campaign, offers.c.model, offers.c.price, offers.c.currency
     query = (
         select(*groups, *(func.sum(ledger.c[measure]).label(measure) for measure in _BILLED))
         .join_from(ledger, offers, ledger.c.offer == offers.c.id)

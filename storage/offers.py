@@ -21,10 +21,11 @@ offers = Table(
     Column("model", Text),
     Column("price", BigInteger, nullable=False),
     Column("tracks_conversions", Boolean, nullable=False),
+    Column("currency", Text, nullable=False),
 )
 
 _c = offers.c
-_OWNERS = Statement(select(_c.id, _c.advertiser, _c.campaign, _c.name).where(is_among(_c.id)))
+_OWNERS = Statement(select(_c.id, _c.advertiser, _c.campaign, _c.name, _c.currency).where(is_among(_c.id)))
 
 
 def add(connection: Connection, new: Iterable[Offer]) -> None:
@@ -41,5 +42,5 @@ def by_id(connection: Connection, ids: Iterable[int] | None = None) -> dict[int,
 
 
 def owners(connection: Connection, ids: Iterable[int]) -> dict[int, Sequence[str]]:
-    """Each offer's advertiser, campaign and ad."""
+    """Each offer's advertiser, campaign, ad and currency."""
     return {row[0]: row[1:] for row in _OWNERS.among(connection, ids)}

@@ -2,18 +2,23 @@
 
 from collections import Counter, defaultdict
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, case, select
 
 from core.events import Kind
 from storage.ad_events import ad_events
+from storage.offers import offers
 
 MOST_EVENTS = 50_000
 
 
-def by_minute(connection: Connection, first: int) -> tuple[int, dict[int, Counter[str]]]:
-    """From the minute `first` on or, on a busy site, from a later one, which is returned too."""
+def by_minute(connection: Connection, first: int, currency: str) -> tuple[int, dict[int, Counter[str]]]:
+    """From the minute `first` on or, on a busy site, from a later one, which is returned too.
+
+    Spend is that in `currency`.
+    """
     c = ad_events.c
-    newest = select(c.stored_at, c.at, c.kind, c.cost, c.imported).order_by(c.id.desc()).limit(MOST_EVENTS)
+    spend = case((c.offer.in_(select(offers.c.id).where(offers.c.currency != currency)), 0), else_=c.cost)
+    newest = select(c.stored_at, c.at, c.kind, spend, c.imported).order_by(c.id.desc()).limit(MOST_EVENTS)
     minutes: defaultdict[int, Counter[str]] = defaultdict(Counter)
     with connection.execute(newest.execution_options(yield_per=1000)) as rows:
         for number, (stored_at, at, kind, cost, imported) in enumerate(rows, 1):

@@ -27,7 +27,7 @@ T = TypeVar("T", bound=Hashable)
 
 DIMENSIONS = ("ad", "site", "placement", "topic", "pattern", "hour")
 
-_KEY = ("per_campaign", "dimension", "day", "advertiser", "campaign", "value")
+_KEY = ("per_campaign", "dimension", "day", "advertiser", "campaign", "value", "currency")
 _Key = tuple[str, ...]
 
 
@@ -48,7 +48,7 @@ _ADD = Statement(
     )
 )
 _SET_REACH = replacing(rollups, "reach")
-_NO_OWNER = ("", "", "")
+_NO_OWNER = ("", "", "", "")
 _COLUMNS = {measure: column for column, measure in enumerate(MEASURES)}
 
 
@@ -112,10 +112,10 @@ def additions(
     quarters, offered, *others = zip(*batch.cells, strict=True)
     days, hours = zip(*map(_day_and_hour, quarters, repeat(timezone)), strict=True)
     known = offers.owners(connection, set(offered) - {None})
-    advertisers, campaigns, ads = zip(*map(known.get, offered, repeat(_NO_OWNER)), strict=True)
+    advertisers, campaigns, ads, currencies = zip(*map(known.get, offered, repeat(_NO_OWNER)), strict=True)
     scopes = {
-        "yes": _numbered(zip(days, advertisers, campaigns, strict=True)),
-        "no": _numbered(zip(days, repeat(""), repeat(""))),
+        "yes": _numbered(zip(days, advertisers, campaigns, currencies, strict=True)),
+        "no": _numbered(zip(days, repeat(""), repeat(""), currencies)),
     }
     rows: list[tuple[Any, ...]] = []
     for dimension, column in zip(DIMENSIONS, (ads, *others, hours), strict=True):
@@ -125,7 +125,8 @@ def additions(
             owners, owner_of = scopes[scope]
             keys, groups = np.unique(owner_of * len(values) + value_of, return_inverse=True)
             owner, value = (each.tolist() for each in np.divmod(keys, len(values)))
-            named = *zip(*map(owners.__getitem__, owner), strict=True), map(texts.__getitem__, value)
+            *whose, currency = zip(*map(owners.__getitem__, owner), strict=True)
+            named = *whose, map(texts.__getitem__, value), currency
             rows += zip(repeat(scope), repeat(dimension), *named, *batch.summed(groups, len(keys)))
     return [row for row in rows if row[0] == "no" or row[_KEY.index("campaign")]]
 
@@ -162,13 +163,13 @@ def totals(
     last: date | None = None,
     only: Mapping[str, str] | None = None,
 ) -> dict[_Key, dict[str, int]]:
-    """The measures and `reach`, grouped by advertiser, campaign, day and at most one of `DIMENSIONS`.
+    """The measures and `reach`, grouped by advertiser, campaign, day, currency and one of `DIMENSIONS`.
 
-    `only` may name an advertiser or a campaign.
+    `only` may name an advertiser, a campaign or a currency. Sums of money need one currency to mean anything.
     """
     only = only or {}
     dimension = next((name for name in by if name in DIMENSIONS), "site")
-    per_campaign = bool(only or {"advertiser", "campaign", "ad"}.intersection(by))
+    per_campaign = not {"advertiser", "campaign", "ad"}.isdisjoint([*by, *only])
 
     c = rollups.c
     groups = [c["value" if name in DIMENSIONS else name] for name in by]

@@ -1,13 +1,15 @@
 """Every version of the rules."""
 
 import zlib
+from collections import defaultdict
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import JSON, Column, Connection, Double, Integer, LargeBinary, Table, Text, func, select
 
 from core.delivery.pacing import Line
-from core.delivery.rules import Rules
+from core.delivery.rules import Campaign, Rules
 from storage.codec import pack, unpack
 from storage.schema import metadata
 
@@ -61,6 +63,21 @@ def history(connection: Connection) -> list[dict[str, Any]]:
     c = rule_versions.c
     query = select(c.version, c.at.label("made_at"), c.author, c.action, c.changes).order_by(c.version)
     return [dict(row) for row in connection.execute(query).mappings()]
+
+
+def last_archived(connection: Connection, ids: Collection[str]) -> dict[str, Campaign]:
+    """Those of these campaigns that were ever archived, as they stood just before the last time."""
+    versions = history(connection) if ids else ()
+    last = {id: each["version"] for each in versions for id in each["changes"].get("archived", ())}
+    wanted = defaultdict(set)
+    for id in last.keys() & set(ids):
+        wanted[last[id] - 1].add(id)
+    return {
+        campaign.id: campaign
+        for number, some in wanted.items()
+        for campaign in (find(connection, number) or Rules()).campaigns
+        if campaign.id in some
+    }
 
 
 def lines(connection: Connection) -> dict[str, Line]:

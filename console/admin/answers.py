@@ -53,6 +53,7 @@ class Standing(TypedDict):
     id: str
     advertiser: str
     pricing: Pricing | None
+    currency: str
     ads: int
     paused: bool
     state: State
@@ -123,7 +124,8 @@ class Statement(TypedDict):
     closed: bool
     currency: str
     lines: list[dict[str, Any]]
-    total: float
+    total: float  # of the lines in `currency`
+    totals: dict[str, float]  # by currency
 
 
 class Topic(TypedDict):

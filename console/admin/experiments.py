@@ -1,10 +1,11 @@
 """The results of experiments."""
 
 from console.admin.operation import Answer, Backend, Given, operation
+from core.delivery.rules import Rules
 from core.errors import Refusal
 from core.evaluation.results import ArmSums, results
 from core.evaluation.units import arm_number
-from storage import experiments
+from storage import experiments, rules
 from storage.database import Connection
 
 _HOW_TO_START = """There is no experiment. Put one in a rules file, and run `smarttarget rules apply FILE`:
@@ -44,10 +45,11 @@ async def experiment(backend: Backend, given: SomeRun) -> Answer:
         sums = [ArmSums(experiments.days(connection, a), experiments.moments(connection, a)) for a in arms]
         return {
             "experiment": _heading(run),
+            "currency": (rules.find(connection, run.number) or Rules()).currency,
             **results(run.experiment, sums),
             "runs": [_heading(each) for each in runs.values()],
         }
 
     await backend.freshen("M", "P1")
     billing = backend.settings.billing
-    return await backend.read(query) | {"currency": billing.currency, "timezone": billing.timezone}
+    return {"currency": billing.currency, "timezone": billing.timezone} | await backend.read(query)

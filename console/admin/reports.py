@@ -1,6 +1,8 @@
 """Delivery reports and monthly statements."""
 
 import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import cache
 from typing import Annotated
@@ -11,17 +13,22 @@ from agents.ad_sessions import AdSessions
 from console.admin.campaigns import Advertiser, require_advertiser
 from console.admin.operation import Answer, Backend, Given, operation
 from core.delivery.money import MILLION
-from core.delivery.reports import figures
+from core.delivery.reports import figures, leading_currency
+from core.delivery.tallies import MEASURES
 from core.errors import Refusal
 from core.forms import choices
-from storage import ledger, rollups
+from storage import ledger, months, rollups
 from storage.database import Connection
 
 _OWNERS = ("advertiser", "campaign")
 _GROUPS = (*_OWNERS, "day", *rollups.DIMENSIONS)
+_NOTHING = dict.fromkeys(MEASURES, 0)
 _ANONYMOUS = (
     "{:,} impressions had no consenting visitor. Reach leaves them out, and frequency caps held for them "
     "within each page view only."
+)
+_OTHER_CURRENCY = (
+    "{amount:,.2f} {currency} was billed too, and is kept apart. For its figures, add --currency {currency}."
 )
 
 
@@ -31,6 +38,7 @@ class Query(Given, frozen=True):
     last: date | None = None
     advertiser: str | None = None
     campaign: str | None = None
+    currency: str | None = None  # the one to show money in, where there are several
 
 
 class Month(Advertiser, frozen=True):
@@ -52,7 +60,7 @@ def _grouping(text: str) -> list[str]:
 @operation("GET", "report")
 async def report(backend: Backend, given: Query) -> Answer:
     """Delivery, grouped and totalled. Days are in the time zone of the settings, and both ends count."""
-    by, days = _grouping(given.by), (given.first, given.last)
+    by, days, billing = _grouping(given.by), (given.first, given.last), backend.settings.billing
     if given.first and given.last and given.first > given.last:
         raise Refusal(f"The report would start on {given.first}, after it ends. Swap --from and --to.")
     only = {name: value for name in _OWNERS if (value := getattr(given, name))}
@@ -64,21 +72,35 @@ async def report(backend: Backend, given: Query) -> Answer:
             return rollups.totals(connection, groups, *days)
 
         whole, slots = unfiltered()[()], unfiltered(*shared)
-        grouped = rollups.totals(connection, by, *days, only) if only else unfiltered(*by)
-        rows = []
-        for values, sums in sorted(grouped.items()):
-            group = dict(zip(by, values, strict=True))
-            rows.append(group | figures(sums, slots[tuple(group[name] for name in shared)]["requests"]))
-        totals = rollups.totals(connection, [], *days, only)[()] if only else whole
-        return {"rows": rows, "totals": figures(totals, whole["requests"])}
+        priced = rollups.totals(connection, ["currency"], *days, only)
+        with_money = {name for (name,), sums in priced.items() if sums["spend"] or sums["order_value"]}
+        currency = given.currency or leading_currency(with_money, billing.currency)
+        others = sorted(with_money - {currency})
+
+        def rows(groups: Sequence[str]) -> Iterator[Answer]:
+            grouped = rollups.totals(connection, groups, *days, only) if only else unfiltered(*groups)
+            apart = rollups.totals(connection, [*groups, "currency"], *days, only) if others else {}
+            for values, sums in sorted(grouped.items()):
+                group = dict(zip(groups, values, strict=True))
+                requests = (slots[tuple(group[name] for name in shared)] if groups else whole)["requests"]
+                if not others:
+                    yield group | figures(sums, requests)
+                    continue
+                parts = {name: apart.get((*values, name), _NOTHING) for name in (currency, *others)}
+                other_spend = {name: parts[name]["spend"] / MILLION for name in others}
+                yield group | figures(sums, requests, parts[currency]) | {"other_spend": other_spend}
+
+        return {"currency": currency, "rows": list(rows(by)), "totals": next(rows([]))}
 
     fresh = await backend.freshen("M", "P1")
-    answer, billing = await backend.read(query), backend.settings.billing
+    answer = await backend.read(query)
     anonymous = answer["totals"]["anonymous_impressions"]
     notes = [_ANONYMOUS.format(anonymous)] if anonymous else []
+    for currency, amount in answer["totals"].get("other_spend", {}).items():
+        notes.append(_OTHER_CURRENCY.format(amount=amount, currency=currency))
     if not fresh and (waiting := await backend.read(AdSessions.backlog)):
         notes.append(f"{waiting:,} counted events are not in this report yet. Run: smarttarget status")
-    return {"by": by, "currency": billing.currency, "timezone": billing.timezone, **answer, "notes": notes}
+    return {"by": by, "timezone": billing.timezone, **answer, "notes": notes}
 
 
 @operation("GET", "statement")
@@ -86,27 +108,31 @@ async def statement(backend: Backend, given: Month) -> Answer:
     """What an advertiser was billed in a month. Once the month is over it is closed, and never changes."""
     await require_advertiser(backend, given.advertiser)
     billing = backend.settings.billing
-    if await backend.read(lambda c: ledger.months_to_close(c, time.time(), billing.timezone)):
-        await backend.write(lambda c: ledger.close_months(c, time.time(), billing.currency, billing.timezone))
+    if await backend.read(lambda c: months.are_due(c, time.time(), billing.timezone)):
+        await backend.write(lambda c: months.settle(c, time.time(), billing))
 
     def query(connection: Connection) -> Answer:
         current = ledger.open_month(connection, time.time(), billing.timezone)
         month = given.month or current
-        terms = ledger.closed_terms(connection, month) or {
-            "currency": billing.currency,
-            "timezone": billing.timezone,
-        }
+        closing = months.closings(connection).get(month)
+        terms = closing.terms if closing else {"currency": billing.currency, "timezone": billing.timezone}
         lines = ledger.statement_lines(connection, given.advertiser, month)
+        totals: Counter[str] = Counter()
+        for line in lines:
+            totals[line["currency"]] += line["spend"]
+        currency = leading_currency([name for name in totals if totals[name]] or totals, terms["currency"])
         return {
             "advertiser": given.advertiser,
             "month": month,
             "closed": month < current,
-            **terms,
+            "currency": currency,
+            "timezone": terms["timezone"],
             "lines": [
                 line | {key: line[key] / MILLION for key in ("price", "order_value", "spend")}
                 for line in lines
             ],
-            "total": sum(line["spend"] for line in lines) / MILLION,
+            "total": totals[currency] / MILLION,
+            "totals": {name: totals[name] / MILLION for name in totals if totals[name] or name == currency},
         }
 
     return await backend.read(query)

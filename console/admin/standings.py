@@ -31,6 +31,10 @@ class OneAd(OneCampaign, frozen=True):
     ad: str
 
 
+class InCurrency(Given, frozen=True):
+    currency: str | None = None
+
+
 def find_campaign(among: Rules, id: str) -> Campaign:
     for campaign in among.campaigns:
         if campaign.id == id:
@@ -56,6 +60,7 @@ def _standings(connection: Connection, current: Rules, some: Iterable[Campaign],
             "id": campaign.id,
             "advertiser": campaign.advertiser,
             "pricing": campaign.pricing,
+            "currency": campaign.currency,
             "ads": len(campaign.ads),
             "paused": campaign.id in current.paused,
             "state": state(campaign, schedule, account, now, paused=campaign.id in current.paused),
@@ -117,14 +122,15 @@ async def suited_pages(backend: Backend, given: OneAd) -> Answer:
 
 
 @operation("GET", "report/minutes")
-async def last_hour(backend: Backend, given: Given) -> Answer:
+async def last_hour(backend: Backend, given: InCurrency) -> Answer:
     """Delivery in each minute of the last hour, or of as much of it as the latest 50,000 events cover."""
     last = int(time.time() // 60)
-    first, minutes = await backend.read(lambda connection: recent.by_minute(connection, last - 59))
+    currency = given.currency or backend.settings.billing.currency
+    first, minutes = await backend.read(lambda connection: recent.by_minute(connection, last - 59, currency))
 
     def row(minute: int) -> Answer:
         sums = minutes.get(minute, Counter())
         counts = {name: sums[name] for name in ("impressions", "clicks")}
         return {"began_at": minute * 60, **counts, "spend": sums["spend"] / MILLION}
 
-    return {"rows": [row(minute) for minute in range(first, last + 1)]}
+    return {"currency": currency, "rows": [row(minute) for minute in range(first, last + 1)]}

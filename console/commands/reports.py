@@ -17,6 +17,7 @@ _STATEMENT = (
     "verified_conversions",
     "order_value",
     "spend",
+    "currency",
 )
 
 
@@ -32,6 +33,7 @@ def _report_table(answer: Answer) -> None:
             "CTR": shaped("ctr", ".2%"),
             "orders": row["conversions"],
             "spend": shaped("spend", ",.2f"),
+            **{f"in {name}": f"{amount:,.2f}" for name, amount in row.get("other_spend", {}).items()},
             "CPC": shaped("cpc", ",.2f"),
             "CPA": shaped("cpa", ",.2f"),
             "eCPM": shaped("ecpm", ",.2f"),
@@ -66,6 +68,7 @@ def _report_table(answer: Answer) -> None:
 @click.option("--to", "last", type=_DAY, metavar="YYYY-MM-DD", help="The last day, included.")
 @click.option("--advertiser", help="Only this advertiser.")
 @click.option("--campaign", help="Only this campaign.")
+@click.option("--currency", help="The one to show money in, if you have billed in several.")
 @click.option("--csv", is_flag=True, help="Print CSV.")
 @invoked
 def report(
@@ -103,9 +106,10 @@ def statement(invocation: Invocation, advertiser: str, month: datetime | None, c
         if lines := answer["lines"]:
             print_table(
                 [line | {key: f"{line[key]:,.6f}" for key in ("price", "spend")} for line in lines],
-                _STATEMENT[2:],
+                _STATEMENT[2:-1],
             )
-        say(f"\nTotal: {answer['total']:,.6f} {answer['currency']}", "bold")
+        totals = answer["totals"] or {answer["currency"]: 0}
+        say(f"\nTotal: {' and '.join(f'{sum:,.6f} {name}' for name, sum in totals.items())}", "bold")
 
     answer = invocation.api.get("statement", advertiser=advertiser, month=month and f"{month:%Y-%m}")
     invocation.show(answer, (lambda answer: print_csv(_STATEMENT, answer["lines"])) if csv else for_people)

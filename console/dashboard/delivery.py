@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from console import charts
 from console.admin import reports, standings
-from console.admin.operation import Answer, Given
+from console.admin.operation import Answer
 from console.dashboard import wording
 from console.dashboard.visit import Visit
 from core.delivery.schedule import midnight
@@ -26,6 +26,7 @@ class Delivery:
     first: date
     totals: Answer  # of today, if the period is the last hour
     rows: list[tuple[str, Answer]]
+    currency: str
 
     def plot(self, measure: str) -> charts.Plot:
         labels = [label for label, _ in self.rows]
@@ -58,11 +59,15 @@ async def _by(visit: Visit, step: str, days: int, only: Mapping[str, str]) -> De
         labels = {hour.isoformat(timespec="minutes"): f"{hour:%H:%M}" for hour in hours}
     found = {row[step]: row for row in report["rows"]}
     rows = [(label, found.get(key, {})) for key, label in labels.items()]
-    return Delivery(str(days) if step == "day" else "today", step, first, report["totals"], rows)
+    return Delivery(
+        str(days) if step == "day" else "today", step, first, report["totals"], rows, report["currency"]
+    )
 
 
 async def _last_hour(visit: Visit, today: Delivery) -> Delivery:
-    minutes = (await standings.last_hour(visit.backend, Given()))["rows"]
+    minutes = (await standings.last_hour(visit.backend, standings.InCurrency(currency=today.currency)))[
+        "rows"
+    ]
     rows = [(f"{datetime.fromtimestamp(row['began_at'], visit.zone):%H:%M}", row) for row in minutes]
     quiet = len(list(takewhile(lambda row: not row["impressions"], minutes[:-_LEAST_MINUTES])))
     return replace(today, period="hour", step="minute", rows=rows[quiet:])

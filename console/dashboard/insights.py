@@ -20,7 +20,8 @@ _REASONS_SHOWN, _FAINTEST_SIGNAL = 3, 0.005
 
 
 async def _delivery_by(visit: Visit, dimension: str) -> dict[str, Answer]:
-    report = await reports.report(visit.backend, reports.Query(by=dimension))
+    query = reports.Query(by=dimension, currency=visit.backend.settings.billing.currency)
+    report = await reports.report(visit.backend, query)
     return {row[dimension]: row for row in report["rows"]}
 
 

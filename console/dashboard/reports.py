@@ -52,7 +52,8 @@ async def shared(visit: Visit) -> web.Response:
     query = reports.Query(by="day,ad" if as_csv else "ad", advertiser=advertiser, first=delivered.first)
     found = await reports.report(visit.backend, query)
     if as_csv:
-        return _csv([*found["by"], *_ADVERTISERS_FIGURES], found["rows"])
+        others = [f"spend_{currency}" for currency in found["totals"].get("other_spend", ())]
+        return _csv([*found["by"], *_ADVERTISERS_FIGURES, *others], list(map(flat_figures, found["rows"])))
     return visit.render(
         "shared.html",
         advertiser=advertiser,

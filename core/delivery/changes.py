@@ -31,12 +31,19 @@ def merged(current: Rules, file: RulesFile, *, prune: bool) -> Rules:
 
 def overwrites(base: Rules, current: Rules, edited: Campaign) -> bool:
     """Whether saving a campaign that was edited from `base` would undo someone else's change."""
-    return _by_id(current).get(edited.id) not in (_by_id(base).get(edited.id), edited)
+    now = _by_id(current).get(edited.id)
+    if now and not edited.currency:
+        edited = replace(edited, currency=now.currency)
+    return now not in (_by_id(base).get(edited.id), edited)
 
 
 def following(old: Rules, new: Rules, version: int) -> Rules:
-    """Any change to the experiment starts a run of its own, a rollback too, so that results never mix."""
-    return replace(new, experiment_run=old.experiment_run if new.experiment == old.experiment else version)
+    """Any change to the experiment starts a run of its own, a rollback too, so that results never mix.
+
+    So does a change of currency.
+    """
+    goes_on = (new.experiment, new.currency) == (old.experiment, old.currency)
+    return replace(new, experiment_run=old.experiment_run if goes_on else version)
 
 
 def _by_id(rules: Rules) -> dict[str, Campaign]:
@@ -65,6 +72,8 @@ def _differences(old: Rules, new: Rules) -> Iterator[tuple[str, str, Record | No
 def summary(old: Rules, new: Rules) -> dict[str, list[str]]:
     """Campaign ids by what happens to them."""
     changes = {"paused": sorted(new.paused - old.paused), "resumed": sorted(old.paused - new.paused)}
+    if old.currency != new.currency and old.campaigns:
+        changes["changed"] = ["currency"]
     for verb, id, _, _ in _differences(old, new):
         changes.setdefault(verb, []).append(id)
     return {verb: ids for verb, ids in changes.items() if ids}

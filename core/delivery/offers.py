@@ -8,6 +8,8 @@ from core.delivery.money import MILLION
 from core.events import Kind
 from core.ids import ad_id, stable_id
 
+DEFAULT_CURRENCY = "USD"
+
 
 class PriceModel(StrEnum):
     CPM = "cpm"  # per thousand impressions
@@ -26,6 +28,7 @@ class Offer(msgspec.Struct, frozen=True, kw_only=True):
     model: PriceModel | None = None  # None is free
     price: int = 0
     tracks_conversions: bool = False
+    currency: str = DEFAULT_CURRENCY  # of its price, and of the value of its orders
 
     @property
     def id(self) -> int:

@@ -1,6 +1,6 @@
 """From sums to the figures of a report."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from core.delivery.money import MILLION
@@ -11,22 +11,33 @@ def _ratio(amount: float, per: float) -> float | None:
     return round(amount / per, 6) if per > 0 else None
 
 
-def figures(sums: Mapping[str, int], requests: int) -> dict[str, Any]:
-    """`requests` is what fill rate is taken of: a campaign's row has none of its own for empty slots."""
+def leading_currency(found: Collection[str], setting: str) -> str:
+    """The one that a report or a statement is headed with."""
+    return setting if setting in found or not found else min(found)
+
+
+def figures(
+    sums: Mapping[str, int], requests: int, priced: Mapping[str, int] | None = None
+) -> dict[str, Any]:
+    """`requests` is what fill rate is taken of: a campaign's row has none of its own for empty slots.
+
+    Where `sums` span several currencies, money is taken from the part that is `priced` in one of them.
+    """
+    priced = priced or sums
     impressions, clicks, conversions = sums["impressions"], sums["clicks"], sums["conversions"]
-    spend = sums["spend"] / MILLION
+    spend = priced["spend"] / MILLION
     return {
         "impressions": impressions,
         "clicks": clicks,
         "ctr": _ratio(clicks, impressions),
         "conversions": conversions,
         "verified_conversions": sums["verified_conversions"],
-        "order_value": sums["order_value"] / MILLION,
+        "order_value": priced["order_value"] / MILLION,
         "spend": spend,
-        "spend_millionths": sums["spend"],
-        "cpc": _ratio(spend, clicks),
-        "cpa": _ratio(spend, sums["verified_conversions"]),
-        "ecpm": _ratio(1000 * spend, impressions),
+        "spend_millionths": priced["spend"],
+        "cpc": _ratio(spend, priced["clicks"]),
+        "cpa": _ratio(spend, priced["verified_conversions"]),
+        "ecpm": _ratio(1000 * spend, priced["impressions"]),
         "requests": requests,
         "fill_rate": _ratio(sums["served"], requests),
         "reach": min(sums["reach"], impressions),

@@ -15,7 +15,7 @@ from msgspec import Meta
 from core.audience.attributes import AGE, BANDS, GENDER, GENDERS
 from core.audience.forbidden import check_attribute
 from core.delivery.money import MAX_AMOUNT, millionths
-from core.delivery.offers import Offer, PriceModel
+from core.delivery.offers import DEFAULT_CURRENCY, Offer, PriceModel
 from core.delivery.schedule import Schedule, parse_hours, parse_weekday, parse_zone
 from core.errors import Refusal
 from core.forms import Invalid, choices
@@ -188,6 +188,7 @@ class Campaign(Record, frozen=True, kw_only=True):
     priority: Annotated[float, Meta(ge=0, le=10**6)] = 1.0
     category: Literal["housing", "employment", "credit"] | None = None
     pricing: Pricing | None = None
+    currency: Name | None = None  # Agent R fills it in
     track_conversions: bool = False
     budget: Budget = Budget()
     goal: Goal = Goal()
@@ -235,6 +236,7 @@ class Campaign(Record, frozen=True, kw_only=True):
             model=model,
             price=millionths(self.pricing.price) if self.pricing else 0,
             tracks_conversions=self.track_conversions or model in (PriceModel.CPA, PriceModel.CPS),
+            currency=self.currency or DEFAULT_CURRENCY,
         )
 
 
@@ -301,6 +303,7 @@ class Rules(Record, frozen=True):
     targeting: Targeting = Targeting()
     experiment: Experiment = Experiment()
     experiment_run: int = 0  # the version that last changed `experiment`; results are kept under it
+    currency: str = DEFAULT_CURRENCY  # the setting, as it was when this version was made
     campaigns: tuple[Campaign, ...] = ()
     paused: frozenset[str] = frozenset()
     topic_words: dict[str, str] = {}  # what each topic id in a rule stood for, in case that id goes away

@@ -20,7 +20,7 @@ from core.delivery.tokens import ClickId, Ticket
 from core.errors import Refusal
 from core.events import Kind
 from core.settings import BillingSettings
-from storage import ad_events, ledger, offers, orders, rollups
+from storage import ad_events, ledger, months, offers, orders, rollups
 from storage.engines.sqlite import Sqlite
 from tests.support import unstarted
 
@@ -122,7 +122,7 @@ def test_a_closed_month_never_changes_even_if_the_clock_goes_back_or_an_order_is
     fire(database, 3, [Kind.IMPRESSION, Kind.CLICK], NEW_YEARS_EVE)
     order(database, 3, NEW_YEARS_EVE, order_id="a", verified=True)
     with database.write() as connection:
-        ledger.close_months(connection, NEW_YEARS_EVE + 86_400, "USD", "UTC")
+        months.settle(connection, NEW_YEARS_EVE + 86_400, BILLING)
         closed = ledger.statement_lines(connection, "A", "2026-12")
     order(database, 3, NEW_YEARS_EVE, order_id="a", verified=True, refund=True)
     with database.read() as connection:
