@@ -29,6 +29,7 @@ class Kind(IntEnum):
     REFUND = 6
     TIME = 7  # one day of a time-priced campaign
     VIEWABLE = 8  # half of a counted ad was in view for a second: reported, never billed or learned from
+    FREE_CLICK = 9  # a click that did not count, such as a repeat. It is kept since an order may follow it
 
 
 class AdEvent(msgspec.Struct, frozen=True, gc=False):

@@ -75,6 +75,16 @@ class BillingSettings(Section, frozen=True):
     impressions_per_address: Annotated[int, about("Impressions a minute from one address.", 1)] = 1200
     clicks_per_address: Annotated[int, about("Clicks a minute from one address.", 1)] = 120
     clicks_per_visitor: Annotated[int, about("Clicks a minute from one visitor.", 1)] = 30
+    daily_impressions_per_reader: Annotated[
+        int, about("Impressions of a campaign that count in a day, from one reader.", 1)
+    ] = 300
+    daily_impressions_per_address: Annotated[int, about("The same from all readers at one address.", 1)] = (
+        1000
+    )
+    daily_clicks_per_reader: Annotated[
+        int, about("Clicks on a campaign that count in a day, from one reader.", 1)
+    ] = 3
+    daily_clicks_per_address: Annotated[int, about("The same from all readers at one address.", 1)] = 12
 
 
 class Settings(Section, frozen=True):

@@ -79,10 +79,15 @@ class Site:
         return cls(origin + path, origin, _authority(url), folder if "." in last else path.rstrip("/"))
 
     @property
+    def host(self) -> str:
+        """As `host_name` gives it."""
+        host, port = self.authority
+        return f"{host}:{port}" if port else host
+
+    @property
     def name(self) -> str:
         """How rules and reports name the site, such as `example.org/blog`."""
-        host, port = self.authority
-        return f"{host}{f':{port}' if port else ''}{self.folder}"
+        return self.host + self.folder
 
 
 class Sites:

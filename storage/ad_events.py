@@ -76,8 +76,12 @@ def counted(connection: Connection, serials: Iterable[int]) -> set[tuple[int, Ki
 
 
 def find(connection: Connection, serial: int, kind: Kind) -> AdEvent | None:
-    query = select(ad_events).where(ad_events.c.serial == serial, ad_events.c.kind == kind)
-    row = connection.execute(query).first()
+    """A free click stands in for a click."""
+    kinds = [kind, Kind.FREE_CLICK] if kind is Kind.CLICK else [kind]
+    c = ad_events.c
+    row = connection.execute(
+        select(ad_events).where(c.serial == serial, c.kind.in_(kinds)).order_by(c.kind)
+    ).first()
     return _decode(row) if row else None
 
 

@@ -14,7 +14,7 @@ from multidict import CIMultiDict
 
 from agents.monitor.counting import Beacon, cell_of_ticket
 from agents.monitor.http import headers
-from agents.monitor.requests import Senders, is_speculative
+from agents.monitor.requests import Sender, Senders, is_speculative
 from agents.monitor.serving import AdServer
 from core.delivery.offers import Offer
 from core.delivery.tallies import Cell, Reason, quarter_of
@@ -85,14 +85,29 @@ class Beacons:
         if is_speculative(request):
             return "speculative"
         sender, now = self._senders.of(request), time.time()
-        bot = sender.bot or ticket.bot
-        if bot or now - ticket.at > self._expiry_s[kind]:
-            reason = Reason.BOT if bot else Reason.EXPIRED
+        server, reason = self._server, self._reason_against(kind, ticket, sender, now)
+        placements = server.placements
+        placement = (
+            placements.known(ticket.placement) if reason else placements.shown(ticket.placement, sender, now)
+        )
+        # Nothing needs to know who saw an ad in full.
+        visitor = None if sender.gpc or kind is Kind.VIEWABLE else ticket.visitor
+        ticket = replace(ticket, placement=placement, visitor=visitor)
+        if reason:
             return (
                 reason
                 if kind is Kind.VIEWABLE
-                else self._server.recorder.reject(cell_of_ticket(ticket, now), reason)
+                else server.recorder.reject(cell_of_ticket(ticket, now), reason)
             )
-        if sender.gpc or kind is Kind.VIEWABLE:  # which nothing needs to know of a person
-            ticket = replace(ticket, visitor=None)
-        return await self._server.recorder.count(Beacon(kind, ticket, offer, sender.address)) or "counted"
+        reason = await server.recorder.count(Beacon(kind, ticket, offer, sender))
+        if kind is Kind.IMPRESSION and not reason:
+            server.unshown.show(ticket, offer.campaign, sender, now)
+        return reason or "counted"
+
+    def _reason_against(self, kind: Kind, ticket: Ticket, sender: Sender, now: float) -> Reason | None:
+        """Those that can be told without the database."""
+        if sender.bot or ticket.bot:
+            return Reason.BOT
+        if self._server.settings.sites and not ticket.site:
+            return Reason.FOREIGN_PAGE
+        return Reason.EXPIRED if now - ticket.at > self._expiry_s[kind] else None

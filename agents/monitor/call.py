@@ -14,6 +14,12 @@ class AdCall(msgspec.Struct, frozen=True):
     context: PageContext
     sender: Sender
     live: LiveVisitor | None  # with consent; their caps hold on any page
+    foreign_host: str = ""  # the page's, if it is on none of the sites
+
+    @property
+    def is_audience(self) -> bool:
+        """Whether its ads can count."""
+        return not (self.sender.bot or self.foreign_host)
 
     @property
     def followed(self) -> LiveVisitor | None:

@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 import msgspec
 
+from agents.monitor.requests import Sender
+from agents.monitor.sketches import Sketches
 from core.delivery.accounts import Account
 from core.delivery.offers import Offer
 from core.delivery.rate_limit import RateLimit
+from core.delivery.repeats import DailyLimit
 from core.delivery.tallies import Cell, Reason, Tallies, quarter_of
 from core.delivery.tokens import Ticket
 from core.events import AdEvent, Kind
@@ -16,14 +19,14 @@ from storage import ad_events, early_clicks, visitors
 from storage.database import Connection
 from storage.ledger import Books
 
-OVERTAKING_S = 5  # how long before its impression a click may come
+OVERTAKING_S = 60  # how long before its impression a click may come, as when the tag has to retry that
 
 
 class Beacon(msgspec.Struct, frozen=True, gc=False):
     kind: Kind
     ticket: Ticket
     offer: Offer
-    address: str
+    sender: Sender
 
 
 class Counted(NamedTuple):
@@ -37,13 +40,23 @@ def cell_of_ticket(ticket: Ticket, at: float) -> Cell:
 
 
 class Counter:
-    def __init__(self, billing: BillingSettings) -> None:
+    def __init__(self, billing: BillingSettings, sketches: Sketches) -> None:
         self._timezone = billing.timezone
         self._by_address = {
             Kind.IMPRESSION: RateLimit(billing.impressions_per_address),
             Kind.CLICK: RateLimit(billing.clicks_per_address),
         }
         self._clicks_by_visitor = RateLimit(billing.clicks_per_visitor)
+        self._daily = {
+            Kind.IMPRESSION: DailyLimit(
+                sketches.impressions,
+                billing.daily_impressions_per_reader,
+                billing.daily_impressions_per_address,
+            ),
+            Kind.CLICK: DailyLimit(
+                sketches.clicks, billing.daily_clicks_per_reader, billing.daily_clicks_per_address
+            ),
+        }
 
     def count(
         self, connection: Connection, beacons: Sequence[Beacon], rejections: Tallies, now: float
@@ -53,27 +66,40 @@ class Counter:
         counted = ad_events.counted(connection, {beacon.ticket.serial for beacon in beacons})
         known = visitors.existing(connection, {b.ticket.visitor for b in beacons if b.ticket.visitor})
         stored = early_clicks.waiting(connection)
-        early = {serial: at for serial, at in stored.items() if now - at <= OVERTAKING_S}
+        early = {serial: at for serial, at in stored.items() if abs(now - at) <= OVERTAKING_S}
 
         def bill(kind: Kind, beacon: Beacon) -> Reason | None:
             ticket = beacon.ticket
             event = _event(kind, ticket, beacon.offer, ticket.visitor in known, now)
-            if not books.bill(event, beacon.offer):
-                return Reason.OVER_BUDGET
-            counted.add((ticket.serial, kind))
-            return None
+            if books.bill(event, beacon.offer):
+                counted.add((ticket.serial, kind))
+                return None
+            if kind is Kind.CLICK:
+                keep_for_orders(beacon)
+            return Reason.OVER_BUDGET
+
+        def keep_for_orders(beacon: Beacon) -> None:
+            """A reader may buy after a click that was not charged for, and that order is owed."""
+            serial = beacon.ticket.serial
+            is_new = (serial, Kind.IMPRESSION) in counted and (serial, Kind.FREE_CLICK) not in counted
+            if is_new and beacon.offer.tracks_conversions:
+                bill(Kind.FREE_CLICK, beacon)
 
         def judge(beacon: Beacon) -> Reason | None:
-            serial = beacon.ticket.serial
+            serial, is_click = beacon.ticket.serial, beacon.kind is Kind.CLICK
+            is_shown = (serial, Kind.IMPRESSION) in counted
             if (serial, beacon.kind) in counted:
                 return Reason.DUPLICATE
             if beacon.kind is Kind.VIEWABLE:
-                shown = (serial, Kind.IMPRESSION) in counted
-                return bill(beacon.kind, beacon) if shown else Reason.NO_IMPRESSION
-            if not self._within_limits(beacon, now):
-                return Reason.RATE_LIMITED
-            if beacon.kind is Kind.CLICK and (serial, Kind.IMPRESSION) not in counted:
-                early.setdefault(serial, now)
+                return bill(beacon.kind, beacon) if is_shown else Reason.NO_IMPRESSION
+            if is_click and serial in early and not is_shown:
+                return Reason.NO_IMPRESSION
+            if reason := self._too_many(beacon, books.account(beacon.offer.campaign), now):
+                if is_click:
+                    keep_for_orders(beacon)
+                return reason
+            if is_click and not is_shown:
+                early[serial] = now
                 return Reason.NO_IMPRESSION
             verdict = bill(beacon.kind, beacon)
             if verdict is None and (clicked_at := early.pop(serial, None)):
@@ -92,11 +118,19 @@ class Counter:
         books.close()
         return Counted(verdicts, books.events, books.changed)
 
-    def _within_limits(self, beacon: Beacon, now: float) -> bool:
-        visitor = beacon.ticket.visitor
-        if beacon.kind is Kind.CLICK and visitor and not self._clicks_by_visitor.allows(visitor, now):
-            return False
-        return self._by_address[beacon.kind].allows(beacon.address, now)
+    def _too_many(self, beacon: Beacon, account: Account, now: float) -> Reason | None:
+        """If not, the beacon is taken off its sender's limits."""
+        kind, sender, visitor = beacon.kind, beacon.sender, beacon.ticket.visitor
+        daily, reader = self._daily[kind], b"%d" % visitor if visitor else sender.reader
+        sources = daily.sources(beacon.offer.campaign, account.today(now), reader, sender.address)
+        if daily.is_used_up(sources):
+            return Reason.REPEAT_CLICK if kind is Kind.CLICK else Reason.RATE_LIMITED
+        if kind is Kind.CLICK and visitor and not self._clicks_by_visitor.allows(visitor, now):
+            return Reason.RATE_LIMITED
+        if not self._by_address[kind].allows(sender.address, now):
+            return Reason.RATE_LIMITED
+        daily.use(sources)
+        return None
 
 
 def _event(kind: Kind, ticket: Ticket, offer: Offer, identified: bool, now: float) -> AdEvent:

@@ -24,7 +24,7 @@ async def explain(server: AdServer, call: Explain) -> dict[str, Any]:
     visitor = copy.deepcopy(live.model) if live and not context.sensitive else None
     if visitor:
         visitor.view(context.page.id, now, context.searched)
-    sender = Sender("", False, False, call.device.lower(), call.language.lower(), call.country.upper())
+    sender = Sender(device=call.device.lower(), language=call.language.lower(), country=call.country.upper())
     viewing = Viewing(
         at=now,
         page=context.page,

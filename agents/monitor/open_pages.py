@@ -14,6 +14,7 @@ from core.delivery.tokens import Signer
 from core.delivery.traffic import MAX_SLOTS, ViewKind
 from core.evaluation.split import Assignment
 from core.events import PageView
+from core.ids import stable_id
 
 MAX_OPEN_PAGE_VIEWS = 50_000
 _MAX_LAYOUT = 1000  # characters of a call's placements and sizes. Forecasts leave larger ones out
@@ -31,10 +32,12 @@ class OpenPage:
     assignment: Assignment | None = None
     kind: ViewKind | None = None
     used_at: float = 0.0
+    last_request: str | None = None
+    placed_before_it: frozenset[int] = frozenset()
 
 
 class _Carried(msgspec.Struct, frozen=True, array_like=True):
-    """An open page as the browser carries it from one instance to another."""
+    """An open page as the browser carries it to another instance, or to this one's successor."""
 
     id: str
     page: int
@@ -45,21 +48,18 @@ class _Carried(msgspec.Struct, frozen=True, array_like=True):
 
 
 class OpenPages:
-    def __init__(self, recorder: Recorder, random: Random, signer: Signer | None) -> None:
-        """It has a `signer` if M has peers."""
+    def __init__(self, recorder: Recorder, random: Random, signer: Signer) -> None:
         self._recorder, self._random, self._signer = recorder, random, signer
         self._open: OrderedDict[str, OpenPage] = OrderedDict()
 
     def token(self, view: OpenPage) -> str:
         """What the browser sends back to continue the page view."""
-        if self._signer is None:
-            return view.id
         whole = _Carried(view.id, view.page, view.placed, view.exposures.times(0), view.assignment, view.kind)
         [token] = self._signer.sign(whole, "page view")
         return token if len(token) <= _MAX_TOKEN_LENGTH else view.id
 
     def _find(self, token: str) -> OpenPage | None:
-        carried = self._signer.verify(token, "page view", _Carried) if self._signer else None
+        carried = self._signer.verify(token, "page view", _Carried)
         here = self._open.get(carried.id if carried else token)
         if carried is None or (here and here.placed >= carried.placed):
             return here
@@ -80,14 +80,25 @@ class OpenPages:
         page, followed = call.context.address.page, call.followed
         view = self._find(request.page_view) if request.page_view else None
         if view is None or view.page != page:
+            number = (
+                stable_id(request.request_id, str(page))
+                if request.request_id
+                else self._random.getrandbits(96)
+            )
+            view = self._open.get(id := f"{number:x}")
+        if view is None:
             self._note_view(call, request.previous_dwell_s)
-            view = self._keep(OpenPage(f"{self._random.getrandbits(96):x}", page))
+            view = self._keep(OpenPage(id, page))
         elif followed and page not in followed.model.session.pages:  # consent came while the page was open
             followed.model.view(page, call.at, call.context.searched)
             if not call.sender.bot:
                 self._recorder.enrol(followed)
-        if request.slots and not call.sender.bot:
-            self._note_kind(view, request, call)
+        if request.request_id and request.request_id == view.last_request:  # its answer never arrived
+            view.placed = set(view.placed_before_it)
+        else:
+            view.last_request, view.placed_before_it = request.request_id, frozenset(view.placed)
+            if request.slots and call.is_audience:
+                self._note_kind(view, request, call)
         view.used_at = call.at
         self._open.move_to_end(view.id)
         return view

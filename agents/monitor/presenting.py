@@ -14,16 +14,17 @@ def present(
 ) -> dict[str, Any]:
     base, campaign, ad = f"{public_url}/v1", listing.campaign, listing.ad
     impression, click = signer.sign(ticket, "impression", "click")
-    uploaded = ad.image and UPLOADED_IMAGE.fullmatch(ad.image)
+    image = listing.image
+    uploaded = image and UPLOADED_IMAGE.fullmatch(image)
     return {
         "id": ad.id,
         "campaign": campaign.id,
         "advertiser": campaign.advertiser,
         "title": ad.title,
         "text": ad.text,
-        "image": f"{base}/images/{ad.image}" if uploaded else ad.image,
+        "image": f"{base}/images/{image}" if uploaded else image,
         "frame_url": f"{base}/frame/{click}" if ad.html else None,
-        "size": ad.size,
+        "size": listing.banner and str(listing.banner.size),
         "impression_url": f"{base}/impression/{impression}",
         "click_url": f"{base}/click/{click}",
         "why": why(campaign.tier, choice.signals, campaign.target.audience),

@@ -17,13 +17,14 @@ from msgspec.structs import replace
 from agents.monitor.counting import Beacon, Counted, Counter
 from agents.monitor.funding import Funds, Leaseholder, Renewal
 from agents.monitor.live_visitors import LiveVisitor, LiveVisitors
+from agents.monitor.sketches import SKETCHES
 from agents.runtime.agent import Agent
 from agents.runtime.messages import News
 from core.delivery.allowances import Allowances
 from core.delivery.tallies import Cell, Reason, Tallies, no_tallies
 from core.delivery.traffic import ViewKind
 from core.events import PageView
-from storage import page_views, pages, tallies, traffic, visitors
+from storage import foreign_hosts, page_views, pages, tallies, traffic, visitors
 from storage.database import Connection, Unavailable
 from storage.probe import probe
 
@@ -46,6 +47,7 @@ class _Batch:
     views: list[PageView] = field(default_factory=list)
     enrolling: dict[int, int] = field(default_factory=dict)  # surrogates by key
     wanted: set[str] = field(default_factory=set)
+    foreign: dict[str, int] = field(default_factory=dict)  # slots, by host
     tallies: Tallies = field(default_factory=no_tallies)
     kinds: dict[ViewKind, int] = field(default_factory=dict)
     renewal: Renewal | None = None
@@ -73,7 +75,7 @@ class Recorder:
     def __init__(self, agent: Agent, allowances: Allowances, live: LiveVisitors, seat: int | None) -> None:
         self._agent, self._allowances, self._live = agent, allowances, live
         self._billing = agent.settings.billing
-        self._counter = Counter(self._billing)
+        self._counter = Counter(self._billing, SKETCHES)
         self._has_peers = seat is not None
         self.leaseholder = Leaseholder(allowances, self._billing, seat)
         self._writer = ThreadPoolExecutor(1, "recorder")
@@ -141,6 +143,11 @@ class Recorder:
     def want(self, url: str) -> None:
         if len(self._batch.wanted) < MAX_WANTED:
             self._batch.wanted.add(url)
+
+    def note_foreign(self, host: str, slots: int) -> None:
+        foreign = self._batch.foreign
+        if len(foreign) < foreign_hosts.MAX_ROWS or host in foreign:
+            foreign[host] = foreign.get(host, 0) + slots
 
     def reject(self, cell: Cell, reason: Reason) -> Reason:
         self.tallies[cell][reason] += 1
@@ -249,6 +256,8 @@ class Recorder:
         page_views.append(connection, [_under(view, actual.get(view.visitor)) for view in batch.views], now)
         if batch.wanted:
             pages.want(connection, batch.wanted, now, urgent=True)
+        if batch.foreign:
+            foreign_hosts.add(connection, batch.foreign, now)
         if batch.kinds:
             traffic.add_kinds(connection, batch.kinds, now)
         rejections = no_tallies()

@@ -1,5 +1,6 @@
 """What the public endpoints are sent: their bodies, and what the headers say of the sender."""
 
+import ipaddress
 import re
 from functools import lru_cache
 from typing import Annotated
@@ -13,10 +14,12 @@ from core.delivery.eligibility import Slot
 from core.errors import Refusal
 from core.network import MAX_AGENT_LENGTH, TrustedProxies, is_bot
 from core.settings import ServerSettings
+from core.urls import host_name, parse_url
 
 MAX_SLOTS = 50
 
 Id = Annotated[str, Meta(min_length=1, max_length=200)]
+Pixels = Annotated[float, Meta(ge=0, le=10**9)]
 _Value = str | int | float | bool | None
 Values = Annotated[dict[str, _Value | list[_Value]], Meta(max_length=100)]
 
@@ -24,6 +27,7 @@ _TABLET = re.compile(r"iPad|Tablet|Kindle|Silk/|Android(?!.*Mobi)")
 _PHONE = re.compile(r"Mobi|iPhone|iPod|Opera Mini")
 _MAX_FORWARDED = 1000  # characters, from the end: the hops that are nearest
 _MAX_CODE = 100  # characters of a language or a country
+_MAX_ORIGIN = 300
 _PREFETCH_HEADERS = ("Sec-Purpose", "Purpose", "X-Purpose", "X-Moz")
 _PREFETCH = re.compile("prefetch|prerender|preview", re.IGNORECASE)
 
@@ -37,6 +41,8 @@ class SlotRequest(msgspec.Struct, frozen=True):
     id: Id
     placement: Annotated[str, Meta(max_length=200)] | None = None
     sizes: Annotated[tuple[Id, ...], Meta(max_length=50)] = ()
+    width: Pixels | None = None
+    height: Pixels | None = None
     values: Values = {}
 
     def slot(self, page_values: Values, position: int = 0) -> Slot:
@@ -45,6 +51,8 @@ class SlotRequest(msgspec.Struct, frozen=True):
             placement=(self.placement or "").lower(),
             position=position,
             sizes=frozenset(self.sizes),
+            width=None if self.width is None else round(self.width),
+            height=None if self.height is None else round(self.height),
             values=values,
         )
 
@@ -53,6 +61,7 @@ class DecideRequest(msgspec.Struct, frozen=True):
     url: str
     slots: Annotated[tuple[SlotRequest, ...], Meta(max_length=MAX_SLOTS)] = ()
     page_view: str | None = None
+    request_id: Id | None = None
     visitor: Annotated[str, Meta(max_length=200)] | None = None
     consent: bool | None = None
     search: str | None = None
@@ -70,12 +79,24 @@ class ForgetRequest(msgspec.Struct, frozen=True):
 class Sender(msgspec.Struct, frozen=True, gc=False):
     """Only weekly counts by device, language and country are stored of this."""
 
-    address: str
-    bot: bool
-    gpc: bool
+    address: str = ""  # for IPv6, its /64 network: one host has all of that to choose from
+    reader: bytes = b""  # the address and the user agent
+    bot: bool = False
+    gpc: bool = False
     device: str = "desktop"
     language: str = ""
     country: str = ""
+    origin: str = ""  # the host of the page that made the request, where a browser names it
+    untrusted_proxy: str = ""  # the peer, if it forwards for others and is not believed
+
+
+def _network(address: str) -> str:
+    try:
+        return (
+            str(ipaddress.IPv6Network((address.partition("%")[0], 64), False)) if ":" in address else address
+        )
+    except ValueError:  # a proxy may forward anything
+        return address
 
 
 @lru_cache(maxsize=4096)
@@ -121,19 +142,28 @@ class Senders:
             headers.get("Accept-Language", "")[:_MAX_CODE],
             headers.get(self._country_header, "")[:_MAX_CODE],
             "1" in headers.getall("Sec-GPC", ()),
+            headers.get("Origin", "")[:_MAX_ORIGIN],
         )
 
     def _read_headers(
-        self, peer: str, forwarded: str, user_agent: str, languages: str, country: str, gpc: bool
+        self, peer: str, forwarded: str, user_agent: str, languages: str, country: str, gpc: bool, origin: str
     ) -> Sender:
         address = self._proxies.client([*filter(None, map(str.strip, forwarded.split(","))), peer])
+        network, page, is_trusted = (
+            _network(address),
+            parse_url(origin) if origin else None,
+            self._proxies.trusts(peer),
+        )
         return Sender(
-            address=address,
+            address=network,
+            reader=f"{network} {user_agent}".encode(errors="replace"),
             bot=not user_agent or is_bot(user_agent),
             gpc=gpc,
             device=_device(user_agent),
             language=languages.partition(",")[0].partition(";")[0].strip().lower(),
-            country=((self._proxies.trusts(peer) and country) or self._country_of(address)).upper(),
+            country=((is_trusted and country) or self._country_of(address)).upper(),
+            origin=host_name(page) if page else "",
+            untrusted_proxy=peer if forwarded and not is_trusted else "",
         )
 
     def _country_of(self, address: str) -> str:

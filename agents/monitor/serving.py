@@ -12,13 +12,17 @@ from msgspec.structs import replace
 from agents.monitor.call import AdCall
 from agents.monitor.live_visitors import LiveVisitor, LiveVisitors
 from agents.monitor.open_pages import OpenPage, OpenPages
+from agents.monitor.placements import Placements
 from agents.monitor.presenting import present
 from agents.monitor.recorder import Recorder
 from agents.monitor.requests import DecideRequest, Sender
 from agents.monitor.roaming_visitors import RoamingVisitors
+from agents.monitor.sketches import SKETCHES
 from agents.monitor.snapshots import Loaded
+from agents.monitor.unshown import Unshown
 from agents.runtime.agent import Agent
 from core.delivery.allowances import Allowances
+from core.delivery.caps import Seen
 from core.delivery.decision import Decision, Viewing
 from core.delivery.eligibility import Slot
 from core.delivery.offers import Offer
@@ -28,10 +32,8 @@ from core.evaluation.split import Split
 from core.ids import visitor_key
 from core.targeting.context import ContextReader, PageContext
 from storage import forgetting, keys, offers, seats
-from storage.statements import storable
 
-MAX_PLACEMENTS = 500  # that reports tell apart; anyone can invent more
-
+_MAX_HOST = 260
 _BUSY_FOR_S = 0.05  # after a decision
 
 
@@ -55,8 +57,12 @@ class AdServer:
         self._random = random.Random()
         self._serials = Serials(self._random, seat)
         self.split = Split(loaded.snapshot, self._hashing_key)
-        self._pages = OpenPages(self.recorder, self._random, self.signer if self._has_peers else None)
-        self._placements: set[str] = set()
+        self._pages = OpenPages(self.recorder, self._random, self.signer)
+        SKETCHES.renew_keys()
+        self.unshown = Unshown(self.allowances, SKETCHES, self.settings)
+        self.placements = Placements(SKETCHES.clicks)
+        self._own_hosts = {site.host for site in self.settings.scope().all}
+        self._untrusted_proxy, self._through_it = "", 0
         self._decisions, self._decided_at = 0, 0.0
 
     async def start(self) -> None:
@@ -67,13 +73,18 @@ class AdServer:
         """Swap in a snapshot, and return once its campaigns have their leases."""
         self.loaded, catalogue = loaded, loaded.snapshot.catalogue
         self.split = Split(loaded.snapshot, self._hashing_key)
+        self.placements.named = loaded.snapshot.eligibility.placements
         if catalogue is not self.allowances.catalogue or loaded.lines != self.allowances.lines:
             self.offers.update((listing.offer_id, listing.offer) for listing in catalogue.listings)
             self.allowances.adopt(catalogue, loaded.lines)
             await self.recorder.flush(renew=True)
 
     def tidy(self) -> None:
-        self._pages.drop_unused(time.time() - self.settings.usage.session_gap_s)
+        now = time.time()
+        self._pages.drop_unused(now - self.settings.usage.session_gap_s)
+        self.placements.drop_unused(now)
+        self.unshown.release_overdue(now)
+        SKETCHES.renew_keys()
 
     def is_busy(self) -> bool:
         return time.time() - self._decided_at < _BUSY_FOR_S
@@ -115,6 +126,9 @@ class AdServer:
             "live_visitors": len(self.visitors),
             "decisions_since_start": self._decisions,
             "waiting": self.recorder.waiting,
+            "untrusted_proxy": self._untrusted_proxy
+            if self._through_it > max(10, self._decisions / 2)
+            else None,
         }
 
     def _may_personalise(self, request: DecideRequest, sender: Sender) -> bool:
@@ -124,6 +138,23 @@ class AdServer:
     def _context(self, request: DecideRequest) -> PageContext:
         texts = request.title or "", request.search or "", request.referrer or ""
         return self.contexts.read(self.loaded.snapshot.knowledge.pages, request.url, *texts)
+
+    def _foreign_host(self, context: PageContext, sender: Sender) -> str:
+        """A copy of a page may give the original's address, but the browser says where the copy is."""
+        if not self._own_hosts:
+            return ""
+        if sender.origin and sender.origin not in self._own_hosts:
+            return sender.origin
+        return "" if context.address.site else context.address.host
+
+    def _seen(self, call: AdCall, page: OpenPage) -> dict[str, Seen]:
+        """What counts toward caps beside the visitor's, or the page view's, own exposures."""
+        catalogue, has_id = self.loaded.snapshot.catalogue, call.live is not None
+        seen = self.unshown.caps.seen(catalogue, call.sender.reader, call.at, has_id=has_id)
+        if has_id or not seen:
+            return seen
+        on_page = page.exposures.times(call.at)
+        return {id: each.less(len(on_page.get(id, ()))) for id, each in seen.items()}
 
     async def _among_peers(
         self, key: int | None, request: DecideRequest, sender: Sender
@@ -153,7 +184,12 @@ class AdServer:
         now, snapshot, context = time.time(), self.loaded.snapshot, self._context(request)
         if request.language:
             sender = replace(sender, language=request.language.lower())
-        call = AdCall(now, context, sender, live)
+        call = AdCall(now, context, sender, live, self._foreign_host(context, sender))
+        if call.foreign_host and request.slots and not sender.bot:
+            self.recorder.note_foreign(call.foreign_host[:_MAX_HOST], len(request.slots))
+        if sender.untrusted_proxy:
+            self._untrusted_proxy, self._through_it = sender.untrusted_proxy, self._through_it + 1
+        self.unshown.note_call(call)
         page, followed = self._pages.open(request, call), call.followed
         if followed and not context.crawled:
             followed.unread.add(context.address.page)
@@ -166,6 +202,7 @@ class AdServer:
             searched=context.searched,
             visitor=followed.model if followed else None,
             exposures=live.exposures if live else page.exposures,
+            seen=self._seen(call, page),
             session_began=live.model.session_began(now) if live else 0.0,
             placed=page.placed,
         )
@@ -184,15 +221,14 @@ class AdServer:
         now, followed, arm = call.at, call.followed, page.assignment
         choice = None if self.agent.paused else decision.choose(slot)
         listing = decision.catalogue.listings[choice.ad] if choice else None
-        where = (
-            call.context.address.site,
-            self._reported(slot.placement),
-            decision.page_topic,
-            decision.pattern,
-        )
-        if not call.sender.bot:
+        site = "" if call.foreign_host else call.context.address.site
+        if call.is_audience:
+            placement, offer = (
+                self.placements.asked(slot.placement, call.sender, now),
+                listing and listing.offer_id,
+            )
             counts = self.recorder.tallies[
-                Cell(quarter_of(now), listing.offer_id if listing else None, *where)
+                Cell(quarter_of(now), offer, site, placement, decision.page_topic, decision.pattern)
             ]
             counts["requests"] += 1
             counts["served"] += listing is not None
@@ -205,26 +241,22 @@ class AdServer:
             followed.exposures.promise(serial, listing.campaign.id, now + self.settings.billing.reservation_s)
         else:  # its impression will not say whose it is
             (call.live or page).exposures.show(serial, listing.campaign.id, now)
-        if not call.sender.bot:
-            self.allowances.reserve(serial, choice.ad, choice.click_rate, now)
-            if self.allowances.running_low:
-                self.recorder.hurry()
+        self.unshown.hold(serial, choice, call)
+        if self.allowances.running_low:
+            self.recorder.hurry()
         ticket = Ticket(
             serial,
             now,
             listing.offer_id,
             page.page,
             followed.surrogate if followed else None,
-            *where,
+            site,
+            slot.placement,
+            decision.page_topic,
+            decision.pattern,
             bot=call.sender.bot,
             evidence=choice.evidence,
             arm=arm.arm if arm else None,
             page_view=arm.page_view if arm else None,
         )
         return present(listing, choice, ticket, self.signer, self.settings.server.public_url)
-
-    def _reported(self, placement: str) -> str:
-        placement = storable(placement)
-        if len(self._placements) < MAX_PLACEMENTS:
-            self._placements.add(placement)
-        return placement if placement in self._placements else "(other)"

@@ -16,7 +16,7 @@ from core.targeting.ads import AdTable
 from core.targeting.pages import Page, PageTable, as_vectors
 from core.targeting.situation import Knowledge
 from core.usage.response import AdResponse
-from storage import documents, rules
+from storage import documents, images, rules
 from storage.blobs import Published
 from storage.clicks import CLICK_MODEL
 from storage.concepts import CONTENT
@@ -94,7 +94,9 @@ class SnapshotLoader:
 
     def _load_rules(self) -> None:
         with self._database.read() as connection:
-            self._catalogue = Catalogue(rules.latest(connection).rules, self._settings.billing.timezone)
+            latest = rules.latest(connection).rules
+        pixels = images.pixels(self._database, latest.campaigns)
+        self._catalogue = Catalogue(latest, self._settings.billing.timezone, pixels)
 
     def _load_content(self) -> None:
         published = CONTENT.load(self._database)

@@ -7,6 +7,7 @@ import msgspec
 from agents.runtime.calls import ApplyRules, Call, ImportOrders, PauseCampaign, RollBack
 from console.admin.operation import Answer, Backend, Given, operation
 from core.delivery.changes import as_yaml
+from core.delivery.sizes import size_of_image
 from core.errors import Refusal
 from core.forms import choices
 from storage import advertiser_keys, images, offers, rules
@@ -79,8 +80,9 @@ async def history(backend: Backend, given: Given) -> Answer:
 @operation("POST", "images")
 async def add_image(backend: Backend, given: Image) -> Answer:
     """Store an image for ads to use."""
-    name = await asyncio.to_thread(images.add, backend.database, given.name, given.data)
-    return {"image": name, "url": f"{backend.settings.server.public_url}/v1/images/{name}"}
+    name, pixels = await asyncio.to_thread(images.add, backend.database, given.name, given.data)
+    url = f"{backend.settings.server.public_url}/v1/images/{name}"
+    return {"image": name, "size": str(size_of_image(pixels)), "url": url}
 
 
 async def advertisers(backend: Backend) -> list[str]:

@@ -26,7 +26,7 @@ from core.errors import Refusal
 from core.settings import Settings
 from core.targeting.context import ContextReader
 from core.targeting.pages import PageTable
-from storage import ledger, page_views, pages, rollups, rules
+from storage import images, ledger, page_views, pages, rollups, rules
 from storage import traffic as stored
 from storage.database import Connection, Database
 
@@ -141,9 +141,9 @@ def _forecasts(database: Database, settings: Settings, given: Draft, now: float)
     table = _page_table(database, settings, together)
     with database.read() as connection:
         traffic, imported = _traffic(connection, table, settings, now)
-    results = []
+    results, pixels = [], images.pixels(database, together.campaigns)
     for draft in drafts:
-        result = forecast_of(draft, together, accounts, traffic, table.space, billing, now)
+        result = forecast_of(draft, together, accounts, traffic, table.space, billing, now, pixels)
         result.warnings.extend(f"{text[0].upper()}{text[1:]}." for text in cautions(draft, settings, now))
         if not draft.end:
             result.warnings.append(f"It has no end, so this is for its first {OPEN_ENDED_DAYS} days.")

@@ -32,6 +32,8 @@ def _of_agents(status: Answer) -> Iterator[Concern]:
     for node in status["nodes"]:
         if node["state"] == "silent":
             yield Concern("fault", f"The node {node['name']} is silent.")
+    for warning in status["warnings"]:
+        yield Concern("warning", warning)
     for agent in status["agents"]:
         name, state = agent["name"], agent["state"]
         if agent["trouble"]:

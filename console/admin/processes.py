@@ -13,8 +13,9 @@ from agents.runtime.calls import Pause, Restart
 from agents.runtime.messages import instance_of
 from console.admin.operation import Answer, Backend, Given, operation
 from console.roster import AGENTS, agent_named
+from core.settings import Settings
 from core.site_settings import fingerprint
-from storage import logs, pauses, site_settings
+from storage import foreign_hosts, logs, pauses, site_settings
 from storage.database import Connection, Unavailable
 from storage.nodes import Node, Process
 
@@ -70,6 +71,27 @@ def _of_node(backend: Backend, node: Node, settings: int | None) -> Iterator[str
         yield f"The node {node.name} can't be heard. Check that all nodes have the same --broker."
 
 
+def _of_foreign_hosts(connection: Connection, settings: Settings) -> Iterator[str]:
+    whole = {
+        site.name for site in settings.scope().all
+    }  # a host that has been added since is no longer foreign
+    hosts = [each for each in foreign_hosts.commonest_first(connection, time.time()) if each[0] not in whole]
+    for host, ads in hosts[:1]:
+        yield (
+            f"Pages on {host} asked for ads {ads:,} times since yesterday. They are on none of your sites, "
+            "so nothing there is counted or billed. If they are yours, add them to `sites` in settings.toml."
+        )
+
+
+def _of_proxies(backend: Backend) -> Iterator[str]:
+    beats = backend.caller.heartbeats.values()
+    for proxy in {beat.gauges.get("untrusted_proxy") for beat in beats} - {None}:
+        yield (
+            f"Most requests come through a proxy at {proxy}, so all its readers share one address's caps and "
+            "limits. If it is yours, add it to `trusted_proxies` in settings.toml."
+        )
+
+
 @operation("GET", "status")
 async def status(backend: Backend, given: Given) -> Answer:
     """Each agent's state and backlog, and every process of every node."""
@@ -82,8 +104,10 @@ async def status(backend: Backend, given: Given) -> Answer:
         return pauses.paused(connection), work, fingerprint(site_settings.load(connection) or {})
 
     problems = [backend.caller.trouble] if backend.caller.trouble else []
+    warnings = list(_of_proxies(backend))
     try:
         paused, work, settings = await backend.read(query)
+        warnings += await backend.read(lambda c: list(_of_foreign_hosts(c, backend.settings)))
     except Unavailable as error:
         paused, work, settings = set(), {}, None
         problems.append(str(error))
@@ -116,6 +140,7 @@ async def status(backend: Backend, given: Given) -> Answer:
             for node, some in zip(nodes, processes, strict=True)
         ],
         "problems": [*problems, *(text for node in nodes for text in _of_node(backend, node, settings))],
+        "warnings": warnings,
     }
 
 

@@ -48,11 +48,12 @@ def _overview(status: Answer) -> RenderableType:
     jobs = {"broker": "Carries the agents' messages", "admin": f"Serves {status.get('admin_url')}"}
     services = (service | {"job": jobs.get(service["name"])} for service in status["services"])
     problems = (Text(harmless(problem), "red") for problem in status["problems"])
+    warnings = (Text(harmless(warning), "yellow") for warning in status["warnings"])
     advice = (Text(harmless(f"{a['name']}: {a['advice']}"), "dim") for a in status["agents"] if a["advice"])
     tables: list[RenderableType] = [table([row(process) for process in (*status["agents"], *services)])]
     if len(nodes) > 1 or any(process["name"] == "M.2" for process in status["nodes"][0]["processes"]):
         tables += Text(), table(nodes)
-    return Group(*tables, *problems, *advice)
+    return Group(*tables, *problems, *warnings, *advice)
 
 
 @click.command()

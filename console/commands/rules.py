@@ -114,9 +114,10 @@ def image() -> None:
 @click.argument("file", type=click.File("rb"))
 @invoked
 def add(invocation: Invocation, file: BinaryIO) -> None:
-    """Store a PNG, JPEG, GIF or WebP FILE, and print its line for the rules."""
+    """Store a PNG, JPEG, GIF or WebP FILE, and print its lines for the rules."""
     invocation.show(
-        invocation.api.post("images", **uploaded(file)), lambda answer: say(f"image: {answer['image']}")
+        invocation.api.post("images", **uploaded(file)),
+        lambda answer: say("image: {image}\nsize: {size}".format(**answer)),
     )
 
 

@@ -14,6 +14,7 @@ from core.delivery.rules import Ad, Campaign
 Control = Literal["text", "number", "date", "lines", "select", "tick", "ticks", "list", "pairs"]
 
 _LONG_TEXT = 10_000
+_CAP_HINT = "Impressions for each reader. Without consent, it holds on each machine that serves ads"
 
 # A label, a hint and an example. A key that isn't here is labelled by its name.
 _ABOUT = {
@@ -33,8 +34,8 @@ _ABOUT = {
     "start": ("First day", "", ""),
     "end": ("Last day", "", ""),
     "pacing": ("Pacing", "Even by default, if there is a last day", ""),
-    "caps.per_session": ("Cap per session", "Impressions for each visitor", ""),
-    "caps.per_day": ("Cap per day", "Impressions for each visitor", ""),
+    "caps.per_session": ("Cap per session", _CAP_HINT, ""),
+    "caps.per_day": ("Cap per day", _CAP_HINT, ""),
     "sites": ("Sites", "", "example.org"),
     "placements": ("Placements", "", "sidebar, footer"),
     "urls": ("URLs", "", "/news/*"),
@@ -53,7 +54,7 @@ _ABOUT = {
     "url": ("Landing page", "", "https://shop.example/offer"),
     "image": ("Image", "An uploaded image's name, or a web address", ""),
     "html": ("HTML", "In place of an image. Link it to {{click_url}}", ""),
-    "size": ("Size", "Fits only slots of this size", "300x250"),
+    "size": ("Size", "Fits only slots of this size. An uploaded image has its own", "300x250"),
 }
 
 _OPTIONS = {

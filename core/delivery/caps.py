@@ -1,9 +1,27 @@
 """Frequency caps: how often one visitor has had each campaign."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 REMEMBERED_S = 25 * 3600  # the longest day, when the clocks go back
 _MAX_TIMES = 1000  # for one campaign
+
+
+class Seen(NamedTuple):
+    """How often a reader has had a campaign, where the times are not known."""
+
+    in_session: int = 0
+    today: int = 0
+
+    def less(self, count: int) -> "Seen":
+        return Seen(max(0, self.in_session - count), max(0, self.today - count))
+
+
+def is_reached(cap: int | None, untimed: int, times: list[float], since: float) -> bool:
+    if cap is None:
+        return False
+    left = cap - untimed
+    return left <= 0 or (len(times) >= left and times[-left] >= since)
 
 
 class Exposures:

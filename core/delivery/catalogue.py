@@ -1,6 +1,6 @@
 """One version of the rules, laid out as arrays over its campaigns and ads."""
 
-from math import inf
+from collections.abc import Mapping
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -9,6 +9,7 @@ from core.delivery.accounts import Limits
 from core.delivery.leases import unit_cost
 from core.delivery.offers import Offer
 from core.delivery.rules import Ad, Campaign, Rules, Tier
+from core.delivery.sizes import STANDARD, Banner, Size, size_of_image
 from core.events import Kind
 
 TIERS: tuple[Tier, ...] = get_args(Tier)
@@ -20,10 +21,24 @@ class Listing(NamedTuple):
     offer: Offer
     offer_id: int
     ad_id: int
+    image: str | None
+    banner: Banner | None
+
+
+def _look(ad: Ad, pixels: Mapping[str, Size | None]) -> tuple[str | None, Banner | None]:
+    """An uploaded image has the size that its file gives it. One that is damaged leaves a text ad."""
+    stated = Size.parse(ad.size) if ad.size else None
+    if ad.image is None or ad.image not in pixels:
+        return ad.image, Banner(stated) if stated else None
+    if (file := pixels[ad.image]) is None:
+        return None, None
+    size = size_of_image(file, stated)
+    return ad.image, Banner(size, size == stated or size in STANDARD)
 
 
 class Catalogue:
-    def __init__(self, rules: Rules, timezone: str) -> None:
+    def __init__(self, rules: Rules, timezone: str, pixels: Mapping[str, Size | None] | None = None) -> None:
+        """`pixels` are those of the uploaded images, by name."""
         self.rules = rules
         self.campaigns = campaigns = rules.campaigns
         self.places = {campaign.id: place for place, campaign in enumerate(campaigns)}
@@ -33,11 +48,13 @@ class Catalogue:
         self.limited = np.array([Limits.of(campaign, timezone).finite for campaign in campaigns], bool)
         self.priced = np.array([offer.price > 0 for offer in self.terms], bool)
         self.booked = np.array([bool(c.paced and c.end and c.goal.impressions) for c in campaigns], bool)
-        self.lowest_caps = [min(c.caps.per_session or inf, c.caps.per_day or inf) for c in campaigns]
+        self.capped = [bool(c.caps.per_session or c.caps.per_day) for c in campaigns]
         self.shares = np.array([campaign.share or 1.0 for campaign in campaigns])
 
         offers = ((campaign, ad, campaign.offer(ad)) for campaign in campaigns for ad in campaign.ads)
-        self.listings = listings = [Listing(c, ad, offer, offer.id, offer.ad) for c, ad, offer in offers]
+        self.listings = listings = [
+            Listing(c, ad, offer, offer.id, offer.ad, *_look(ad, pixels or {})) for c, ad, offer in offers
+        ]
         self.by_offer = {listing.offer_id: listing for listing in listings}
         self.campaign_of = np.array([self.places[listing.campaign.id] for listing in listings], np.intp)
         self.priority = np.array([listing.campaign.priority for listing in listings])

@@ -13,7 +13,7 @@ from core.arrays import Floats, Mask
 from core.delivery import auction
 from core.delivery.allowances import Allowances
 from core.delivery.bidding import Bidding
-from core.delivery.caps import Exposures
+from core.delivery.caps import Exposures, Seen, is_reached
 from core.delivery.catalogue import Catalogue
 from core.delivery.eligibility import Eligibility, Exclusion, Occasion, Slot
 from core.delivery.money import MILLION
@@ -57,6 +57,7 @@ class Viewing(msgspec.Struct, frozen=True, kw_only=True):
     searched: Sequence[str] = ()
     visitor: Visitor | None = None
     exposures: Exposures
+    seen: Mapping[str, Seen] = {}  # by campaign, beside the exposures
     session_began: float = 0.0
     placed: set[int]  # the ids of the ads that are already on the page
 
@@ -203,8 +204,8 @@ class Decision:
         ]
 
     def _ad_exclusions(self, slot: Slot) -> Iterator[tuple[str, Mask]]:
-        if slot.sizes:
-            yield "size", self._snapshot.eligibility.misfits(slot.sizes)
+        if slot.sizes or slot.width is not None or slot.height is not None:
+            yield "size", self._snapshot.eligibility.misfits(slot.sizes, slot.width, slot.height)
         if placed := self._viewing.placed:
             columns = self._snapshot.knowledge.ads.columns
             yield "already_on_page", _marked([columns[id] for id in placed if id in columns], len(columns))
@@ -212,15 +213,15 @@ class Decision:
     def _caps_reached(self) -> Iterator[Exclusion]:
         viewing, catalogue = self._viewing, self.catalogue
         reached: dict[str, list[int]] = {}
-        for id, times in viewing.exposures.times(viewing.at).items():
-            place = catalogue.places.get(id)
-            if place is None or len(times) < catalogue.lowest_caps[place]:
+        timed = viewing.exposures.times(viewing.at)
+        for id in timed.keys() | viewing.seen.keys():
+            if (place := catalogue.places.get(id)) is None or not catalogue.capped[place]:
                 continue
             caps, zone = catalogue.campaigns[place].caps, catalogue.schedules[place].zone
-            if (cap := caps.per_session) and len(times) >= cap and times[-cap] >= viewing.session_began:
+            times, seen = timed.get(id, []), viewing.seen.get(id, Seen())
+            if is_reached(caps.per_session, seen.in_session, times, viewing.session_began):
                 reached.setdefault("caps.per_session", []).append(place)
-            cap = caps.per_day
-            if cap and len(times) >= cap and times[-cap] >= midnight(day_at(viewing.at, zone), zone):
+            if is_reached(caps.per_day, seen.today, times, midnight(day_at(viewing.at, zone), zone)):
                 reached.setdefault("caps.per_day", []).append(place)
         for rule, places in reached.items():
             yield rule, _marked(places, len(catalogue.campaigns))

@@ -7,7 +7,6 @@ from itertools import accumulate
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from core.arrays import Ints, Mask
 from core.audience.attributes import AGE, GENDER
@@ -16,6 +15,7 @@ from core.content.space import ConceptSpace
 from core.content.words import keyword_id, keywords
 from core.delivery.catalogue import Catalogue
 from core.delivery.rules import Criteria, Target
+from core.delivery.sizes import Fitting
 from core.globs import compile_globs
 from core.urls import Site
 
@@ -39,6 +39,8 @@ class Slot(msgspec.Struct, frozen=True, kw_only=True):
     placement: str = ""
     position: int = 0  # its order in the page view
     sizes: frozenset[str] = frozenset()
+    width: int | None = None  # of its room, in CSS pixels, where that is known
+    height: int | None = None
     values: Mapping[str, tuple[str, ...]] = {}
 
 
@@ -127,6 +129,7 @@ class Eligibility:
 
         self._sites = criterion("sites", lambda text: Site.parse(text).name)
         self._placements = criterion("placements", str.lower)
+        self.placements = frozenset(map(str, self._placements.values))
         self._devices = criterion("devices", str.lower)
         self._languages = criterion("languages", str.lower)
         self._countries = criterion("countries", str.upper)
@@ -156,9 +159,7 @@ class Eligibility:
             if terms := {keyword_id(stem) for stem in keywords(str(text), space.language)}:
                 self._phrases[min(terms)].append((text, terms))
 
-        self.misfits = lru_cache(maxsize=64)(
-            partial(_misfits, np.array([listing.ad.size or "" for listing in catalogue.listings], str))
-        )
+        self.misfits = lru_cache(maxsize=256)(Fitting([each.banner for each in catalogue.listings]).misfits)
         self._by_minute = lru_cache(maxsize=2)(partial(_not_running, catalogue))
 
     def of_page_view(
@@ -191,11 +192,6 @@ class Eligibility:
         for name, criterion in self._values.items():
             found += criterion.against(slot.values.get(name, ()))
         return found
-
-
-def _misfits(of_ads: NDArray[np.str_], sizes: frozenset[str]) -> Mask:
-    """A mask over the ads. An ad with no size fits any slot, and a slot with none takes any ad."""
-    return ~np.isin(of_ads, ["", *sizes]) if sizes else np.zeros(len(of_ads), bool)
 
 
 def _not_running(catalogue: Catalogue, minute: int) -> list[Exclusion]:

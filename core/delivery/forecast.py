@@ -16,6 +16,7 @@ from core.delivery.inventory import VIEW_RULES, Day, Inventory, Sample, coming_d
 from core.delivery.offers import PriceModel
 from core.delivery.rules import Campaign, Rules
 from core.delivery.schedule import day_at
+from core.delivery.sizes import Size
 from core.delivery.traffic import Traffic
 from core.errors import Refusal
 from core.settings import BillingSettings
@@ -76,6 +77,7 @@ def forecast(
     space: ConceptSpace,
     billing: BillingSettings,
     now: float,
+    pixels: Mapping[str, Size | None] | None = None,
 ) -> CampaignForecast:
     """The draft takes the place of any campaign with its id, and keeps what that has been billed."""
     first, last = flight(draft, billing.timezone, now)
@@ -87,7 +89,7 @@ def forecast(
         and (other.start or last) <= last + timedelta(1)  # a day's leeway for time zones
         and other.schedule(billing.timezone).next_run(now) is not None
     )
-    catalogue = Catalogue(replace(rules, campaigns=(draft, *others)), billing.timezone)
+    catalogue = Catalogue(replace(rules, campaigns=(draft, *others)), billing.timezone, pixels)
     zone, rng = catalogue.schedules[0].zone, np.random.default_rng(0)  # the same question, the same answer
     days, beyond = coming_days(catalogue, traffic, zone, now, last)
     sample = Inventory(catalogue, space, traffic).sample(0, days, zone, rng)

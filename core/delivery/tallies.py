@@ -45,6 +45,7 @@ _COUNTS: dict[Kind, dict[str, int]] = {
     Kind.CONFIRMED: {"verified_conversions": 1},
     Kind.REFUND: {"conversions": -1, "verified_conversions": -1},
     Kind.TIME: {},
+    Kind.FREE_CLICK: {},
     Kind.VIEWABLE: {"viewable_impressions": 1},
 }
 

@@ -9,10 +9,11 @@ import psutil
 from tests.support import until
 from tests.support.daemon import Daemon, request
 from tests.support.magazine import PATHS, campaign, subject_campaigns
+from tests.support.publisher import png
 from tests.support.readers import Readers
 from tests.support.servers import NatsServer, PostgresServer
 
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(100)
+PNG = png(300, 250)
 CPM = {"model": "cpm", "price": 10}
 
 

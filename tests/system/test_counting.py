@@ -1,6 +1,5 @@
 import csv
 import io
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -68,9 +67,9 @@ def test_twelve_readers_behind_one_address_count_twelve(daemon):
 
 
 def test_a_visitor_who_clicks_everything_is_rate_limited(daemon):
-    daemon.apply(campaign("farmed"))
-    outcomes = Counter(request(daemon.show(visitor="farmer")["click_url"]).outcome for _ in range(65))
-    assert outcomes.keys() == {"counted", "rate_limited"}
+    daemon.apply(*(campaign(f"farmed-{n}", target={"placements": [str(n)]}) for n in range(33)))
+    ads = [daemon.show(visitor="farmer", slots=[{"id": "a", "placement": str(n % 33)}]) for n in range(65)]
+    assert {request(ad["click_url"]).outcome for ad in ads} == {"counted", "rate_limited"}
 
 
 def test_an_event_keeps_the_price_and_url_that_it_had(daemon):

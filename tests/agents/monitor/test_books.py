@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 
 from agents.ad_sessions import AdSessions
 from agents.monitor.counting import Beacon, Counter
+from agents.monitor.requests import Sender
+from agents.monitor.sketches import Sketches
 from core.delivery.accounts import Limits
 from core.delivery.offers import Offer, PriceModel
 from core.delivery.orders import OrderReport
@@ -52,8 +54,8 @@ def fire(database, serial, kinds, now):
         serial, now, offer.id, 0, None, "site", f"slot {serial % 2}", serial % 3, None, False, b""
     )
     with database.write() as connection:
-        beacons = [Beacon(kind, ticket, offer, "reader") for kind in kinds]
-        return Counter(BILLING).count(connection, beacons, no_tallies(), now).verdicts
+        beacons = [Beacon(kind, ticket, offer, Sender()) for kind in kinds]
+        return Counter(BILLING, Sketches()).count(connection, beacons, no_tallies(), now).verdicts
 
 
 def order(database, serial, now, clicked_at=None, **report):
@@ -153,6 +155,6 @@ def test_a_replayed_click_buys_no_more_time_and_a_sale_needs_its_value(database)
 def test_a_click_long_before_its_impression_stays_uncounted(database):
     open_books(database, Limits())
     assert fire(database, 2, [Kind.CLICK], NEW_YEARS_EVE) == [Reason.NO_IMPRESSION]
-    fire(database, 2, [Kind.IMPRESSION], NEW_YEARS_EVE + 60)
+    fire(database, 2, [Kind.IMPRESSION], NEW_YEARS_EVE + 61)
     with database.read() as connection:
         assert ledger.load_accounts(connection)["cpc"].billed == (0, 1, 0)

@@ -1,0 +1,17 @@
+import msgspec
+
+from core.delivery.catalogue import Catalogue
+from core.delivery.rules import Rules
+from storage import images
+from tests.support.magazine import campaign
+from tests.support.publisher import png
+
+
+def test_images_stored_with_no_size_are_measured_and_a_damaged_one_leaves_a_text_ad(database):
+    files = {f"whole-{'0' * 16}.png": png(600, 500), f"cut-{'0' * 16}.png": png(728, 90)[:60]}
+    for name, data in files.items():
+        images.blob(name).publish(database, data)
+    rules = msgspec.convert({"campaigns": [campaign(name, ad={"image": name}) for name in files]}, Rules)
+    for _ in ("measured", "remembered"):
+        whole, cut = Catalogue(rules, "UTC", images.pixels(database, rules.campaigns)).listings
+        assert (whole.banner.size, cut.image, cut.banner) == ((300, 250), None, None)
