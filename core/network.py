@@ -5,13 +5,39 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 
-from crawlerdetect import CrawlerDetect
+from crawlerdetect.providers import crawlers, exclusions
 
 from core.errors import Refusal
 
 MAX_AGENT_LENGTH = 512  # what is examined of a user agent
 
 _PORT = re.compile(r"\[(.*)\](?::\d+)?|([^:]*):\d+")
+
+# New bots appear daily, so these rules go by what no browser says. They are matched against lower case.
+# The crawlerdetect library adds the bots that only their name gives away.
+_CONTACT = re.compile(r"\+http|mailto:|[( ;]https?://|[( ;]www\.|\w(?:@|\[at\])[a-z][\w-]+\.[a-z]{2}")
+_COMPATIBLE = re.compile(  # among browsers, only old ones and televisions say so
+    r"[(;] ?compatible(?:\)|;(?!.*(?:msie|konqueror|opera|windows|linux|android|risc os|brew|tablet|tv\b)))"
+)
+_JOB = re.compile(
+    r"synthetic|scanner|scanning|inspector|diagnostic|verif(?:ier|ication)|audit|survey|research|thumbnail"
+    r"|screenshot|prerender|health.?check|site.?check|[a-z]-(?:user|agent)(?:[/;)]|$)"
+    r"|google-(?!tv)|gecko[;,] google|cloudflare"
+)
+# These drive a real browser, and add one word to its user agent.
+_TEST_TOOLS = re.compile(
+    r"checkly|playwright|puppeteer|selenium|cypress|webdriver|jsdom|happydom|\bk6/\d+\.\d+\."
+)
+# Whatever a person reads on names its system or its engine, or gives details of the device after `(` or `;`.
+_PLATFORM = re.compile(
+    r"\((?!\+?http)|;|mozilla|firefox|chrome/|safari|opera|webkit|gecko|browser|android|dalvik|linux|windows"
+    r"|mac|darwin|cfnetwork|\bios|iphone|ipad|os\b|mobile|phone|tablet|tv|roku|tizen|xbox|playstation"
+    r"|midp|wap|symbian|blackberry|nokia|samsung|docomo|lynx|links|w3m|dillo|netsurf|mosaic"
+    r"|player|vlc|pod|music|radio"
+)
+_APP = re.compile(r"(?!mozilla).*\b(?:android|ios|macos)\b")  # these may give their maker's address
+# The library finds bots' names in these: a phone's model, Chrome's network library, apps and Lynx.
+_HARMLESS = r"android [\d.]+; [^;)]+", "cronet/", r"com\.yandex\.", "libwww-fm"
 
 
 def without_port(hop: str) -> str:
@@ -43,16 +69,30 @@ class TrustedProxies:
         )
 
 
+def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
+    """In lower case, which matches many times faster than ignoring case does."""
+    return re.compile(re.sub(r"(\\.)|[A-Z]", lambda match: match[1] or match[0].lower(), "|".join(patterns)))
+
+
 @cache
-def _detector() -> CrawlerDetect:
-    return CrawlerDetect()
+def _library() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """The words that browsers use, which are taken out first, and the names of bots."""
+    return _any_of([*_HARMLESS, *exclusions.data]), _any_of(crawlers.data)
 
 
 @lru_cache(maxsize=16_384)
 def _is_bot(user_agent: str) -> bool:
-    return bool(_detector().is_crawler(user_agent))
+    text, (harmless, names) = user_agent.lower().strip(), _library()
+    if text in ("", "-"):  # a log that has no user agents
+        return False
+    return bool(
+        not _PLATFORM.search(text)
+        or (_CONTACT.search(text) and not _APP.match(text))
+        or any(rule.search(text) for rule in (_COMPATIBLE, _JOB, _TEST_TOOLS))
+        or names.search(harmless.sub("", text))
+    )
 
 
 def is_bot(user_agent: str) -> bool:
-    """Whether a user agent names a crawler, a script or a headless browser."""
+    """Whether a user agent names a crawler, a script, a monitor or a headless browser."""
     return _is_bot(user_agent[:MAX_AGENT_LENGTH])
