@@ -11,6 +11,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
+from core.currencies import SIGN, is_mark
 from core.errors import Refusal
 
 _SEPARATORS = ",;\t|"
@@ -20,7 +21,10 @@ _GROUPED = {
     ".": re.compile(r"-?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d+)?", re.ASCII),
     ",": re.compile(r"-?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d*)(?:,\d+)?", re.ASCII),
 }
-_DECORATION = re.compile(r"[\s'’$€£¥₹]|^[A-Z]{3}|[A-Z]{3}$")
+_AMOUNT = re.compile(r"(\D*?)([.,]?\d(?:[\d.,]|[\s'’](?=\d{3}))*)(\D*)")
+_AFFIX = re.compile(r"[-+()<>]|[^-+()<>\s]+")
+_MINUS_SIGNS = str.maketrans(dict.fromkeys("−–—‐‑－▲△", "-") | dict.fromkeys("\u200e\u200f'"))
+_NEGATIVE = {"": False, "+": False, "-": True, "()": True, "<>": True, "CR": True}
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T\s].*)?", re.ASCII)
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})(?:[,\s].*)?", re.ASCII)
 
@@ -34,12 +38,14 @@ class Table(NamedTuple):
     separator: str
     columns: tuple[str, ...]
     rows: list[Row]
+    headings: dict[str, str]  # as written, by column name
 
 
 class Stream(NamedTuple):
     separator: str
     names: list[str]
     records: Iterator[tuple[int, list[str]]]  # each row's line, and a trimmed cell for each name
+    headings: dict[str, str]
 
 
 def column_name(heading: str) -> str:
@@ -48,11 +54,12 @@ def column_name(heading: str) -> str:
 
 
 def _find_header(text: Iterator[str], required: Sequence[str]) -> tuple[str, int, list[str]] | None:
+    """Its separator, its line, and its headings."""
     for line, raw in enumerate(islice(text, _HEADER_WITHIN), 1):
         for separator in _SEPARATORS:
-            names = [column_name(cell) for cell in raw.split(separator)]
-            if set(names).issuperset(required):
-                return separator, line, names
+            headings = raw.split(separator)
+            if set(map(column_name, headings)).issuperset(required):
+                return separator, line, headings
     return None
 
 
@@ -89,22 +96,41 @@ def stream_table(name: str, data: bytes, required: Sequence[str]) -> Stream:
     header = _find_header(text, required)
     if header is None:
         raise Refusal(f"{name} has no header row with the columns {', '.join(required)}. Add one.")
-    separator, header_line, names = header
+    separator, header_line, headings = header
+    names = list(map(column_name, headings))
     if repeated := [column for column, count in Counter(names).items() if column and count > 1]:
         raise Refusal(f"{name}, line {header_line}: the column {repeated[0]} is there twice. Keep one.")
-    return Stream(separator, names, _records(name, text, separator, header_line, names))
+    records = _records(name, text, separator, header_line, names)
+    return Stream(separator, names, records, dict(zip(names, headings, strict=True)))
 
 
 def read_table(name: str, data: bytes, required: Sequence[str]) -> Table:
     """All of a table's rows, with their cells by name."""
-    separator, names, records = stream_table(name, data, required)
+    separator, names, records, headings = stream_table(name, data, required)
     rows = [Row(line, dict(zip(names, cells, strict=True))) for line, cells in records]
-    return Table(separator, tuple(filter(None, names)), rows)
+    return Table(separator, tuple(filter(None, names)), rows, headings)
+
+
+def _split_amount(text: str) -> tuple[str, list[str]] | None:
+    """Its digits, signed in any of the ways that accountants sign them, and its currency codes and signs."""
+    match = _AMOUNT.fullmatch(text) if len(text) < 50 else None
+    if not match:
+        return None
+    affixes = _AFFIX.findall(f"{match[1]} {match[3]}".translate(_MINUS_SIGNS))
+    marks = list(filter(is_mark, affixes))
+    negative = _NEGATIVE.get("".join(affix for affix in affixes if affix not in marks).upper().rstrip("."))
+    return None if negative is None else ("-" * negative + re.sub(r"[\s'’]", "", match[2]), marks)
+
+
+def currency_marks(cell: str, heading: str = "") -> list[str]:
+    """The codes and signs that an amount is written with, or that its column is, as in `Value (€)`."""
+    _, marks = _split_amount(cell) or ("", [])
+    return [*marks, *SIGN.findall(heading)]
 
 
 def _readings(text: str) -> dict[str, Decimal]:
     """What a number means, by each decimal mark under which it is well formed."""
-    bare = _DECORATION.sub("", text).replace("−", "-")
+    bare, _ = _split_amount(text) or ("", [])
     return {
         mark: Decimal(re.sub(rf"[^-\d{mark}]", "", bare).replace(",", "."))
         for mark, form in _GROUPED.items()
@@ -113,7 +139,10 @@ def _readings(text: str) -> dict[str, Decimal]:
 
 
 def number_reader(column: Iterable[str], separator: str) -> Callable[[str], Decimal]:
-    """The column's other numbers tell whether 1,234 is a thousand or about one. It raises `ValueError`."""
+    """The column's other numbers tell whether 1,234 is a thousand or about one. It raises `ValueError`.
+
+    It passes over currency codes and signs, so check the `currency_marks` of money.
+    """
     marks = {mark for text in column if len(readings := _readings(text)) == 1 for mark in readings}
 
     def read(text: str) -> Decimal:
@@ -124,7 +153,7 @@ def number_reader(column: Iterable[str], separator: str) -> Callable[[str], Deci
             return next(iter(readings.values()))
         if len(marks) == 1:
             return readings[next(iter(marks))]
-        if not marks and separator == "," and "." in text:
+        if not marks and separator == "," and re.search(r"\d\.\d", text):
             return readings["."]
         raise ValueError(f"{text!r} could be {readings['.']} or {readings[',']}. Write it with two decimals")
 

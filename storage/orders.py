@@ -1,8 +1,24 @@
-"""Each order's last event, under a keyed hash of its id, so that an order counts once for good."""
+"""What is known of each order, under a keyed hash of its id, so that an order counts once for good."""
 
-from sqlalchemy import Column, Connection, LargeBinary, Table, select
+from msgspec.structs import replace
+from sqlalchemy import BigInteger, Column, Connection, LargeBinary, Table, func, select
 
-from core.delivery.orders import OrderReport, next_event, priced
+from core.delivery.order_ids import other_spellings
+from core.delivery.orders import (
+    BROWSER_ORDERS_PER_CLICK,
+    Balance,
+    Change,
+    Order,
+    OrderReport,
+    Outcome,
+    Refund,
+    check_report,
+    is_respelling,
+    new_order,
+    outcome_of,
+    refunded_order,
+    repeated_order,
+)
 from core.delivery.tallies import Cell, Reason, no_tallies, quarter_of
 from core.events import AdEvent, Kind
 from core.ids import stable_id
@@ -17,32 +33,86 @@ orders = Table(
     metadata,
     Column("key", Id, primary_key=True, autoincrement=False),
     Column("event", LargeBinary, nullable=False),
+    Column("click", BigInteger, index=True),
+    Column("balance", LargeBinary),
 )
 
 
-def record(
-    connection: Connection, report: OrderReport, billing: BillingSettings, now: float
-) -> Reason | None:
-    """Count and bill a report, or tally and return the reason not to."""
+def _decode(data: bytes, click: int | None, balance: bytes | None) -> Order:
+    event = unpack(data, AdEvent)
+    if balance:
+        return Order(event, click, unpack(balance, Balance))
+    # Early versions stored only an order's last event, and their refunds were whole.
+    if event.kind is not Kind.REFUND:
+        return Order(event, click, Balance(event.cost))
+    sale = replace(event, kind=Kind.VERIFIED, cost=-event.cost, value=-event.value)
+    return Order(sale, click, Balance(0, refunds=(Refund(sale.value),), reversed=True))
+
+
+def _find(connection: Connection, advertiser: str, report: OrderReport) -> tuple[int, Order | None, bool]:
+    """The order's key, the order if it is known, and whether it is known under another spelling."""
+    secret = keys.hashing_key(connection)
+    spellings = report.order_id, *other_spellings(report.order_id)
+    exact, *others = (stable_id("order", advertiser, id, key=secret) for id in spellings)
+    rows = connection.execute(select(orders).where(orders.c.key.in_([exact, *others])))
+    known = {row.key: _decode(row.event, row.click, row.balance) for row in rows}
+    if exact not in known:
+        for key in others:
+            if key in known and is_respelling(report, known[key]):
+                return key, known[key], True
+    return exact, known.get(exact), False
+
+
+def _count_for_click(connection: Connection, serial: int) -> int:
+    return connection.execute(select(func.count()).where(orders.c.click == serial)).scalar_one()
+
+
+def _store(connection: Connection, key: int, order: Order) -> None:
+    values = {"event": pack(order.event), "click": order.click, "balance": pack(order.balance)}
+    row = upsert(orders).values(key=key, **values)
+    connection.execute(row.on_conflict_do_update(index_elements=["key"], set_=values))
+
+
+def _tally(connection: Connection, report: OrderReport, reason: Reason, now: float) -> None:
+    rejected = no_tallies()
+    rejected[Cell(quarter_of(now), report.click.offer)][reason] += 1
+    tallies.append(connection, rejected)
+
+
+def record(connection: Connection, report: OrderReport, billing: BillingSettings, now: float) -> Outcome:
+    """Count and bill a report, or tally the reason not to."""
     offer = offers.by_id(connection, [report.click.offer]).get(report.click.offer)
     if offer is None:  # the click came after the backup that was restored
-        return Reason.NO_CLICK
-    key = stable_id("order", offer.advertiser, report.order_id, key=keys.hashing_key(connection))
-    data = connection.scalar(select(orders.c.event).where(orders.c.key == key))
-    last = unpack(data, AdEvent) if data else None
-    click = ad_events.find(connection, report.click.serial, Kind.CLICK)
-    outcome = next_event(report, offer, last, click, billing.conversion_window_days * 86_400, now)
-    if isinstance(outcome, AdEvent):
-        [offer] = offers.by_id(connection, [outcome.offer or 0]).values()  # a refund follows its order's
-        books = Books(connection, [offer.campaign], now, billing.timezone)
-        event = priced(outcome, offer, books.account(offer.campaign))
-        if books.bill(event, offer):
+        return Outcome(Reason.NO_CLICK)
+    key, order, respelt = _find(connection, offer.advertiser, report)
+    confirms = order is not None and order.event.kind is Kind.CONVERSION and report.verified
+    if order and not confirms:  # an order stays under the terms that it was counted under
+        [offer] = offers.by_id(connection, [order.event.offer or 0]).values()
+    check_report(report, offer.currency)
+    books = Books(connection, [offer.campaign], now, billing.timezone)
+    left = books.account(offer.campaign).remaining_in_flight().money
+
+    result: Change | Outcome
+    if report.refund:
+        result = refunded_order(report, order, offer, now)
+    elif order and not confirms:
+        result = repeated_order(report, order, respelt=respelt, budget_left=left, now=now)
+    elif report.verified or _count_for_click(connection, report.click.serial) < BROWSER_ORDERS_PER_CLICK:
+        click = ad_events.find(connection, report.click.serial, Kind.CLICK)
+        window_s = billing.conversion_window_days * 86_400
+        result = new_order(
+            report, offer, click, confirms=confirms, budget_left=left, window_s=window_s, now=now
+        )
+    else:
+        result = Outcome(Reason.RATE_LIMITED)
+
+    if isinstance(result, Change):
+        if all(books.bill(event, offer) for event in result.events):
             books.close()
-            row = upsert(orders).values(key=key, event=pack(event))
-            connection.execute(row.on_conflict_do_update(index_elements=["key"], set_={"event": pack(event)}))
-            return None
-        outcome = Reason.OVER_BUDGET
-    rejected = no_tallies()
-    rejected[Cell(quarter_of(now), report.click.offer)][outcome] += 1
-    tallies.append(connection, rejected)
-    return outcome
+            _store(connection, key, result.order)
+            result = outcome_of(report, result)
+        else:
+            result = Outcome(Reason.OVER_BUDGET)
+    if result.reason or result.unbilled:
+        _tally(connection, report, result.reason or Reason.OVER_BUDGET, now)
+    return result

@@ -7,8 +7,9 @@ from typing import Any
 from agents.runtime.agent import Agent
 from agents.runtime.calls import ImportOrders
 from agents.runtime.messages import News
+from core.delivery.money import MILLION
 from core.delivery.order_file import BadRow, read_orders
-from core.delivery.orders import OrderReport
+from core.delivery.orders import OrderReport, Outcome
 from core.delivery.tallies import Reason
 from core.delivery.tokens import Signer
 from core.errors import Refusal
@@ -16,14 +17,13 @@ from storage import keys, orders
 from storage.database import Connection
 from storage.schema import chunked
 
-MAX_PROBLEMS = 20
+MAX_PROBLEMS = 1000
 
 _ROWS_AT_ONCE = 25
+_PROBLEMS_IN_A_REFUSAL = 20
 _CAUSES = {
-    Reason.DUPLICATE: "",  # to be expected, when a file has grown
     Reason.EXPIRED: "the order came too long after its click",
     Reason.NO_CLICK: "its click was not counted",
-    Reason.OVER_BUDGET: "the budget is spent. Import it again on another day, or after raising the budget",
 }
 
 
@@ -33,31 +33,47 @@ def import_orders(agent: Agent, call: ImportOrders) -> dict[str, Any]:
     # Files often list the newest first, and a refund must follow its order.
     rows = sorted(read_orders(call.name, call.data, signer), key=lambda row: getattr(row[1], "refund", False))
     counted, rejected, problems = Counter[bool](), Counter[str](), dict[int, str]()
+    unbilled: dict[tuple[int, str], int] = {}  # by order, since a file may repeat one
+
+    def reject(line: int, row: BadRow) -> None:
+        rejected[row.reason] += 1
+        problems[line] = row.cause
+
+    def note(line: int, report: OrderReport, outcome: Outcome) -> None:
+        reason, problem = outcome.reason, outcome.problem
+        if outcome.unbilled:
+            unbilled[report.click.serial, report.order_id] = outcome.unbilled
+        if reason is None:
+            counted[report.refund] += 1
+        else:  # a plain duplicate is to be expected, when a file has grown
+            conflicts = reason is Reason.DUPLICATE and problem and not outcome.unbilled
+            rejected["conflict" if conflicts else reason] += 1
+            problem = problem or _CAUSES.get(reason, "")
+        if problem:
+            problems[line] = problem
 
     def record(connection: Connection, line: int, row: OrderReport | BadRow) -> None:
-        if isinstance(row, OrderReport):
-            try:
-                reason = orders.record(connection, row, agent.settings.billing, time.time())
-                if reason is None:
-                    counted[row.refund] += 1
-                    return
-                row = BadRow(reason, _CAUSES[reason])
-            except Refusal as refusal:
-                row = BadRow("unreadable", str(refusal))
-        rejected[row.reason] += 1
-        if row.cause:
-            problems[line] = row.cause
+        if isinstance(row, BadRow):
+            return reject(line, row)
+        try:
+            return note(line, row, orders.record(connection, row, agent.settings.billing, time.time()))
+        except Refusal as refusal:
+            return reject(line, BadRow("unreadable", str(refusal)))
 
     for some in chunked(rows, _ROWS_AT_ONCE):
         with agent.database.write() as connection:
             for line, row in some:
                 record(connection, line, row)
         agent.announce(News.AD_EVENTS)
+    lines = sorted(problems)
     if rows and rejected["unreadable"] + rejected[Reason.BAD_SIGNATURE] == len(rows):
-        raise Refusal(f"No row of {call.name} can be used. Line {min(problems)}: {problems[min(problems)]}.")
+        causes = [f"Line {line}: {problems[line]}." for line in lines[:_PROBLEMS_IN_A_REFUSAL]]
+        raise Refusal(f"No row of {call.name} can be used. " + "\n".join(causes))
     return {
         "orders": counted[False],
         "refunds": counted[True],
         "rejected": {str(reason): count for reason, count in rejected.items()},
-        "problems": [{"line": line, "cause": problems[line]} for line in sorted(problems)[:MAX_PROBLEMS]],
+        "unbilled": sum(unbilled.values()) / MILLION,
+        "problems": [{"line": line, "cause": problems[line]} for line in lines[:MAX_PROBLEMS]],
+        "more_problems": len(lines[MAX_PROBLEMS:]),
     }

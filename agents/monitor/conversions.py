@@ -8,8 +8,8 @@ from aiohttp import web
 
 from agents.monitor.requests import Id, Senders
 from agents.monitor.serving import AdServer
-from core.delivery.money import MAX_AMOUNT, millionths
-from core.delivery.orders import OrderReport
+from core.delivery.money import MAX_AMOUNT, MILLION, millionths
+from core.delivery.orders import OrderReport, Outcome
 from core.delivery.rate_limit import RateLimit
 from core.delivery.tallies import Cell, Reason, quarter_of
 from core.delivery.tokens import ClickId
@@ -24,7 +24,9 @@ class ConvertRequest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     click_id: str
     order_id: Id | int
     value: Decimal | None = None
+    currency: Id | None = None
     refund: bool = False
+    refund_id: Id | int | None = None
 
 
 class Conversions:
@@ -47,25 +49,28 @@ class Conversions:
         verified = scheme.lower() == "bearer"
         if body.refund and not verified:
             raise web.HTTPUnauthorized(text="A refund needs the advertiser's key.")
-        sender, reason = self._senders.of(request), None
+        sender = self._senders.of(request)
         if not verified and (sender.bot or not self._browser_orders.allows(sender.address, now)):
-            reason = server.recorder.reject(
-                Cell(quarter_of(now), click.offer), Reason.BOT if sender.bot else Reason.RATE_LIMITED
-            )
+            reason = Reason.BOT if sender.bot else Reason.RATE_LIMITED
+            outcome = Outcome(server.recorder.reject(Cell(quarter_of(now), click.offer), reason))
         else:
             value = None if body.value is None else millionths(body.value)
             report = OrderReport(
                 click=click,
                 order_id=str(body.order_id).strip(),
                 value=value,
+                currency_marks=(body.currency.strip(),) if body.currency else (),
                 verified=verified,
                 refund=body.refund,
+                refund_id="" if body.refund_id is None else str(body.refund_id).strip(),
             )
 
-            def record(connection: Connection) -> Reason | None:
+            def record(connection: Connection) -> Outcome:
                 if verified and advertiser_keys.owner(connection, key.strip()) != offer.advertiser:
                     raise web.HTTPUnauthorized(text="This is not the key of the click's advertiser.")
                 return orders.record(connection, report, self._billing, time.time())
 
-            reason = await server.recorder.transact(record)
-        return {"counted": reason is None, "verified": verified, "reason": reason}
+            outcome = await server.recorder.transact(record)
+        answer = {"counted": outcome.reason is None, "verified": verified, "reason": outcome.reason}
+        remarks = {"problem": outcome.problem, "unbilled": outcome.unbilled / MILLION}
+        return answer | {name: remark for name, remark in remarks.items() if remark}

@@ -145,6 +145,10 @@ def conversions(invocation: Invocation, file: BinaryIO) -> None:
         say(f"{answer['orders']:,} orders, {answer['refunds']:,} refunds{rejected}.")
         for problem in answer["problems"]:
             say(f"{file.name}, line {problem['line']}: {problem['cause']}", "yellow")
+        if answer["more_problems"]:
+            say(f"...and {answer['more_problems']:,} more lines with problems.", "yellow")
+        if answer["unbilled"]:
+            say(f"In all, {answer['unbilled']:,.2f} is owed but does not fit the total budget.", "yellow")
 
     invocation.show(invocation.api.post("conversions", **uploaded(file)), for_people)
 

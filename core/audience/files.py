@@ -107,14 +107,14 @@ def read_panel(file: File, attributes: Sequence[str], notes: list[str]) -> dict[
 
 def read_users(file: File) -> list[str]:
     """Everyone who has a row in a file of visits."""
-    _, names, records = stream_table(*file, ("user", "site"))
+    _, names, records, _ = stream_table(*file, ("user", "site"))
     place = names.index("user")
     return list(dict.fromkeys(cells[place] for _, cells in records if cells[place]))
 
 
 def read_visits(file: File, users: Collection[str], notes: list[str]) -> Histories:
     """The histories of `users`, in their order. Without a `visits` column, each row is one visit."""
-    separator, names, records = stream_table(*file, ("user", "site"))
+    separator, names, records, _ = stream_table(*file, ("user", "site"))
     if "visits" not in names and (others := [name for name in names if name not in ("user", "site", "")]):
         raise Refusal(f"{file.name} has no `visits` column. Is it {others[0]!r}? Rename or remove that.")
     user_at, site_at = names.index("user"), names.index("site")

@@ -10,11 +10,11 @@ from core.delivery.tallies import Reason
 from core.delivery.tokens import ClickId, Signer
 from core.errors import Refusal
 from core.forms import choices
-from core.tables import date_reader, number_reader, read_table
+from core.tables import currency_marks, date_reader, number_reader, read_table
 
 MAX_BYTES = 16_000_000
 
-_COLUMNS = ("click_id", "order_id", "value", "refund", "date")
+_COLUMNS = ("click_id", "order_id", "value", "currency", "refund", "refund_id", "date")
 _REFUND = dict.fromkeys(("", "no", "n", "false", "0"), False) | dict.fromkeys(
     ("yes", "y", "true", "1", "x"), True
 )
@@ -26,7 +26,7 @@ class BadRow(NamedTuple):
 
 
 def read_orders(name: str, data: bytes, signer: Signer) -> Iterator[tuple[int, OrderReport | BadRow]]:
-    """Each row with its line. `value`, `refund` and `date` may be left out."""
+    """Each row with its line. Only `click_id` and `order_id` are needed."""
     if len(data) > MAX_BYTES:
         raise Refusal(f"{name} is over {MAX_BYTES // 10**6} MB. Split it.")
     table = read_table(name, data, ("click_id", "order_id"))
@@ -46,12 +46,18 @@ def read_orders(name: str, data: bytes, signer: Signer) -> Iterator[tuple[int, O
         if value is not None and abs(value) > MAX_AMOUNT:
             raise ValueError(f"the value is over {MAX_AMOUNT:,}")
         ordered = datetime.combine(day(cells["date"]), time(), UTC).timestamp() if cells.get("date") else None
+        marks = (
+            *currency_marks(cells.get("value", ""), table.headings.get("value", "")),
+            cells.get("currency"),
+        )
         return OrderReport(
             click=click,
             order_id=cells["order_id"],
             value=None if value is None else millionths(abs(value)),
+            currency_marks=tuple(filter(None, marks)),
             verified=True,
             refund=refund or (value is not None and value < 0),
+            refund_id=cells.get("refund_id", ""),
             ordered_at=ordered,
         )
 

@@ -98,13 +98,14 @@ def _read_json(data: bytes) -> object:
     return json.loads(data, parse_float=str, parse_int=str, object_pairs_hook=_without_repeats)
 
 
-def read_rules(name: str, data: bytes) -> RulesFile:
+def read_rules(name: str, data: bytes, currency: str | None = None) -> RulesFile:
+    """With a `currency`, a spreadsheet's amounts that are marked as in any other are refused."""
     if len(data) > MAX_BYTES:
         raise Refusal(f"{name} is over {MAX_BYTES // 10**6} MB. Split it: `rules apply` merges files.")
     reader = _YamlReader(data)
     try:
         if name.lower().endswith((".csv", ".tsv")):
-            return fill(RulesFile, read_sheet(name, data, reader.lines))
+            return fill(RulesFile, read_sheet(name, data, reader.lines, currency))
         try:
             # JSON is nearly YAML, so the YAML reader finds the line of any mistake in either.
             return fill(RulesFile, _read_json(data))

@@ -9,10 +9,11 @@ from typing import Any
 
 from msgspec import inspect
 
+from core.currencies import check_currency
 from core.delivery.rules import Ad, Campaign
 from core.errors import Refusal
 from core.forms import Place, choices
-from core.tables import Row, Table, date_reader, number_reader, stream_table
+from core.tables import Row, Table, currency_marks, date_reader, number_reader, stream_table
 
 MAX_ROWS = 100_000  # that are not blank
 
@@ -97,7 +98,7 @@ def _pairs(text: str) -> dict[str, list[str]]:
 
 
 def _read_table(name: str, data: bytes) -> Table:
-    separator, names, records = stream_table(name, data, ["advertiser"])
+    separator, names, records, headings = stream_table(name, data, ["advertiser"])
     columns, known = tuple(filter(None, names)), _columns()
     for column in columns:
         if column not in known:
@@ -110,10 +111,10 @@ def _read_table(name: str, data: bytes) -> Table:
     ]
     if len(rows) > MAX_ROWS:
         raise Refusal(f"{name} has more than {MAX_ROWS:,} rows. Split it: `rules apply` merges files.")
-    return Table(separator, columns, rows)
+    return Table(separator, columns, rows, headings)
 
 
-def read_sheet(name: str, data: bytes, lines: dict[Place, int]) -> dict[str, Any]:
+def read_sheet(name: str, data: bytes, lines: dict[Place, int], currency: str | None) -> dict[str, Any]:
     """What the same rules would be in YAML. `lines` is filled with where each part of them stood."""
     table, known = _read_table(name, data), _columns()
     paths = {column: known[column][0] for column in table.columns}
@@ -143,6 +144,8 @@ def read_sheet(name: str, data: bytes, lines: dict[Place, int]) -> dict[str, Any
             for key in path[:-1]:
                 record = record.setdefault(key, {})
             try:
+                if currency and isinstance(known[column][1], inspect.DecimalType | inspect.FloatType):
+                    check_currency(currency_marks(cells[column], table.headings[column]), currency)
                 value = readers[column](cells[column])
                 if record.setdefault(path[-1], value) != value:
                     raise ValueError(f"it differs from line {lines[place]}, of the same campaign")

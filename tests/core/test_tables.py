@@ -3,8 +3,9 @@ from decimal import Decimal
 
 import pytest
 
+from core.currencies import check_currency
 from core.errors import Refusal
-from core.tables import date_reader, number_reader, read_table
+from core.tables import currency_marks, date_reader, number_reader, read_table
 
 
 @pytest.mark.parametrize(
@@ -55,3 +56,41 @@ def test_an_ambiguous_number_or_date_is_not_guessed():
         date_reader(["01/02/2027"])("01/02/2027")
     assert date_reader(["01/02/2027", "01/13/2027"])("01/02/2027") == date(2027, 1, 2)
     assert date_reader([])("01.02.2027") == date(2027, 2, 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("($1,040.50)", "$(1,040.50)", "(1040.50) USD", "<1,040.50>", "1,040.50 CR", "1040.50Cr."),
+        *("-$1040.50", "$-1040.50", "1.040,50-", "− 1 040,50 €", "–1'040.50", "▲1,040.50"),
+    ],
+)
+def test_a_negative_amount_is_read_however_an_accountant_writes_it(text):
+    assert number_reader([text], ",")(text) == Decimal("-1040.5")
+
+
+@pytest.mark.parametrize(
+    "text", ["(40", "(-40)", "--40", "40 DR", "40k", "4E+1", "40 50", "10-20", "$", "40%"]
+)
+def test_an_amount_with_anything_else_around_it_is_refused(text):
+    with pytest.raises(ValueError, match="not a number"):
+        number_reader([text], ",")(text)
+
+
+@pytest.mark.parametrize(
+    ("currency", "own", "foreign"),
+    [
+        ("USD", ["5", "$5", "US$5", "5 usd"], ["CA$5", "R$ 5", "$5 CAD", "¥5", "5 kr"]),
+        ("CAD", ["$5", "CA$5", "C$5"], ["US$5", "USD 5"]),
+        ("JPY", ["¥5", "￥5", "5円"], ["CN¥5", "$5"]),
+        ("DKK", ["5 kr.", "kr 5"], ["5 €", "SEK 5"]),
+        ("€", ["5 €", "EUR 5"], ["£5", "GBP 5"]),
+    ],
+)
+def test_a_code_or_sign_must_be_one_that_the_currency_is_written_with(currency, own, foreign):
+    for text in own:
+        assert number_reader([text], ",")(text) == 5
+        check_currency(currency_marks(text), currency)
+    for text in foreign:
+        with pytest.raises(ValueError, match="prices are in"):
+            check_currency(currency_marks(text), currency)

@@ -1,7 +1,14 @@
+from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlsplit
 
+import pytest
+
+from core.errors import Refusal
+from tests.support import FIXTURES, until
 from tests.support.daemon import request
 from tests.support.magazine import campaign, priced
+
+EXPORTS = FIXTURES / "cases" / "47-order-exports"
 
 
 def click_id(daemon):
@@ -50,3 +57,144 @@ def test_a_csv_of_orders_bills_once_however_often_it_is_imported(daemon, tmp_pat
     assert [problem["line"] for problem in first["problems"]] == [6, 8, 9]
     assert (daemon.totals("leads")["spend"], daemon.totals("leads")["order_value"]) == (7, 9.9)
     assert daemon.json("conversions", file)["rejected"]["duplicate"] == 3
+
+
+class Shop:
+    """An advertiser who pays a tenth of each sale, with three clicks to report orders on."""
+
+    def __init__(self, daemon, name, **terms):
+        self.daemon, self.name = daemon, name
+        self.book(**terms)
+        self.clicks = [click_id(daemon) for _ in range(3)]
+        self.key = daemon.api.post("advertiser/key", advertiser=f"{name} shop")["key"]
+
+    def book(self, **terms):
+        self.daemon.apply(priced(self.name, "cps", 0.1, **terms))
+
+    def upload(self, text):
+        for number, click in enumerate(self.clicks, 1):
+            text = text.replace(f"CLICK{number}", click)
+        return self.daemon.api.post("conversions", name="orders.csv", data=text.encode())
+
+    def export(self, name):
+        return self.upload((EXPORTS / f"{name}.csv").read_text())
+
+    def report(self, order_id, value=None, click=0, **rest):
+        body = {"click_id": self.clicks[click], "order_id": order_id, "value": value} | rest
+        return convert(self.daemon, self.key, **body)
+
+    def books(self):
+        totals = self.daemon.totals(self.name)
+        return totals["conversions"], totals["order_value"], totals["spend"]
+
+
+def problems(answer):
+    return {problem["line"]: problem["cause"] for problem in answer["problems"]}
+
+
+def test_a_daily_budget_does_not_limit_what_orders_bill(daemon):
+    shop, today = Shop(daemon, "monthly", budget={"daily": 25}), datetime.now(UTC).date()
+    rows = [f"CLICK1,D{n},100,{today - timedelta(days=n % 2)}" for n in range(20)]
+    assert shop.upload("\n".join(["click_id,order_id,value,date", *rows]))["orders"] == 20
+    assert shop.books() == (20, 2000, 200)
+    assert shop.report("large", 2000).json == {"counted": True, "verified": True, "reason": None}
+    assert shop.books() == (21, 4000, 400)
+    until(lambda: daemon.ad() is None)
+
+
+def test_a_share_that_passes_the_total_is_cut_openly_and_the_rest_bills_once_there_is_budget(
+    daemon, tmp_path
+):
+    shop, file = Shop(daemon, "capped", budget={"total": 150}), tmp_path / "orders.csv"
+    answer = shop.report("large", 2000).json
+    assert (answer["counted"], answer["unbilled"]) == (True, 50)
+    assert shop.books() == (1, 2000, 150)
+    assert daemon.totals("capped")["rejected"]["over_budget"] == 1
+
+    file.write_text(f"click_id,order_id,value\n{shop.clicks[0]},large,2000\n{shop.clicks[1]},late,30\n")
+    said = " ".join(daemon.run("conversions", file).stdout.split())
+    assert "line 2: 50.00 owed" in said and "line 3: 3.00 owed" in said and "In all, 53.00" in said
+
+    shop.book(budget={"total": 500})
+    assert shop.upload(file.read_text())["unbilled"] == 0
+    assert shop.upload(file.read_text())["rejected"] == {"duplicate": 2}
+    assert shop.books() == (2, 2030, 203)
+
+
+def test_an_amount_in_another_currency_is_never_billed(daemon):
+    shop = Shop(daemon, "abroad")
+    with pytest.raises(Refusal, match=r"(?s)Line 2: .*EUR.*Line 3: .*JPY.*Line 4: .*£"):
+        shop.export("mixed")
+    with pytest.raises(Refusal, match=r"Line 2: .*in EUR, and prices are in USD"):
+        shop.export("currency")
+    with pytest.raises(Refusal, match="in €"):
+        shop.upload("click_id,order_id,Value (€)\nCLICK1,H1,10")
+    refused = shop.report("yen", 15000, currency="JPY")
+    assert (refused.status, b"in JPY" in refused.body) == (400, True)
+    assert shop.books() == (0, 0, 0)
+
+    rows = "click_id,order_id,value,currency\nCLICK1,a,$10,usd\nCLICK1,b,$10,CAD\nCLICK1,c,US$ 20,"
+    assert list(problems(shop.upload(rows))) == [3]
+    assert shop.report("d", 30, currency="USD").json["counted"]
+    assert shop.books() == (3, 60, 6)
+
+
+def test_a_repeated_id_that_differs_in_value_click_or_spelling_is_reported(daemon):
+    shop = Shop(daemon, "repeats")
+    answer = shop.export("lines")
+    assert answer["rejected"] == {"conflict": 1}
+    assert "with the value 10.00, so 90.00 is not billed" in problems(answer)[3]
+    assert "value 10.00" in shop.report("L1", 90).json["problem"]
+    assert "another click" in shop.report("L1", 10, click=1).json["problem"]
+    assert "problem" not in shop.report("L1", 10).json
+    assert "problem" not in convert(daemon, click_id=shop.clicks[1], order_id="L1", value=1).json
+
+    assert shop.export("zero1")["orders"] == 1
+    assert "likely a repeat" in problems(shop.export("zero2"))[2]
+    assert "likely a repeat" in shop.report(123, 40).json["problem"]
+    with pytest.raises(Refusal, match=r"(?s)Line 2: .*lost its last digits.*Line 3"):
+        shop.export("sci")
+    assert shop.books() == (2, 50, 5)
+
+    assert shop.report("0123", 70, click=1).json["counted"]  # nothing but the number is alike
+    assert shop.report("123", refund=True).json["counted"]
+    assert shop.books() == (2, 80, 8)
+
+
+def test_refunds_in_brackets_and_in_part_bill_once(daemon):
+    shop = Shop(daemon, "returns")
+    for _ in range(2):
+        shop.export("paren")
+        shop.export("partial")
+        assert shop.books() == (1, 30, 3)
+    assert "`refund_id`" in shop.report("Q1", 10, refund=True).json["problem"]
+    again = [shop.report("Q1", 10, refund=True, refund_id="R2").json for _ in range(2)]
+    assert [(answer["reason"], "problem" in answer) for answer in again] == [
+        (None, False),
+        ("duplicate", False),
+    ]
+    assert shop.report("Q1", 25, refund=True).status == 400
+    assert shop.books() == (1, 20, 2)
+    assert daemon.api.get("statement", advertiser="returns shop")["total"] == 2
+    assert shop.report("Q1", refund=True).json["counted"]
+    assert shop.books() == (0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "said"), [("network", "'transaction_id'"), ("shop", "no header row"), ("yy", "not a date")]
+)
+def test_an_export_that_is_not_understood_bills_nothing(daemon, name, said):
+    shop = Shop(daemon, f"export-{name}")
+    with pytest.raises(Refusal, match=said):
+        shop.export(name)
+    assert shop.books() == (0, 0, 0)
+
+
+def test_browsers_report_few_orders_on_one_click_and_the_advertiser_any_number(daemon):
+    shop = Shop(daemon, "invented")
+    reasons = [convert(daemon, click_id=shop.clicks[0], order_id=f"o{n}").json["reason"] for n in range(100)]
+    assert reasons == [None] * 3 + ["rate_limited"] * 97
+    assert convert(daemon, click_id=shop.clicks[1], order_id="another buyer").json["counted"]
+    assert all(shop.report(f"o{n}", 10).json["counted"] for n in range(5))
+    assert shop.upload("click_id,order_id,value\nCLICK1,o5,10\nCLICK1,o6,10")["orders"] == 2
+    assert shop.books() == (8, 70, 7)

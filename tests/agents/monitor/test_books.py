@@ -61,7 +61,7 @@ def fire(database, serial, kinds, now):
 def order(database, serial, now, clicked_at=None, **report):
     click = ClickId(serial, OFFERS[serial % len(OFFERS)].id, clicked_at or now)
     with database.write() as connection:
-        return orders.record(connection, OrderReport(click=click, **report), BILLING, now)
+        return orders.record(connection, OrderReport(click=click, **report), BILLING, now).reason
 
 
 beacons = st.lists(st.sampled_from([Kind.IMPRESSION, Kind.CLICK]), min_size=1, max_size=3)
@@ -115,8 +115,9 @@ def test_reported_spend_is_the_sum_of_billed_events_and_within_every_limit(migra
                     ("clicks", limits.clicks),
                 ):
                     assert 0 <= row[measure] <= (row[measure] if limit is None else limit)
-            days = rollups.totals(connection, ["campaign", "day"]).values()
-            assert limits.daily is None or all(row["spend"] <= limits.daily for row in days)
+            days = rollups.totals(connection, ["campaign", "day"]).items()
+            served = [row["spend"] for (campaign, _), row in days if campaign not in ("cpa", "cps")]
+            assert limits.daily is None or max(served, default=0) <= limits.daily
 
 
 def test_a_closed_month_never_changes_even_if_the_clock_goes_back_or_an_order_is_refunded(database):

@@ -55,3 +55,11 @@ def test_only_rows_that_are_not_blank_count_towards_the_limit(monkeypatch):
     assert read_rules("r.csv", (PLAIN + ",,,\n" * 5).encode()).campaigns
     with pytest.raises(Refusal, match="more than 2 rows"):
         read_rules("r.csv", (PLAIN + "b,B\n").encode())
+
+
+def test_a_price_in_another_currency_is_refused():
+    assert read_rules("r.csv", AS_SAVED.encode(), "EUR") == read_rules("r.yaml", YAML.encode())
+    with pytest.raises(Refusal, match="line 4: price: the amount is in €, and prices are in USD"):
+        read_rules("r.csv", AS_SAVED.encode(), "USD")
+    with pytest.raises(Refusal, match="budget_total: the amount is in £"):
+        read_rules("r.csv", PLAIN.replace("budget.total", "Budget total (£)").encode(), "USD")

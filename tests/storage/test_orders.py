@@ -1,0 +1,105 @@
+import random
+from collections import Counter
+from contextlib import suppress
+
+import pytest
+from msgspec.structs import replace
+
+from core.delivery.accounts import Limits
+from core.delivery.offers import Offer, PriceModel
+from core.delivery.orders import OrderReport, Outcome
+from core.delivery.tallies import Reason, measures_of
+from core.delivery.tokens import ClickId
+from core.errors import Refusal
+from core.events import AdEvent, Kind
+from core.ids import stable_id
+from core.settings import BillingSettings
+from storage import ad_events, keys, ledger, offers, orders
+from storage.codec import pack
+
+NOW = 1_800_000_000.0
+SHARE = Offer(
+    advertiser="A", campaign="c", name="ad", url="https://shop.example", model=PriceModel.CPS, price=100_000
+)
+CLICK = AdEvent(Kind.CLICK, NOW, SHARE.ad, serial=1, offer=SHARE.id)
+
+
+def open_books(connection, offer=SHARE, total=None):
+    offers.add(connection, [offer])
+    ledger.set_limits(connection, {"c": Limits(total=total)})
+    ad_events.append(connection, [replace(CLICK, offer=offer.id)], NOW)
+
+
+def report(connection, order_id, value, offer=SHARE, **rest):
+    order = OrderReport(
+        click=ClickId(1, offer.id, NOW), order_id=order_id, value=value, verified=True, **rest
+    )
+    return orders.record(connection, order, BillingSettings(), NOW)
+
+
+def billed(connection):
+    sums = Counter()
+    for event in ad_events.LOG.read(connection, 0, 10_000)[0]:
+        sums.update(measures_of(event))
+    return sums["conversions"], sums["order_value"], sums["spend"]
+
+
+def test_orders_that_were_stored_with_no_click_or_balance_are_still_known(database):
+    sale = replace(CLICK, kind=Kind.VERIFIED, serial=None, value=400, cost=25)  # cut to a daily budget
+    stored = {"000123": sale, "5.41235E+12": sale, "R": replace(sale, kind=Kind.REFUND, value=-400, cost=-25)}
+    with database.write() as connection:
+        open_books(connection)
+        for id, event in stored.items():
+            key = stable_id("order", "A", id, key=keys.hashing_key(connection))
+            connection.execute(orders.orders.insert().values(key=key, event=pack(event)))
+        assert [report(connection, id, 400) for id in stored] == [Outcome(Reason.DUPLICATE)] * 3
+        assert report(connection, "R", 400, refund=True) == Outcome(Reason.DUPLICATE)
+        for respelt in ("123", "123.0", "'000123"):
+            assert "likely a repeat" in report(connection, respelt, 400).problem
+        assert billed(connection) == (0, 0, 0)
+        assert report(connection, "123", 300, refund=True) == Outcome()
+        assert billed(connection) == (0, -300, -15)
+
+
+def test_a_fixed_price_is_owed_until_all_of_the_order_is_refunded(database):
+    fixed = replace(SHARE, model=PriceModel.CPA, price=7)
+    with database.write() as connection:
+        open_books(connection, fixed)
+        report(connection, "a", 40, fixed)
+        report(connection, "a", 20, fixed, refund=True, ordered_at=NOW - 86_400)
+        assert billed(connection) == (1, 20, 7)
+        report(connection, "a", 20, fixed, refund=True, ordered_at=NOW)
+        assert billed(connection) == (0, 0, 0)
+
+
+def test_after_any_reports_a_larger_budget_bills_exactly_the_share_of_what_was_kept(database):
+    chance, values = random.Random(13), {f"o{n}": 100 * n for n in range(1, 21)}
+    kept = {}
+    with database.write() as connection:
+        open_books(connection, total=333)
+        for _ in range(200):
+            id, part = chance.choice(list(values)), chance.choice([None, None, 30, 70, 250])
+            if part is None:
+                if report(connection, id, values[id]).reason is None:
+                    kept.setdefault(id, values[id])
+            else:
+                with suppress(Refusal):
+                    if report(connection, id, part, refund=True).reason is None:
+                        kept[id] -= part
+            assert 0 <= ledger.load_accounts(connection)["c"].spend <= 333
+        ledger.set_limits(connection, {"c": Limits()})
+        for id in kept:
+            report(connection, id, values[id])
+        total = sum(kept.values())
+        assert total // 10 > 333
+        assert billed(connection) == (sum(map(bool, kept.values())), total, total // 10)
+
+
+def test_an_order_is_in_the_currency_that_its_click_was_sold_in(database):
+    euros = replace(SHARE, currency="EUR")
+    with database.write() as connection:
+        open_books(connection, euros)
+        with pytest.raises(Refusal, match="prices are in EUR"):
+            report(connection, "a", 40, euros, currency_marks=(BillingSettings().currency,))
+        report(connection, "a", 40, euros, currency_marks=("€",))
+        assert billed(connection) == (1, 40, 4)
