@@ -12,6 +12,7 @@ from agents.runtime.agent import Context, Effect
 from agents.runtime.memory import release_freed_memory
 from agents.runtime.messages import News
 from agents.usage_miner import UsageMiner
+from core.clock import SKEW_S, apart
 from core.content.space import ContentModel
 from core.events import AdEvent, Kind
 from core.learning.examples import placed
@@ -22,7 +23,7 @@ from core.usage.pairing import with_pages_read
 from core.usage.patterns import Patterns
 from core.usage.response import measure_response
 from core.usage.sessions import AdSession
-from storage import ad_events, ad_sessions, clicks, documents, sessions
+from storage import ad_events, ad_sessions, clicks, clock, documents, sessions
 from storage.blobs import Published
 from storage.clicks import CLICK_MODEL, SETTLED, Training
 from storage.concepts import CONTENT
@@ -44,7 +45,7 @@ class AdPatterns(UsageMiner):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._trained_at = time.time()
+        self._trained_at = self._followed_at = time.time()
         self._rest_s: float = REST_S
         self._content: Published[ContentModel] | None = None  # held only while imported events are read
         self._generations: tuple[int, int] | None = None
@@ -61,7 +62,7 @@ class AdPatterns(UsageMiner):
         if self._follow():
             return True
         now, trainer = time.time(), self._trainer
-        ripe_before, waited_s = now - self.settings.model.click_wait_s, now - self._trained_at
+        ripe_before, waited_s = now - self.settings.model.click_wait_s, apart(self._trained_at, now)
         if waited_s >= PATIENCE_S or (waited_s >= self._rest_s and trainer.is_due(ripe_before)):
             self._train(ripe_before)
         return super().work()
@@ -88,14 +89,17 @@ class AdPatterns(UsageMiner):
     def _follow(self) -> bool:
         """Hand the trainer the next events, and say whether there may be more."""
         self._notice_new_models()
-        log, trainer, now = ad_events.NUMBERED, self._trainer, time.time()
+        now = time.time()
+        if now < self._followed_at - SKEW_S:  # or impressions that are dated ahead would hold up the rest
+            self._read_again()
+        log, trainer, self._followed_at = ad_events.NUMBERED, self._trainer, now
         with self.database.read() as connection:
             rows = log.rows(connection, trainer.read_through, EVENTS_AT_ONCE)
             cursor = log.position(connection, self.name)
         if rows:
             trainer.add(self._placed({event.id: event for event in rows}), now)
             if trainer.is_overfull(ripe_before := now - self.settings.model.click_wait_s):
-                trainer.settle(now, ripe_before)
+                trainer.settle(self._for_ageing(now), ripe_before)
                 release_freed_memory()
         if trainer.read_through > cursor:
             with self.database.write() as connection:
@@ -109,9 +113,17 @@ class AdPatterns(UsageMiner):
         with self.database.read() as connection:
             generations = CONTENT.version(connection), CLUSTERING.version(connection)
         if self._generations not in (None, generations) and self._trainer.window().imported.any():
-            old, self._reread = self._trainer, True
-            self._trainer = Trainer(old.settled, old.model, old.trained_through)
+            self._read_again()
         self._generations = generations
+
+    def _read_again(self) -> None:
+        old, self._reread = self._trainer, True
+        self._trainer = Trainer(old.settled, old.model, old.trained_through)
+
+    def _for_ageing(self, now: float) -> float:
+        """What has faded with age doesn't come back when the clock does."""
+        with self.database.read() as connection:
+            return clock.no_later_than_trusted(connection, now)
 
     def _placed(self, events: dict[int, AdEvent]) -> list[tuple[int, AdEvent]]:
         imported = {
@@ -128,7 +140,7 @@ class AdPatterns(UsageMiner):
     def _train(self, ripe_before: float) -> None:
         trainer, self._trained_at = self._trainer, time.time()
         began = time.thread_time()
-        trainer.train(self._trained_at, ripe_before, again=self._reread)
+        trainer.train(self._for_ageing(self._trained_at), ripe_before, again=self._reread)
         self._rest_s = max(REST_S, REST_RATIO * (time.thread_time() - began))
         self._reread = False
         release_freed_memory()

@@ -7,11 +7,24 @@ from typing import Any, TypeVar
 
 from agents.runtime.agent import Agent, Context, Effect
 from agents.runtime.messages import News
+from core.clock import STEP_S
 from core.events import Kind
 from core.globs import compile_globs
 from core.usage.profiles import build_profile
 from core.usage.sessions import page_sessions_of
-from storage import ad_events, detachment, documents, page_views, pages, profiles, retention, sessions, stale
+from storage import (
+    ad_events,
+    clock,
+    detachment,
+    documents,
+    page_views,
+    pages,
+    profiles,
+    retention,
+    sessions,
+    stale,
+    traffic,
+)
 from storage.database import Connection
 from storage.detachment import AdStep
 from storage.logs import Log
@@ -24,7 +37,6 @@ E = TypeVar("E", Step, AdStep)
 EVENTS_AT_ONCE = 10_000
 PAGES_AT_ONCE = 2000
 VISITORS_AT_ONCE = 200
-RETENTION_EVERY_S = 3600
 
 
 class PageSessions(Agent):
@@ -39,6 +51,7 @@ class PageSessions(Agent):
         self._listed = compile_globs(self.settings.privacy.sensitive_urls)
         self._list_is_new = bool(self.settings.privacy.sensitive_urls)  # it may have changed at this start
         self._expired_at = -math.inf
+        self._timed_at = time.monotonic()
 
     def work(self) -> bool:
         if self._list_is_new:
@@ -169,9 +182,14 @@ class PageSessions(Agent):
     # Retention.
 
     def _expire(self) -> bool:
-        if time.monotonic() - self._expired_at < RETENTION_EVERY_S:
+        if time.monotonic() - self._expired_at < clock.ADVANCE_EVERY_S:
             return False
-        if retention.expire(self.database, time.time() - self.settings.privacy.retention_days * 86_400):
+        with self.database.write() as connection:
+            now, timed_at = time.time(), time.monotonic()
+            earliest, latest = sorted((now, clock.advance(connection, timed_at - self._timed_at, now)))
+            traffic.expire_kinds(connection, earliest, latest)
+        self._timed_at, kept_s = timed_at, self.settings.privacy.retention_days * 86_400
+        if retention.expire(self.database, earliest - kept_s, latest + STEP_S):
             return True
         self._expired_at = time.monotonic()
         return False

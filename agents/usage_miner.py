@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from agents.runtime.agent import Agent, Context, Effect
 from agents.runtime.memory import release_freed_memory
+from core.clock import apart
 from core.ids import stable_id
 from core.usage.growth import Growth, rested_at
 from storage.database import Connection
@@ -62,7 +63,7 @@ class UsageMiner(Agent):
         now = time.monotonic()
         if growth.added != self._added:
             self._added, self._added_at = growth.added, now
-        waited_s = time.time() - max(last.at, self._checked_at)
+        waited_s = apart(self._checked_at or last.at, time.time())
         scheduled = last.at > 0 and waited_s >= self.settings.usage.refresh_s
         due = scheduled or growth.due(now - self._added_at, waited_s, self.patience_s)
         if due and now >= self._rested_at:

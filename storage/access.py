@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Boolean, Column, Connection, Double, LargeBinary, Table, Text, select
 
+from core.clock import SKEW_S
 from storage.advertiser_keys import advertiser_keys
 from storage.schema import chunked, metadata, upsert
 
@@ -101,9 +102,13 @@ def add_login(connection: Connection, kind: Kind, token: bytes, now: float, life
     return secret
 
 
-def token_behind(connection: Connection, kind: Kind, secret: str, now: float) -> bytes | None:
+def token_behind(
+    connection: Connection, kind: Kind, secret: str, now: float, lifetime_s: float
+) -> bytes | None:
+    """One that was made while the clock was ahead must not last until that date."""
     c = logins.c
-    query = select(c.token).where(c.digest == digest(secret), c.kind == kind, c.expires_at > now)
+    is_current = c.expires_at > now, c.expires_at <= now + lifetime_s + SKEW_S
+    query = select(c.token).where(c.digest == digest(secret), c.kind == kind, *is_current)
     token: bytes | None = connection.scalar(query)
     return token
 

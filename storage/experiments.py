@@ -19,7 +19,7 @@ from core.delivery.schedule import day_at
 from core.evaluation.units import Moments, Outcome, arm_number, page_view_number, run_and_place
 from core.events import AdEvent, Kind
 from core.settings import BillingSettings
-from storage import ad_events, visitors
+from storage import ad_events, clock, visitors
 from storage.schema import Id, chunked, metadata, upsert
 
 _EXPIRED_AT_ONCE = 2000
@@ -130,7 +130,8 @@ def add_events(connection: Connection, events: Sequence[AdEvent], billing: Billi
             .on_conflict_do_update(index_elements=["arm"], set_=revised)
         )
     if live := [event.at for event in events if not event.imported]:
-        _expire(connection, min(live) - billing.click_expiry_s - billing.conversion_window_days * 86_400)
+        now = clock.no_later_than_trusted(connection, min(live))
+        _expire(connection, now - billing.click_expiry_s - billing.conversion_window_days * 86_400)
 
 
 def _visitor(connection: Connection, event: AdEvent) -> int | None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, Double, Select, Table, Text, func, select
+from sqlalchemy import Column, ColumnElement, Connection, Double, Select, Table, Text, case, func, select
 
 from core.crawl.page import Page, Source, State
 from storage.pages import decode, pages
@@ -89,6 +89,16 @@ def renewing(connection: Connection, since: float) -> bool:
 
 def make_due(connection: Connection, ids: Collection[int], at: float) -> None:
     connection.execute(pages.update().where(_c.id.in_(ids)).values(due_at=at))
+
+
+def dated_after(connection: Connection, at: float) -> list[int]:
+    return list(connection.scalars(select(_c.id).where((_c.tried_at > at) | (_c.wanted_at > at))))
+
+
+def redate(connection: Connection, ids: Collection[int], at: float) -> None:
+    """Bring each of the pages' times that is later back to `at`."""
+    times = {c.name: case((c > at, at), else_=c) for c in (_c.wanted_at, _c.tried_at, _c.due_at)}
+    connection.execute(pages.update().where(_c.id.in_(ids)).values(times))
 
 
 def fetch_afresh(connection: Connection, ids: Collection[int]) -> None:

@@ -23,6 +23,7 @@ from sqlalchemy import (
 from core.logs.fingerprints import Batch
 from core.logs.reader import Reader
 from core.logs.totals import Totals
+from storage import clock
 from storage.codec import pack, unpack
 from storage.schema import chunked, log_table
 from storage.statements import Statement, inserting
@@ -128,7 +129,8 @@ def remember(connection: Connection, file: int, new: Sequence[Batch], matched: S
 
 def spent_matches(connection: Connection, now: float, limit: int = 200) -> list[int]:
     """Some of the matches of files that are closed."""
-    closed = imports.c.finished | (imports.c.updated_at < now - ABANDONED_AFTER_S)
+    abandoned_before = clock.no_later_than_trusted(connection, now) - ABANDONED_AFTER_S
+    closed = imports.c.finished | (imports.c.updated_at < abandoned_before)
     its_file = select(imports.c.id).where(imports.c.id == matches.c.file, closed)
     return list(connection.scalars(select(matches.c.id).where(its_file.exists()).limit(limit)))
 

@@ -28,6 +28,11 @@ def of_others(connection: Connection, holder: str, now: float) -> dict[str, list
     return held
 
 
+def drop_beyond(connection: Connection, latest: float) -> None:
+    """No lease is taken for so long: these are from before the clock went back."""
+    connection.execute(leases.delete().where(leases.c.until > latest))
+
+
 def hold(
     connection: Connection, holder: str, amounts: Mapping[str, Amounts], now: float, until: float
 ) -> None:

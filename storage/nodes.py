@@ -3,8 +3,9 @@
 from typing import Literal
 
 import msgspec
-from sqlalchemy import Column, Connection, Double, LargeBinary, Table, Text, select
+from sqlalchemy import Column, Connection, Double, LargeBinary, Table, Text, func, select
 
+from core.clock import apart
 from storage.codec import pack, unpack
 from storage.schema import metadata
 
@@ -46,11 +47,11 @@ class Node(msgspec.Struct, frozen=True, kw_only=True):
     processes: list[Process] = []
 
     def is_silent(self, now: float) -> bool:
-        return now - self.seen_at > SILENT_AFTER_S
+        return apart(self.seen_at, now) > SILENT_AFTER_S
 
 
 def report(connection: Connection, node: Node) -> None:
-    stale = nodes.c.seen_at < node.seen_at - DROPPED_AFTER_S
+    stale = func.abs(nodes.c.seen_at - node.seen_at) > DROPPED_AFTER_S
     connection.execute(nodes.delete().where(stale | (nodes.c.id == node.id)))
     connection.execute(nodes.insert(), {"id": node.id, "seen_at": node.seen_at, "record": pack(node)})
 

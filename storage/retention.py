@@ -1,6 +1,8 @@
 """Deleting what has been kept long enough. Totals stay, in the roll-ups."""
 
+import math
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from sqlalchemy import Connection, exists, select
@@ -23,11 +25,14 @@ _READERS: Sequence[tuple[SessionStore[Any, Any], Sequence[str]]] = (
 )
 
 
-def expire(database: Database, stored_before: float) -> bool:
-    """Delete one batch, and say whether there was any. Age counts from storing, so old logs are mined too."""
+def expire(database: Database, stored_before: float, stored_by: float = math.inf) -> bool:
+    """Delete one batch, and say whether there was any. Age counts from storing, so old logs are mined too.
+
+    A time after `stored_by` was read off a clock that was wrong.
+    """
     return any(
-        _expire_events(database, store, readers, stored_before) for store, readers in _READERS
-    ) or _expire_visitors(database, stored_before)
+        _expire_events(database, store, readers, stored_before, stored_by) for store, readers in _READERS
+    ) or _expire_visitors(database, stored_before, stored_by)
 
 
 def _passed_by_all(connection: Connection, log: Log[Any], readers: Sequence[str]) -> int:
@@ -36,18 +41,25 @@ def _passed_by_all(connection: Connection, log: Log[Any], readers: Sequence[str]
 
 
 def _expire_events(
-    database: Database, store: SessionStore[Any, Any], readers: Sequence[str], stored_before: float
+    database: Database,
+    store: SessionStore[Any, Any],
+    readers: Sequence[str],
+    stored_before: float,
+    stored_by: float,
 ) -> bool:
-    """A session goes with its last event, and a profile is made again from the events that remain."""
+    """A session goes with its last event, and a profile is made again from the events that remain.
+
+    Events go in the order of their log, so one that a wrong clock has dated goes with its neighbours.
+    """
     table = store.events.table
     c = table.c
     with database.read() as connection:
         read = c.id <= _passed_by_all(connection, store.events, readers)
-        first = (
-            select(c.id, c.at, c.visitor, c.consented, c.stored_at).where(read).order_by(c.id).limit(BATCH)
-        )
+        dated = select(c.id, c.stored_at).where(read, c.stored_at <= stored_by).order_by(c.id).limit(BATCH)
         # Asking the database for the old ones would have it walk the whole log when there are none.
-        rows = [row for row in connection.execute(first) if row.stored_at < stored_before]
+        old = list(takewhile(lambda row: row.stored_at < stored_before, connection.execute(dated).all()))
+        due = select(c.id, c.at, c.visitor, c.consented).where(c.id <= (old[-1].id if old else 0))
+        rows = connection.execute(due.order_by(c.id).limit(BATCH)).all()
     if rows:
         known = [row for row in rows if row.visitor is not None]
         times = [row.at for row in rows]
@@ -58,10 +70,10 @@ def _expire_events(
     return bool(rows)
 
 
-def _expire_visitors(database: Database, stored_before: float) -> bool:
+def _expire_visitors(database: Database, stored_before: float, stored_by: float) -> bool:
     """All else that was derived from them goes too. They leave no tombstone, and may come back."""
     idle = (
-        visitors.c.stored_at < stored_before,
+        (visitors.c.stored_at < stored_before) | (visitors.c.stored_at > stored_by),
         *(~exists().where(table.c.visitor == visitors.c.id) for table in (page_views, ad_events, members)),
     )
     with database.read() as connection:

@@ -1,6 +1,6 @@
 """A number for each instance of M. It goes into the instance's serials, so that no two make the same."""
 
-from sqlalchemy import Column, Connection, Double, Integer, Table, select
+from sqlalchemy import Column, Connection, Double, Integer, Table, func, select
 
 from core.delivery.tokens import SEATS
 from storage.schema import metadata
@@ -15,7 +15,8 @@ seats = Table(
 
 def take(connection: Connection, now: float) -> int:
     """A new seat while there are any, and then the one that has been left longest."""
-    taken: list[int] = list(connection.scalars(select(seats.c.seat).order_by(seats.c.used_at)))
+    unused_s = func.abs(seats.c.used_at - now)
+    taken: list[int] = list(connection.scalars(select(seats.c.seat).order_by(unused_s.desc())))
     if len(taken) < SEATS:
         connection.execute(seats.insert().values(seat=len(taken), used_at=now))
         return len(taken)

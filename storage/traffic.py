@@ -34,7 +34,6 @@ def add_kinds(connection: Connection, counts: Mapping[ViewKind, int], now: float
     for kind, views in counts.items():
         tidied[msgspec.json.encode(kind.tidied()).decode()] += views
     rows = {kind: views for kind, views in tidied.items() if views and len(kind.encode()) <= MAX_BYTES}
-    connection.execute(view_kinds.delete().where(c.week < week - WEEKS))
     if connection.execute(select(func.count()).where(c.week == week)).scalar_one() >= MAX_KINDS:
         known = connection.scalars(select(c.kind).where(c.week == week, c.kind.in_(rows)))
         rows = {kind: rows[kind] for kind in known}
@@ -46,6 +45,12 @@ def add_kinds(connection: Connection, counts: Mapping[ViewKind, int], now: float
             ),
             [{"week": week, "kind": kind, "views": views} for kind, views in rows.items()],
         )
+
+
+def expire_kinds(connection: Connection, earliest: float, latest: float) -> None:
+    """The present is between these times. Weeks after it were counted under a clock that was wrong."""
+    kept = view_kinds.c.week.between(_week(earliest) - WEEKS, _week(latest) + 1)
+    connection.execute(view_kinds.delete().where(~kept))
 
 
 def kinds(connection: Connection) -> dict[ViewKind, int]:

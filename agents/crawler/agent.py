@@ -14,6 +14,7 @@ from agents.crawler.survey import Survey
 from agents.runtime.agent import Agent
 from agents.runtime.calls import Call, Renew
 from agents.runtime.messages import News
+from core.clock import SKEW_S, apart
 from core.crawl.bounds import is_misfiled
 from core.crawl.page import retry_delay
 from core.errors import Refusal
@@ -43,6 +44,7 @@ class Crawler(Agent):
         self._settings_adopted = False
         self._survey_due = dict.fromkeys(self._sites.all, 0.0)
         self._survey_misses = dict.fromkeys(self._sites.all, 0)
+        self._dates_checked_at = 0.0
         self._listed: deque[list[str]] = deque()  # from sitemaps, and not yet stored
         self._in_first_pass: set[str] = set()
 
@@ -52,7 +54,10 @@ class Crawler(Agent):
 
     def work(self) -> bool:
         self._adopt_settings()
-        self._dispatch(time.time())
+        now = time.time()
+        if apart(self._dates_checked_at, now) > SKEW_S:
+            self._redate(now)
+        self._dispatch(now)
         more = self._panel_sites.step(SLICE_S)
         if not self._lanes.busy and not self._listed:
             return more
@@ -83,6 +88,17 @@ class Crawler(Agent):
                 frontier.fetch_afresh(connection, ids)
         self._ledger.discover(dict.fromkeys(self._ledger.start_urls.values(), 0))
         self._settings_adopted = True
+
+    def _redate(self, now: float) -> None:
+        """What was done at a time that is yet to come, before the clock went back, is due again."""
+        latest, interval = now + SKEW_S, self.settings.crawl.survey_minutes * 60
+        self._survey_due |= {site: 0.0 for site, at in self._survey_due.items() if at > latest + interval}
+        with self.database.read() as connection:
+            ahead = frontier.dated_after(connection, latest)
+        for ids in chunked(ahead, ROWS_A_COMMIT):
+            with self.database.write() as connection:
+                frontier.redate(connection, ids, now - RECENT_S)
+        self._dates_checked_at = now
 
     def _dispatch(self, now: float) -> None:
         for site, due_at in self._survey_due.items():
@@ -115,12 +131,12 @@ class Crawler(Agent):
 
     def catch_up(self) -> None:
         """Wait for landing pages and visitors' pages that were never tried, but not for a whole crawl."""
-        began = time.time()
+        began, deadline = time.time(), time.monotonic() + CATCH_UP_S
 
         def step() -> bool:
             with self.database.read() as connection:
                 waiting = frontier.urgent_untried(connection, began)
-            return waiting and time.time() < began + CATCH_UP_S and self.work()
+            return waiting and time.monotonic() < deadline and self.work()
 
         self.repeat(step)
 
@@ -133,14 +149,16 @@ class Crawler(Agent):
         self._adopt_settings()
         self._lanes.reset()  # an answer that is on its way may be older than `since`
         self._survey_due = dict.fromkeys(self._sites.all, 0.0)
+        self._redate(time.time())
         counted_from = self._make_all_due(since)
 
         def step() -> bool:
             self.work()
-            if self._listed or min(self._survey_due.values()) <= since:
+            due_by = min(since, time.time())  # the clock may go back meanwhile
+            if self._listed or min(self._survey_due.values()) <= due_by:
                 return True
             with self.database.read() as connection:
-                return frontier.renewing(connection, since)
+                return frontier.renewing(connection, due_by)
 
         self.repeat(step)
         with self.database.read() as connection:

@@ -56,14 +56,14 @@ class Web:
         origin = url.origin()
         async with self._reading_robots[origin]:
             known, expiry = self._robots.get(origin, (None, 0))
-            if known is None or time.time() >= expiry:
-                began = time.time()
+            if known is None or time.monotonic() >= expiry:
+                began = time.monotonic()
                 try:
                     known, lifetime = await self._read_robots(origin), self._settings.survey_minutes * 60
                     self._pace(url).crawl_delay_s = known.delay_s
                 except Unfetched as failure:  # the slower the failure, the longer pages fail without a try
-                    known, lifetime = failure, FIRST_RETRY_S / 2 + time.time() - began
-                self._robots[origin] = known, time.time() + lifetime
+                    known, lifetime = failure, FIRST_RETRY_S / 2 + time.monotonic() - began
+                self._robots[origin] = known, time.monotonic() + lifetime
         if isinstance(known, Unfetched):
             raise replace(known)  # a copy, or its traceback would grow with each page
         return known

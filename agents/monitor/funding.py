@@ -5,13 +5,12 @@ import secrets
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from agents.monitor.day_charges import DayCharges
+from core.clock import SKEW_S, apart
 from core.delivery.accounts import Account, Amounts
 from core.delivery.allowances import Allowances
 from core.delivery.catalogue import Catalogue
 from core.delivery.leases import RENEW_EVERY_S, VALID_FOR_S, Lease, grant, is_single
-from core.delivery.offers import PriceModel
-from core.delivery.time_pricing import charge_for
-from core.events import AdEvent, Kind
 from core.settings import BillingSettings
 from storage import ad_events, leases, seats
 from storage.database import Connection
@@ -50,22 +49,23 @@ class Leaseholder:
         """It has a seat if it has peers."""
         self._allowances, self._billing, self._seat = allowances, billing, seat
         self._name = secrets.token_hex(8)
+        self._day_charges = DayCharges()
         self._renewed_at = self._reviewed_at = self.asked_at = 0.0
         self._single_since: dict[str, float] = {}  # by campaign
         self.has_yielded = False  # its leases are not stored, so it must renew them before it decides
 
     def due(self, now: float, *, review: bool = False) -> Renewal | None:
         allowances = self._allowances
-        is_idle = self._seat is not None and now - self.asked_at > IDLE_AFTER_S
+        is_idle = self._seat is not None and apart(self.asked_at, now) > IDLE_AFTER_S
         review |= not allowances.can_record or (self.has_yielded and not is_idle)
         review |= not 0 <= now - self._reviewed_at < REVIEW_EVERY_S or now > allowances.leased_until
-        if not (review or allowances.running_low or now - self._renewed_at >= RENEW_EVERY_S):
+        if not (review or allowances.running_low or apart(self._renewed_at, now) >= RENEW_EVERY_S):
             return None
         self._renewed_at, self._reviewed_at = now, now if review else self._reviewed_at
         self.has_yielded |= is_idle
         allowances.release_overdue(now)
-        over = now if is_idle else now - SINGLE_KEPT_S - SINGLE_OFFERED_S
-        self._single_since = {id: since for id, since in self._single_since.items() if since > over}
+        lasts_s = 0 if is_idle else SINGLE_KEPT_S + SINGLE_OFFERED_S
+        self._single_since = {id: at for id, at in self._single_since.items() if apart(at, now) < lasts_s}
         return Renewal(
             allowances.catalogue,
             list(allowances.catalogue.places if review else allowances.watched),
@@ -80,14 +80,15 @@ class Leaseholder:
     def renew(self, connection: Connection, renewal: Renewal, now: float) -> Funds:
         catalogue, campaigns, reserved, held, unshown, offered, is_review, is_idle = renewal
         shown = {serial for serial, _ in ad_events.counted(connection, unshown)}
-        looked_at = {*campaigns, *map(unshown.__getitem__, shown)}
+        self._day_charges.adopt(catalogue)
+        looked_at = {*campaigns, *self._day_charges.campaigns, *map(unshown.__getitem__, shown)}
         books = Books(connection, looked_at, now, self._billing.timezone)
+        self._day_charges.charge(books, now)
+        leases.drop_beyond(connection, now + VALID_FOR_S + self._billing.reservation_s + SKEW_S)
         others = leases.of_others(connection, self._name, now) if campaigns else {}
         granted = {}
         for id in campaigns:
             offer = catalogue.terms[place := catalogue.places[id]]
-            if offer.model is PriceModel.CPT:
-                _charge_day(books, catalogue, place, now)
             if id in offered:
                 granted[id] = Lease(reserved.get(id, Amounts()), more=False)
             elif catalogue.limited[place]:
@@ -117,17 +118,3 @@ class Leaseholder:
                 self._single_since.setdefault(id, funds.until - VALID_FOR_S)
             elif id not in funds.renewal.offered:
                 self._single_since.pop(id, None)
-
-
-def _charge_day(books: Books, catalogue: Catalogue, place: int, now: float) -> None:
-    """A day on which the campaign was never shown costs nothing."""
-    campaign, offer, schedule = catalogue.campaigns[place], catalogue.terms[place], catalogue.schedules[place]
-    account = books.account(campaign.id)
-    today = account.today(now)
-    cost = charge_for(campaign, schedule, today)
-    if cost is None or account.paid_day == today:
-        return
-    if cost > account.remaining(now).money:
-        account.in_arrears = True  # for the allowances: it is not stored
-    elif account.shown_day == today:
-        books.bill(AdEvent(kind=Kind.TIME, at=now, ad=offer.ad, offer=offer.id, cost=cost), offer)

@@ -11,6 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from core.audience.prediction import NO_PREDICTION, Prediction
+from core.clock import SKEW_S, apart
 from core.delivery.caps import REMEMBERED_S, Exposures
 from core.delivery.offers import Offer
 from core.events import AdEvent, Kind
@@ -45,7 +46,7 @@ class LiveVisitor:
     prediction: Prediction = NO_PREDICTION
     exposures: Exposures = field(default_factory=Exposures)
     enrolled: bool = False
-    kept_until: float = 0.0
+    kept_at: float = 0.0
     unrecorded_at: float = 0.0  # of their last view that the database can't tell was theirs
     left_after_s: float | None = None  # the dwell on their last page, if they went on to a sensitive one
     unread: set[int] = field(default_factory=set)  # pages of theirs that may not have been crawled
@@ -93,10 +94,16 @@ class LiveVisitors:
 
     async def get(self, key: int) -> LiveVisitor | None:
         """None if their history can't be had in time, or they were forgotten meanwhile."""
+        self._drop_if_stale(key)
         if key not in self._by_key:
             under_way = self._loading
             await (under_way.loaded if under_way and key in under_way.keys else self._ask_for(key))
         return self._seen(key)
+
+    def _drop_if_stale(self, key: int) -> None:
+        """They would have left memory by now, had the clock not been stepped."""
+        if (visitor := self._by_key.get(key)) and apart(visitor.kept_at, time.time()) > KEPT_S + SKEW_S:
+            self.drop(key)
 
     def _seen(self, key: int) -> LiveVisitor | None:
         if visitor := self._by_key.get(key):
@@ -127,14 +134,14 @@ class LiveVisitors:
 
     def drop_idle(self, now: float) -> None:
         """Whoever has had ads on a sensitive page stays for the session, since only memory can cap those."""
-        while self._by_key and (visitor := next(iter(self._by_key.values()))).kept_until <= now:
-            if now - visitor.unrecorded_at < self._settings.usage.session_gap_s:
+        while self._by_key and apart((visitor := next(iter(self._by_key.values()))).kept_at, now) >= KEPT_S:
+            if apart(visitor.unrecorded_at, now) < self._settings.usage.session_gap_s:
                 self._keep(visitor, now)
             else:
                 self.drop(visitor.key)
 
     def _keep(self, visitor: LiveVisitor, now: float) -> None:
-        visitor.kept_until = now + KEPT_S
+        visitor.kept_at = now
         self._by_key.move_to_end(visitor.key)
 
     def _admit(self, visitor: LiveVisitor) -> None:
@@ -191,6 +198,7 @@ class LiveVisitors:
         if surrogate is None:
             return LiveVisitor(key, visitors.new_surrogate(), Visitor(model, gap_s), bookmark=Bookmark(now))
         profile, prediction, deeds = activity.story(connection, surrogate, now - REMEMBERED_S)
+        deeds = [deed for deed in deeds if deed.at <= now + SKEW_S]  # or their caps would hold until then
         history, since = (profile.history, profile.since) if profile else (None, 0.0)
         visitor = LiveVisitor(
             key, surrogate, Visitor(model, gap_s, history), prediction, bookmark=Bookmark(now)

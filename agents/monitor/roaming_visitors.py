@@ -15,6 +15,7 @@ _LATE_S = 15  # the most by which a deed's time may lag its commit, with the nod
 class RoamingVisitors(LiveVisitors):
     async def get(self, key: int) -> LiveVisitor | None:
         """With no answer from the database there is nobody, since they may have asked to be forgotten."""
+        self._drop_if_stale(key)
         return self._seen(key) if await self._ask_for(key) else None
 
     def follow(self, event: AdEvent, campaign: str) -> None:

@@ -64,7 +64,9 @@ async def identify(backend: Backend, request: web.Request) -> User | None:
     check_browser(request, backend.settings.server.admin_url)
     if request.method not in ("GET", "HEAD") and not {"Origin", "Sec-Fetch-Site"} & request.headers.keys():
         raise Forbidden("A change made with a login cookie needs an Origin header. Scripts use a token.")
-    token = await backend.read(lambda c: access.token_behind(c, "session", session, time.time()))
+    token = await backend.read(
+        lambda c: access.token_behind(c, "session", session, time.time(), SESSION_LIFETIME_S)
+    )
     return await _holder(backend, token) if token else None
 
 
@@ -81,7 +83,7 @@ async def log_in(backend: Backend, request: web.Request, secret: str) -> web.Res
         text = "Too many failed logins. Try again in a minute."
         return web.Response(status=429, text=text, headers={"Retry-After": "60"})
     secret = secret.strip()
-    coded = await backend.read(lambda connection: access.token_behind(connection, "code", secret, now))
+    coded = await backend.read(lambda c: access.token_behind(c, "code", secret, now, CODE_LIFETIME_S))
     token = coded or access.digest(secret)
 
     def begin(connection: Connection) -> str | None:

@@ -10,6 +10,7 @@ import msgspec
 from agents.runtime.messages import instance_of
 from console.home import Home
 from console.node import node_id
+from core.clock import apart
 from storage import nodes
 from storage.database import Database, Unavailable
 from storage.nodes import Node, Process
@@ -76,7 +77,7 @@ class RollCall:
         try:
             while self._database.is_shared:
                 node = self.here()
-                due = not told or node.seen_at - told.seen_at >= nodes.REPORT_EVERY_S
+                due = not told or apart(told.seen_at, node.seen_at) >= nodes.REPORT_EVERY_S
                 has_changed = told and told.processes != node.processes
                 if node.processes and (due or has_changed):  # none until the supervisor has described them
                     await asyncio.to_thread(self._report, told := node)

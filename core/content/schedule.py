@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from core.clock import apart
+
 REAL_SHARE = 0.1
 FEW_PAGES = 5
 QUIET_S = 2.0
@@ -24,7 +26,7 @@ class Changes:
     def are_due(self, clustered: int, now: float, patience_s: float) -> bool:
         if not self.count:
             return False
-        waited_s = now - self.first_at
-        quiet = now - self.last_at >= QUIET_S
+        waited_s = apart(self.first_at, now)
+        quiet = apart(self.last_at, now) >= QUIET_S
         doubled = self.count >= clustered and waited_s >= FLOWING_S
         return (self.are_substantial(clustered) and (quiet or doubled)) or waited_s >= patience_s

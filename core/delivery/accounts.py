@@ -2,10 +2,11 @@
 
 import math
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import msgspec
+from msgspec.structs import replace
 
 from core.delivery.money import MILLION, millionths
 from core.delivery.rules import Campaign
@@ -15,6 +16,7 @@ from core.events import AdEvent, Kind
 
 # What is assumed until there are figures: one order in 50 clicks, worth 50.
 _PRIOR_CLICKS, _PRIOR_ORDER_VALUE = 50, 50 * MILLION
+_DAYS_KEPT = 8
 
 
 class Amounts(NamedTuple):
@@ -50,6 +52,26 @@ def _left(limit: int | None, used: int) -> float:
     return math.inf if limit is None else max(0, limit - used)
 
 
+class Day(msgspec.Struct, frozen=True, omit_defaults=True):
+    spend: int = 0
+    paid: bool = False  # by a time-priced campaign
+    shown: tuple[float, int] | None = None  # the time and offer of an impression that may need charging for
+
+
+class Stay(msgspec.Struct, frozen=True):
+    """The date that the clock last showed to a time-priced campaign, and what was charged meanwhile."""
+
+    day: date
+    came_from: date | None
+    charge: AdEvent | None = None
+
+    def was_astray(self, today: date) -> bool:
+        """Whether the clock has come back from it. A charge for tomorrow stands, and pays for tomorrow."""
+        if self.came_from is None or today < self.came_from:
+            return False
+        return self.day < self.came_from or (self.day - today).days > 1
+
+
 class Account(msgspec.Struct):
     limits: Limits = Limits()
     spend: int = 0
@@ -57,11 +79,9 @@ class Account(msgspec.Struct):
     clicks: int = 0
     orders: int = 0  # verified ones
     order_value: int = 0
-    day: date | None = None
-    day_spend: int = 0
-    shown_day: date | None = None  # of the last impression
-    paid_day: date | None = None  # the last one charged to a time-priced campaign
-    in_arrears: bool = False  # its budget could not pay for today
+    # The days last used, and not the latest dates, so that a wrong clock neither hides today nor resets it.
+    days: dict[date, Day] = {}
+    stay: Stay | None = None
 
     @property
     def billed(self) -> Amounts:
@@ -71,7 +91,18 @@ class Account(msgspec.Struct):
         return day_at(at, ZoneInfo(self.limits.timezone))
 
     def spend_today(self, at: float) -> int:
-        return self.day_spend if self.day and self.day >= self.today(at) else 0
+        return day.spend if (day := self.days.get(self.today(at))) else 0
+
+    def uncharged(self) -> dict[date, tuple[float, int]]:
+        """The time and offer of the last impression on each day that has not been charged for as a day."""
+        return {on: day.shown for on, day in self.days.items() if day.shown and not day.paid}
+
+    def note(self, on: date, **facts: Any) -> None:
+        days = self.days.copy()  # copies of the account share it
+        days[on] = replace(days.pop(on, Day()), **facts)
+        if len(days) > _DAYS_KEPT:
+            del days[next(iter(days))]
+        self.days = days
 
     def remaining_in_flight(self) -> Amounts:
         limits = self.limits
@@ -95,17 +126,18 @@ class Account(msgspec.Struct):
     def post(self, event: AdEvent) -> None:
         """A refund gives back total budget. It never raises what a day may spend."""
         measures = measures_of(event)
-        self.day_spend = self.spend_today(event.at) + max(event.cost, 0)
-        self.day = max(self.day or date.min, self.today(event.at))
         self.spend += event.cost
         self.impressions += measures.get("impressions", 0)
         self.clicks += measures.get("clicks", 0)
         self.orders += measures.get("verified_conversions", 0)
         self.order_value += event.value
-        if event.kind is Kind.IMPRESSION:
-            self.shown_day = self.day
-        if event.kind is Kind.TIME:
-            self.paid_day = self.today(event.at)
+        today, spend = self.today(event.at), self.spend_today(event.at)
+        if event.kind is Kind.TIME:  # one that is negative takes back the day's charge
+            self.note(today, spend=max(0, spend + event.cost), paid=event.cost >= 0)
+        elif event.cost > 0:
+            self.note(today, spend=spend + event.cost)
+        elif event.kind is Kind.IMPRESSION and event.offer is not None:
+            self.note(today, shown=(event.at, event.offer))
 
     def orders_per_click(self) -> float:
         return (self.orders + 1) / (self.clicks + _PRIOR_CLICKS)

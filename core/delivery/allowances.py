@@ -7,14 +7,17 @@ from dataclasses import dataclass, field
 from itertools import compress
 
 import numpy as np
+from msgspec.structs import replace
 
-from core.delivery.accounts import UNLIMITED, Account, Amounts
+from core.clock import apart
+from core.delivery.accounts import UNLIMITED, Account, Amounts, Limits
 from core.delivery.catalogue import Catalogue
 from core.delivery.eligibility import Exclusion
 from core.delivery.leases import ROUNDING, Lease
 from core.delivery.offers import Offer, PriceModel
 from core.delivery.pacing import HEAD_START_S, Line
 from core.delivery.rules import Rules
+from core.delivery.time_pricing import can_pay
 from core.events import Kind
 
 _NOTHING = Amounts()
@@ -46,7 +49,7 @@ class Allowances:
         self._reservations: OrderedDict[int, tuple[float, str, Amounts]] = OrderedDict()
         self.leased_until = 0.0
         self.can_record = True  # false while the database is down
-        self.running_low = False
+        self.running_low = False  # or a day is waiting to be charged: either needs a renewal soon
         self.click_rate = _PRIOR_CLICK_RATE  # of the whole site
         self.adopt(Catalogue(Rules(), "UTC"), {})
 
@@ -58,6 +61,13 @@ class Allowances:
         self._due_at = np.zeros(count)  # when each pacing line reaches what has been billed and reserved
         self.progress = np.full(count, math.inf)  # through the day's plan, for paced bookings
         self._broke, self._complete = np.zeros(count, bool), np.zeros(count, bool)
+        # The time-priced campaigns that have limits, and the minute for which they were last judged.
+        self._timed = {
+            place: Limits.of(catalogue.campaigns[place], catalogue.schedules[place].zone.key)
+            for place, offer in enumerate(catalogue.terms)
+            if offer.model is PriceModel.CPT and catalogue.limited[place]
+        }
+        self._minute = 0.0
         self.watched: set[str] = set()  # the campaigns that every renewal must look at
         self.any_limited = bool(catalogue.limited.any())
         for campaign in catalogue.campaigns:
@@ -97,7 +107,7 @@ class Allowances:
             id = catalogue.campaigns[place].id
             money = catalogue.per_impression.item(ad) + click_rate * self.per_click.item(place)
             cost = Amounts(money, 1, click_rate)
-            self._reservations[serial] = now + self._reservation_s, id, cost
+            self._reservations[serial] = now, id, cost
             self._change_reserved(id, cost, 1)
 
     def release(self, serial: int) -> None:
@@ -118,13 +128,17 @@ class Allowances:
 
     def release_overdue(self, now: float) -> None:
         while self._reservations:
-            serial, (until, _, _) = next(iter(self._reservations.items()))
-            if until > now:
+            serial, (made_at, _, _) = next(iter(self._reservations.items()))
+            if apart(made_at, now) < self._reservation_s:
                 break
             self.release(serial)
 
     def exclusions(self, now: float) -> Iterator[Exclusion]:
         self.release_overdue(now)
+        if self._timed and now // 60 != self._minute:  # a new day must not wait for the next renewal
+            self._minute = now // 60
+            for place in self._timed:
+                self._review(self.catalogue.campaigns[place].id, repriced=False)
         if not self.can_record:
             yield "database_down", self.catalogue.priced | self.catalogue.limited
         elif self.any_limited and now > self.leased_until:
@@ -152,6 +166,7 @@ class Allowances:
             self.per_click[place] = revenue_per_click(offer, account)
         if offer.model is PriceModel.CPT:
             self.watched.add(id)
+            self.running_low |= any(each in catalogue.by_offer for _, each in account.uncharged().values())
         if not catalogue.limited[place]:
             return
         lease, reserved, (unit, per_impression) = (
@@ -161,7 +176,8 @@ class Allowances:
         )
         money, impressions, clicks = lease[0] - reserved[0], lease[1] - reserved[1], lease[2] - reserved[2]
         if offer.model is PriceModel.CPT:
-            broke = account.in_arrears
+            booking = catalogue.campaigns[place], catalogue.schedules[place]
+            broke = not can_pay(*booking, replace(account, limits=self._timed[place]), self._minute * 60)
         else:
             broke = offer.price > 0 and (lease[0] < unit or money < max(per_impression, ROUNDING))
         self._broke[place], self._complete[place] = broke, impressions < 1 or clicks < ROUNDING

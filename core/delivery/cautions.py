@@ -8,14 +8,20 @@ from core.delivery.accounts import Account, Limits
 from core.delivery.leases import unit_cost
 from core.delivery.offers import PriceModel
 from core.delivery.rules import Campaign
+from core.delivery.time_pricing import can_pay
 from core.settings import Settings
 
 
 def cautions(campaign: Campaign, settings: Settings, now: float) -> Iterator[str]:
     timezone, offer, target = settings.billing.timezone, campaign.offer(campaign.ads[0]), campaign.target
-    if campaign.schedule(timezone).next_run(now) is None:
+    schedule, account = campaign.schedule(timezone), Account(Limits.of(campaign, timezone))
+    if (next_run := schedule.next_run(now)) is None:
         yield "its dates and hours are over, so it will not be served"
-    if offer.price and unit_cost(offer) > Account(Limits.of(campaign, timezone)).remaining(now).money:
+    if offer.model is PriceModel.CPT:
+        is_too_dear = not can_pay(campaign, schedule, account, next_run or now)
+    else:
+        is_too_dear = offer.price > 0 and unit_cost(offer) > account.remaining(now).money
+    if is_too_dear:
         yield "its price is above its budget, so it will not be served"
     if offer.model is PriceModel.CPT and campaign.tier == "standard":
         yield "it is priced by time, so paying campaigns outbid it. Consider `tier: sponsorship`"

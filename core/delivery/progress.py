@@ -12,6 +12,7 @@ from core.delivery.offers import PriceModel
 from core.delivery.pacing import TrafficCurve
 from core.delivery.rules import Campaign
 from core.delivery.schedule import Schedule, midnight
+from core.delivery.time_pricing import price_owed
 
 State = Literal["running", "paused", "scheduled", "off_hours", "spent_today", "complete", "ended"]
 
@@ -36,9 +37,13 @@ class _Limit(NamedTuple):
 
 
 def state(campaign: Campaign, schedule: Schedule, account: Account, now: float, *, paused: bool) -> State:
-    by_time = campaign.pricing and campaign.pricing.model is PriceModel.CPT  # today may be paid for already
-    cost = 0 if by_time else unit_cost(campaign.offer(campaign.ads[0]))
-    left = account.remaining_in_flight()
+    offer, left = campaign.offer(campaign.ads[0]), account.remaining_in_flight()
+    by_time = offer.model is PriceModel.CPT
+    cost = (
+        price_owed(campaign, schedule, account, schedule.next_run(now) or now)
+        if by_time
+        else unit_cost(offer)
+    )
     if schedule.next_run(now) is None:
         return "ended"
     if paused:
@@ -47,7 +52,7 @@ def state(campaign: Campaign, schedule: Schedule, account: Account, now: float, 
         return "complete"
     if against := schedule.rule_against(now):
         return "scheduled" if against == "start" else "off_hours"
-    return "spent_today" if account.remaining_today(now) < cost or account.in_arrears else "running"
+    return "spent_today" if account.remaining_today(now) < cost else "running"
 
 
 def progress(

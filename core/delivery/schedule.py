@@ -82,6 +82,13 @@ class Schedule:
         )
         return next((t for t in chain([at], later) if t >= at and not self.rule_against(t)), None)
 
+    def runs_on(self, day: date) -> bool:
+        """Whether it runs at any time of a date. Its only hours may be those that summer time skips."""
+        began, ended = midnight(day, self.zone), midnight(day + timedelta(days=1), self.zone)
+        openings = (datetime.combine(day, time(*divmod(start, 60)), self.zone) for start, _ in self.hours)
+        times = chain(map(datetime.timestamp, openings), range(int(began), int(ended), 1800))
+        return any(began <= at < ended and not self.rule_against(at) for at in times)
+
     def end_of_day(self, at: float) -> float:
         return midnight(day_at(at, self.zone) + timedelta(days=1), self.zone)
 

@@ -10,6 +10,7 @@ from typing import Literal, TypeVar
 
 import msgspec
 
+from core.clock import apart
 from core.events import AdEvent, Kind, PageView
 from core.targeting.settings import ModelSettings
 
@@ -83,7 +84,7 @@ class Visitor:
         self, page: int, at: float, searched: Iterable[str] = (), previous_dwell_s: float | None = None
     ) -> None:
         model = self._model
-        if self.session.open_page is not None and at - self.session.opened_at > self._gap_s:
+        if self.session.open_page is not None and apart(self.session.opened_at, at) > self._gap_s:
             self.end_session()
         session = self.session
         if session.open_page is None:
@@ -102,7 +103,9 @@ class Visitor:
 
     def session_began(self, now: float) -> float:
         """When the session that `now` belongs to began."""
-        return self.session.began_at if now - self.session.opened_at <= self._gap_s else now - self._gap_s
+        return (
+            self.session.began_at if apart(self.session.opened_at, now) <= self._gap_s else now - self._gap_s
+        )
 
     def saw(self, ad: int) -> None:
         self.session.just_shown.add(ad)

@@ -1,8 +1,8 @@
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import pytest
 
-from core.delivery.accounts import Account, Limits
+from core.delivery.accounts import Account, Day, Limits
 from core.delivery.money import MILLION
 from core.delivery.progress import progress, state
 from core.delivery.rules import Campaign
@@ -16,10 +16,10 @@ def at(day, hour=0):
     return datetime(2027, 1, day, hour, tzinfo=UTC).timestamp()
 
 
-def booked(terms, **billed):
+def booked(terms, today=None, **billed):
     ads = [{"id": "a", "title": "A", "url": "https://shop.example/"}]
     campaign = fill(Campaign, {"id": "c", "advertiser": "Shop", "ads": ads} | terms)
-    account = Account(Limits.of(campaign, "UTC"), day=datetime(2027, 1, 9, tzinfo=UTC).date(), **billed)
+    account = Account(Limits.of(campaign, "UTC"), days={date(2027, 1, 9): today or Day()}, **billed)
     return campaign, campaign.schedule("UTC"), account
 
 
@@ -32,11 +32,16 @@ def booked(terms, **billed):
         ({"target": {"hours": "08:00-10:00"}}, {}, "off_hours"),
         ({"goal": {"clicks": 3}}, {"clicks": 3}, "complete"),
         (CPC | {"budget": {"total": 10}}, {"spend": 9_600_000}, "complete"),
-        (CPC | {"budget": {"daily": 1}}, {"day_spend": MILLION}, "spent_today"),
+        (CPC | {"budget": {"daily": 1}}, {"today": Day(MILLION)}, "spent_today"),
         (
             {"pricing": {"model": "cpt", "price": 1}, "budget": {"daily": 1}},
-            {"day_spend": MILLION},
+            {"today": Day(MILLION, paid=True)},
             "running",
+        ),
+        (
+            {"pricing": {"model": "cpt", "price": 2}, "budget": {"total": 3}},
+            {"spend": 2 * MILLION},
+            "complete",
         ),
     ],
 )
