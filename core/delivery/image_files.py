@@ -3,7 +3,7 @@
 import io
 from typing import NamedTuple
 
-from PIL import ExifTags, Image, ImageSequence
+from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
 
 from core.delivery.sizes import Size
 from core.errors import Refusal
@@ -39,7 +39,7 @@ def read_image(name: str, data: bytes) -> ImageFile:
             extension = _FORMATS.get(image.format or "", "jpg")  # a camera's JPEG may call itself MPO
     except Image.DecompressionBombError:
         raise too_large from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise Refusal(
             f"{name} is not a PNG, JPEG, GIF or WebP image, or is damaged. Save it as one of those."
         ) from None
