@@ -101,6 +101,13 @@ def join(home: Home, own: Settings, warn: Callable[[str], None]) -> Wiring:
             settings_file.check(settings := site_settings.applied(agreed, own))
             if (agreed := site_settings.stated(settings)) != shared:
                 stored_settings.save(connection, agreed)
+            was_in = site_settings.applied(shared or {}, own).billing.currency
+            if was_in != (currency := settings.billing.currency) and rules.latest_number(connection):
+                warn(
+                    f"The currency changes from {was_in} to {currency}, and nothing is converted. "
+                    f"If ads have been served, priced campaigns stay in {was_in}. "
+                    f"Give one a new id to bill it in {currency}."
+                )
     for name, value in site_settings.differences(stated, settings).items():
         warn(f"Another node has since set {name} to {json.dumps(value)}. That holds here too.")
     home.remember(

@@ -1,6 +1,6 @@
 """Every offer that was ever served. Rows are added and never changed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 from sqlalchemy import BigInteger, Boolean, Column, Connection, Table, Text, select
@@ -29,7 +29,12 @@ _OWNERS = Statement(select(_c.id, _c.advertiser, _c.campaign, _c.name, _c.curren
 
 
 def add(connection: Connection, new: Iterable[Offer]) -> None:
-    if rows := [msgspec.to_builtins(offer) | {"id": offer.id, "ad": offer.ad} for offer in new]:
+    add_by_id(connection, {offer.id: offer for offer in new})
+
+
+def add_by_id(connection: Connection, new: Mapping[int, Offer]) -> None:
+    """An earlier release computed other ids, which links and ledger lines still name."""
+    if rows := [msgspec.to_builtins(offer) | {"id": id, "ad": offer.ad} for id, offer in new.items()]:
         connection.execute(upsert(offers).on_conflict_do_nothing(), rows)
 
 

@@ -1,8 +1,10 @@
 """Delivery reports and monthly statements."""
 
+import asyncio
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import date
 from functools import cache
 from typing import Annotated
@@ -17,9 +19,12 @@ from core.delivery.reports import figures, leading_currency
 from core.delivery.tallies import MEASURES
 from core.errors import Refusal
 from core.forms import choices
-from storage import ledger, months, rollups
-from storage.database import Connection
+from storage import ledger, months, rollups, statement_files
+from storage.database import Connection, Unavailable
 
+FILE_EVERY_S = 5
+
+_filing = asyncio.Lock()
 _OWNERS = ("advertiser", "campaign")
 _GROUPS = (*_OWNERS, "day", *rollups.DIMENSIONS)
 _NOTHING = dict.fromkeys(MEASURES, 0)
@@ -103,6 +108,19 @@ async def report(backend: Backend, given: Query) -> Answer:
     return {"by": by, "timezone": billing.timezone, **answer, "notes": notes}
 
 
+async def _file_closed_months(backend: Backend) -> None:
+    async with _filing:
+        with suppress(OSError, Unavailable):  # as on a full disk. The next round tries again
+            await backend.read(lambda c: statement_files.keep(c, backend.home.path, time.time()))
+
+
+async def file_closed_months_forever(backend: Backend) -> None:
+    """Each node keeps its own copies, whichever of them closed the month."""
+    while True:
+        await _file_closed_months(backend)
+        await asyncio.sleep(FILE_EVERY_S)
+
+
 @operation("GET", "statement")
 async def statement(backend: Backend, given: Month) -> Answer:
     """What an advertiser was billed in a month. Once the month is over it is closed, and never changes."""
@@ -110,6 +128,7 @@ async def statement(backend: Backend, given: Month) -> Answer:
     billing = backend.settings.billing
     if await backend.read(lambda c: months.are_due(c, time.time(), billing.timezone)):
         await backend.write(lambda c: months.settle(c, time.time(), billing))
+    await _file_closed_months(backend)
 
     def query(connection: Connection) -> Answer:
         current = ledger.open_month(connection, time.time(), billing.timezone)

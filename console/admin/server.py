@@ -29,6 +29,7 @@ from console.admin import (  # noqa: F401  (they declare operations)
 from console.admin.metrics import metrics
 from console.admin.operation import OPERATIONS, Backend, Forbidden, Operation
 from console.admin.origins import check_browser
+from console.admin.reports import file_closed_months_forever
 from console.admin.roll_call import RollCall
 from console.home import Home
 from core.delivery.rate_limit import RateLimit
@@ -151,10 +152,12 @@ def run_admin(home: Home, wiring: Wiring, listener: socket.socket, vitals: Vital
     async def main() -> None:
         database = wiring.open_database()
         backend = Backend(home, wiring.settings, database, Caller(wiring.connect), RollCall(home, database))
-        answering = asyncio.create_task(backend.roll_call.answer_forever())
+        chores = backend.roll_call.answer_forever(), file_closed_months_forever(backend)
+        tasks = [asyncio.create_task(chore) for chore in chores]
         await serve(application(backend), listener, vitals)
-        answering.cancel()
-        await asyncio.wait([answering])
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
         backend.caller.close()
 
     # glibc sizes what it keeps by the largest block freed. It would otherwise hand back the buffers of each

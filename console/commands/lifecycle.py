@@ -152,7 +152,7 @@ def backup(invocation: Invocation, file: Path, database: str | None) -> None:
         raise Refusal(f"The folder {file.parent} does not exist. Make it first.")
     with closing(node.existing_database(place, database, "back up")) as opened:
         site_wide = stated(node.in_force(place, opened)) if opened.is_shared else {}
-        write(opened, settings_file.for_backup(place.settings_file, site_wide), file.resolve())
+        write(opened, settings_file.for_backup(place.settings_file, site_wide), file.resolve(), place.path)
     answer = {"file": str(file), "bytes": file.stat().st_size}
     invocation.show(answer, lambda _: say(f"Saved {file}. It holds the signing keys, so keep it private."))
 
@@ -175,16 +175,33 @@ def restore(invocation: Invocation, file: Path, database: str | None) -> None:
     with own, shared:
         url = node.database_url_of(place, database)
         with closing(open_database(place.path, url)) if url else nullcontext() as target:
-            backup.restore(file, place.path, aside, target)
+            made_at, salvage = backup.restore(file, place.path, aside, target)
         place.remember({"database": without_secrets(url), "stated": {}})  # its settings are stated anew
 
     def for_people(answer: Answer) -> None:
         say(f"Restored into {without_secrets(url) or place.path}. Start it with `smarttarget run`.")
+        say(f"The backup was made on {time.strftime('%Y-%m-%d at %H:%M:%S UTC', time.gmtime(made_at))}.")
+        if salvage.ledger:
+            say(f"Kept: the newer ledger, with {salvage.events:,} events that were counted since.")
+        if salvage.statements:
+            say(f"Kept: the closed statements of {', '.join(salvage.statements)}.")
+        for loss in salvage.lost:
+            say(f"Lost: {loss.message}", "yellow")
+        if not salvage.lost:
+            say("Nothing that was billed is lost.")
+        say("Pages, visitors, models, images and counts of requests and rejections are the backup's.")
         say("Tokens and links work only if this home still had them. See `smarttarget token list`.")
         if answer["previous_data"]:
             say(f"The rules and counts that were there are now in {aside}.")
 
-    invocation.show({"restored": True, "previous_data": str(aside) if aside.exists() else None}, for_people)
+    answer = {
+        "restored": True,
+        "previous_data": str(aside) if aside.exists() else None,
+        "backup_made_at": made_at,
+        "kept": {"ledger": salvage.ledger, "events": salvage.events, "statements": salvage.statements},
+        "lost": [{"what": loss.what, "message": loss.message, **loss.details} for loss in salvage.lost],
+    }
+    invocation.show(answer, for_people)
 
 
 COMMANDS = (run, demo, stop, backup, restore)
