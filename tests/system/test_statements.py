@@ -27,7 +27,7 @@ YEAR_S = 365 * 86_400
 
 
 def show(daemon, times):
-    return [daemon.show() for _ in range(times)]
+    return [until(daemon.show) for _ in range(times)]
 
 
 def statement(daemon, id, month=None):
@@ -56,13 +56,14 @@ def test_amounts_keep_their_currency_when_the_setting_changes(tmp_path):
         daemon.apply(trial)
         show(daemon, 2)
         handed_out = daemon.ad()
+    clock.step(60)  # past the budget's reservation for that ad
     daemon.home.settings_file.write_text('[billing]\ncurrency = "EUR"')
     with daemon:
         assert daemon.get(handed_out["impression_url"]).outcome == "counted"
         assert daemon.apply(trial)["warnings"] == [
             "trial: its price and budget are in USD. To bill in EUR, give it a new id."
         ]
-        daemon.show()
+        show(daemon, 1)
         assert daemon.ad() is None
         assert [standing(daemon, "trial")[key] for key in ("spend", "currency")] == [4, "USD"]
         with pytest.raises(Refusal, match="has delivered in USD"):
@@ -135,10 +136,10 @@ def test_a_clock_that_runs_ahead_closes_no_month_for_good(tmp_path):
         daemon.apply(priced("a", "cpi", 1))
         show(daemon, 2)
         clock.step(YEAR_S)
-        daemon.show()
+        show(daemon, 1)
         assert state("2031-01") == (True, 2)
         clock.step(-YEAR_S)
-        daemon.show()
+        show(daemon, 1)
         assert [state(month) for month in ("2031-01", "2031-02", "2032-01")] == [
             (False, 4),
             (False, 0),
@@ -146,14 +147,14 @@ def test_a_clock_that_runs_ahead_closes_no_month_for_good(tmp_path):
         ]
         assert filed_months(daemon) == []
         clock.set("2031-01-30T12:00:00+00:00")
-        daemon.show()
+        show(daemon, 1)
 
     clock.set("2031-02-10T12:00:00+00:00")
     with daemon:
         until(lambda: filed_months(daemon) == ["2031-01"])
         for behind in ("2031-01-25T12:00:00+00:00", "2030-02-10T12:00:00+00:00"):
             clock.set(behind)
-            daemon.show()
+            show(daemon, 1)
             assert state("2031-01") == (True, 5)
         clock.set("2031-02-10T12:05:00+00:00")
         assert state("2031-02") == (False, 2)
@@ -170,7 +171,8 @@ def write_released_home(database, at):
         tables.reflect(connection)
 
         def add(table, *values):
-            connection.execute(tables.tables[table].insert().values(values))
+            row = dict(zip(tables.tables[table].c.keys(), values, strict=True))
+            connection.execute(tables.tables[table].insert(), row)
 
         add("site_settings", {"billing.currency": "EUR"})
         add("rule_versions", 1, at - 60 * 86_400, "owner", "apply", {"added": ["a"]}, rules)
@@ -212,7 +214,7 @@ def test_a_released_home_keeps_its_currencies_and_links_and_recovers_its_month(t
         assert (
             request(f"{daemon.url}/v1/impression/{signer.sign(ticket, 'impression')[0]}").outcome == "counted"
         )
-        daemon.show()
+        show(daemon, 1)
         found = [statement(daemon, "a", month) for month in ("2030-12", "2031-01", "2031-02", "2032-01")]
         assert [(each["closed"], each["totals"]) for each in found] == [
             (True, {"USD": 7}),
@@ -237,16 +239,16 @@ def test_a_restore_keeps_the_newer_ledger(tmp_path, url):
     with daemon:
         daemon.apply(priced("a", "cpi", 1, budget={"total": 11}))
         show(daemon, 2)
-        daemon.json("backup", file)
+        daemon.json("backup", file, *daemon.options)
         show(daemon, 8)
         clock.set("2031-02-01T00:01:00+00:00")
-        last = daemon.show()
+        [last] = show(daemon, 1)
         daemon.apply(priced("b", "cpa", 5))
         click = request(daemon.show()["click_url"])
         assert send_order(daemon, click) == 1
         january = statement(daemon, "a", "2031-01")
 
-    restored = daemon.json("restore", file)
+    restored = daemon.json("restore", file, *daemon.options)
     assert restored["kept"] == {"ledger": True, "events": 12, "statements": ["2031-01"]}
     assert [(loss["what"], loss["versions"][0]["version"]) for loss in restored["lost"]] == [("rules", 2)]
     with daemon:
@@ -279,7 +281,8 @@ def test_closed_statements_outlive_a_ruined_database_and_the_loss_is_named(tmp_p
         show(daemon, 3)
         january = statement(daemon, "a", "2031-01")
 
-    partly = Daemon(shutil.copytree(daemon.home.path, tmp_path / "copy"), clock=clock)
+    partly = Daemon(tmp_path / "copy", clock=clock)
+    shutil.copytree(daemon.home.path, partly.home.path, ignore=shutil.ignore_patterns("*.sock"))
     ruin_table(partly.home.path / "central.db", "ledger")
     lost = {loss["what"]: loss for loss in partly.json("restore", file)["lost"]}
     assert lost.keys() == {"ledger", "spend"}

@@ -73,7 +73,7 @@ def upgrade() -> None:
         "closed_months", sa.Column("final", sa.Boolean(), nullable=False, server_default=sa.false())
     )
     connection, closed = op.get_bind(), _table("closed_months")
-    this_month = time.strftime("%Y-%m", time.gmtime())
+    this_month = time.strftime("%Y-%m", time.gmtime(time.time()))
     connection.execute(closed.update().where(closed.c.month < this_month).values(final=True))
 
     # The settings are still those of the last run: a node stores its own only after it has migrated.
