@@ -1,14 +1,18 @@
 """Agent P1."""
 
+import time
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from agents.runtime.agent import Agent, Context, Effect
 from agents.runtime.messages import News
+from core.delivery.schedule import day_at
+from core.delivery.tallies import quarter_of
 from core.events import AdEvent
 from core.usage.sessions import ad_sessions_of
-from storage import ad_events, experiments, rollups, stale, tallies
+from storage import ad_events, experiments, months, rollups, stale, tallies
 from storage.ad_sessions import STORE
 from storage.database import Connection
 from storage.schema import chunked
@@ -31,6 +35,7 @@ class AdSessions(Agent):
         super().__init__(context)
         self._uncompacted = 0
         self._days: set[str] = set()  # that those events touched
+        self._dates_checked: tuple[int, str] | None = None  # in which quarter of an hour, up to which day
 
     def work(self) -> bool:
         with self.database.read() as connection:
@@ -40,6 +45,7 @@ class AdSessions(Agent):
             effect = self._add([])
             with self.database.write() as connection:
                 effect(connection)
+        self._mend_dates(time.time())
         self._uncompacted += events
         if self._uncompacted >= COMPACT_EVERY:
             self._compact()
@@ -63,6 +69,21 @@ class AdSessions(Agent):
             experiments.add_events(connection, events, self.settings.billing)
 
         return effect
+
+    def _mend_dates(self, now: float) -> None:
+        """What was counted while the clock ran far ahead belongs to the day that it has come back to."""
+        checking, timezone = (quarter_of(now), max(self._days, default="")), self.settings.billing.timezone
+        if checking == self._dates_checked:
+            return
+        horizon = day_at(now + months.FAR_AHEAD_S, ZoneInfo(timezone))
+        with self.database.read() as connection:
+            ran_ahead = rollups.has_days_after(connection, horizon)
+            ran_ahead = ran_ahead and months.has_come_back(connection, now, timezone)
+        if ran_ahead:
+            with self.database.write() as connection:
+                rollups.move_days_after(connection, horizon, now, timezone)
+            self._days = {day for day in self._days if day <= horizon.isoformat()}
+        self._dates_checked = None if ran_ahead else checking
 
     def _compact(self) -> None:
         with self.database.read() as connection:

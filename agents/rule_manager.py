@@ -41,7 +41,7 @@ class RuleManager(Agent):
             self._current = rules.latest(connection)
         self._steered: int | None = None  # the quarter of an hour
         self._closed_since: dict[tuple[str, float | None], float] = {}  # by the monotonic clock
-        if self._current.number and self._current.rules.currency != self.settings.billing.currency:
+        if self._current.rules.campaigns and self._current.rules.currency != self.settings.billing.currency:
             self._adopt_currency()
 
     def work(self) -> bool:
@@ -136,12 +136,12 @@ class RuleManager(Agent):
         with self.database.read() as connection:
             has_served = rollups.totals(connection, [])[()]["served"] or tallies.LOG.end(connection)
         pasts = self._pasts(current.campaigns)
-        campaigns = (
-            c
-            if pasts[c.id].currencies or (has_served and ownership.deals_in_money(c))
-            else replace(c, currency=currency)
-            for c in current.campaigns
-        )
+
+        def adopted(campaign: Campaign) -> Campaign:
+            keeps = pasts[campaign.id].currencies or (has_served and ownership.deals_in_money(campaign))
+            return replace(campaign, currency=None if keeps else currency)
+
+        campaigns = map(adopted, current.campaigns)
         self._change(replace(current, campaigns=tuple(campaigns)), f"currency {currency}", "settings")
 
     def _reconcile(self, new: Rules) -> tuple[Rules, list[str]]:

@@ -48,7 +48,7 @@ def closings(connection: Connection) -> dict[str, Closing]:
     return {row.month: Closing(*row) for row in rows}
 
 
-def _has_come_back(connection: Connection, now: float, timezone: str) -> bool:
+def has_come_back(connection: Connection, now: float, timezone: str) -> bool:
     """A clock that has come back carries on from where it was. One that has fallen behind lands before the
     site began, or at a time after which much else is on record."""
     began_at = connection.scalar(select(func.min(rule_versions.c.at)))
@@ -77,7 +77,7 @@ def _ran_ahead(connection: Connection, now: float, timezone: str) -> bool:
             last_billed > open_month(connection, now, timezone)
             and _start_of(last_billed, timezone) > now + FAR_AHEAD_S
         )
-    ) and _has_come_back(connection, now, timezone)
+    ) and has_come_back(connection, now, timezone)
 
 
 def _undo_running_ahead(connection: Connection, now: float, timezone: str) -> None:

@@ -17,7 +17,7 @@ from sqlalchemy import BigInteger, Column, Connection, LargeBinary, Table, Text,
 
 from core.arrays import Ints
 from core.delivery import reach
-from core.delivery.tallies import MEASURES, QUARTER_HOUR_S, Cell, cell_of, measures_of
+from core.delivery.tallies import MEASURES, QUARTER_HOUR_S, Cell, cell_of, measures_of, quarter_of
 from core.events import AdEvent, Kind
 from storage import offers
 from storage.schema import metadata
@@ -138,6 +138,24 @@ def add(connection: Connection, rows: list[tuple[Any, ...]]) -> None:
 def days_of(rows: Iterable[tuple[Any, ...]]) -> set[str]:
     place = _KEY.index("day")
     return {row[place] for row in rows}
+
+
+def has_days_after(connection: Connection, day: date) -> bool:
+    c = rollups.c
+    query = select(c.day).where(c.per_campaign == "no", c.dimension == "site", c.day > day.isoformat())
+    return connection.execute(query.limit(1)).first() is not None
+
+
+def move_days_after(connection: Connection, day: date, now: float, timezone: str) -> None:
+    """Count in this hour whatever stands under later days."""
+    c = rollups.c
+    later = c.per_campaign.in_(("yes", "no")), c.dimension.in_(DIMENSIONS), c.day > day.isoformat()
+    rows = connection.execute(select(rollups).where(*later)).all()
+    connection.execute(rollups.delete().where(*later))
+    today, hour = _day_and_hour(quarter_of(now), timezone)
+    for row in rows:
+        moved = row._asdict() | {"day": today, "value": hour if row.dimension == "hour" else row.value}
+        _ADD.run(connection, *moved.values())
 
 
 def compactions(connection: Connection, days: Iterable[str]) -> list[tuple[Any, ...]]:

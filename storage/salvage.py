@@ -76,6 +76,12 @@ def _carry_events(previous: Previous, connection: Connection, after: int) -> int
     return ad_events.LOG.count_after(connection, after)
 
 
+def _has_expired(previous: Previous, event: int) -> bool:
+    """Retention deletes from the start of the log."""
+    first = select(func.coalesce(func.min(ad_events.ad_events.c.id), event + 1))
+    return (previous.read("events", lambda connection: connection.scalar(first)) or 0) > event
+
+
 def _carry_orders(previous: Previous, connection: Connection) -> None:
     insert = upsert(orders)
     newer = {column.name: insert.excluded[column.name] for column in orders.c if not column.primary_key}
@@ -165,6 +171,9 @@ def carry_books(
         ledger.store_accounts(connection, previous.read("accounts", ledger.load_accounts) or {})
         _carry_orders(previous, connection)
         salvage.events = _carry_events(previous, connection, backup_end)
+        if previous_end and previous_end > backup_end and _has_expired(previous, backup_end + 1):
+            message = "Events since the backup that retention had deleted. Reports leave those out."
+            salvage.lost.append(Loss("events", message))
         if previous_end:  # so that a later restore can tell again which is newer
             staged.set_last_ids(connection, staged.last_ids(connection) | {table: previous_end})
     _put_first_closings(connection, copies, now)

@@ -57,8 +57,9 @@ def with_currency(campaign: Campaign, past: Past, setting: str) -> Campaign:
         kept = last.currency if last and not past.archived and deals_in_money(last) else None
     kept = kept or setting
     named = campaign.currency or kept
-    for currency in (kept,) if past.currencies else (kept, setting, last.currency if last else None):
-        if currency and named.casefold() == currency.casefold():
+    allowed = [kept] if past.currencies else [kept, setting, last.currency if last else None]
+    for currency in filter(None, allowed):
+        if named.casefold() == currency.casefold():
             return replace(campaign, currency=currency)
     raise _refusal(
         campaign,

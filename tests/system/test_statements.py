@@ -146,6 +146,8 @@ def test_a_clock_that_runs_ahead_closes_no_month_for_good(tmp_path):
             (False, 0),
         ]
         assert filed_months(daemon) == []
+        days = daemon.api.get("report", by="day")["rows"]
+        assert [(row["day"], row["spend"]) for row in days] == [("2031-01-20", 4)]
         clock.set("2031-01-30T12:00:00+00:00")
         show(daemon, 1)
 
