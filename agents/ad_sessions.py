@@ -22,6 +22,7 @@ TALLIES_AT_ONCE = 10
 VISITORS_AT_ONCE = 200
 COMPACT_EVERY = 50_000  # events; each adds up to two bytes to the sketches of reach that it touches
 SKETCHES_AT_ONCE = 500
+MOST_DAYS_AHEAD = 3  # with totals for more future days than this, it is the clock that has fallen behind
 
 
 class AdSessions(Agent):
@@ -77,7 +78,7 @@ class AdSessions(Agent):
             return
         horizon = day_at(now + months.FAR_AHEAD_S, ZoneInfo(timezone))
         with self.database.read() as connection:
-            ran_ahead = rollups.has_days_after(connection, horizon)
+            ran_ahead = 0 < rollups.count_days_after(connection, horizon) <= MOST_DAYS_AHEAD
             ran_ahead = ran_ahead and months.has_come_back(connection, now, timezone)
         if ran_ahead:
             with self.database.write() as connection:

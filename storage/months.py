@@ -54,6 +54,8 @@ def has_come_back(connection: Connection, now: float, timezone: str) -> bool:
     began_at = connection.scalar(select(func.min(rule_versions.c.at)))
     if began_at is None or now < began_at - _SLACK_S:
         return False
+    if any(each.final for month, each in closings(connection).items() if month >= month_at(now, timezone)):
+        return False
     ends_at = _start_of(month_after(month_at(now, timezone)), timezone)
     hours = set()
     for column in (rule_versions.c.at, ad_events.c.stored_at):

@@ -140,10 +140,10 @@ def days_of(rows: Iterable[tuple[Any, ...]]) -> set[str]:
     return {row[place] for row in rows}
 
 
-def has_days_after(connection: Connection, day: date) -> bool:
+def count_days_after(connection: Connection, day: date) -> int:
     c = rollups.c
     query = select(c.day).where(c.per_campaign == "no", c.dimension == "site", c.day > day.isoformat())
-    return connection.execute(query.limit(1)).first() is not None
+    return len(connection.execute(query.distinct()).all())
 
 
 def move_days_after(connection: Connection, day: date, now: float, timezone: str) -> None:
