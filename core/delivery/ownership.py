@@ -50,12 +50,12 @@ def deals_in_money(campaign: Campaign) -> bool:
 
 def with_currency(campaign: Campaign, past: Past, setting: str) -> Campaign:
     """One that names no currency keeps that of its amounts. A new one takes `setting`."""
-    last = past.campaign
+    last, kept = past.campaign, setting
     if past.currencies:
-        kept = last.currency if last and last.currency in past.currencies else min(past.currencies)
-    else:
-        kept = last.currency if last and not past.archived and deals_in_money(last) else None
-    kept = kept or setting
+        kept = min(past.currencies)
+    if last and last.currency:
+        stands = not past.currencies and not past.archived and deals_in_money(last)
+        kept = last.currency if stands or last.currency in past.currencies else kept
     named = campaign.currency or kept
     allowed = [kept] if past.currencies else [kept, setting, last.currency if last else None]
     for currency in filter(None, allowed):
