@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -14,6 +15,7 @@ from agents.runtime.messages import News
 from core.content.space import ConceptSpace
 from core.delivery import changes, ownership
 from core.delivery.accounts import Account, Limits
+from core.delivery.catalogue import image_cautions
 from core.delivery.cautions import cautions
 from core.delivery.offers import PriceModel
 from core.delivery.ownership import Past
@@ -58,7 +60,8 @@ class RuleManager(Agent):
         current = self._current.rules
         match call:
             case ApplyRules():
-                new = changes.merged(current, read_rules(call.name, call.data), prune=call.prune)
+                file = read_rules(call.name, call.data, self.settings.billing.currency)
+                new = changes.merged(current, file, prune=call.prune)
                 images.check(self.database, new.campaigns, call.name)
                 return self._change(
                     self._pin_topics(new, call.name), f"apply {call.name}", author, dry_run=call.dry_run
@@ -167,11 +170,11 @@ class RuleManager(Agent):
             new = changes.following(old, new, number + 1)
             self._publish(rules.Version(number + 1, new), time.time(), rules.Change(author, action, summary))
         touched = {*summary.get("added", ()), *summary.get("changed", ())}
-        for campaign in new.campaigns:
-            if campaign.id in touched:
-                notes += [
-                    f"{campaign.id}: {text}." for text in cautions(campaign, self.settings, time.time())
-                ]
+        campaigns = [campaign for campaign in new.campaigns if campaign.id in touched]
+        pixels = images.pixels(self.database, campaigns)
+        for campaign in campaigns:
+            found = chain(cautions(campaign, self.settings, time.time()), image_cautions(campaign, pixels))
+            notes += [f"{campaign.id}: {text}." for text in found]
         return {
             "warnings": notes,
             "version": self._current.number,

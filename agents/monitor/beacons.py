@@ -16,6 +16,7 @@ from agents.monitor.counting import Beacon, cell_of_ticket
 from agents.monitor.http import headers
 from agents.monitor.requests import Sender, Senders, is_speculative
 from agents.monitor.serving import AdServer
+from core.clock import apart
 from core.delivery.offers import Offer
 from core.delivery.tallies import Cell, Reason, quarter_of
 from core.delivery.tokens import ClickId, Ticket
@@ -110,4 +111,4 @@ class Beacons:
             return Reason.BOT
         if self._server.settings.sites and not ticket.site:
             return Reason.FOREIGN_PAGE
-        return Reason.EXPIRED if now - ticket.at > self._expiry_s[kind] else None
+        return Reason.EXPIRED if apart(ticket.at, now) > self._expiry_s[kind] else None

@@ -7,6 +7,7 @@ import msgspec
 
 from agents.monitor.requests import Sender
 from agents.monitor.sketches import Sketches
+from core.clock import apart
 from core.delivery.accounts import Account
 from core.delivery.offers import Offer
 from core.delivery.rate_limit import RateLimit
@@ -66,7 +67,7 @@ class Counter:
         counted = ad_events.counted(connection, {beacon.ticket.serial for beacon in beacons})
         known = visitors.existing(connection, {b.ticket.visitor for b in beacons if b.ticket.visitor})
         stored = early_clicks.waiting(connection)
-        early = {serial: at for serial, at in stored.items() if abs(now - at) <= OVERTAKING_S}
+        early = {serial: at for serial, at in stored.items() if apart(at, now) <= OVERTAKING_S}
 
         def bill(kind: Kind, beacon: Beacon) -> Reason | None:
             ticket = beacon.ticket

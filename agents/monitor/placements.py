@@ -3,6 +3,7 @@
 from collections.abc import Set
 
 from agents.monitor.requests import Sender
+from core.clock import apart
 from core.delivery.sketch import Sketch
 from storage.statements import storable
 
@@ -42,5 +43,5 @@ class Placements:
 
     def drop_unused(self, now: float) -> None:
         for names in (self._asked, self._shown):
-            for name in [name for name, at in names.items() if abs(now - at) > UNUSED_S]:
+            for name in [name for name, at in names.items() if apart(at, now) > UNUSED_S]:
                 del names[name]

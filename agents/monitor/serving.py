@@ -21,6 +21,7 @@ from agents.monitor.sketches import SKETCHES
 from agents.monitor.snapshots import Loaded
 from agents.monitor.unshown import Unshown
 from agents.runtime.agent import Agent
+from core.clock import apart
 from core.delivery.allowances import Allowances
 from core.delivery.caps import Seen
 from core.delivery.decision import Decision, Viewing
@@ -87,7 +88,7 @@ class AdServer:
         SKETCHES.renew_keys()
 
     def is_busy(self) -> bool:
-        return time.time() - self._decided_at < _BUSY_FOR_S
+        return apart(self._decided_at, time.time()) < _BUSY_FOR_S
 
     async def offer(self, id: int) -> Offer | None:
         """Another instance may have served it under rules that this one never loaded."""

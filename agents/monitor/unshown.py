@@ -6,6 +6,7 @@ from typing import NamedTuple
 from agents.monitor.call import AdCall
 from agents.monitor.requests import Sender
 from agents.monitor.sketches import Sketches
+from core.clock import apart
 from core.delivery.allowances import Allowances
 from core.delivery.anonymous_caps import AnonymousCaps
 from core.delivery.decision import Choice
@@ -78,7 +79,7 @@ class Unshown:
     def release_overdue(self, now: float) -> None:
         while self._held:
             serial, held = next(iter(self._held.items()))
-            if abs(now - held.since) < self._hold_s:
+            if apart(held.since, now) < self._hold_s:
                 break
             self._drop(serial)
             self.caps.take_back(held.caps)

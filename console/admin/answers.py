@@ -32,6 +32,7 @@ class Status(TypedDict):
     nodes: list[Node]
     services: list[Process]
     problems: list[str]
+    warnings: list[str]
 
 
 class RulesChanged(TypedDict):
@@ -248,7 +249,7 @@ ANSWERS: dict[str, type | dict[str, Any]] = {
     "rules/rollback": RulesChanged,
     "rules/pause": RulesChanged,
     "rules/history": {"versions": list[Version]},
-    "images": {"image": str, "url": str},
+    "images": {"image": str, "size": str, "url": str},
     "advertiser/key": {"advertiser": str, "key": str},
     "conversions": {"orders": int, "refunds": int, "rejected": dict[str, int]},
     "forecast": Forecasts,

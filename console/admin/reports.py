@@ -29,8 +29,8 @@ _OWNERS = ("advertiser", "campaign")
 _GROUPS = (*_OWNERS, "day", *rollups.DIMENSIONS)
 _NOTHING = dict.fromkeys(MEASURES, 0)
 _ANONYMOUS = (
-    "{:,} impressions had no consenting visitor. Reach leaves them out, and frequency caps held for them "
-    "within each page view only."
+    "{:,} impressions had no consenting visitor. Reach leaves them out. Frequency caps held for them by "
+    "address and browser, on each machine that serves ads."
 )
 _OTHER_CURRENCY = (
     "{amount:,.2f} {currency} was billed too, and is kept apart. For its figures, add --currency {currency}."

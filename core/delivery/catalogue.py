@@ -1,6 +1,6 @@
 """One version of the rules, laid out as arrays over its campaigns and ads."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -34,6 +34,15 @@ def _look(ad: Ad, pixels: Mapping[str, Size | None]) -> tuple[str | None, Banner
         return None, None
     size = size_of_image(file, stated)
     return ad.image, Banner(size, size == stated or size in STANDARD)
+
+
+def image_cautions(campaign: Campaign, pixels: Mapping[str, Size | None]) -> Iterator[str]:
+    for ad in campaign.ads:
+        image, banner = _look(ad, pixels)
+        if image != ad.image:
+            yield f"the image of ad {ad.id} is damaged, so the ad is shown as text. Upload it again"
+        elif banner and ad.size and ad.size != str(banner.size):
+            yield f"ad {ad.id} says {ad.size}, but its image is {banner.size}, and is served as that"
 
 
 class Catalogue:

@@ -13,6 +13,7 @@ from struct import Struct
 import numpy as np
 
 from core.arrays import Ints
+from core.clock import apart
 from core.ids import stable_id
 
 Memory = bytearray | mmap
@@ -118,6 +119,6 @@ class SessionStarts(_Generations):
         """Note that the source is here, and return the second at which its session began."""
         times, current = self._times, self._state[0]
         here, before = self._place(source, current), self._place(source, 1 - current)
-        began = next((times[at] for at in (here, before) if abs(now - times[at + 1]) <= gap_s), int(now))
+        began = next((times[at] for at in (here, before) if apart(times[at + 1], now) <= gap_s), int(now))
         times[here], times[here + 1] = began, round(now)
         return began

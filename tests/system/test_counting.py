@@ -136,7 +136,7 @@ def test_every_dimension_of_a_report_adds_up_to_the_same_totals(daemon):
         )
     report = daemon.api.get("report", by="placement")
     assert next(row["fill_rate"] for row in report["rows"] if row["placement"] == "none") == 0
-    assert "within each page view" in report["notes"][0]
+    assert "by address and browser" in report["notes"][0]
     assert daemon.api.get("report", last="2001-01-01")["rows"] == []
 
 

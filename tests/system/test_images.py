@@ -20,7 +20,8 @@ def size_in(daemon, **slot):
 @pytest.mark.parametrize("stated", [{}, {"size": "728x90"}, {"size": "300x250"}])
 @pytest.mark.parametrize("pixels", [(728, 90), (1456, 180)])
 def test_a_leaderboard_is_one_whatever_the_rules_say(daemon, pixels, stated):
-    serve(daemon, pixels, **stated)
+    warnings = serve(daemon, pixels, **stated)["warnings"]
+    assert any("its image is 728x90" in text for text in warnings) == (stated == {"size": "300x250"})
     assert size_in(daemon, sizes=["728x90"]) == size_in(daemon) == size_in(daemon, width=600.4) == "728x90"
     for slot in ({"sizes": ["300x250"]}, {"width": 300, "height": 250}, {"sizes": ["728x90"], "width": 390}):
         assert size_in(daemon, **slot) is None
