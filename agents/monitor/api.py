@@ -3,11 +3,10 @@
 import asyncio
 import time
 from functools import lru_cache
-from importlib.resources import files
 
-import rjsmin
 from aiohttp import web
 
+from agents.monitor import tag
 from agents.monitor.beacons import Beacons
 from agents.monitor.conversions import Conversions, ConvertRequest
 from agents.monitor.http import Routes, body, headers, json
@@ -29,7 +28,7 @@ class Endpoints:
         self._senders = Senders(server.settings.server)
         self._beacons = Beacons(server, self._senders)
         self._conversions = Conversions(server, self._senders)
-        self._tag = rjsmin.jsmin(files(__package__).joinpath("tag.js").read_bytes())
+        self._tag = tag.script()
         self._deciding = 0
         self._forgets = RateLimit(FORGETS_PER_ADDRESS)
         self._image = lru_cache(maxsize=64)(self._load_image)
@@ -93,8 +92,7 @@ class Endpoints:
         if listing is None or listing.ad.html is None:
             raise web.HTTPNotFound(text="This ad has ended.")
         click_url = f"{self._server.settings.server.public_url}/v1/click/{token}"
-        html = listing.ad.html.replace("{{click_url}}", click_url)
-        page = f'<!doctype html><base target="_blank"><body style="margin:0">{html}'
+        page = tag.frame_page(listing.ad.html.replace("{{click_url}}", click_url))
         confined = {"Content-Security-Policy": _SANDBOX, "Referrer-Policy": "no-referrer"}
         return web.Response(text=page, headers=headers("text/html; charset=utf-8", confined))
 
