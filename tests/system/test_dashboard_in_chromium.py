@@ -6,7 +6,6 @@ from tests.support import until
 from tests.support.browser import PHONE, browser, chromium  # noqa: F401
 from tests.support.magazine import campaign
 from tests.support.publisher import Reader, png
-from tests.support.site import FakeSite
 
 TITLE = "<img src=x onerror=alert(1)> Strings & <b>bows</b>"
 
@@ -18,7 +17,8 @@ def page(browser, daemon):  # noqa: F811
     return page
 
 
-def test_a_campaign_made_in_the_form_is_clicked_on_another_origin_and_reported(browser, daemon):  # noqa: F811
+def test_a_campaign_made_in_the_form_is_clicked_on_another_origin_and_reported(browser, publisher):  # noqa: F811
+    site, daemon = publisher
     daemon.apply()
     page = browser.shared_page()
     page.context.clear_cookies()
@@ -27,25 +27,24 @@ def test_a_campaign_made_in_the_form_is_clicked_on_another_origin_and_reported(b
     page.keyboard.press("Enter")
     page.get_by_role("link", name="Campaigns", exact=True).press("Enter")
     page.get_by_role("link", name="New campaign").press("Enter")
-    with FakeSite() as site:
-        site["/shop"] = "Welcome"
-        page.locator("#id").focus()
-        for text in ("violins", "Example Music", "", "strings", TITLE, "From 6 euros", f"{site.url}/shop"):
-            page.keyboard.insert_text(text)
-            page.keyboard.press("Tab")
-        assert page.locator(".ad strong").inner_text() == TITLE
-        page.get_by_label("Pricing").select_option("cpc")
-        page.get_by_label("Price", exact=True).fill("0.40")
-        page.keyboard.press("Enter")
-        page.get_by_role("status").get_by_text("Saved.").wait_for()
-        assert page.locator(".ad strong").inner_text() == TITLE
+    site["/shop"] = "Welcome"
+    page.locator("#id").focus()
+    for text in ("violins", "Example Music", "", "strings", TITLE, "From 6 euros", f"{site.url}/shop"):
+        page.keyboard.insert_text(text)
+        page.keyboard.press("Tab")
+    assert page.locator(".ad strong").inner_text() == TITLE
+    page.get_by_label("Pricing").select_option("cpc")
+    page.get_by_label("Price", exact=True).fill("0.40")
+    page.keyboard.press("Enter")
+    page.get_by_role("status").get_by_text("Saved.").wait_for()
+    assert page.locator(".ad strong").inner_text() == TITLE
 
-        with Reader(page, site, daemon) as reader:
-            reader.open()
-            until(lambda: reader.responses("/v1/impression/"))
-            with page.context.expect_page() as opened:
-                page.get_by_text(TITLE).click()
-            opened.value.wait_for_url(f"{site.url}/shop")
+    with Reader(page, site, daemon) as reader:
+        reader.open()
+        until(lambda: reader.responses("/v1/impression/"))
+        with page.context.expect_page() as opened:
+            page.get_by_text(TITLE).click()
+        opened.value.wait_for_url(f"{site.url}/shop")
 
     page.goto(daemon.admin_url)
     page.get_by_role("link", name="Reports").press("Enter")
