@@ -62,6 +62,7 @@ class DecideRequest(msgspec.Struct, frozen=True):
     slots: Annotated[tuple[SlotRequest, ...], Meta(max_length=MAX_SLOTS)] = ()
     page_view: str | None = None
     request_id: Id | None = None
+    ads_nearby: tuple[tuple[str, str], ...] | None = None  # each one's campaign and id
     visitor: Annotated[str, Meta(max_length=200)] | None = None
     consent: bool | None = None
     search: str | None = None

@@ -30,7 +30,7 @@ from core.delivery.offers import Offer
 from core.delivery.tallies import Cell, quarter_of
 from core.delivery.tokens import Serials, Signer, Ticket
 from core.evaluation.split import Split
-from core.ids import visitor_key
+from core.ids import ad_id, visitor_key
 from core.targeting.context import ContextReader, PageContext
 from storage import forgetting, keys, offers, seats
 
@@ -196,6 +196,9 @@ class AdServer:
             followed.unread.add(context.address.page)
         if followed and followed.unread:
             followed.drop_sensitive(snapshot.knowledge.pages)
+        nearby = set(page.placed)
+        if request.ads_nearby is not None:  # the others are far away, and may show again
+            nearby &= {ad_id(*names) for names in request.ads_nearby}
         viewing = Viewing(
             at=now,
             page=context.page,
@@ -205,20 +208,25 @@ class AdServer:
             exposures=live.exposures if live else page.exposures,
             seen=self._seen(call, page),
             session_began=live.model.session_began(now) if live else 0.0,
-            placed=page.placed,
+            placed=nearby,
         )
         page.assignment = self.split.assign(key, page.assignment, now, self._random)
         snapshot, arm = self.split.treatment(page.assignment)
         decision = Decision(snapshot, self.allowances, viewing, self.rng, arm)
         slots = [
-            {"id": slot.id, "ad": self._fill(slot.slot(request.values, position), decision, call, page)}
+            {
+                "id": slot.id,
+                "ad": self._fill(slot.slot(request.values, position), decision, call, page, nearby),
+            }
             for position, slot in enumerate(request.slots, len(page.placed))
         ]
         self._decisions, self._decided_at = self._decisions + 1, now
         mode = "personalised" if followed else "contextual"
         return {"mode": mode, "page_view": self._pages.token(page), "slots": slots}
 
-    def _fill(self, slot: Slot, decision: Decision, call: AdCall, page: OpenPage) -> dict[str, Any] | None:
+    def _fill(
+        self, slot: Slot, decision: Decision, call: AdCall, page: OpenPage, nearby: set[int]
+    ) -> dict[str, Any] | None:
         now, followed, arm = call.at, call.followed, page.assignment
         choice = None if self.agent.paused else decision.choose(slot)
         listing = decision.catalogue.listings[choice.ad] if choice else None
@@ -238,6 +246,7 @@ class AdServer:
 
         serial = self._serials.next(now)
         page.placed.add(listing.ad_id)
+        nearby.add(listing.ad_id)
         if followed:
             followed.exposures.promise(serial, listing.campaign.id, now + self.settings.billing.reservation_s)
         else:  # its impression will not say whose it is

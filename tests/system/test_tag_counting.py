@@ -156,3 +156,4 @@ def test_the_ads_that_are_near_are_named_so_that_those_far_above_may_show_again(
     reader.page.wait_for_selector("#next .st-ad")
     reader.page.evaluate("low.scrollIntoView()")
     assert reader.call(2)["ads_nearby"] == []
+    reader.page.wait_for_selector("#low .st-ad")
