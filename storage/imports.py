@@ -101,7 +101,8 @@ def save(
     statement = (
         imports.insert() if progress.pieces == 1 else imports.update().where(imports.c.upload == upload)
     )
-    id: int = connection.execute(statement.returning(imports.c.id), values).scalar_one()
+    connection.execute(statement, values)  # RETURNING would need SQLite 3.35, and RHEL 9 has 3.34
+    id: int = connection.execute(select(imports.c.id).where(imports.c.upload == upload)).scalar_one()
     return id
 
 
