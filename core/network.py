@@ -24,9 +24,10 @@ _JOB = re.compile(
     r"|screenshot|prerender|health.?check|site.?check|[a-z]-(?:user|agent)(?:[/;)]|$)"
     r"|google-(?!tv)|gecko[;,] google|cloudflare"
 )
-# These drive a real browser, and add one word to its user agent.
+# These add one word to a browser's user agent.
 _TEST_TOOLS = re.compile(
     r"checkly|playwright|puppeteer|selenium|cypress|webdriver|jsdom|happydom|\bk6/\d+\.\d+\."
+    r"|catchpoint|uptrends|powershell/"
 )
 # Whatever a person reads on names its system or its engine, or gives details of the device after `(` or `;`.
 _PLATFORM = re.compile(

@@ -30,6 +30,9 @@ HIDING = [
     "position:absolute;top:-260px;width:300px",
     "clip-path:inset(50%)",
     "content-visibility:hidden",
+    "transform:scaleY(0)",
+    "scale:0",
+    "filter:opacity(0)",
 ]
 
 SPIES = """

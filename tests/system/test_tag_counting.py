@@ -137,6 +137,13 @@ def test_each_article_of_an_endless_page_is_a_page_view_and_each_slot_counts_onc
     assert len(views(reader.daemon, first["visitor"])) == 3
 
 
+def test_an_address_on_another_host_names_no_article(reader, serve):
+    totals = serve()
+    call = reader.open(f'<div data-url="https://video.example/clip">{SLOT}</div>')
+    until(lambda: totals()["impressions"] == 1)
+    assert reader.calls() == [call] and call["url"] == f"{reader.site.url}/story"
+
+
 def test_a_single_page_app_that_replaces_its_article_refills_the_slots_around_it(reader, serve):
     totals = serve(6)
     reader.open(SLOT + article(0))

@@ -40,6 +40,18 @@ def test_a_hidden_slot_gets_no_ad_until_it_is_shown(reader, serve):
     until(lambda: totals()["impressions"] == len(HIDING))
 
 
+def test_a_slot_in_a_web_component_waits_until_that_and_its_surroundings_are_shown(reader, serve):
+    totals = serve()
+    drawer = '<template shadowrootmode="open"><p style="opacity:0"><slot></slot></p></template>'
+    reader.open(f'<div id="drawer">{drawer}{SLOT}</div>')
+    reader.pause(250)
+    reader.page.evaluate("drawer.style.opacity = 0; drawer.shadowRoot.firstChild.style = ''")
+    reader.pause(250)
+    assert [call["slots"] for call in reader.calls()] == [[]]
+    reader.page.evaluate("drawer.style = ''")
+    until(lambda: totals()["impressions"] == 1)
+
+
 def test_a_hidden_slot_with_no_area_is_not_billed_until_it_is_shown(reader, serve):
     totals = serve()
     reader.open(slots_in(["max-height:0;overflow:hidden"], sized("")))
@@ -65,6 +77,7 @@ def test_an_ad_goes_with_a_drawer_that_closes_and_is_not_viewable_there(reader, 
 @pytest.mark.parametrize("fault", ["policy", "x-frame-options", "502", "blank"])
 def test_an_html_ad_that_does_not_render_is_not_counted(reader, serve, browser, fault):
     html = f'<img src="{reader.site.url}/lost.png" width=300 height=250>' if fault == "blank" else "<p>Hello"
+    html += "<style>body { background: white }</style>"
     totals = serve(ad={"html": html, "size": "300x250"})
     reader.site["/lost.png"] = "not an image"
 

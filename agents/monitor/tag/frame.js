@@ -4,7 +4,8 @@
   const isPainted = (node, part) => {
     const { backgroundImage, backgroundColor, content } = getComputedStyle(node, part);
     if (part) return !/^(none|normal)$/.test(content);
-    return backgroundImage !== "none" || backgroundColor !== "rgba(0, 0, 0, 0)";
+    // The ground is white already.
+    return backgroundImage !== "none" || !["rgba(0, 0, 0, 0)", "rgb(255, 255, 255)"].includes(backgroundColor);
   };
 
   const isDrawn = (node) => {

@@ -130,7 +130,8 @@ const findSlots = () => {
       const url = article && attempt(() => new URL(article, document.baseURI).href);
       const { language, values } = page.facts;
       visit.firstSlots ||= slotClaims.size;
-      request(url ? viewOf({ url, title, language, values }) : page, claim);
+      // Share buttons and players have a `data-url` too. One on another site is no article of this page.
+      request(url?.startsWith(`${location.origin}/`) ? viewOf({ url, title, language, values }) : page, claim);
     });
   }
 };

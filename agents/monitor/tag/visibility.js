@@ -2,20 +2,21 @@
 
 // `outside` the window, an element that is fixed to it can't be scrolled to.
 const isVisible = (target, outside) => {
-  for (let node = target; node; node = node.parentElement) {
-    const { opacity, position, clipPath } = getComputedStyle(node);
+  // The way up may lead through a web component, such as a drawer.
+  for (let node = target; node; node = node.assignedSlot || node.parentElement || node.parentNode?.host) {
+    const { opacity, position, clipPath, filter } = getComputedStyle(node);
     // Firefox's observers overlook a path that clips everything.
-    if (/inset.(50%\)|(0px )*100%)|circle.0[p%]/.test(clipPath)) return false;
+    if (/inset.(50%\)|(0px )*100%)|circle.0[p%]|opacity.0\)/.test(clipPath + filter)) return false;
     if (opacity < 0.1 || (outside && position === "fixed")) return false;
   }
   return getComputedStyle(target).visibility === "visible";
 };
 
-// More than a sliver must be left after clipping. An empty slot may have no width or no height to clip.
-const isShown = ({ target, intersectionRect: part, boundingClientRect: whole }) => {
-  const sliver = Math.min(whole.height, 20) - 1;
+// More than a sliver must be left after clipping and scaling. An empty slot may have no width or no height to lose.
+const isShown = ({ target, intersectionRect: part }) => {
+  const sliver = Math.min(target.offsetHeight / 2, 20) - 1;
   return (
-    part.width > Math.min(whole.width, 20) - 1 &&
+    part.width > Math.min(target.offsetWidth / 2, 20) - 1 &&
     part.height > sliver &&
     part.bottom + scrollY > sliver &&
     isVisible(target, part.bottom < sliver || part.top > innerHeight - sliver)
