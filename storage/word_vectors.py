@@ -4,6 +4,7 @@ import logging
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +19,28 @@ TRAINING_WORDS = 5_000_000  # seen over all epochs, within 5 to 50 of them
 
 
 def embedder(source: str, texts: Iterable[str]) -> Callable[[Sequence[str]], Floats]:
-    """`source` is as the setting `audience.vectors` has it. Only `train` reads the `texts`."""
-    if source == "wordllama":
+    """`source` is as the setting `audience.vectors` has it. Only `lsa` and `train` read the `texts`."""
+    has_wordllama = find_spec("wordllama") is not None
+    if source == "lsa" or (source == "auto" and not has_wordllama):
+        latent = cache(lambda: _latent(texts))
+        return lambda words: latent()(words)
+    if source in ("auto", "wordllama"):
+        if not has_wordllama:
+            raise Refusal("wordllama is not installed: it has no build for every machine. Use auto or lsa.")
         model = cache(_wordllama)
         return lambda words: np.asarray(model().embed(list(words)))
     if source != "train" and not source.startswith("hub:") and not Path(source).is_file():
-        raise Refusal(f"There is no file {source}. Word vectors are wordllama, train, hub:NAME or a file.")
+        raise Refusal(
+            f"There is no file {source}. Word vectors are auto, wordllama, lsa, train, hub:NAME or a file."
+        )
     vectors = cache(lambda: _keyed_vectors(source, texts))
     return lambda words: _rows(vectors(), words)
+
+
+def _latent(texts: Iterable[str]) -> Callable[[Sequence[str]], Floats]:
+    from core.audience.lsa import LatentVectors
+
+    return LatentVectors(texts)
 
 
 def _wordllama() -> Any:
@@ -53,7 +68,7 @@ def _keyed_vectors(source: str, texts: Iterable[str]) -> Any:
         from gensim import models
     except ImportError:
         raise Refusal(
-            "These word vectors need gensim, which needs Python 3.13 or older. Use wordllama."
+            "These word vectors need gensim, which needs Python 3.13 or older. Use auto or lsa."
         ) from None
     if source == "train":
         sentences = [words_of(text, "") for text in texts]

@@ -100,7 +100,7 @@ def _print_scores(answer: Answer) -> None:
 @click.option("--attribute", "attributes", multiple=True, metavar="COLUMN", help="One more to learn.")
 @click.option("--unit", metavar="page|section|domain", help="What counts as one site.")
 @click.option("--tag", "tags", multiple=True, help="A part of crawled text to use.")
-@click.option("--vectors", metavar="SOURCE", help="wordllama, train, hub:NAME or a file.")
+@click.option("--vectors", metavar="SOURCE", help="auto, wordllama, lsa, train, hub:NAME or a file.")
 @click.option("--least-traffic", type=_COUNT, help="Visits to a site, in all.")
 @click.option("--least-visits", type=_COUNT, help="Visits by one user to one site.")
 @click.option("--least-words", type=_COUNT, help="Words in a site's text.")

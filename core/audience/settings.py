@@ -21,8 +21,9 @@ class AudienceSettings(Section, frozen=True):
         tuple[Tag, ...], about("Crawled text to use: title, headings, paragraphs, links, images, visible.")
     ] = ("title", "headings", "paragraphs", "links", "images")
     vectors: Annotated[
-        str, about("Word vectors: wordllama, train, hub:NAME, or a word2vec, GloVe or fastText file.")
-    ] = "wordllama"
+        str,
+        about("Word vectors: auto, wordllama, lsa, train, hub:NAME, or a word2vec, GloVe or fastText file."),
+    ] = "auto"
     least_traffic: Annotated[int, about("Sites with fewer visits in all are left out. Paper: 100.", 0)] = 1
     least_visits: Annotated[int, about("Fewer visits by one user to a site are left out. Paper: 5.", 0)] = 1
     least_words: Annotated[int, about("Sites with fewer words of text are left out. Paper: 10.", 0)] = 0

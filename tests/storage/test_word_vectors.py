@@ -11,6 +11,7 @@ BINARY = b"".join(word.encode() + b" " + np.array(row, "f4").tobytes() for word,
 
 
 def test_wordllama_loads_offline_and_knows_what_is_alike():
+    pytest.importorskip("wordllama")
     guitar, piano, mortgage = unit_rows(embedder("wordllama", ())(["guitar", "piano", "mortgage"]))
     assert guitar @ piano > guitar @ mortgage + 0.1
 
@@ -32,11 +33,18 @@ def test_a_fasttext_model_gives_vectors_to_words_that_it_never_saw(tmp_path):
     assert embedder(str(tmp_path / "model.bin"), ())(["golfer"])[0] == pytest.approx(model.wv["golfer"])
 
 
-def test_trained_vectors_bring_together_words_that_keep_company():
+@pytest.mark.parametrize("source", ["lsa", "train"])
+def test_trained_vectors_bring_together_words_that_keep_company(source):
     golf, club, flour = unit_rows(
-        embedder("train", ["golf club tee", "flour oven dough"] * 200)(["golf", "club", "flour"])
+        embedder(source, ["golf club tee", "flour oven dough"] * 200)(["golf", "club", "flour"])
     )
     assert golf @ club > golf @ flour
+
+
+@pytest.mark.parametrize("texts", [[], ["", "the"], ["golf"]])
+def test_latent_vectors_make_do_with_hardly_any_text(texts):
+    golf, unknown = embedder("lsa", texts)(["golf", "zz"])
+    assert (golf.any(), unknown.any()) == ("golf" in texts, False)
 
 
 def test_what_is_no_file_of_vectors_is_refused(tmp_path):
