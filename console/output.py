@@ -31,6 +31,16 @@ def say(text: str = "", style: str = "") -> None:
     terminal().print(Text(harmless(text), style), soft_wrap=True)
 
 
+def behind(events: int) -> str:
+    return f"{events:,} counted events are not in this report yet. Run: smarttarget status"
+
+
+def warn_if_behind(answer: Mapping[str, Any]) -> None:
+    """On stderr, where it can't break a program that reads the figures."""
+    if events := answer.get("events_waiting"):
+        print(behind(events), file=sys.stderr)
+
+
 def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 

@@ -1,6 +1,7 @@
 """The results of experiments."""
 
 from console.admin.operation import Answer, Backend, Given, operation
+from console.admin.reports import events_waiting
 from core.delivery.rules import Rules
 from core.errors import Refusal
 from core.evaluation.results import ArmSums, results
@@ -50,6 +51,6 @@ async def experiment(backend: Backend, given: SomeRun) -> Answer:
             "runs": [_heading(each) for each in runs.values()],
         }
 
-    await backend.freshen("M", "P1")
-    billing = backend.settings.billing
-    return {"currency": billing.currency, "timezone": billing.timezone} | await backend.read(query)
+    billing, waiting = backend.settings.billing, await events_waiting(backend)
+    about = {"currency": billing.currency, "timezone": billing.timezone, "events_waiting": waiting}
+    return about | await backend.read(query)

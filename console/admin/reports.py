@@ -14,6 +14,7 @@ from msgspec import Meta
 from agents.ad_sessions import AdSessions
 from console.admin.campaigns import Advertiser, require_advertiser
 from console.admin.operation import Answer, Backend, Given, operation
+from console.output import behind
 from core.delivery.money import MILLION
 from core.delivery.reports import figures, leading_currency
 from core.delivery.tallies import MEASURES
@@ -62,6 +63,11 @@ def _grouping(text: str) -> list[str]:
     return list(dict.fromkeys(["campaign", *by] if "ad" in by else by))  # ad ids are a campaign's own
 
 
+async def events_waiting(backend: Backend) -> int:
+    """Bring the totals up to date if that is quick. Otherwise, say how many events they lack."""
+    return 0 if await backend.freshen("M", "P1") else await backend.read(AdSessions.backlog)
+
+
 @operation("GET", "report")
 async def report(backend: Backend, given: Query) -> Answer:
     """Delivery, grouped and totalled. Days are in the time zone of the settings, and both ends count."""
@@ -97,15 +103,15 @@ async def report(backend: Backend, given: Query) -> Answer:
 
         return {"currency": currency, "rows": list(rows(by)), "totals": next(rows([]))}
 
-    fresh = await backend.freshen("M", "P1")
+    waiting = await events_waiting(backend)
     answer = await backend.read(query)
     anonymous = answer["totals"]["anonymous_impressions"]
     notes = [_ANONYMOUS.format(anonymous)] if anonymous else []
     for currency, amount in answer["totals"].get("other_spend", {}).items():
         notes.append(_OTHER_CURRENCY.format(amount=amount, currency=currency))
-    if not fresh and (waiting := await backend.read(AdSessions.backlog)):
-        notes.append(f"{waiting:,} counted events are not in this report yet. Run: smarttarget status")
-    return {"by": by, "timezone": billing.timezone, **answer, "notes": notes}
+    if waiting:
+        notes.append(behind(waiting))
+    return {"by": by, "timezone": billing.timezone, **answer, "events_waiting": waiting, "notes": notes}
 
 
 async def _file_closed_months(backend: Backend) -> None:

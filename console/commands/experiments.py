@@ -3,7 +3,7 @@
 import click
 
 from console.commands.base import Answer, Invocation, invoked
-from console.output import print_table, say, shown
+from console.output import print_table, say, shown, warn_if_behind
 
 _MEASURES = {"ctr": ("CTR", ".3%"), "cpc": ("CPC", ",.3f"), "cpa": ("CPA", ",.2f"), "ecpm": ("eCPM", ",.2f")}
 _HEADINGS = [heading for heading, _ in _MEASURES.values()]
@@ -81,6 +81,7 @@ def _for_people(answer: Answer) -> None:
     until = f"to {shown(run['ended_at'], 'ended_at')}" if run["ended_at"] else "and still running"
     say(f"{run['id']}: run {run['run']}, from {shown(run['started_at'], 'started_at')} {until}\n")
     say(answer["summary"] + "\n", "bold red" if answer["sample_ratio_mismatch"] else "bold")
+    warn_if_behind(answer)
     _print_arms(answer)
     _print_days(answer)
     say(

@@ -5,7 +5,7 @@ from datetime import datetime
 import click
 
 from console.commands.base import Answer, Invocation, invoked
-from console.output import flat_figures, print_csv, print_facts, print_table, say
+from console.output import flat_figures, print_csv, print_facts, print_table, say, warn_if_behind
 
 _DAY = click.DateTime(["%Y-%m-%d"])
 _STATEMENT = (
@@ -83,6 +83,7 @@ def report(
 
     def as_csv(answer: Answer) -> None:
         print_csv([*answer["by"], *flat_figures(answer["totals"])], map(flat_figures, answer["rows"]))
+        warn_if_behind(answer)
 
     answer = invocation.api.get(
         "report", by=",".join(by), first=first and first.date(), last=last and last.date(), **only

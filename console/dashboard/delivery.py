@@ -27,6 +27,7 @@ class Delivery:
     totals: Answer  # of today, if the period is the last hour
     rows: list[tuple[str, Answer]]
     currency: str
+    is_behind: bool
 
     def plot(self, measure: str) -> charts.Plot:
         labels = [label for label, _ in self.rows]
@@ -59,8 +60,9 @@ async def _by(visit: Visit, step: str, days: int, only: Mapping[str, str]) -> De
         labels = {hour.isoformat(timespec="minutes"): f"{hour:%H:%M}" for hour in hours}
     found = {row[step]: row for row in report["rows"]}
     rows = [(label, found.get(key, {})) for key, label in labels.items()]
+    period = str(days) if step == "day" else "today"
     return Delivery(
-        str(days) if step == "day" else "today", step, first, report["totals"], rows, report["currency"]
+        period, step, first, report["totals"], rows, report["currency"], report["events_waiting"] > 0
     )
 
 

@@ -9,7 +9,7 @@ from aiohttp import web
 from agents.runtime.calls import Explain
 from console import charts
 from console.admin import audience, campaigns, experiments, learning, reports
-from console.admin.operation import Answer, Given
+from console.admin.operation import Given
 from console.dashboard import wording
 from console.dashboard.delivery import day_label
 from console.dashboard.visit import Visit, page, redirect
@@ -19,21 +19,18 @@ _AUDIENCES = {"section": "Sections", "topic": "Topics", "campaign": "Campaigns",
 _REASONS_SHOWN, _FAINTEST_SIGNAL = 3, 0.005
 
 
-async def _delivery_by(visit: Visit, dimension: str) -> dict[str, Answer]:
-    query = reports.Query(by=dimension, currency=visit.backend.settings.billing.currency)
-    report = await reports.report(visit.backend, query)
-    return {row[dimension]: row for row in report["rows"]}
-
-
 @page("/topics")
 async def topics(visit: Visit) -> web.Response:
     found = sorted((await learning.topics(visit.backend, Given()))["topics"], key=lambda t: -len(t["pages"]))
+    query = reports.Query(by="topic", currency=visit.backend.settings.billing.currency)
+    report = await reports.report(visit.backend, query)
     return visit.render(
         "topics.html",
         topics=found,
         pages=sum(len(topic["pages"]) for topic in found),
         sheet=visit.sheet(visit.matching(found, lambda topic: " ".join(topic["keywords"]))),
-        delivered=await _delivery_by(visit, "topic"),
+        delivered={row["topic"]: row for row in report["rows"]},
+        events_waiting=report["events_waiting"],
     )
 
 

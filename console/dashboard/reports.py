@@ -17,9 +17,14 @@ GROUPS = ("campaign", "advertiser", "ad", "day", "hour", "site", "placement", "t
 _ADVERTISERS_FIGURES = ("impressions", "viewable_impressions", "clicks", "ctr", "conversions", "spend")
 
 
-def _csv(columns: Sequence[str], rows: list[Answer]) -> web.Response:
-    print_csv(columns, rows, text := io.StringIO())
-    headers = {"Content-Disposition": 'attachment; filename="report.csv"'}
+def _csv(columns: Sequence[str], report: Answer) -> web.Response:
+    """Its name and a header say if it is behind. A line in the file would break programs that read it."""
+    print_csv(columns, map(flat_figures, report["rows"]), text := io.StringIO())
+    name, complete = ("report-incomplete", "false") if report["events_waiting"] else ("report", "true")
+    headers = {
+        "Content-Disposition": f'attachment; filename="{name}.csv"',
+        "X-Smarttarget-Complete": complete,
+    }
     return web.Response(text=text.getvalue(), content_type="text/csv", headers=headers)
 
 
@@ -28,9 +33,7 @@ async def report(visit: Visit) -> web.Response:
     by = ",".join(filter(None, (visit.asked("by") or "campaign", visit.asked("then"))))
     found = await reports.report(visit.backend, visit.given(reports.Query, {**visit.request.query, "by": by}))
     if visit.asked("format") == "csv":
-        return _csv(
-            [*found["by"], *flat_figures(found["totals"])], [flat_figures(row) for row in found["rows"]]
-        )
+        return _csv([*found["by"], *flat_figures(found["totals"])], found)
     if (sort := visit.asked("sort")) in found["totals"] and sort != "rejected":
         found["rows"].sort(key=lambda row: -(row[sort] or 0))
     return visit.render(
@@ -53,7 +56,7 @@ async def shared(visit: Visit) -> web.Response:
     found = await reports.report(visit.backend, query)
     if as_csv:
         others = [f"spend_{currency}" for currency in found["totals"].get("other_spend", ())]
-        return _csv([*found["by"], *_ADVERTISERS_FIGURES, *others], list(map(flat_figures, found["rows"])))
+        return _csv([*found["by"], *_ADVERTISERS_FIGURES, *others], found)
     return visit.render(
         "shared.html",
         advertiser=advertiser,
