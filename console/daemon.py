@@ -13,11 +13,10 @@ from typing import Any
 
 import msgspec
 from msgspec.structs import replace
-from setproctitle import setproctitle
 
 from agents.monitor import Monitor
 from agents.runtime.host import Wiring, run_agent, run_broker
-from agents.runtime.supervisor import Role, Supervisor
+from agents.runtime.supervisor import Role, Supervisor, name_process
 from console import node, settings_file
 from console.admin.access import login_link, owners_token
 from console.admin.origins import checked_admin_url
@@ -28,6 +27,9 @@ from core import site_settings
 from core.addresses import without_secrets
 from core.errors import Refusal
 from core.network import is_bot
+from storage import site_settings as stored_settings
+from storage.engines import open_database
+from storage.migrate import migrate
 from storage.nodes import Process
 
 
@@ -90,12 +92,35 @@ class Daemon:
                 roles.append(Role(name, partial(run_agent, kind, name, wiring, listener), listener))
         return roles
 
+    def _known_sites(self) -> Sequence[str]:
+        """The file's if they were edited since the last start. Otherwise other nodes may know better."""
+        written, last = self.settings.sites, self.home.memory().get("stated", {}).get("sites", ())
+        if not self._cluster.database or written != tuple(last):
+            return written
+        with closing(open_database(self.home.path, self._cluster.database)) as database:
+            migrate(database)
+            with database.read() as connection:
+                shared = stored_settings.load(connection)
+        return written if shared is None else tuple(shared.get("sites", ()))
+
+    def _add_sites(self, sites: Sequence[str]) -> None:
+        if settings_file.with_sites(self.settings.sites, sites) == self.settings.sites:
+            return
+        file, known = self.home.settings_file, self._known_sites()
+        settings_file.save_sites(file, together := settings_file.with_sites(known, sites))
+        if known and len(together) > len(known):
+            print(
+                f"The sites are {', '.join(together)}. To drop one, delete it from {file}.", file=sys.stderr
+            )
+
     def run(
         self, sites: Sequence[str], announce: Callable[[dict[str, Any]], None], extra: Sequence[Role] = ()
     ) -> None:
         """Call `announce` once all is running, and return when the daemon stops or, if detached, at once."""
         home, cluster = self.home, self._cluster
-        own = replace(settings_file.load(home.settings_file, sites), server=self.server, cluster=cluster)
+        if sites:
+            self._add_sites(sites)
+        own = replace(settings_file.load(home.settings_file), server=self.server, cluster=cluster)
         wiring = node.join(home, own, partial(print, file=sys.stderr))
         agreed = wiring.settings
         self.server = replace(
@@ -139,21 +164,24 @@ class Daemon:
 
     def _supervise(self, roles: Sequence[Role], facts: dict[str, Any], on_ready: Callable[[], None]) -> None:
         os.chdir(self.home.path)
-        setproctitle("smarttarget supervisor")  # the command line may hold passwords
+        name_process("supervisor")  # the command line may hold passwords
         _configure_logging()
         ready = False
 
-        def on_change(states: list[Process]) -> None:
-            nonlocal ready
-            with suppress(OSError):  # a full disk must not stop supervision
-                self.home.describe_daemon(
-                    facts | {"pid": os.getpid(), "processes": msgspec.to_builtins(states)}
-                )
+        described: dict[str, Any] = {}
+
+        def observe(states: list[Process], crashes: dict[str, int]) -> None:
+            nonlocal ready, described
+            now = {"pid": os.getpid(), "processes": msgspec.to_builtins(states), "crashes": crashes}
+            if now != described:
+                with suppress(Refusal):  # a full disk must not stop supervision. The next round tries again
+                    self.home.describe_daemon(facts | now)
+                    described = now
             if not ready and all(state.is_up for state in states):
                 ready = True
                 on_ready()
 
-        Supervisor(roles, private=[self._own_lock]).run(on_change)
+        Supervisor(roles, private=[self._own_lock]).run(observe)
 
 
 def _tell_parent(pipe: int) -> None:

@@ -4,6 +4,7 @@ import fcntl
 import json
 import secrets
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -12,6 +13,23 @@ from core.errors import Refusal
 
 DEFAULT = Path("smarttarget-data")
 DEFAULT_DEMO = Path("smarttarget-demo")
+
+_DESCRIPTION_BYTES = 16_384  # room for the most processes that a node can have
+
+
+def write_whole(file: Path, text: str) -> None:
+    """The file ends up with all of the text or, as on a full disk, stays as it was."""
+    file = file.resolve()
+    draft = file.with_name(f"{file.name}.new")
+    try:
+        draft.write_text(text, "utf-8")
+        if file.exists():
+            draft.chmod(file.stat().st_mode)
+        draft.replace(file)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise Refusal(f"{file} can't be written: {error.strerror}.") from None
 
 
 def _lock(path: Path, mode: int, patience_s: float) -> IO[str] | None:
@@ -58,7 +76,7 @@ class Home:
     def remember(self, facts: dict[str, Any]) -> None:
         known = self.memory()
         if known | facts != known:
-            self._write("node.json", known | facts)
+            write_whole(self.path / "node.json", json.dumps(known | facts))
 
     def create(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -68,7 +86,7 @@ class Home:
         file = self.path / "admin-token"
         if not file.exists() or not file.read_text().strip():
             file.touch(0o600)
-            file.write_text(secrets.token_urlsafe(32) + "\n")
+            write_whole(file, secrets.token_urlsafe(32) + "\n")
         return file.read_text().strip()
 
     # Two locks tell what is running, and the kernel drops them however a process dies. The supervisor
@@ -85,7 +103,7 @@ class Home:
             raise Refusal(
                 f"Processes of an earlier run in {self.path} have not ended. `ps` names them smarttarget."
             )
-        (self.path / "daemon.json").unlink(missing_ok=True)
+        self.describe_daemon(None)  # a daemon that can't do this could be neither found nor stopped
         return supervisor, processes
 
     def is_running(self) -> bool:
@@ -103,19 +121,27 @@ class Home:
 
     def daemon(self) -> dict[str, Any] | None:
         """What the supervisor last wrote: its pid, the addresses and the processes. None until it has."""
-        return self._read("daemon.json")
+        for _ in range(10):
+            with suppress(ValueError):  # it is being overwritten
+                return self._read("daemon.json")
+            time.sleep(0.01)
+        return None
 
-    def describe_daemon(self, facts: dict[str, Any]) -> None:
-        self._write("daemon.json", facts)
+    def describe_daemon(self, facts: dict[str, Any] | None) -> None:
+        """The file is padded and never deleted, so that on a full disk it has room to be overwritten."""
+        file, text = self.path / "daemon.json", json.dumps(facts)
+        try:
+            write_whole(file, text.ljust(_DESCRIPTION_BYTES))
+        except Refusal as refusal:
+            try:
+                with file.open("r+") as opened:
+                    opened.write(text.ljust(file.stat().st_size))
+            except OSError:
+                raise refusal from None
 
     def _read(self, name: str) -> dict[str, Any] | None:
         try:
-            facts: dict[str, Any] = json.loads((self.path / name).read_text())
+            facts: dict[str, Any] | None = json.loads((self.path / name).read_text())
         except FileNotFoundError:
             return None
         return facts
-
-    def _write(self, name: str, facts: dict[str, Any]) -> None:
-        draft = self.path / f"{name}.new"
-        draft.write_text(json.dumps(facts))
-        draft.replace(self.path / name)

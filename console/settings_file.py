@@ -8,7 +8,8 @@ from typing import Any
 import tomlkit
 from msgspec import inspect
 
-from agents.monitor.requests import open_geography
+from agents.monitor.geography import open_geography
+from console.home import write_whole
 from core.delivery.schedule import parse_zone
 from core.errors import Refusal
 from core.forms import Mistakes, fill
@@ -38,20 +39,23 @@ def template() -> str:
     return "\n".join(_commented(Settings()))
 
 
-def load(file: Path, sites: Sequence[str] = ()) -> Settings:
-    """Make the file if there is none. Any `sites` replace those in it, for later runs too."""
-    for site in sites:
-        Site.parse(site)
+def with_sites(known: Sequence[str], given: Sequence[str]) -> tuple[str, ...]:
+    """A known site that is given in another spelling, such as https for http, takes that spelling."""
+    return tuple({Site.parse(site).name: site for site in (*known, *given)}.values())
+
+
+def save_sites(file: Path, sites: Sequence[str]) -> None:
+    document = tomlkit.parse(file.read_text("utf-8-sig"))
+    document["sites"] = list(sites)
+    write_whole(file, tomlkit.dumps(document))
+
+
+def load(file: Path) -> Settings:
+    """Make the file if there is none."""
     if not file.exists():
-        file.write_text(template(), "utf-8")
+        write_whole(file, template())
     try:
-        text = file.read_text("utf-8-sig")
-        if sites and tomllib.loads(text).get("sites") != list(sites):
-            document = tomlkit.parse(text)
-            document["sites"] = list(sites)
-            text = tomlkit.dumps(document)
-            file.write_text(text, "utf-8")
-        settings = fill(Settings, tomllib.loads(text))
+        settings = fill(Settings, tomllib.loads(file.read_text("utf-8-sig")))
         check(settings)
     except Mistakes as mistakes:
         raise Refusal("\n".join(f"{file}: {mistake}" for mistake in mistakes.found)) from None

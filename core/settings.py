@@ -90,7 +90,9 @@ class BillingSettings(Section, frozen=True):
 class Settings(Section, frozen=True):
     """Smart Targeting's settings, with their defaults. Restart the daemon after a change."""
 
-    sites: Annotated[tuple[str, ...], about("The sites to learn. `run --site` sets this.")] = ()
+    sites: Annotated[
+        tuple[str, ...], about("The sites to learn. `run --site` adds one. To drop one, delete it here.")
+    ] = ()
     page_parameters: Annotated[
         tuple[str, ...], about("Query parameters that tell pages apart. No other is stored or fetched.")
     ] = ("article", "cat", "category", "id", "p", "page", "page_id", "tag", "title", "topic")

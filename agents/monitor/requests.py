@@ -5,13 +5,12 @@ import re
 from functools import lru_cache
 from typing import Annotated
 
-import maxminddb
 import msgspec
 from aiohttp import web
 from msgspec import Meta
 
+from agents.monitor.geography import Geography, country_code
 from core.delivery.eligibility import Slot
-from core.errors import Refusal
 from core.network import MAX_AGENT_LENGTH, TrustedProxies, is_bot
 from core.settings import ServerSettings
 from core.urls import host_name, parse_url
@@ -116,18 +115,11 @@ def is_speculative(request: web.BaseRequest) -> bool:
     return False
 
 
-def open_geography(file: str) -> maxminddb.Reader | None:
-    try:
-        return maxminddb.open_database(file) if file else None
-    except (OSError, ValueError, maxminddb.InvalidDatabaseError) as error:
-        raise Refusal(f"geoip_file: {file} is not a readable MaxMind database ({error})") from None
-
-
 class Senders:
     def __init__(self, settings: ServerSettings) -> None:
         self._proxies = TrustedProxies(settings.trusted_proxies)
         self._country_header = settings.country_header
-        self._geography = open_geography(settings.geoip_file)
+        self._geography = Geography(settings.geoip_file)
         self._read = lru_cache(maxsize=1024)(self._read_headers)
 
     def forget(self) -> None:
@@ -162,17 +154,7 @@ class Senders:
             gpc=gpc,
             device=_device(user_agent),
             language=languages.partition(",")[0].partition(";")[0].strip().lower(),
-            country=((is_trusted and country) or self._country_of(address)).upper(),
+            country=(country_code(country) if is_trusted else "") or self._geography.country_of(address),
             origin=host_name(page) if page else "",
             untrusted_proxy=peer if forwarded and not is_trusted else "",
         )
-
-    def _country_of(self, address: str) -> str:
-        try:
-            record = self._geography.get(address) if self._geography else None
-        except ValueError:  # a proxy may forward anything
-            return ""
-        match record:
-            case {"country": {"iso_code": str(code)}}:
-                return code
-        return ""

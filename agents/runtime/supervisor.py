@@ -13,10 +13,9 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import IO, NoReturn
-
-from setproctitle import setproctitle
 
 from agents.runtime.vitals import RESTART, Pulse, Vitals, signal_pipe
 from core.errors import Refusal
@@ -27,6 +26,7 @@ START_WITHIN_S = 120
 STOP_WITHIN_S = 10
 CRASH_LOOP_S = 2  # a child that fails sooner than this after its start waits longer each time
 MAX_BACK_OFF_S = 30
+CRASHES_KEPT_S = 3600
 
 _HANDLED = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD)
 
@@ -48,6 +48,7 @@ class _Child:
     since: float = 0.0  # when it started, or when it is next to start
     restarts: int = 0
     quick_failures: int = 0
+    crashes: list[float] = field(default_factory=list)  # when it lately ended without being asked to
 
     def state(self) -> Process:
         if self.pid is None:
@@ -57,6 +58,14 @@ class _Child:
         return Process(
             self.role.name, "standby" if self.pulse.is_standby() else "running", self.pid, self.restarts
         )
+
+
+def name_process(name: str) -> None:
+    """As `ps` shows it. On macOS, setproctitle loads system libraries that crash any process forked later."""
+    if sys.platform != "darwin":
+        from setproctitle import setproctitle
+
+        setproctitle(f"smarttarget {name}")
 
 
 def back_off_s(quick_failures: int) -> float:
@@ -72,15 +81,17 @@ class Supervisor:
         self._lifeline, self._lifeline_end = os.pipe()
         self._stopping = False
 
-    def run(self, on_change: Callable[[list[Process]], None]) -> None:
-        """Supervise until SIGTERM, SIGINT or SIGHUP."""
+    def run(self, observe: Callable[[list[Process], dict[str, int]], None]) -> None:
+        """Supervise until SIGTERM, SIGINT or SIGHUP.
+
+        At least once a second, `observe` is given each child's state, and the last hour's crashes by name.
+        """
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # respect nohup
                 signal.signal(number, self._request_stop)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         self._signals = signal_pipe()
         gc.freeze()  # or the collector would touch, and so copy, every shared page
-        states: list[Process] = []
         ever_up = False
         awake_since = looked_at = time.monotonic()
         try:
@@ -93,8 +104,10 @@ class Supervisor:
                     self._tend(child, now, awake_since)
                     if not ever_up and child.quick_failures >= 3:
                         raise Refusal(f"{child.role.name} can't start. The log gives the cause.")
-                if states != (states := [child.state() for child in self._children]):
-                    on_change(states)
+                states = [child.state() for child in self._children]
+                observe(
+                    states, {each.role.name: len(each.crashes) for each in self._children if each.crashes}
+                )
                 settled = all(state.is_up for state in states)
                 ever_up |= settled
                 self._rest(1.0 if settled else 0.02)
@@ -110,11 +123,14 @@ class Supervisor:
         self._stopping = True
 
     def _tend(self, child: _Child, now: float, awake_since: float) -> None:
+        child.crashes = [at for at in child.crashes if now - at < CRASHES_KEPT_S]
         if child.pid is not None and (status := _reap(child)) is not None:
             pulsed = child.pulse.last()
             failed_quickly = status != RESTART and (pulsed is None or now - child.since < CRASH_LOOP_S)
             child.quick_failures = child.quick_failures + 1 if failed_quickly else 0
             child.restarts += 1
+            if status != RESTART:
+                child.crashes.append(now)
             child.since = now + back_off_s(child.quick_failures)
             log.warning("%s ended with status %d and will be restarted", child.role.name, status)
         if child.pid is None:
@@ -128,7 +144,8 @@ class Supervisor:
 
     def _start(self, child: _Child, now: float) -> None:
         child.pulse, child.since = Pulse(), now
-        sys.stdout.flush()
+        with suppress(OSError):  # it may be a file on a full disk
+            sys.stdout.flush()
         held = signal.pthread_sigmask(signal.SIG_BLOCK, _HANDLED)  # until the child has its own handlers
         try:
             child.pid = os.fork()
@@ -152,7 +169,7 @@ class Supervisor:
             for other in self._children:
                 if other.role.listener and other.role.listener is not child.role.listener:
                     other.role.listener.close()
-            setproctitle(f"smarttarget {child.role.name}")
+            name_process(child.role.name)
             status = child.role.main(vitals)
         except BaseException:
             log.exception("%s failed", child.role.name)

@@ -10,6 +10,7 @@ import msgspec
 
 from console.admin import processes, standings
 from console.admin.operation import Answer, Backend, Given, operation
+from console.roster import AGENTS
 from core.delivery.cautions import cautions
 from core.delivery.schedule import day_at
 from core.delivery.tallies import Reason
@@ -18,6 +19,7 @@ from storage import frontier, ledger, pages, rollups, rules
 from storage.database import Connection
 
 ENOUGH = 100  # slots or events, before a share of them means anything
+REPEATED_CRASHES = 3  # of one process, in an hour
 LOW_FILL, MANY_REJECTED = 0.5, 0.2
 
 
@@ -29,9 +31,19 @@ class Concern(msgspec.Struct, frozen=True):
 
 
 def _of_agents(status: Answer) -> Iterator[Concern]:
-    for node in status["nodes"]:
-        if node["state"] == "silent":
-            yield Concern("fault", f"The node {node['name']} is silent.")
+    troubles = tuple(agent["trouble"] for agent in status["agents"] if agent["trouble"])
+    for problem in status["problems"]:
+        if not problem.endswith(troubles):  # those follow, each with its agent
+            yield Concern("fault", problem)
+    for process, count in status.get("crashes", {}).items():
+        if count >= REPEATED_CRASHES:
+            kind = process.partition(".")[0]
+            owner = kind if kind in AGENTS else None
+            text = (
+                f"{'Agent' if owner else 'The process'} {process} died and was restarted {count} times in "
+                "the last hour. The daemon's log says how it ended. Is the machine short of memory?"
+            )
+            yield Concern("fault", text, agent=owner)
     for warning in status["warnings"]:
         yield Concern("warning", warning)
     for agent in status["agents"]:

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 
 from agents.runtime.supervisor import Role
 from agents.runtime.vitals import Vitals
+from console import settings_file
 from console.admin.server import serve
 from console.client import Client
 from console.daemon import Daemon, Options, bind, url_of
@@ -46,7 +47,8 @@ class Demo:
         self._site_url = url_of(self._listener)
 
     def run(self, announce: Callable[[dict[str, Any]], None]) -> None:
-        self._daemon.run([self._site_url], announce, [Role("demo", self._main, self._listener)])
+        settings_file.save_sites(self._daemon.home.settings_file, [self._site_url])  # its port may be new
+        self._daemon.run([], announce, [Role("demo", self._main, self._listener)])
 
     def _main(self, vitals: Vitals) -> int:
         asyncio.run(self._play(vitals))

@@ -16,9 +16,19 @@ def test_the_commented_values_are_the_defaults(tmp_path):
 
 def test_sites_are_remembered_and_comments_kept(tmp_path):
     file = tmp_path / "s.toml"
-    settings_file.load(file, ["https://example.org"])
+    settings_file.load(file)
+    settings_file.save_sites(file, ["https://example.org"])
     assert settings_file.load(file).sites == ("https://example.org",)
     assert "# Where the ad server listens." in file.read_text()
+
+
+def test_a_site_in_another_spelling_is_not_added_twice():
+    known = ["http://example.org", "https://example.org/blog"]
+    assert settings_file.with_sites(known, ["https://other.example", "https://example.org/"]) == (
+        "https://example.org/",
+        "https://example.org/blog",
+        "https://other.example",
+    )
 
 
 @pytest.mark.parametrize(

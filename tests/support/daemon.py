@@ -65,9 +65,9 @@ def request(url, body=None, method=None, headers=None, address=None):
 
 
 class Daemon:
-    def __init__(self, home, site=None, settings="", options=(), clock=None):
+    def __init__(self, home, site=None, settings="", options=(), clock=None, program=PROGRAM):
         self.home, self.site, self.options, self.ports = Home.at(home), site, options, (0, 0)
-        self._program = clock.program if clock else PROGRAM
+        self._program = clock.program if clock else program
         if settings:
             self.home.create()
             self.home.settings_file.write_text(settings)

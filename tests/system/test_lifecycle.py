@@ -6,9 +6,13 @@ import subprocess
 
 import psutil
 
+from console import settings_file
+from core.addresses import without_secrets
+from storage import site_settings
 from tests.support import until
 from tests.support.daemon import PROGRAM, Daemon, command, request
 from tests.support.magazine import PATHS, campaign
+from tests.support.site import FakeSite
 
 AGENTS = {"P1", "P2", "D1", "D2", "M", "C", "W1", "W2", "W3", "R"}
 
@@ -73,12 +77,31 @@ def test_sigterm_stores_what_is_waiting_and_ends_every_process_even_in_a_deep_ho
         assert len(daemon.json("visitor", "export", "last")["page_views"]) == 1
 
 
-def test_the_children_end_when_the_supervisor_is_killed_and_the_site_is_remembered(tmp_path, site):
-    with Daemon(tmp_path, site.url) as daemon:
+def test_the_children_end_when_the_supervisor_is_killed_and_sites_last_until_they_are_deleted(tmp_path, site):
+    with FakeSite() as second, Daemon(tmp_path, site.url) as daemon:
+        daemon.api.post("crawl")
+        held = daemon.api.get("checklist")["pages"]
         os.kill(daemon.pid, signal.SIGKILL)
         assert daemon.home.wait_until_stopped(20)
+        daemon.site = second.url
+        assert daemon.start().api.get("status")["sites"] == [site.url, second.url]
+        daemon.api.post("mine")
+        assert daemon.api.get("checklist")["pages"] == held > 0
+        daemon.stop()
+        settings_file.save_sites(daemon.home.settings_file, [second.url])
         daemon.site = None
-        assert daemon.start().json("status")["sites"] == [site.url]
+        assert daemon.start().api.get("status")["sites"] == [second.url]
+
+
+def test_a_site_given_to_one_node_joins_those_in_a_shared_database(tmp_path, site, postgres, postgres_url):
+    with postgres.write() as connection:
+        site_settings.save(connection, {"sites": [site.url]})
+    options = "--database", postgres_url, "--agents", "R"
+    with FakeSite() as second:
+        daemon = Daemon(tmp_path, second.url, options=options)
+        daemon.home.remember({"database": without_secrets(postgres_url), "stated": {}})  # it has run there
+        with daemon:
+            assert daemon.api.get("status")["sites"] == [site.url, second.url]
 
 
 def test_a_process_that_hangs_is_replaced_while_ads_are_served(tmp_path):
