@@ -46,6 +46,16 @@ def without_port(hop: str) -> str:
     return match[1] or match[2] or "" if match else hop
 
 
+def network_of(address: str) -> str:
+    """An IPv4 address, or an IPv6 address's /64: one host has all of that to choose from."""
+    try:
+        return (
+            str(ipaddress.IPv6Network((address.partition("%")[0], 64), False)) if ":" in address else address
+        )
+    except ValueError:  # a proxy may forward anything
+        return address
+
+
 class TrustedProxies:
     def __init__(self, networks: Iterable[str]) -> None:
         try:

@@ -17,9 +17,12 @@ crawl_sites = Table(
     Column("name", Text, primary_key=True),
     Column("first_pass_ended_at", Double),
     Column("warnings", Text, nullable=False),  # from the latest survey, one a line
+    Column("outage_since", Double),
+    Column("outage", Text),  # the warning, while pages are being kept through it
 )
 
 _c = pages.c
+_FETCHED = (_c.state == State.HELD, _c.source != Source.SUPPLIED)
 
 
 def _pages(connection: Connection, query: Select[Any]) -> list[Page]:
@@ -118,6 +121,23 @@ def vouched_for(connection: Connection, ids: Iterable[int]) -> set[int]:
     return {id for id, source in rows if source in (Source.SITE, Source.SUPPLIED)}
 
 
+def sample(connection: Connection, site: str, size: int) -> list[Page]:
+    """Some of a site's fetched pages. Ids are hashes, so the first ones are a fair sample."""
+    query = select(pages).where(_c.site == site, *_FETCHED)
+    return _pages(connection, query.order_by(_c.id).limit(size))
+
+
+def still_held(connection: Connection, ids: Collection[int]) -> dict[int, Page]:
+    return {page.id: page for page in _pages(connection, select(pages).where(_c.id.in_(ids), *_FETCHED))}
+
+
+def missed(connection: Connection, host: str) -> list[int]:
+    """The pages that are to be tried again because their last try failed."""
+    return list(
+        connection.scalars(select(_c.id).where(_c.host == host, _c.misses > 0, _c.state != State.GONE))
+    )
+
+
 def supplied_sites(connection: Connection) -> set[str | None]:
     return set(connection.scalars(select(_c.site).where(_c.source == Source.SUPPLIED).distinct()))
 
@@ -170,6 +190,25 @@ def set_warnings(connection: Connection, site: str, warnings: Iterable[str]) -> 
     connection.execute(crawl_sites.update().where(crawl_sites.c.name == site).values(warnings=lines))
 
 
+def outage_since(connection: Connection, site: str) -> float | None:
+    c = crawl_sites.c
+    since: float | None = connection.scalar(select(c.outage_since).where(c.name == site))
+    return since
+
+
+def set_outage(connection: Connection, site: str, since: float | None, warning: str) -> None:
+    update = crawl_sites.update().where(crawl_sites.c.name == site)
+    connection.execute(update.values(outage_since=since, outage=warning or None))
+
+
+def outages(connection: Connection) -> dict[str, str]:
+    """The warning for each site whose pages are being kept through an outage."""
+    c = crawl_sites.c
+    return dict(
+        connection.execute(select(c.name, c.outage).where(c.outage.is_not(None)).order_by(c.name)).all()
+    )
+
+
 def warnings(connection: Connection) -> list[str]:
     texts = connection.scalars(select(crawl_sites.c.warnings).order_by(crawl_sites.c.name))
-    return [line for text in texts for line in text.splitlines()]
+    return [*outages(connection).values(), *(line for text in texts for line in text.splitlines())]

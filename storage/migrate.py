@@ -34,3 +34,5 @@ def migrate(database: Database) -> None:
             raise Refusal(f"{database.name} was written by a newer release (schema {found}). Upgrade first.")
         command.upgrade(config, "head")
         keys.create_missing(connection)
+    if found not in (None, ScriptDirectory.from_config(config).get_current_head()):
+        database.purge_journal()  # a migration may have erased something

@@ -14,6 +14,7 @@ from sqlalchemy import (
     Double,
     Index,
     Integer,
+    LargeBinary,
     Row,
     Table,
     Text,
@@ -55,6 +56,7 @@ pages = Table(
     Column("last_modified", Text, nullable=False),
     Column("digest", BigInteger),
     Column("alias_of", BigInteger),
+    Column("gist", LargeBinary),
     Index(None, "host", "due_at"),
     Index(None, "due_at", "host"),
     Index(None, "state", "site"),
@@ -109,7 +111,7 @@ def unknown(connection: Connection, ids: Collection[int]) -> set[int]:
 
 
 def want(connection: Connection, urls: Iterable[str], now: float, *, urgent: bool = False) -> None:
-    """Note site pages that were seen in a request (urgent) or a log. Announce `News.WANTED` afterwards."""
+    """Note what `sightings` has admitted from requests (urgent) or a log. Then announce `News.WANTED`."""
     source = Source.REQUEST if urgent else Source.LOG
     wanted = {page_id(url): url for url in urls}
     known = urls_of(connection, wanted)

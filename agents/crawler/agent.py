@@ -8,6 +8,7 @@ from yarl import URL
 
 from agents.crawler.lanes import MAX_FOREIGN_HOSTS, Lanes
 from agents.crawler.ledger import ROWS_A_COMMIT, Ledger
+from agents.crawler.outages import Outages
 from agents.crawler.panel_sites import PanelSites
 from agents.crawler.report import Summary, summarise
 from agents.crawler.survey import Survey
@@ -16,17 +17,20 @@ from agents.runtime.calls import Call, Renew
 from agents.runtime.messages import News
 from core.clock import SKEW_S, apart
 from core.crawl.bounds import is_misfiled
+from core.crawl.outcome import Outcome
 from core.crawl.page import retry_delay
 from core.errors import Refusal
 from core.urls import host_name
-from storage import frontier, pages, panel
+from storage import frontier, pages, panel, sightings
 from storage.database import Connection
 from storage.schema import chunked
 
 SLICE_S = 0.2
 PAGES_A_SLICE = 200  # for one lane
 LISTED_A_SLICE = 1000  # URLs from sitemaps
+SWEPT_A_SLICE = 5000  # pages whose counts of readers have lapsed
 RECENT_S = 60  # what a site's first pass fetched this shortly before `crawl` isn't fetched again
+SWEEP_EVERY_S = 60
 CATCH_UP_S = 60  # the longest that `mine` waits for new pages
 
 
@@ -40,11 +44,12 @@ class Crawler(Agent):
         self._own_hosts = {host_name(URL(site.origin)) for site in self._sites.all}
         self._ledger = Ledger(self.database, self._sites, self.settings.crawl)
         self._lanes = Lanes(self._sites, self.settings.crawl)
+        self._outages = Outages(self.database, self._sites.all, self._lanes.forget_robots)
         self._panel_sites = PanelSites(self.database, self._sites, self.settings.crawl)
         self._settings_adopted = False
         self._survey_due = dict.fromkeys(self._sites.all, 0.0)
         self._survey_misses = dict.fromkeys(self._sites.all, 0)
-        self._dates_checked_at = 0.0
+        self._dates_checked_at = self._sweep_at = 0.0
         self._listed: deque[list[str]] = deque()  # from sitemaps, and not yet stored
         self._in_first_pass: set[str] = set()
 
@@ -57,20 +62,44 @@ class Crawler(Agent):
         now = time.time()
         if apart(self._dates_checked_at, now) > SKEW_S:
             self._redate(now)
+        self._sweep_sightings(now)
+        self._review_outages(now)
         self._dispatch(now)
         more = self._panel_sites.step(SLICE_S)
         if not self._lanes.busy and not self._listed:
-            return more
-        outcomes, surveys = self._lanes.run(SLICE_S / 4 if self._listed else SLICE_S)
+            return more or self._outages.unsettled
+        visits, surveys = self._lanes.run(SLICE_S / 4 if self._listed else SLICE_S)
         for survey in surveys:
             self._take_survey(survey)
         if self._listed:
             self._ledger.discover(dict.fromkeys(self._listed[0], 0))
             self._listed.popleft()
-        if outcomes and self._ledger.store(outcomes):
-            self.announce(News.FETCHES)
+        if visits:
+            self._store(self._outages.screen(visits))
         self._end_first_passes()
         return True
+
+    def _store(self, outcomes: list[Outcome]) -> None:
+        if outcomes and self._ledger.store(outcomes):
+            self.announce(News.FETCHES)
+
+    def _review_outages(self, now: float) -> None:
+        busy = self._own_hosts
+        if self._outages.unsettled and not self._listed:
+            with self.database.read() as connection:
+                busy = frontier.hosts_due(connection, now)
+        self._store(self._outages.review(busy))
+
+    def _sweep_sightings(self, now: float) -> None:
+        if time.monotonic() < self._sweep_at:
+            return
+        with self.database.read() as connection:
+            lapsed = sightings.lapsed(connection, now, SWEPT_A_SLICE)
+        if lapsed:
+            with self.database.write() as connection:
+                sightings.drop(connection, lapsed)
+        else:
+            self._sweep_at = time.monotonic() + SWEEP_EVERY_S
 
     def _adopt_settings(self) -> None:
         """Once after each start: take up the configured sites, and let go of any that were removed."""
@@ -148,6 +177,7 @@ class Crawler(Agent):
             raise Refusal("No site is configured. Stop, then run: smarttarget run --site https://example.org")
         self._adopt_settings()
         self._lanes.reset()  # an answer that is on its way may be older than `since`
+        self._outages.look_again()
         self._survey_due = dict.fromkeys(self._sites.all, 0.0)
         self._redate(time.time())
         counted_from = self._make_all_due(since)
@@ -155,7 +185,7 @@ class Crawler(Agent):
         def step() -> bool:
             self.work()
             due_by = min(since, time.time())  # the clock may go back meanwhile
-            if self._listed or min(self._survey_due.values()) <= due_by:
+            if self._listed or self._outages.unsettled or min(self._survey_due.values()) <= due_by:
                 return True
             with self.database.read() as connection:
                 return frontier.renewing(connection, due_by)

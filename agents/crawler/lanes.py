@@ -41,7 +41,7 @@ class Lanes:
         self._lanes: dict[tuple[str, bool], _Lane] = {}
         self._surveys: dict[Site, asyncio.Task[Survey]] = {}
         self._visiting: set[int] = set()
-        self._outcomes: list[Outcome] = []
+        self._visits: list[list[Outcome]] = []
         self._unstored_bytes = 0
 
     async def _open(self) -> Web:
@@ -87,11 +87,11 @@ class Lanes:
                 ]
             finally:
                 self._visiting.discard(page.id)
-            self._outcomes += outcomes
+            self._visits.append(outcomes)
             self._unstored_bytes += sum(len(each.content.deflated) for each in outcomes if each.content)
 
-    def run(self, seconds: float) -> tuple[list[Outcome], list[Survey]]:
-        """Run for a slice, or until a lane needs more, and hand over what has finished."""
+    def run(self, seconds: float) -> tuple[list[list[Outcome]], list[Survey]]:
+        """Run for a slice, or until a lane needs more, and hand over each finished visit's outcomes."""
         if tasks := self._tasks():
             self._loop.run_until_complete(
                 asyncio.wait(tasks, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
@@ -101,9 +101,9 @@ class Lanes:
             lane.workers = {worker for worker in lane.workers if not worker.done()}
             if not lane.workers:
                 del self._lanes[key]
-        outcomes, self._outcomes, self._unstored_bytes = self._outcomes, [], 0
+        visits, self._visits, self._unstored_bytes = self._visits, [], 0
         done = [self._surveys.pop(site) for site, task in list(self._surveys.items()) if task.done()]
-        return outcomes, [task.result() for task in done]
+        return visits, [task.result() for task in done]
 
     def _tasks(self) -> list[asyncio.Task[object]]:
         return [
@@ -119,7 +119,10 @@ class Lanes:
             self._loop.run_until_complete(asyncio.wait(tasks))
         self._lanes.clear()
         self._surveys.clear()
-        self._outcomes.clear()
+        self._visits.clear()
+        self.forget_robots()
+
+    def forget_robots(self) -> None:
         self._web.forget_robots()
 
     def close(self) -> None:

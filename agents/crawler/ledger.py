@@ -12,7 +12,7 @@ from core.crawl.page import Page, Source, State
 from core.crawl.settings import CrawlSettings
 from core.ids import page_id
 from core.urls import Sites
-from storage import fetches, frontier, pages
+from storage import fetches, frontier, pages, sightings
 from storage.database import Connection, Database
 from storage.fetches import Fetch
 from storage.schema import chunked
@@ -45,7 +45,15 @@ class Ledger:
             with self._database.write() as connection:
                 heard_of = pages.find(connection, ids)
                 pages.save(connection, [_vouch(heard_of.get(id), admitted[id]) for id in ids])
+                self._name_bare_paths(connection, [urls[id] for id in ids])
         return len(known) + len(admitted) == len(urls)
+
+    def _name_bare_paths(self, connection: Connection, urls: Iterable[str]) -> None:
+        """Views that were imported before there was a site belong to the first site's pages."""
+        origin, now = self._sites.all[0].origin, time.time()
+        paths = [url.removeprefix(origin) for url in urls if url.startswith(f"{origin}/")]
+        viewed = sightings.claim_bare_paths(connection, paths)
+        pages.save(connection, [_afresh(pages.new_page(path, Source.LOG, now)) for path in viewed])
 
     def store(self, outcomes: Sequence[Outcome]) -> bool:
         """Take in a slice's outcomes, and say whether W2 has news."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import msgspec
 
+from core.crawl.losses import SAME_PAGE
 from core.crawl.page import Page, Source, State
 from core.crawl.robots import PRODUCT_TOKEN
 from core.errors import Refusal
@@ -23,6 +24,7 @@ _REMEDIES = {
     "reserved for examples": "Ads are matched by their own text instead.",
     "JavaScript": "Serve its text in the HTML, or supply it with `smarttarget import --pages`.",
     "crawl.max_": "Raise that in settings.toml.",
+    SAME_PAGE: "If that is a maintenance page, have it answer 503.",
     "noindex": f"To have it read, address that tag to other crawlers than {PRODUCT_TOKEN}.",
     "not HTML": "Name an address that serves HTML.",
     "answers 401": f"Let {PRODUCT_TOKEN} through the site's login or firewall, or use `import --pages`.",
@@ -45,10 +47,11 @@ class Summary(msgspec.Struct, frozen=True):
 def summarise(
     connection: Connection, since: float, start_urls: Mapping[Site, str], max_pages: int
 ) -> Summary:
-    """Refuses when a site gave no page at all."""
+    """Refuses when a site gave no page at all, unless its pages are being kept through an outage."""
     counts: Counter[str] = Counter()
     troubled: defaultdict[str, list[str]] = defaultdict(list)
-    starts, working = {}, frontier.supplied_sites(connection)
+    outages = frontier.outages(connection)
+    starts, working = {}, frontier.supplied_sites(connection) | outages.keys()
     for page in frontier.tried_since(connection, since):
         kind = _kind(page)
         counts[kind] += 1

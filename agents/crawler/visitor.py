@@ -80,7 +80,10 @@ class Visitor:
         if found.page.id == blank.page.id:
             return [replace(found, links=own.links | found.links)]
         links = own.links | {found.page.url: blank.page.depth}
-        return [found, replace(blank, state=State.ALIAS, alias_of=found.page.id, links=links)]
+        return [
+            found,
+            replace(blank, state=State.ALIAS, alias_of=found.page.id, gist=found.gist, links=links),
+        ]
 
     async def _follow_canonical(self, own: Outcome, markup: Markup) -> Outcome | None:
         """The page that this one names as canonical, if that bears the claim out."""
@@ -117,7 +120,7 @@ class Visitor:
         content = _content(response, revalidate=self._sites.landing_url(str(response.url)) == page.url)
         site = None if markup.noindex else blank.site
         problem = NEEDS_SCRIPT if markup.needs_script else ""
-        return replace(blank, state=State.HELD, site=site, content=content, problem=problem)
+        return replace(blank, state=State.HELD, site=site, content=content, gist=markup.gist, problem=problem)
 
 
 def _markup(response: Response) -> Markup:

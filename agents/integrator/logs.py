@@ -20,7 +20,7 @@ from core.logs.totals import Totals
 from core.logs.traffic import Interpreter, Traffic
 from core.logs.writer import software_line
 from core.settings import Settings
-from storage import ad_events, ad_names, imports, keys, page_views, pages, twins, visitors
+from storage import ad_events, ad_names, imports, keys, page_views, pages, sightings, twins, visitors
 from storage.blobs import Published
 from storage.concepts import CONTENT
 from storage.database import Connection, Database
@@ -30,7 +30,7 @@ MAX_UNREADABLE_LINES = 100_000  # at the start of a file
 MAX_UNREADABLE_LIVE_LINES = 100
 
 _MAX_REMEMBERED_PAGES = 200_000
-_URLS_A_TRANSACTION = 1000
+_URLS_A_TRANSACTION = 500
 _VISITORS_A_TRANSACTION = 2000
 
 
@@ -44,7 +44,7 @@ class LogImporter:
         self._interpreter = lru_cache(maxsize=2)(lambda site: Interpreter(settings, site, self._key))
         self._known_language = Published(0, "en")
         self._upload = ""  # the latest
-        self._noted: set[int] = set()  # pages that the crawler was told of, or knew, during that upload
+        self._noted: set[int] = set()  # pages that the crawler was found to know during that upload
 
     def take(self, chunk: ImportChunk) -> Totals:
         """Import a piece, unless that is done already, and return its file's totals."""
@@ -87,7 +87,7 @@ class LogImporter:
         progress = imports.Progress(chunk.number + 1, reader, totals)
         fresh, matched = prints.batches(new), [] if chunk.last else prints.batches(~new)
 
-        urls = self._want(traffic.urls, now)
+        urls = self._want(traffic, now)
         surrogates = self._enrol(traffic.people, now)
         with self._database.write() as connection:
             id = imports.save(connection, chunk.upload, chunk.name, progress, chunk.last, now)
@@ -109,16 +109,19 @@ class LogImporter:
     # These two come before the piece commits, and apart from it: they can be repeated, and would hold the
     # lock long.
 
-    def _want(self, urls: Mapping[int, str], now: float) -> list[str]:
-        """Tell the crawler of the pages that it doesn't know, and return their URLs."""
-        unnoted = set(urls) - self._noted
+    def _want(self, traffic: Traffic, now: float) -> list[str]:
+        """Tell the crawler of the new pages that have had enough readers, and return their URLs."""
+        unnoted, new = set(traffic.urls) - self._noted, []
         with self._database.read() as connection:
-            new = sorted(urls[page] for page in pages.unknown(connection, unnoted))
-        for some in chunked(new, _URLS_A_TRANSACTION):
+            unknown = pages.unknown(connection, unnoted)
+        for some in chunked(sorted(unknown), _URLS_A_TRANSACTION):
+            seen = {traffic.urls[page]: traffic.sightings[page] for page in some}
             with self._database.write() as connection:
-                pages.want(connection, some, now)
+                admitted = sightings.admit(connection, seen, now)
+                pages.want(connection, admitted, now)
+            new += admitted
         if len(self._noted) < _MAX_REMEMBERED_PAGES:
-            self._noted |= unnoted
+            self._noted |= unnoted - unknown
         return new
 
     def _enrol(self, people: list[int], now: float) -> dict[int, int]:

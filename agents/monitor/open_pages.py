@@ -9,6 +9,7 @@ import msgspec
 from agents.monitor.call import AdCall
 from agents.monitor.recorder import Recorder
 from agents.monitor.requests import DecideRequest
+from core.crawl.readers import Sighting
 from core.delivery.caps import Exposures
 from core.delivery.tokens import Signer
 from core.delivery.traffic import MAX_SLOTS, ViewKind
@@ -123,8 +124,10 @@ class OpenPages:
             )
         if not call.sender.bot:
             self._recorder.view(view, call.followed)
-        if context.address.site and not context.crawled:
-            self._recorder.want(context.address.url)
+        if context.address.site and not context.crawled and call.is_audience:
+            self._recorder.want(
+                context.address.url, Sighting(now, call.sender.address, live.key if live else None)
+            )
 
     def _note_kind(self, view: OpenPage, request: DecideRequest, call: AdCall) -> None:
         earlier, slots = view.kind, tuple([(s.placement or "", s.sizes) for s in request.slots[:MAX_SLOTS]])

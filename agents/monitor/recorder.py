@@ -20,11 +20,12 @@ from agents.monitor.live_visitors import LiveVisitor, LiveVisitors
 from agents.monitor.sketches import SKETCHES
 from agents.runtime.agent import Agent
 from agents.runtime.messages import News
+from core.crawl.readers import MAX_MARKS, Sighting
 from core.delivery.allowances import Allowances
 from core.delivery.tallies import Cell, Reason, Tallies, no_tallies
 from core.delivery.traffic import ViewKind
 from core.events import PageView
-from storage import foreign_hosts, page_views, pages, tallies, traffic, visitors
+from storage import foreign_hosts, page_views, pages, sightings, tallies, traffic, visitors
 from storage.database import Connection, Unavailable
 from storage.probe import probe
 
@@ -46,7 +47,7 @@ class _Batch:
     verdicts: list[asyncio.Future[Reason | None]] = field(default_factory=list)
     views: list[PageView] = field(default_factory=list)
     enrolling: dict[int, int] = field(default_factory=dict)  # surrogates by key
-    wanted: set[str] = field(default_factory=set)
+    wanted: dict[str, list[Sighting]] = field(default_factory=dict)  # by URL
     foreign: dict[str, int] = field(default_factory=dict)  # slots, by host
     tallies: Tallies = field(default_factory=no_tallies)
     kinds: dict[ViewKind, int] = field(default_factory=dict)
@@ -140,9 +141,12 @@ class Recorder:
             self._allowances.can_record = False
             ended.set()
 
-    def want(self, url: str) -> None:
-        if len(self._batch.wanted) < MAX_WANTED:
-            self._batch.wanted.add(url)
+    def want(self, url: str, sighting: Sighting) -> None:
+        wanted = self._batch.wanted
+        if len(wanted) < MAX_WANTED or url in wanted:
+            seen = wanted.setdefault(url, [])
+            if len(seen) < MAX_MARKS:
+                seen.append(sighting)
 
     def note_foreign(self, host: str, slots: int) -> None:
         foreign = self._batch.foreign
@@ -255,7 +259,7 @@ class Recorder:
             actual |= {id: id for id in visitors.existing(connection, viewers)}
         page_views.append(connection, [_under(view, actual.get(view.visitor)) for view in batch.views], now)
         if batch.wanted:
-            pages.want(connection, batch.wanted, now, urgent=True)
+            pages.want(connection, sightings.admit(connection, batch.wanted, now), now, urgent=True)
         if batch.foreign:
             foreign_hosts.add(connection, batch.foreign, now)
         if batch.kinds:

@@ -22,6 +22,7 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     site: str | None = None
     content: Content | None = None  # None for a held page means that it has not changed
     alias_of: int | None = None
+    gist: bytes | None = None  # of the text that was fetched, at the end of any redirects
     links: dict[str, int] = {}  # canonical URLs, with their depths
     problem: str = ""
     passing: bool = False  # the problem may be over soon, so whatever is held stays
@@ -46,6 +47,7 @@ def after(page: Page, outcome: Outcome, state: State, renew_s: float, now: float
         site=outcome.site if state == State.HELD or page.source == Source.SITE else None,
         due_at=None if hearsay and state == State.GONE else now + renew_s,
         alias_of=outcome.alias_of,
+        gist=outcome.gist if state in (State.HELD, State.ALIAS) else None,
         digest=content.digest if content else None,
         etag=content.etag if content else "",
         last_modified=content.last_modified if content else "",

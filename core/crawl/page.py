@@ -47,6 +47,7 @@ class Page(msgspec.Struct, frozen=True, kw_only=True):
     last_modified: str = ""
     digest: int | None = None  # of the body that is held
     alias_of: int | None = None
+    gist: bytes | None = None  # of the text that it gave
 
 
 def retry_delay(misses: int) -> float:

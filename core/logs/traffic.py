@@ -1,6 +1,7 @@
 """Hits to page views and ad events. Addresses, user agents and unlisted parameters end here."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -11,11 +12,13 @@ from yarl import URL
 
 from core.content.sensitive import is_sensitive_text
 from core.content.words import keywords
+from core.crawl.readers import Sighting
 from core.errors import Refusal
 from core.events import AdEvent, Kind, PageView
+from core.globs import compile_globs
 from core.ids import ad_id, page_id, stable_id, visitor_key
 from core.logs.hit import Hit
-from core.network import TrustedProxies, is_bot, without_port
+from core.network import TrustedProxies, is_bot, network_of, without_port
 from core.settings import Settings
 from core.urls import MAX_URL_LENGTH, Site, Sites, parse_url
 
@@ -62,8 +65,10 @@ class _Person(msgspec.Struct, frozen=True, gc=False):
     key: int | None
     visit: int
     consented: bool
+    network: str  # empty when nothing tells them from other readers
 
 
+_DETACHED = _Person(None, 0, consented=True, network="")
 _NOWHERE = _Place("", 0, readable=False)
 _OUTSIDE = _Place("", 0, readable=False)  # told apart by identity
 
@@ -75,6 +80,7 @@ class Traffic:
     views: list[PageView] = field(default_factory=list)
     ad_events: list[AdEvent] = field(default_factory=list)
     urls: dict[int, str] = field(default_factory=dict)  # canonical, by page
+    sightings: defaultdict[int, list[Sighting]] = field(default_factory=lambda: defaultdict(list))  # by page
     people: list[int] = field(default_factory=list)  # keys, in order of appearance
     ads: set[tuple[str, str]] = field(default_factory=set)  # campaigns and names
     bots: int = 0
@@ -107,6 +113,7 @@ class Interpreter:
         self._proxies = TrustedProxies(settings.server.trusted_proxies)
         self._search_parameters = frozenset(settings.search_parameters)
         self._uid_consent = settings.logs.uid_consent
+        self._is_sensitive_url = compile_globs(settings.privacy.sensitive_urls)
         self._key = key
         self._viewed: dict[bool, dict[tuple[str, str], _Place]] = {False: {}, True: {}}  # by `names_site`
         self._own_origin = lru_cache(maxsize=1024)(self._find_own_origin)
@@ -137,6 +144,11 @@ class Interpreter:
                 continue
             if place.readable:
                 traffic.urls[place.page] = place.url
+                if person.network:
+                    named = person.key if hit.uid or hit.sid else None
+                    traffic.sightings[place.page].append(Sighting(hit.at, person.network, named))
+            if person.consented and self._is_sensitive_url(place.url):  # the URL may never be stored
+                person = _DETACHED
             if hit.ad is not None:
                 traffic.ads.add(hit.ad)
                 kind = Kind.CLICK if hit.click else Kind.IMPRESSION
@@ -164,12 +176,15 @@ class Interpreter:
         if is_bot(hit.agent):
             return None
         visit = stable_id("session", hit.sid, key=self._key) if hit.sid else 0
-        if hit.uid:
-            return _Person(visitor_key(self._key, hit.uid), visit, self._uid_consent)
-        if hit.sid:
-            return _Person(stable_id("visitor of session", hit.sid, key=self._key), visit, False)
         client = self.client(hit)
-        return _Person(stable_id("client", client, hit.agent, key=self._key) if client else None, 0, False)
+        network = network_of(client)
+        if hit.uid:
+            return _Person(visitor_key(self._key, hit.uid), visit, self._uid_consent, network or hit.uid)
+        if hit.sid:
+            return _Person(stable_id("visitor of session", hit.sid, key=self._key), visit, False, network)
+        return _Person(
+            stable_id("client", client, hit.agent, key=self._key) if client else None, 0, False, network
+        )
 
     def _remember(self, hit: Hit, names_site: bool) -> _Place:
         place, viewed = self._find_viewed(hit.host, hit.target, names_site), self._viewed[names_site]

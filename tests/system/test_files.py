@@ -76,6 +76,7 @@ def test_a_view_that_the_tag_and_the_log_both_saw_is_mined_once_and_exports_impo
         totals = other.json("import", *files)
         assert (totals["page_views"], totals["ad_events"], totals["rejected"]) == (3, 3, 0)
         assert (sessions(other), sessions(other, "P1")) == (3, 1)
+        other.api.post("crawl")
         for file in files:
 
             def without_pseudonyms(text):

@@ -99,7 +99,8 @@ def test_everything_flows_by_itself_and_a_new_page_needs_no_reclustering(tmp_pat
         clustered = daemon.api.get("inspect", agent="W3")["version"]
         site["/n1"] = article("Tonight", "Point the telescope at the moon, then at the planets and stars.")
         daemon.decide(f"{elsewhere.url}/bait")
-        daemon.decide("/n1?secret=hunter2")
+        for _ in range(3):
+            daemon.decide("/n1?secret=hunter2")
         until(lambda: explain(daemon, "/n1")["crawled"])
         assert daemon.ad("/n1")["campaign"] == "astronomy"
         assert daemon.api.get("inspect", agent="W3")["version"] == clustered

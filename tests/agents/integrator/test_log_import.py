@@ -23,7 +23,7 @@ from core.errors import Refusal
 from core.events import Kind
 from core.ids import ad_id, page_id, stable_id, visitor_key
 from core.settings import Settings
-from storage import ad_events, forgetting, imports, keys, page_views, pages, visitors
+from storage import ad_events, forgetting, imports, keys, page_views, visitors
 from tests.support import BROWSER, CASES, unstarted
 
 SITE = "https://example.org"
@@ -74,10 +74,12 @@ def sessions(database):
         return PageSessions.describe(connection)["sessions"]
 
 
-def urls(database):
-    with database.read() as connection:
-        known = pages.urls_of(connection, (view.page for view in stored(database)))
-    return [known[view.page].removeprefix(SITE) for view in stored(database)]
+def viewed(database):
+    return [view.page for view in stored(database)]
+
+
+def ids(urls):
+    return [page_id(SITE + url if url.startswith("/") else url) for url in urls]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +104,7 @@ def test_each_awkward_log_gives_its_result_once(database, case, paths, seconds, 
     (path,) = CASES.glob(f"{case}-*")
     assert counts(send_file(agent, path)) == (len(seconds), len(seconds), rejected)
     assert counts(send_file(agent, path)) == (0, 0, 0)
-    assert urls(database) == paths.split()
+    assert viewed(database) == ids(paths.split())
     assert [view.at - NOON for view in stored(database)] == seconds
     user_agent = "" if case == "05" else "Mozilla/5.0 (X11; Linux x86_64) Firefox/128.0"
     addresses = [f"192.0.2.{client}" if isinstance(client, int) else client for client in clients]
@@ -153,7 +155,7 @@ def test_a_half_written_line_is_neither_lost_nor_doubled(database, cut, order):
     agent = integrator(database)
     for text in order([line() + line("/b")[:cut], line() + line("/b") + line("/c")]):
         send(agent, text)
-    assert sorted(urls(database)) == ["/a", "/b", "/c"]
+    assert sorted(viewed(database)) == sorted(ids(["/a", "/b", "/c"]))
     assert len({view.visitor for view in stored(database)}) == 1
 
 
@@ -167,7 +169,7 @@ def test_a_half_written_line_that_is_alone_in_its_file_counts_once(database, end
             send(agent, text[: cut + 2])
         send(agent, f"{text}\n")
         assert send(agent, f"{text}\n")["records"] == 0
-    assert urls(database) == [f"/{cut:03}" for cut in cuts]
+    assert viewed(database) == ids([f"/{cut:03}" for cut in cuts])
 
 
 def test_a_log_may_begin_with_whole_pieces_of_bad_lines_but_not_without_end(database, monkeypatch):
@@ -200,12 +202,12 @@ def test_other_domains_are_left_out_of_a_log_that_names_the_site(database):
     assert send(agent, first + rest[0], *rest[1:])["outside"] == 2
     assert send(agent, f"shop.example {line('/rotated')}", names_site=True)["outside"] == 1
     send(agent, f"old-name.example {line('/5')}")
-    assert urls(database) == ["/1", "/2", "/3", "/5"]
+    assert viewed(database) == ids(["/1", "/2", "/3", "/5"])
 
 
 def test_bytes_that_are_not_utf8_name_the_page_that_their_escapes_name(database):
     send(integrator(database), "".join(map(line, [r"/caf\xe9", "/caf%e9", "/?id=%E9", "/?id=%E8"])))
-    assert urls(database) == ["/caf%E9", "/caf%E9", "/?id=%E9", "/?id=%E8"]
+    assert viewed(database) == ids(["/caf%E9", "/caf%E9", "/?id=%E9", "/?id=%E8"])
 
 
 def test_a_piece_sent_again_to_a_new_agent_changes_nothing(database):
@@ -223,7 +225,7 @@ def test_an_interrupted_import_is_finished_by_running_it_again(database):
     agent, texts = integrator(database), (line() * 2, line() + line("/b"), line("/c"))
     agent.answer(chunks(*texts)[0])
     assert counts(send(agent, *texts)) == (3, 3, 0)
-    assert urls(database) == ["/a", "/a", "/a", "/b", "/c"]
+    assert viewed(database) == ids(["/a", "/a", "/a", "/b", "/c"])
     with pytest.raises(Refusal, match="Run it again"):
         agent.answer(chunks(*texts)[1])
 
@@ -273,7 +275,7 @@ def test_the_papers_two_logs_agree_on_visitor_visit_and_page(database, consent):
     assert {(e.ad, e.imported, e.serial, e.cost) for e in events} == {(ad_id("camp", "ad"), True, None, 0)}
     assert [view.consented for view in views] == [consent, False, False]
     assert len({view.visitor for view in views}) == len({view.visit for view in views}) == 3
-    assert set(announced) == {News.PAGE_VIEWS, News.AD_EVENTS, News.WANTED}
+    assert set(announced) == {News.PAGE_VIEWS, News.AD_EVENTS}
 
 
 def test_a_forgotten_visitors_lines_are_nobodys(database):
@@ -322,7 +324,7 @@ def test_a_path_belongs_to_its_own_host_or_the_named_site_or_the_first(database)
     send(agent, line("/1") + "www.b.example:8080 " + line("/2"))
     send(agent, "d.example " + line("/3"))
     send(agent, line("/blog/4") + line("/shop") + line("http://example.org/5"), site="c.example")
-    assert urls(database) == ["/1", "https://b.example/2", "/3", "https://c.example/blog/4", "/5"]
+    assert viewed(database) == ids(["/1", "https://b.example/2", "/3", "https://c.example/blog/4", "/5"])
     with pytest.raises(Refusal, match="not one of the sites"):
         send(agent, line(), site="d.example")
 
@@ -341,12 +343,21 @@ def test_searches_come_from_the_page_or_a_search_engine_unless_sensitive(databas
     assert "tulip" in words and [view.search for view in stored(database)] == [words, words, "", ""]
 
 
+def test_a_consenting_readers_view_of_a_listed_url_is_detached_though_the_url_is_never_stored(database):
+    agent = integrator(database, logs={"uid_consent": True}, privacy={"sensitive_urls": ["*/clinic/*"]})
+    send(
+        agent, PAGE_HEADER + "".join(f"11:00:00 - u1 - GET - {path} - 200\n" for path in ("/clinic/7", "/a"))
+    )
+    assert [view.visitor is None for view in stored(database)] == [True, False]
+
+
 def test_no_address_agent_id_or_unlisted_parameter_reaches_the_disk(sqlite):
     agent = integrator(sqlite)
-    send(agent, line("/kept?token=hunter2", "203.0.113.77") + "203.0.113.77 rubbish\n", line())
+    readers = "".join(line("/kept?token=hunter2", f"203.0.113.{n}") for n in range(74, 78))
+    send(agent, readers + "203.0.113.77 rubbish /lone\n", line("/lone"))
     send(agent, PAGE_HEADER + "11:00:00 203.0.113.77 user-77 session-77 GET - /a - 200\n")
     disk = b"".join(path.read_bytes() for path in sqlite.folder.glob("central.db*"))
-    words = (b"/kept", b"203.0.113", b"hunter2", b"Firefox", b"user-77", b"session-77")
+    words = (b"/kept", b"/lone", b"203.0.113", b"hunter2", b"Firefox", b"user-77", b"session-77")
     assert [word for word in words if word in disk] == [b"/kept"]
 
 
