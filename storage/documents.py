@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from sqlalchemy import (
@@ -15,12 +15,16 @@ from sqlalchemy import (
     LargeBinary,
     Row,
     Text,
+    case,
     func,
+    null,
     select,
+    true,
 )
 
-from core.content.document import Document
+from core.content.document import Coverage, Document, index_document
 from core.content.schedule import Changes
+from core.content.word_index import WordIndex
 from storage.codec import pack, unpack
 from storage.logs import Log
 from storage.schema import chunked, log_table
@@ -39,13 +43,23 @@ documents = log_table(
     Column("sensitive", Boolean, nullable=False),
     Column("terms", BigInteger),  # in the body; null with no document
     Column("stored_at", Double, nullable=False),
-    Column("document", LargeBinary),  # last, so that reading the other columns needn't step over it
+    Column("document", LargeBinary),  # reading the columns above needn't step over it
+    Column("language", Text, nullable=False, server_default="en"),
+    Column("judged", Boolean, nullable=False, server_default=true()),
+    Column("coverage", Text, nullable=False, server_default=Coverage.OUTDATED.value),
+    Column("words", LargeBinary),  # a `WordIndex`, for the site's own pages
+    Index(None, "coverage", "judged", "on_site"),
     Index(None, "alias_of"),
     Index(None, "on_site", "terms"),
 )
 
 _c = documents.c
 _HELD_ON_SITE = _c.on_site & _c.terms.is_not(None)
+_GAPS = {
+    "pages_without_text": (_c.coverage == Coverage.NONE.value) & _c.terms.is_not(None),
+    "pages_in_unknown_languages": ~_c.judged,
+    "pages_partly_read": _c.coverage == Coverage.PART.value,
+}
 _SUSPECTS = Statement(select(_c.page).where(is_among(_c.page), _c.sensitive | _c.alias_of.is_not(None)))
 
 
@@ -55,6 +69,14 @@ class StoredDocument(msgspec.Struct, frozen=True):
     on_site: bool
     document: Document | None  # None when the page is gone, or is another name for `alias_of`
     alias_of: int | None = None
+
+
+class PageFacts(NamedTuple):
+    language: str
+    judged: bool
+    coverage: str
+    words: WordIndex | None
+    shell: Document | None  # only for a shell
 
 
 def _inflate(data: bytes) -> Document:
@@ -69,7 +91,7 @@ def _decode(row: Row[Any]) -> StoredDocument:
 LOG = Log(documents, _decode)
 
 
-def encode(stored: StoredDocument) -> dict[str, Any]:
+def encode(stored: StoredDocument, words: WordIndex | None = None) -> dict[str, Any]:
     """A row for `replace`. This is the slow part, so it happens outside the transaction."""
     document = stored.document
     return msgspec.structs.asdict(stored) | {
@@ -77,6 +99,10 @@ def encode(stored: StoredDocument) -> dict[str, Any]:
         "sensitive": document.sensitive if document else False,
         "terms": len(document.body_terms) if document else None,
         "document": zlib.compress(pack(document), 1) if document else None,
+        "language": document.language if document else "en",
+        "judged": document.judged if document else True,
+        "coverage": (document.coverage if document else Coverage.NONE).value,
+        "words": pack(words or index_document(document)) if document and stored.on_site else None,
     }
 
 
@@ -97,6 +123,30 @@ def replace(connection: Connection, rows: Sequence[Mapping[str, Any]], now: floa
     if changed:
         connection.execute(documents.delete().where(_c.page.in_([row["page"] for row in changed])))
         connection.execute(documents.insert(), changed)
+
+
+def outdated(connection: Connection, limit: int) -> list[StoredDocument]:
+    query = select(documents).where(_c.coverage == Coverage.OUTDATED.value).limit(limit)
+    return [_decode(row) for row in connection.execute(query)]
+
+
+def facts_after(
+    connection: Connection, position: int, limit: int, *, with_words: bool
+) -> tuple[dict[int, PageFacts | None], int]:
+    """The log's next pages, with None for those that the site doesn't hold, and the position after them."""
+    shell = case((_c.coverage == Coverage.NONE.value, _c.document))
+    words = _c.words if with_words else null()
+    query = select(_c.id, _c.page, _HELD_ON_SITE, _c.language, _c.judged, _c.coverage, words, shell)
+    rows = connection.execute(query.where(_c.id > position).order_by(_c.id).limit(limit)).all()
+    found = {
+        page: PageFacts(
+            language, judged, coverage, index and unpack(index, WordIndex), data and _inflate(data)
+        )
+        if held
+        else None
+        for _, page, held, language, judged, coverage, index, data in rows
+    }
+    return found, rows[-1].id if rows else position
 
 
 def of_pages(connection: Connection, ids: Iterable[int]) -> dict[int, Document]:
@@ -140,18 +190,32 @@ def site_changes(connection: Connection, position: int) -> Changes:
     return Changes(count, first_at or 0.0, last_at or 0.0)
 
 
-def summary(connection: Connection) -> dict[str, Any]:
-    def count(condition: Any) -> int:
-        return connection.scalar(select(func.count()).select_from(documents).where(condition)) or 0
+def count_outdated(connection: Connection) -> int:
+    return _count(connection, _c.coverage == Coverage.OUTDATED.value)
 
-    textless = _c.on_site & (_c.terms == 0)
+
+def gaps(connection: Connection) -> dict[str, int]:
+    """How many of the site's pages are not fully understood, by cause."""
+    return {name: _count(connection, _c.on_site & condition) for name, condition in _GAPS.items()}
+
+
+def summary(connection: Connection) -> dict[str, Any]:
+    def examples(gap: str) -> list[str]:
+        return list(connection.scalars(select(_c.url).where(_c.on_site, _GAPS[gap]).limit(5)))
+
     return {
-        "pages": count(_HELD_ON_SITE),
-        "landing_pages": count(~_c.on_site & _c.terms.is_not(None)),
-        "sensitive_pages": count(_c.on_site & _c.sensitive),
-        "pages_without_text": count(textless),
-        "examples_without_text": list(connection.scalars(select(_c.url).where(textless).limit(5))),
+        "pages": _count(connection, _HELD_ON_SITE),
+        "landing_pages": _count(connection, ~_c.on_site & _c.terms.is_not(None)),
+        "sensitive_pages": _count(connection, _c.on_site & _c.sensitive),
+        **gaps(connection),
+        "examples_without_text": examples("pages_without_text"),
+        "examples_in_unknown_languages": examples("pages_in_unknown_languages"),
+        "examples_partly_read": examples("pages_partly_read"),
     }
+
+
+def _count(connection: Connection, condition: Any) -> int:
+    return connection.scalar(select(func.count()).select_from(documents).where(condition)) or 0
 
 
 def _rows(connection: Connection, ids: Iterable[int], *columns: Column[Any]) -> list[Row[Any]]:

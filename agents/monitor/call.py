@@ -31,6 +31,9 @@ class AdCall(msgspec.Struct, frozen=True):
         return Occasion(
             url=address.url,
             sites=(address.site, address.host),
+            note=self.context.note,
+            title=self.context.title,
+            search=self.context.search,
             device=sender.device,
             language=sender.language,
             country=sender.country,

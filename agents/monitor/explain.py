@@ -2,6 +2,7 @@
 
 import copy
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,40 @@ from agents.monitor.call import AdCall
 from agents.monitor.requests import Sender, SlotRequest
 from agents.monitor.serving import AdServer
 from agents.runtime.calls import Explain
+from core.content.document import Coverage
 from core.delivery.caps import Exposures
 from core.delivery.catalogue import TIERS
 from core.delivery.decision import Decision, Viewing
 from core.delivery.money import MILLION
+from core.targeting.context import PageContext
+
+_PRIVATE = {
+    "url": "its address is among privacy.sensitive_urls",
+    "page": "the page is about a sensitive subject",
+    "title": "its title or address names a sensitive subject",
+    "search": "the search names a sensitive subject",
+    "language": "its language has no list of sensitive words, so it can't be judged",
+}
+_UNREAD = {
+    None: "has not been crawled",
+    Coverage.NONE: "has next to no text without JavaScript",
+    Coverage.PART: "was stored with only its commonest words",
+    Coverage.OUTDATED: "is waiting for Agent W2",
+}
+
+
+def _notes(context: PageContext) -> Iterator[str]:
+    if context.private_by:
+        yield f"This view stays out of profiles, because {_PRIVATE[context.private_by]}."
+    if cause := _UNREAD.get(context.note.coverage if context.note else None):
+        yield f"The page {cause}. Campaigns whose exclusions can't be checked wait until it has been read."
 
 
 async def explain(server: AdServer, call: Explain) -> dict[str, Any]:
     live = await server.visitors.get(server.key_of(call.visitor)) if call.visitor else None
     live = None if live and live.prediction.minor else live
     now, snapshot = time.time(), server.loaded.snapshot
-    context = server.contexts.read(snapshot.knowledge.pages, call.url, search=call.search)
+    context = server.contexts.read(snapshot.knowledge.pages, call.url, call.title, call.search)
     visitor = copy.deepcopy(live.model) if live and not context.sensitive else None
     if visitor:
         visitor.view(context.page.id, now, context.searched)
@@ -42,7 +66,8 @@ async def explain(server: AdServer, call: Explain) -> dict[str, Any]:
     excluded_by: list[list[str]] = [[] for _ in snapshot.catalogue.listings]
     for rule, mask in decision.exclusions(slot):
         for place in np.flatnonzero(mask):
-            excluded_by[place].append(rule)
+            if rule not in excluded_by[place]:
+                excluded_by[place].append(rule)
     scores, click_rates, bids, base = decision.appraise(slot)
     signals = {name: signal.tolist() for name, signal in scores.signals.items()}
     ads: list[dict[str, Any]] = [
@@ -66,7 +91,10 @@ async def explain(server: AdServer, call: Explain) -> dict[str, Any]:
     return {
         "url": context.address.url,
         "crawled": context.crawled,
+        "read": bool(context.note and context.note.coverage is Coverage.WHOLE),
         "sensitive": context.sensitive,
+        "sensitive_by": context.private_by,
+        "notes": list(_notes(context)),
         "mode": "personalised" if visitor else "contextual",
         "arm": arm.id if arm else None,
         "policy": decision.targeting.policy,

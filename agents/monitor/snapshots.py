@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from agents.monitor.page_notes import PageNotes
 from core.content.document import ad_bag, page_bag
 from core.content.space import ConceptSpace
 from core.delivery.catalogue import Catalogue, Listing
 from core.delivery.decision import Snapshot
 from core.delivery.eligibility import Eligibility
+from core.delivery.keywords import Keywords
 from core.delivery.pacing import Line
 from core.ids import page_id
 from core.learning.model import PRIOR, ClickModel
@@ -39,6 +41,7 @@ def _wording(listing: Listing) -> _Wording:
 
 class SnapshotLoader:
     latest: Loaded
+    _pages: PageTable
 
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._settings, self._scope = database, settings, settings.scope()
@@ -46,6 +49,7 @@ class SnapshotLoader:
         self._response: Published[AdResponse] | None = None
         self._clicks: Published[ClickModel] | None = None
         self._lines: Mapping[str, Line] = {}
+        self._notes = PageNotes(database, Keywords(()))
         self._embedded: dict[_Wording, Page] = {}  # each under the id of its landing page
 
     def refresh(self) -> bool:
@@ -61,7 +65,10 @@ class SnapshotLoader:
             self._load_rules()
         if content_changed:
             self._load_content()
+        if rules_changed or content_changed:
+            self._look_for(Keywords.named_by(self._catalogue.campaigns))
         ads_changed = self._fold_in_pages()
+        self._notes.catch_up()
         response = RESPONSE.refresh(self._database, self._response)
         clicks = CLICK_MODEL.refresh(self._database, self._clicks)
         click_model = clicks.value if clicks else PRIOR
@@ -86,11 +93,19 @@ class SnapshotLoader:
         self.latest = Loaded(self._snapshot, lines, versions)
         return True
 
-    def pages(self) -> PageTable:
+    def pages(self, keywords: Keywords) -> PageTable:
         """Only the pages, for a reader that has no use for the ads."""
         self._load_content()
+        self._look_for(keywords)
+        self._notes.catch_up()
         self._fold_in_pages()
         return self._pages
+
+    def _look_for(self, keywords: Keywords) -> None:
+        """A keyword that is new to the rules has to be looked for in every page."""
+        if not keywords.texts <= self._notes.keywords.texts:
+            self._notes = PageNotes(self._database, keywords)
+        self._pages = self._pages.with_notes(self._notes.by_page)
 
     def _load_rules(self) -> None:
         with self._database.read() as connection:

@@ -128,6 +128,7 @@ class Explain(_Call, frozen=True):
 
     url: str
     visitor: str | None = None
+    title: str = ""
     search: str = ""
     placement: str = ""
     size: str = ""

@@ -18,6 +18,7 @@ from core.delivery import changes
 from core.delivery.cautions import cautions
 from core.delivery.forecast import OPEN_ENDED_DAYS, CampaignForecast, flight
 from core.delivery.forecast import forecast as forecast_of
+from core.delivery.keywords import Keywords
 from core.delivery.rules import Rules
 from core.delivery.rules_file import read_rules
 from core.delivery.schedule import day_at
@@ -76,13 +77,14 @@ def _read_pages(
     def read(id: int) -> ReadPage:
         if id not in urls:
             return ReadPage(views[id])
-        address, page = reader.address(urls[id]), table.get(id)
+        address = reader.address(urls[id])
         found = ReadPage(views[id], address.url, (address.site, address.host))
-        if page is None:
+        if not len(table):
             return found
-        return found._replace(
-            topic=None if page.topic is None else table.space.topics[page.topic].id, terms=page.terms
-        )
+        context = reader.read(table, address.url)
+        page = context.page
+        topic = None if page.topic is None else table.space.topics[page.topic].id
+        return found._replace(topic=topic, terms=page.terms, note=context.note, title=context.title)
 
     return [read(id) for id in views]
 
@@ -125,7 +127,7 @@ def _page_table(database: Database, settings: Settings, together: Rules) -> Page
     sides = (side for c in together.campaigns for side in (c.target, c.target.exclude))
     if not any(side.topics or side.keywords for side in sides):
         return PageTable(ConceptSpace.empty())
-    return SnapshotLoader(database, settings).pages()
+    return SnapshotLoader(database, settings).pages(Keywords.named_by(together.campaigns))
 
 
 def _forecasts(database: Database, settings: Settings, given: Draft, now: float) -> Forecasts:

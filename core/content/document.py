@@ -3,12 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from enum import StrEnum
 
 import msgspec
 
 from core.content.markup import PageText
-from core.content.sensitive import is_sensitive_page
+from core.content.sensitive import can_judge_page, can_judge_text, is_listed, is_sensitive_page
 from core.content.settings import ContentSettings
+from core.content.word_index import WordIndex
 from core.content.words import keywords as keywords_of
 from core.content.words import language_of, stem, words
 
@@ -18,6 +20,20 @@ BODY_CHARACTERS = 200_000
 FIELD_CHARACTERS = 500  # of the title, the description and the meta keywords
 BODY_TERMS = 400
 SPELLINGS = 60
+SHELL_WORDS, SHELL_LENGTH = (
+    15,
+    100,
+)  # and characters, below which a page with scripts is taken to get its text from them
+NOTICE_WORDS = 60  # the most that a shell says when it asks for JavaScript, or has a frame
+
+
+class Coverage(StrEnum):
+    """How many of a page's words are known."""
+
+    WHOLE = "whole"
+    PART = "part"  # only the commonest were kept
+    NONE = "none"  # there is no page, or only a shell
+    OUTDATED = "outdated"  # stored by an earlier release, and waiting for `revise`
 
 
 class Document(msgspec.Struct, frozen=True, kw_only=True):
@@ -30,13 +46,21 @@ class Document(msgspec.Struct, frozen=True, kw_only=True):
     description_terms: dict[str, int] = {}
     keyword_terms: dict[str, int] = {}
     spellings: dict[str, str] = {}  # a readable word for each of the leading stems
-    sensitive: bool = False
+    sensitive: bool = False  # it stays out of profiles
+    judged: bool = True  # the word lists cover its language. If not, it counts as sensitive
+    coverage: Coverage = Coverage.WHOLE
 
 
 def analyse(page: PageText) -> Document:
     title, description = page.title[:FIELD_CHARACTERS], page.description[:FIELD_CHARACTERS]
     language = language_of(f"{title} {description} {page.body[:BODY_CHARACTERS]}", page.language)
     body_words = Counter(words(page.body[:BODY_CHARACTERS], language))
+    length = body_words.total()
+    judged = can_judge_page(body_words + Counter(words(title, language)), language, page.language)
+    sensitive = not judged or is_sensitive_page(title, body_words, language, length)
+    if _is_notice(body_words, length) or (page.has_empty_root and length < NOTICE_WORDS):
+        body_words.clear()
+    is_shell = not body_words or (page.has_scripts and length < SHELL_WORDS and len(page.body) < SHELL_LENGTH)
     body: dict[str, int] = {}
     spellings: dict[str, str] = {}
     for word, count in body_words.most_common():
@@ -54,8 +78,45 @@ def analyse(page: PageText) -> Document:
         description_terms=_counted(description, language),
         keyword_terms=_counted(page.keywords[:FIELD_CHARACTERS], language),
         spellings=named | {term: spellings[term] for term, _ in leading[:SPELLINGS]},
-        sensitive=is_sensitive_page(title, body_words, language),
+        sensitive=sensitive,
+        judged=judged,
+        coverage=Coverage.NONE if is_shell else Coverage.WHOLE,
     )
+
+
+def _is_notice(body: Mapping[str, int], length: int) -> bool:
+    """Whether a body only says that the page is loading, or needs JavaScript."""
+    return (length < NOTICE_WORDS and 0 < body.get("javascript", 0) <= 3) or (
+        length < 5 and "loading" in body
+    )
+
+
+def index_page(page: PageText, language: str) -> WordIndex:
+    text = f"{page.title} {page.description} {page.keywords} {page.body}"
+    return WordIndex.of(set(words(text, language)), language)
+
+
+def index_document(document: Document) -> WordIndex:
+    """For a page whose text is not at hand."""
+    fields = document.body_terms, document.title_terms, document.description_terms, document.keyword_terms
+    spelt = [*words(document.title, document.language), *document.spellings.values()]
+    return WordIndex.of(spelt, document.language, [term for field in fields for term in field])
+
+
+def revise(old: Document) -> Document:
+    """Judge a document that an earlier release stored, as well as its stems allow."""
+    language, title = old.language, Counter(words(old.title, old.language))
+    body = {old.spellings.get(term, term): count for term, count in old.body_terms.items()}
+    length = sum(body.values()) * 3 // 2  # with its stop words
+    judged = can_judge_text(" ".join([*title, *body]), language)
+    # Stems match fewer listed words than the text did, so a flag stays while any word bears it out.
+    stays = old.sensitive and any(is_listed(word, language, True) for word in (*title, *body))
+    sensitive = not judged or stays or is_sensitive_page(old.title, body, language, length)
+    if length < SHELL_WORDS // 2 or _is_notice(body, length):
+        coverage = Coverage.NONE
+    else:
+        coverage = Coverage.WHOLE if len(old.body_terms) < BODY_TERMS else Coverage.PART
+    return msgspec.structs.replace(old, sensitive=sensitive, judged=judged, coverage=coverage)
 
 
 def page_bag(document: Document, settings: ContentSettings) -> Bag:

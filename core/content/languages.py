@@ -35,6 +35,7 @@ OTHER_SCRIPTS = frozenset({"ar", "bg", "el", "fa", "gu", "he", "hi", "ja", "ko",
 
 _KNOWN = frozenset(stop_words.LANGUAGE_MAPPING)
 _GUESSED = ("en", "de", "fr", "es", "it", "pt", "nl", "sv", "da", "pl", "ru")
+_ALSO_GUESSED = ("ar", "bg", "ca", "cs", "el", "fa", "fi", "hi", "hu", "id", "ro", "sk", "tr", "uk", "vi")
 
 # The packaged English list drops subjects such as "computer", "home" and "web", so this one replaces it.
 _ENGLISH = """
@@ -76,9 +77,19 @@ _SUBJECTS = {
 
 def language_code(tag: str) -> str:
     """The code for a tag such as `pt-BR`. A language that we know nothing of is read as English."""
-    code = tag.strip()[:12].lower().replace("_", "-").partition("-")[0]
-    code = "nb" if code in ("no", "nn") else code
+    code = _primary(tag)
     return code if code in _KNOWN else "en"
+
+
+def is_foreign_tag(tag: str) -> bool:
+    """Whether it names a language that we know nothing of."""
+    code = _primary(tag)
+    return code not in _KNOWN and (code == "fil" or (len(code) == 2 and code.isalpha()))
+
+
+def _primary(tag: str) -> str:
+    code = tag.strip()[:12].lower().replace("_", "-").partition("-")[0]
+    return "nb" if code in ("no", "nn") else code
 
 
 @cache
@@ -98,5 +109,6 @@ def likeliest_language(counts: Mapping[str, int], declared: str) -> str:
     claimed = evidence(declared)
     if claimed > 0.3 * sum(counts.values()):
         return declared
-    best = max(_GUESSED, key=evidence)
+    likely = [language for language in _ALSO_GUESSED if evidence(language) > 0.12 * sum(counts.values())]
+    best = max(*_GUESSED, *likely, key=evidence)
     return best if evidence(best) > 2 * claimed else declared

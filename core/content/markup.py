@@ -19,6 +19,7 @@ _FRAME_NAME = re.compile(
 )
 # Names that describe a wrapper's state or a post's subject, such as "has-sidebar" or "tag-cookies".
 _DESCRIPTIVE_NAME = re.compile(r"(?:^|[-_])(?:has|with|without|no|is|tag|category)[-_]")
+_ROOT_IDS = frozenset({"root", "app", "__next", "__nuxt", "___gatsby", "svelte"})
 _HIDDEN_STYLE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 
 LINK_SHARE = 0.7  # of a block's text, above which it is a menu
@@ -32,6 +33,8 @@ class PageText:
     keywords: str = ""
     body: str = ""
     language: str = ""  # as declared
+    has_scripts: bool = False
+    has_empty_root: bool = False  # the element that a JavaScript framework fills in
 
 
 @dataclass(slots=True)
@@ -51,6 +54,7 @@ def read_html(html: str) -> PageText:
     root = etree.fromstring(html.replace("\0", "").encode("utf-8", "replace"), parser)
     if root is None:
         return PageText()
+    has_scripts = root.find(".//script") is not None
     etree.strip_elements(root, *_UNREAD, with_tail=False)
     meta = {
         (tag.get("name") or tag.get("property") or "").lower(): tag.get("content", "")
@@ -64,7 +68,14 @@ def read_html(html: str) -> PageText:
         keywords=meta.get("keywords", ""),
         body=_main_text(root),
         language=root.get("lang") or root.get("xml:lang") or meta.get("og:locale", ""),
+        has_scripts=has_scripts,
+        has_empty_root=has_scripts and any(map(_is_empty_root, root.iter("div", "main", "app-root"))),
     )
+
+
+def _is_empty_root(element: Element) -> bool:
+    is_root = element.tag == "app-root" or element.get("id") in _ROOT_IDS
+    return is_root and len(_text_of(element)) < 20  # room for "Loading..."
 
 
 def _text_of(element: Element | None) -> str:

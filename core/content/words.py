@@ -21,6 +21,12 @@ _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0dff\u0e3
 _ASCII_WORD = re.compile(r"[a-z0-9]{1,40}")
 _ASCII_RUN = re.compile(r"[a-z0-9_]{1,40}")  # what `_WORD` finds in such text, sooner
 _WORD = re.compile(rf"[\w{_MARKS}]{{1,40}}")
+# Names such as C++, C# and .NET, which example.net is not.
+_SYMBOL_NAME = re.compile(
+    r"((?<![a-z0-9])(?:[cg]\+\+|[a-gj]#(?![a-z]))|(?:(?<![a-z0-9.])|(?<=\basp)|(?<=\bvb))\.net(?![a-z]))"
+)
+_ACCENT = re.compile("[\u0300-\u036f]")
+_PLAIN_LETTERS = str.maketrans({"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ı": "i"})
 _UNSPACED = re.compile(f"([{_HAN}]+|[{_HIRAGANA}]+|[{_KATAKANA}]{{1,40}})")
 _IS_UNSPACED = re.compile(f"[{_HAN}{_HIRAGANA}{_KATAKANA}]")
 _IS_HAN = re.compile(f"[{_HAN}]")
@@ -46,10 +52,30 @@ def keyword_id(stem: str) -> int:
 
 def words(text: str, language: str) -> list[str]:
     """A text's words in lower case. The script says how each stretch is split, so mixed text works."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).replace("İ", "i").replace("_", " ")
+    text = text.lower()
+    if "++" not in text and "#" not in text and ".net" not in text:
+        return _split(text, language)
+    parts = enumerate(_SYMBOL_NAME.split(text))
+    return [word for place, part in parts for word in ([part] if place % 2 else _split(part, language))]
+
+
+def unaccented(word: str) -> str:
+    """URLs, searches and rules often leave accents out."""
+    if word.isascii():
+        return word
+    bare = _ACCENT.sub("", unicodedata.normalize("NFD", word))
+    return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
+
+
+def is_han(word: str) -> bool:
+    return bool(_IS_HAN.match(word))
+
+
+def _split(text: str, language: str) -> list[str]:
     if text.isascii():
-        return _ASCII_WORD.findall(text.lower())
-    text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
-    text = text.replace("İ", "i").replace("_", " ").lower()
+        return _ASCII_WORD.findall(text)
     if not _IS_UNSPACED.search(text):
         return _WORD.findall(text)
     japanese = language == "ja" or _is_japanese(text)
@@ -69,7 +95,7 @@ def stem(word: str, language: str) -> str:
     """The keyword for one of `words`, or "" when it says nothing about a subject."""
     if _NUMBER.fullmatch(word):
         return ""
-    if _IS_HAN.match(word):
+    if is_han(word):
         return "" if word in stop_list("zh") or word in stop_list("ja") else word
     if language == "fr" and word in _FRENCH_ELISIONS:
         return ""

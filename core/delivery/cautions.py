@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from urllib.parse import parse_qsl
 
-from core.content.words import keywords
 from core.delivery.accounts import Account, Limits
+from core.delivery.keywords import phrase_keys
 from core.delivery.leases import unit_cost
 from core.delivery.offers import PriceModel
 from core.delivery.rules import Campaign
@@ -26,7 +26,7 @@ def cautions(campaign: Campaign, settings: Settings, now: float) -> Iterator[str
     if offer.model is PriceModel.CPT and campaign.tier == "standard":
         yield "it is priced by time, so paying campaigns outbid it. Consider `tier: sponsorship`"
     for phrase in (*target.keywords, *target.exclude.keywords):
-        if not keywords(phrase):
+        if not phrase_keys(phrase, "en"):
             yield f"the keyword {phrase!r} has only very common words, and may never match"
     for pattern in (*target.urls, *target.exclude.urls):
         for name, _ in parse_qsl(pattern.partition("?")[2]):

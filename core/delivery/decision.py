@@ -96,7 +96,7 @@ class Decision:
         knowledge, topic = snapshot.knowledge, viewing.page.topic
         self.page_topic = None if topic is None else knowledge.pages.space.topics[topic].id
         self._page_exclusions = snapshot.eligibility.of_page_view(
-            viewing.occasion, self.page_topic, viewing.page.terms, viewing.searched, viewing.at
+            viewing.occasion, self.page_topic, viewing.page.terms, viewing.at
         )
         forecasters = (
             Forecaster(self.situation),

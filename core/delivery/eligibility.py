@@ -11,15 +11,20 @@ import numpy as np
 from core.arrays import Ints, Mask
 from core.audience.attributes import AGE, GENDER
 from core.audience.prediction import NO_PREDICTION, Chances, Prediction
+from core.content.document import Coverage
 from core.content.space import ConceptSpace
-from core.content.words import keyword_id, keywords
+from core.content.words import keywords
 from core.delivery.catalogue import Catalogue
+from core.delivery.keywords import Keywords
 from core.delivery.rules import Criteria, Target
 from core.delivery.sizes import Fitting
 from core.globs import compile_globs
+from core.targeting.pages import PageNote
 from core.urls import Site
 
 Exclusion = tuple[str, Mask]  # a rule's key, and the campaigns that it rules out
+
+NOT_READ = "page_not_read"  # stands for exclusions that can't be checked yet
 
 _REMEMBERED = 256  # sets of values, for each kind of rule
 
@@ -29,6 +34,9 @@ class Occasion(msgspec.Struct, frozen=True, kw_only=True):
 
     url: str = ""
     sites: tuple[str, ...] = ()  # its site's name, and its host's
+    note: PageNote | None = None  # None until the page is crawled
+    title: str = ""
+    search: str = ""
     device: str = "desktop"
     language: str = ""
     country: str = ""
@@ -61,21 +69,23 @@ class _Criterion:
             for value in read(campaign.target.exclude):
                 self._shunned[value].append(place)
         self.values = frozenset(self._wanted.keys() | self._shunned.keys())
-        self._known: dict[frozenset[Hashable], list[Exclusion]] = {}
+        self.excluders = np.zeros_like(self._choosy)
+        self.excluders[[place for places in self._shunned.values() for place in places]] = True
+        self._known: dict[Hashable, list[Exclusion]] = {}
 
-    def against(self, present: Iterable[Hashable]) -> list[Exclusion]:
-        named = self.values.intersection(present)
-        if named not in self._known:
+    def against(self, present: Iterable[Hashable], mentioned: tuple[Hashable, ...] = ()) -> list[Exclusion]:
+        """What is only `mentioned` is enough for an exclusion, but not for a match."""
+        key = self.values.intersection(present), mentioned
+        if (known := self._known.get(key)) is None:
             if len(self._known) >= _REMEMBERED:
                 self._known.clear()
-            self._known[named] = self._exclusions(named)
-        return self._known[named]
+            known = self._known[key] = self._exclusions(*key)
+        return known
 
-    def _exclusions(self, present: frozenset[Hashable]) -> list[Exclusion]:
+    def _exclusions(self, present: frozenset[Hashable], mentioned: Iterable[Hashable]) -> list[Exclusion]:
         unmatched, shunning = self._choosy.copy(), np.zeros_like(self._choosy)
-        for value in present:
-            unmatched[self._wanted.get(value, [])] = False
-            shunning[self._shunned.get(value, [])] = True
+        unmatched[[place for value in present for place in self._wanted.get(value, ())]] = False
+        shunning[[place for value in (*present, *mentioned) for place in self._shunned.get(value, ())]] = True
         named = (f"target.{self._key}", unmatched), (f"target.exclude.{self._key}", shunning)
         return [(key, mask) for key, mask in named if mask.any()]
 
@@ -154,17 +164,17 @@ class Eligibility:
         for text in self._topics.values:
             for id in topics_meant(str(text), space, catalogue.rules.topic_words):
                 self._topic_names[id].append(text)
-        self._phrases: dict[int, list[tuple[Hashable, set[int]]]] = defaultdict(list)  # by one of their words
-        for text in self._keywords.values:
-            if terms := {keyword_id(stem) for stem in keywords(str(text), space.language)}:
-                self._phrases[min(terms)].append((text, terms))
+        self._language, self._has_topics = space.language, bool(space.topics)
+        self._wanted_words = Keywords(text for aim in aims for text in aim.keywords)
+        named = Keywords.named_by(catalogue.campaigns)
+        self._in_text = lru_cache(maxsize=4096)(named.in_text)
+        for each in (self._wanted_words, named):
+            each.phrases(space.language)  # so that no request waits for it
 
         self.misfits = lru_cache(maxsize=256)(Fitting([each.banner for each in catalogue.listings]).misfits)
         self._by_minute = lru_cache(maxsize=2)(partial(_not_running, catalogue))
 
-    def of_page_view(
-        self, occasion: Occasion, topic: int | None, terms: Ints, searched: Iterable[str], now: float
-    ) -> list[Exclusion]:
+    def of_page_view(self, occasion: Occasion, topic: int | None, terms: Ints, now: float) -> list[Exclusion]:
         """A kind of rule that no campaign uses costs nothing."""
         found = [*self._by_minute(int(now // 60))]
         if self._sites.values:
@@ -177,15 +187,32 @@ class Eligibility:
             found += self._countries.against([occasion.country])
         if self._topics.values:
             found += self._topics.against(self._topic_names.get(topic, []))
+            if not (occasion.note and self._has_topics) or occasion.note.coverage is Coverage.NONE:
+                found.append((NOT_READ, self._topics.excluders))
         for demographic in self._demographics:
             found.append(demographic.against(occasion.prediction.chances))
         if self._urls.values:
             found += self._urls.against(self._patterns(occasion.url))
         if self._keywords.values:
-            present = {*terms.tolist(), *map(keyword_id, searched)}
-            phrases = (phrase for term in present for phrase in self._phrases.get(term, ()))
-            found += self._keywords.against(text for text, needed in phrases if needed <= present)
+            found += self._by_keywords(occasion, terms)
         return found
+
+    def _by_keywords(self, occasion: Occasion, terms: Ints) -> list[Exclusion]:
+        note = occasion.note
+        language, coverage = (note.language, note.coverage) if note else (self._language, Coverage.NONE)
+        present: set[str] = set()
+        mentioned = note.mentions if note else ()
+        if occasion.search:
+            present.update(*(self._in_text(occasion.search, each) for each in {language, self._language}))
+        in_title = self._in_text(occasion.title, language)
+        if note is None or coverage is Coverage.NONE:
+            present |= in_title
+        else:
+            mentioned += tuple(in_title)
+            if self._wanted_words.texts:
+                present |= self._wanted_words.in_terms(terms, note.variants, language)
+        found = self._keywords.against(present, mentioned)
+        return found if coverage is Coverage.WHOLE else [*found, (NOT_READ, self._keywords.excluders)]
 
     def of_slot(self, slot: Slot) -> list[Exclusion]:
         found = [*self._placements.against([slot.placement])] if self._placements.values else []

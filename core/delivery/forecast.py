@@ -8,6 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from core.arrays import Floats
+from core.content.document import Coverage
 from core.content.space import ConceptSpace
 from core.delivery.accounts import Account
 from core.delivery.allocation import Allocation, Demand
@@ -181,6 +182,10 @@ def _doubts(draft: Campaign, traffic: Traffic, sample: Sample) -> Iterator[str]:
     unknown = ("values",) if traffic.kinds else (*VIEW_RULES, "values")
     if rules := [rule for rule in unknown if any(getattr(side, rule) for side in sides)]:
         yield f"Nothing is known of the traffic's {' and '.join(rules)}, so the figures are upper bounds."
+    if draft.target.exclude.keywords or draft.target.exclude.topics:
+        unread = sum(p.views for p in traffic.pages if not p.note or p.note.coverage is Coverage.NONE)
+        if unread and (share := unread / sum(page.views for page in traffic.pages)) >= 0.05:
+            yield f"Its exclusions keep it off pages that have not been read: {share:.0%} of page views."
     if draft.target.audience:
         yield "Demographic rules are taken to match every reader, so it may get far less than this."
     if draft.caps.per_session or draft.caps.per_day:

@@ -11,12 +11,12 @@ import numpy as np
 from core.arrays import Floats, Ints, Mask
 from core.content.space import ConceptSpace
 from core.delivery.catalogue import Catalogue
-from core.delivery.eligibility import Eligibility, Exclusion, Occasion, Slot
+from core.delivery.eligibility import NOT_READ, Eligibility, Exclusion, Occasion, Slot
 from core.delivery.schedule import Schedule, day_at, midnight
 from core.delivery.tallies import QUARTER_HOUR_S
 from core.delivery.traffic import ReadPage, Traffic, ViewKind
 
-PAGE_RULES = ("sites", "urls", "topics", "keywords")
+PAGE_RULES = ("sites", "urls", "topics", "keywords", NOT_READ)
 VIEW_RULES = ("devices", "languages", "countries", "placements")
 
 _QUARTERS = 96  # in a day
@@ -94,15 +94,15 @@ class Inventory:
         ]
 
     def _admitted_on(self, page: ReadPage) -> Mask:
-        occasion = Occasion(url=page.url, sites=page.sites)
-        exclusions = self._rules.of_page_view(occasion, page.topic, page.terms, (), 0)
+        occasion = Occasion(url=page.url, sites=page.sites, note=page.note, title=page.title)
+        exclusions = self._rules.of_page_view(occasion, page.topic, page.terms, 0)
         return _spared(exclusions, PAGE_RULES, len(self._catalogue.campaigns))
 
     def _admitted_in(self, kind: ViewKind) -> Mask:
         """By slot and campaign."""
         catalogue, rules = self._catalogue, self._rules
         occasion = Occasion(device=kind.device, language=kind.language, country=kind.country)
-        common = list(rules.of_page_view(occasion, None, np.zeros(0, int), (), 0))
+        common = list(rules.of_page_view(occasion, None, np.zeros(0, int), 0))
         admitted = np.zeros((len(kind.slots), len(catalogue.campaigns)), bool)
         for row, (placement, sizes) in zip(admitted, kind.slots, strict=True):
             row[catalogue.campaign_of[~rules.misfits(frozenset(sizes))]] = True

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from core.arrays import Floats, Ints
+from core.targeting.pages import PageNote
 
 MAX_SLOTS = 8  # of a page view; a forecast leaves later ones out
 
@@ -41,6 +42,8 @@ class ReadPage(NamedTuple):
     sites: tuple[str, ...] = ()
     topic: int | None = None
     terms: Ints = np.zeros(0, int)
+    note: PageNote | None = None
+    title: str = ""
 
 
 @dataclass(frozen=True)

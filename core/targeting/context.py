@@ -1,21 +1,25 @@
 """What a request says about its page: which one it is, what was searched for, and whether it is private."""
 
 from functools import lru_cache
+from typing import Literal
 
 import msgspec
 
-from core.content.sensitive import is_sensitive_text
+from core.content.document import Coverage
+from core.content.sensitive import can_judge_text, is_sensitive_text
 from core.content.words import keywords
 from core.errors import Refusal
 from core.globs import compile_globs
 from core.ids import page_id
 from core.settings import Settings
-from core.targeting.pages import Page, PageTable
+from core.targeting.pages import Page, PageNote, PageTable
 from core.urls import MAX_URL_LENGTH, host_name, parse_url
 
 _MAX_TEXT = 300  # characters read of a title or a search
 _MAX_SEARCH_TERMS = 16
 _MAX_RAW_URL = 4 * MAX_URL_LENGTH
+
+Privacy = Literal["url", "page", "title", "search", "language"]  # why a view stays out of profiles
 
 
 class Address(msgspec.Struct, frozen=True, gc=False):
@@ -32,8 +36,16 @@ class PageContext(msgspec.Struct, frozen=True, gc=False):
     address: Address
     page: Page
     crawled: bool
+    note: PageNote | None
     searched: tuple[str, ...]
-    sensitive: bool  # the view must stay out of the visitor's profile
+    search: str
+    title: str  # where the page's text is unknown, with all else that tells of it
+    private_by: Privacy | None
+
+    @property
+    def sensitive(self) -> bool:
+        """Whether the view must stay out of the visitor's profile."""
+        return self.private_by is not None
 
 
 class ContextReader:
@@ -58,15 +70,28 @@ class ContextReader:
         if pages is not self._pages:
             self._pages = pages
             self._guess.cache_clear()
-        known = pages.get(address.page)
-        page = known or self._guess(pages, address.page, f"{title[:_MAX_TEXT]} {address.words}")
-        language = pages.space.language
+        known, note, title = pages.get(address.page), pages.note(address.page), title[:_MAX_TEXT]
+        note = note if known else None
+        language = note.language if note else pages.space.language
+        page = known
+        if page is None or (note and note.coverage is Coverage.NONE):
+            if note and title in ("", note.shell_title[:_MAX_TEXT]):  # no script has retitled the shell
+                title = note.shell_words[: 2 * _MAX_TEXT]
+            title = f"{title} {address.words}"
+            page = self._guess(pages, address.page, title)
         text = (search or address.search)[:_MAX_TEXT]
         if not text and "?" in referrer and (source := self._address(referrer[:_MAX_RAW_URL])):
             text = source.search if source.host != address.host else ""  # ours was counted on its own page
-        sensitive = page.sensitive or address.sensitive or bool(text and is_sensitive_text(text, language))
-        searched = tuple(dict.fromkeys(keywords(text, language)))[:_MAX_SEARCH_TERMS] if text else ()
-        return PageContext(address, page, known is not None, searched, sensitive)
+        private_by: Privacy | None
+        if address.sensitive:
+            private_by = "url"
+        elif known and known.sensitive:
+            private_by = "language" if note and not note.judged else "page"
+        else:
+            private_by = _judge_title(title, language) or _judge(text, language, "search")
+        stems = keywords(text, pages.space.language) if text else ()
+        searched = tuple(dict.fromkeys(stems))[:_MAX_SEARCH_TERMS]
+        return PageContext(address, page, known is not None, note, searched, text, title, private_by)
 
     def _read_address(self, text: str) -> Address | None:
         url = parse_url(text)
@@ -87,6 +112,18 @@ class ContextReader:
 
     @staticmethod
     def _read_unknown_page(pages: PageTable, id: int, text: str) -> Page:
-        language = pages.space.language
-        [page] = pages.embed([id], [dict.fromkeys(keywords(text, language), 1.0)])
-        return msgspec.structs.replace(page, sensitive=is_sensitive_text(text, language))
+        [page] = pages.embed([id], [dict.fromkeys(keywords(text, pages.space.language), 1.0)])
+        return page
+
+
+@lru_cache(maxsize=8192)
+def _judge_title(text: str, language: str) -> Privacy | None:
+    return _judge(text, language, "title")
+
+
+def _judge(text: str, language: str, source: Privacy) -> Privacy | None:
+    if not text:
+        return None
+    if is_sensitive_text(text, language):
+        return source
+    return None if can_judge_text(text, language) else "language"

@@ -1,5 +1,6 @@
 """The site's pages in one concept space, as Agent M looks them up."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
@@ -7,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from core.arrays import Floats, Ints
-from core.content.document import Bag
+from core.content.document import Bag, Coverage
 from core.content.space import SUBJECT_DIMENSIONS, ConceptSpace, Vectors
 
 
@@ -21,6 +22,18 @@ class Page(msgspec.Struct, frozen=True, gc=False):
     sensitive: bool
     subject: Floats
     topic_mix: Floats
+
+
+class PageNote(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    """What rules and privacy need to know of a crawled page, beside its vectors."""
+
+    language: str
+    judged: bool = True  # the lists of sensitive words cover its language
+    coverage: Coverage = Coverage.WHOLE
+    mentions: tuple[str, ...] = ()  # the rules' keywords that are anywhere in it
+    variants: tuple[tuple[int, int], ...] = ()  # its own spellings of them: see `WordIndex`
+    shell_title: str = ""
+    shell_words: str = ""  # the little that a shell says
 
 
 class _Block:
@@ -47,6 +60,7 @@ class PageTable:
         self.space = space
         self._places: dict[int, tuple[_Block, int]] = {}
         self._aliases: dict[int, int] = {}
+        self._notes: Mapping[int, PageNote] = {}
         self._made: dict[int, tuple[tuple[_Block, int], Page]] = {}
 
     def __len__(self) -> int:
@@ -62,6 +76,15 @@ class PageTable:
 
     def set_aliases(self, aliases: Mapping[int, int]) -> None:
         self._aliases = dict(aliases)
+
+    def with_notes(self, notes: Mapping[int, PageNote]) -> "PageTable":
+        """The same pages. Notes go with a version of the rules, whose snapshot may still be serving."""
+        table = copy.copy(self)
+        table._notes = notes
+        return table
+
+    def note(self, id: int) -> PageNote | None:
+        return self._notes.get(self._aliases.get(id, id))
 
     def resolve(self, id: int) -> int:
         return self._aliases.get(id, id)

@@ -84,6 +84,10 @@ def test_under_opt_out_gpc_still_wins_and_sensitive_reading_stays_out_of_profile
             "contextual"
         }
         assert mode("/n2") == "personalised"  # nothing yet says what it is about
+        for _ in range(
+            5
+        ):  # an address that the site doesn't list is crawled once several readers have seen it
+            daemon.decide("/n2")
         until(lambda: [view["url"] for view in held(daemon, "reader")["page_views"]] == [f"{site.url}/"])
         until(lambda: mode("/n2") == "contextual")
 

@@ -1,5 +1,7 @@
-from core.content.document import BODY_TERMS, ad_bag, analyse
-from core.content.markup import PageText
+import pytest
+
+from core.content.document import BODY_TERMS, Coverage, ad_bag, analyse
+from core.content.markup import PageText, read_html
 from core.content.settings import ContentSettings
 from storage.codec import pack
 
@@ -26,3 +28,19 @@ def test_an_ad_of_stop_words_is_described_by_its_landing_page():
 def test_a_landing_page_can_be_ignored():
     bag = ad_bag("Violins", "Bows", ["rosin"], LANDING, "en", ContentSettings(landing_weight=0))
     assert set(bag) == {"violin", "bow", "rosin"}
+
+
+@pytest.mark.parametrize(
+    ("body", "is_shell"),
+    [
+        ("<noscript>Please enable JavaScript.</noscript><script></script>", True),
+        ("<p>Bitte aktivieren Sie JavaScript.</p>", True),
+        ("<p>Wird geladen</p><script></script>", True),
+        ("<div id=root></div><p>" + "All rights are reserved. " * 8 + "</p><script></script>", True),
+        ("<div id=root><p>" + "Roses need some sun. " * 8 + "</p></div><script></script>", False),
+        ("<p>Roses need sun.</p>", False),
+    ],
+)
+def test_a_shell_is_told_from_a_short_page(body, is_shell):
+    document = analyse(read_html(f"<title>Acme</title><body>{body}"))
+    assert (document.coverage is Coverage.NONE) is is_shell

@@ -1,8 +1,10 @@
 import pytest
 
 from core.content.document import analyse
+from core.content.languages import STEMMERS
 from core.content.markup import PageText
 from core.content.sensitive import is_sensitive_text
+from core.content.sensitive_words import WORDS
 
 FILLER = "The band played long sets in small clubs across the city. " * 40
 
@@ -21,6 +23,16 @@ FILLER = "The band played long sets in small clubs across the city. " * 40
         "肺癌的早期表现",
         "同性恋",
         "伊斯兰教",
+        "coronavirus",
+        "Impfstoffmangel",
+        "/ostergottesdienst",
+        "/fluechtlingsheim",
+        "Ciąża tydzień po tygodniu",
+        "eleicoes",
+        "Gravidanza",
+        "Verkiezingsuitslag",
+        "Лечение диабета",
+        "ワクチンの予約",
     ],
 )
 def test_one_mention_marks_a_short_text_in_any_language(text):
@@ -29,7 +41,21 @@ def test_one_mention_marks_a_short_text_in_any_language(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["jazz guitar", "wildlife conservation", "polite hospitality", "Essex", "electric bikes", "软件包", ""],
+    [
+        "jazz guitar",
+        "wildlife conservation",
+        "polite hospitality",
+        "Essex",
+        "electric bikes",
+        "软件包",
+        "",
+        "Parco Nazionale",
+        "Schimpfwörter",
+        "Größe wählen",
+        "Salat",
+        "The patient gardener",
+        "Hindurch",
+    ],
 )
 def test_lookalikes_do_not(text):
     assert not is_sensitive_text(text, "en")
@@ -53,3 +79,24 @@ def test_an_ambiguous_word_counts_only_in_its_own_language():
 )
 def test_a_page_must_be_about_the_subject(title, body, sensitive):
     assert analyse(PageText(title=title, body=body)).sensitive is sensitive
+
+
+@pytest.mark.parametrize(
+    ("declared", "body", "judged"),
+    [
+        ("lt", "Pavasarį sode žydi tulpės ir narcizai. " * 9, False),
+        ("en", "Pavasarį sode žydi tulpės ir narcizai. " * 9, False),
+        ("en", "봄에는 정원에 꽃이 핍니다", False),
+        ("lt", FILLER, True),
+        ("", "Se on hyvä päivä, ja me olemme nyt puutarhassa, mutta hän ei ole täällä. " * 5, True),
+        ("", "Guitars Pianos Drums " * 30, True),
+    ],
+    ids=["declared", "misdeclared", "script", "English after all", "undeclared Finnish", "a bare list"],
+)
+def test_a_page_that_cannot_be_judged_counts_as_sensitive(declared, body, judged):
+    document = analyse(PageText(body=body, language=declared))
+    assert (document.judged, document.sensitive) == (judged, not judged)
+
+
+def test_every_language_with_a_stemmer_has_words_for_every_subject():
+    assert all(len(WORDS[language]) == 5 for language in (*STEMMERS, "zh", "ja"))

@@ -1,0 +1,51 @@
+"""Every word of a page, in a form that keywords in rules can be looked up in."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+import msgspec
+import numpy as np
+
+from core.arrays import Ints
+from core.content.words import is_han, keyword_id, stem, unaccented
+
+
+class WordIndex(msgspec.Struct, frozen=True, array_like=True):
+    keys: Ints  # ascending
+    variants: Ints  # two columns: a key, and the id of the differently spelt keyword that it stands for
+
+    @classmethod
+    def of(cls, words: Iterable[str], language: str, stems: Iterable[str] = ()) -> "WordIndex":
+        """`stems` are for words whose spelling is lost."""
+        pairs = {pair for word in words for pair in _entries(word, language)}
+        pairs.update((keyword_id(unaccented(each)), keyword_id(each)) for each in stems)
+        keys = sorted({key for key, _ in pairs})
+        variants = sorted((key, term) for key, term in pairs if term and key != term)
+        return cls(np.array(keys, np.int32), np.array(variants, np.int32).reshape(-1, 2))
+
+
+@lru_cache(maxsize=2**16)
+def keys_of(word: str, language: str) -> frozenset[int]:
+    """Two words match if they share a key. A stop word has none.
+
+    Stemmers go by accents, so those are dropped both after stemming, which joins a word's forms, and before,
+    which joins "sécurité" and "securite".
+    """
+    if not (stemmed := stem(word, language)):
+        return frozenset([keyword_id(word)] if word.isdigit() else [])
+    return frozenset(map(keyword_id, filter(None, (unaccented(stemmed), stem(unaccented(word), language)))))
+
+
+@lru_cache(maxsize=2**16)
+def _entries(word: str, language: str) -> tuple[tuple[int, int], ...]:
+    """Each key with the word's id as a keyword, or 0. A Chinese word is also found inside a longer one."""
+    term = keyword_id(stem(word, language))
+    entries = [(key, term) for key in keys_of(word, language)]
+    if is_han(word):
+        parts = (word[start : start + size] for size in (1, 2, 3, 4) for start in range(len(word)))
+        entries += [(keyword_id(part), 0) for part in parts]
+    return tuple(entries)
+
+
+def keys_in(words: Iterable[str], language: str) -> set[int]:
+    return {key for word in words for key, _ in _entries(word, language)}
