@@ -165,11 +165,10 @@ def test_a_start_that_can_write_nothing_says_why_and_harms_no_file(tmp_path):
 def test_an_audience_is_learned_without_the_packages_that_some_machines_lack(tmp_path):
     """As on macOS with Python 3.14. Whether macOS's own libraries survive a fork can't be tested on Linux."""
     program = launcher(
-        "import os, sys",
-        "os.environ['OPENBLAS_NUM_THREADS'] = os.environ['OMP_NUM_THREADS'] = '1'",
+        "import sys, types",
         "sys.modules.update(dict.fromkeys(['gensim', 'setproctitle', 'tokenizers', 'wordllama']))",
-        "import console.daemon",
-        "sys.platform = 'darwin'",
+        "from agents.runtime import supervisor",
+        "supervisor.sys = types.SimpleNamespace(platform='darwin', stdout=sys.stdout)",
     )
     files = panel.generate()
     with Daemon(tmp_path, program=program) as daemon:
