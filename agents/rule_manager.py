@@ -73,12 +73,18 @@ class RuleManager(Agent):
                     return {"mistakes": mistakes.found}
                 except Misplaced as refusal:
                     return {"mistakes": [refusal.mistake]}
-            case RollBack(version=number):
+            case RollBack(version=number, previewed_from=previewed):
                 with self.database.read() as connection:
                     old = rules.find(connection, number) if 0 < number <= self._current.number else None
                 if old is None:
                     raise Refusal(f"There is no version {number}. Run: smarttarget rules history")
-                return self._change(replace(old, paused=current.paused), f"rollback to {number}", author)
+                new = replace(old, paused=current.paused)
+                if previewed not in (None, self._current.number) and changes.summary(current, new):
+                    raise Refusal(
+                        f"The rules have changed since the preview, from version {previewed} to "
+                        f"{self._current.number}. Nothing was rolled back. Open the preview again."
+                    )
+                return self._change(new, f"rollback to {number}", author)
             case PauseCampaign(campaign=id, paused=pausing):
                 ids = [campaign.id for campaign in current.campaigns]
                 if id not in ids:

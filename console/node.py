@@ -1,11 +1,9 @@
 """What a home is connected to: its database, its broker, and the settings that it shares with other nodes."""
 
-import json
 import os
 import socket
-import time
 from collections.abc import Callable, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -15,10 +13,10 @@ from msgspec.structs import replace
 from agents.runtime.bus import Connect
 from agents.runtime.host import Wiring
 from agents.runtime.zeromq import ZeroMqBus
-from console import settings_file
+from console import settings_file, shared_settings
 from console.home import Home
 from core import site_settings
-from core.addresses import broker_url, database_url, without_secrets
+from core.addresses import broker_url, database_url, with_login_of, without_secrets
 from core.errors import Refusal
 from core.forms import Mistakes, fill
 from core.ids import stable_id
@@ -79,6 +77,18 @@ def in_force(home: Home, database: Database) -> Settings:
         return site_settings.applied(stored_settings.load(connection) or {}, own)
 
 
+def former_database_url(home: Home, target: str) -> str:
+    """The shared database that the home last ran on, if that is not `target`, with any password we have."""
+    former: str = home.memory().get("database", "")
+    if former in ("", without_secrets(target)):
+        return ""
+    for known in (os.environ.get("SMARTTARGET_DATABASE", ""), _written(home).cluster.database, target):
+        with suppress(Refusal):
+            if (url := with_login_of(database_url(known), former)) != former:
+                return url
+    return former
+
+
 def join(home: Home, own: Settings, warn: Callable[[str], None]) -> Wiring:
     """Check the database and the broker, migrate, and agree on the settings."""
     cluster, opener = own.cluster, partial(open_database, home.path, own.cluster.database)
@@ -86,38 +96,19 @@ def join(home: Home, own: Settings, warn: Callable[[str], None]) -> Wiring:
         migrate(database)
         with database.read() as connection:
             key = keys.hashing_key(connection)
-            others = [node for node in nodes.running(connection, time.time()) if node.id != node_id(home)]
+            others = [node for node in nodes.running(connection) if node.id != node_id(home)]
             if database.is_shared and not rules.latest_number(connection):
                 _refuse_to_abandon(home)
         connect = _broker(home, cluster.broker, key, others, warn)
-        stated = site_settings.stated(own, settings_file.written(home.settings_file))
-        with database.write() as connection:
-            shared, before = stored_settings.load(connection), home.memory().get("stated", {})
-            agreed = (
-                site_settings.revised(shared, before, stated)
-                if database.is_shared and shared is not None
-                else stated
-            )
-            settings_file.check(settings := site_settings.applied(agreed, own))
-            if (agreed := site_settings.stated(settings)) != shared:
-                stored_settings.save(connection, agreed)
-            was_in = site_settings.applied(shared or {}, own).billing.currency
-            if was_in != (currency := settings.billing.currency) and rules.latest_number(connection):
-                warn(
-                    f"The currency changes from {was_in} to {currency}, and nothing is converted. "
-                    f"If ads have been served, priced campaigns stay in {was_in}. "
-                    f"Give one a new id to bill it in {currency}."
-                )
-    for name, value in site_settings.differences(stated, settings).items():
-        warn(f"Another node has since set {name} to {json.dumps(value)}. That holds here too.")
+        settings = shared_settings.agree(home, own, database, warn)
     home.remember(
         {
             "database": without_secrets(cluster.database),
             "broker": without_secrets(cluster.broker),
-            "stated": stated,
+            "stated": shared_settings.stated_in(home),
         }
     )
-    return Wiring(node_id(home), settings, opener, connect)
+    return Wiring(node_id(home), settings, opener, connect, home.path)
 
 
 def _refuse_to_abandon(home: Home) -> None:
@@ -140,6 +131,11 @@ def _broker(
         )
     if not url:
         return ZeroMqBus
+    for other in [node for node in others if node.broker != without_secrets(url)][:1]:
+        warn(
+            f"The node {other.name} uses the broker {other.broker}, and this one {without_secrets(url)}. "
+            "Unless those are one NATS cluster, give all nodes the same --broker."
+        )
     if not find_spec("nats"):
         raise Refusal('NATS needs the cluster extra. In the clone, run: pip install ".[cluster]"')
     from agents.runtime import nats

@@ -47,11 +47,20 @@ def fingerprint(values: Mapping[str, Any]) -> int:
     return stable_id(msgspec.json.encode(values, order="sorted").decode())
 
 
+def changed(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Each setting that differs, `from` its one value `to` the other."""
+    pairs = ((name, before.get(name, usual), after.get(name, usual)) for name, usual in _DEFAULTS.items())
+    return {name: {"from": old, "to": new} for name, old, new in pairs if old != new}
+
+
 def revised(shared: Mapping[str, Any], before: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
-    """Only what a node's own file changed since its last start counts, so that a restart undoes nothing."""
-    edited = {name for name in before.keys() | now.keys() if before.get(name) != now.get(name)}
-    kept = {name: value for name, value in shared.items() if name not in edited}
-    return kept | {name: value for name, value in now.items() if name in edited}
+    """Only what a node's own file changed since its last start counts, so that a restart undoes nothing.
+
+    Taking out a line brings back the default only if that line was in force.
+    """
+    dropped = {name for name in before.keys() - now.keys() if before[name] == shared.get(name)}
+    kept = {name: value for name, value in shared.items() if name not in dropped}
+    return kept | {name: value for name, value in now.items() if value != before.get(name)}
 
 
 def applied(shared: Mapping[str, Any], own: Settings) -> Settings:

@@ -10,20 +10,34 @@ import tempfile
 import time
 import zipfile
 import zlib
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import select
 
 from core.errors import Refusal
-from storage import access, blobs, forgetting, keys, nodes, page_views, rules, site_settings, transfer
-from storage.database import Database
+from storage import (
+    access,
+    audit,
+    blobs,
+    forgetting,
+    home_copies,
+    keys,
+    nodes,
+    page_views,
+    rules,
+    site_settings,
+    transfer,
+)
+from storage.calls import calls
+from storage.database import Connection, Database
 from storage.engines.sqlite import BLOBS, FILE, Sqlite
 from storage.leases import leases
 from storage.migrate import migrate
-from storage.previous import previous_database
-from storage.salvage import Salvage, carry_books
+from storage.previous import Previous, State, previous_database
+from storage.salvage import Loss, Salvage, carry_books
 from storage.statement_files import FOLDER as STATEMENTS
 
 SETTINGS = "settings.toml"
@@ -36,6 +50,8 @@ _ATTEMPTS = 5
 class Restored(NamedTuple):
     made_at: float  # the backup
     salvage: Salvage
+    previous: State
+    settings: dict[str, Any] | None  # the site's, as they are in force
 
 
 def _copy_blobs(home: Path, folder: Path) -> None:
@@ -106,45 +122,81 @@ def _unpack(source: Path, folder: Path) -> float:
         raise Refusal(f"{source} is damaged, or is not a backup of ours. Nothing was changed.") from None
 
 
-def _prepare(staged: Sqlite, home: Path, shared: Database | None) -> Salvage:
+def _carry_erasures(previous: Previous, connection: Connection, home: Path) -> Iterator[Loss]:
+    copied = home_copies.erasures(home, keys.hashing_key(connection))
+    stored = previous.read("erasures", forgetting.requests)
+    forgetting.repeat(connection, (copied or {}) | (stored or {}))
+    if copied is None and stored is None:
+        yield Loss(
+            "erasures", "Any erasures since the backup, of which this home has no record. Repeat them."
+        )
+
+
+def _carry_grants(previous: Previous, connection: Connection, home: Path) -> Iterator[Loss]:
+    """With no record to go by, any token or link in a backup may have been revoked."""
+    granted = previous.read("access", access.granted)
+    if granted is None:
+        granted = home_copies.grants(home, keys.hashing_key(connection))
+    if granted is None and access.granted(connection):
+        yield Loss("access", "Tokens, links and order keys, of which this home has no record. Make new ones.")
+    access.keep_only(connection, granted or set())
+
+
+def _prepare(staged: Sqlite, made_at: float, home: Path, shared: list[Database]) -> Restored:
     """Bring the backup up to date with all that a restore must not take back."""
     migrate(staged)
     with (
         staged.write() as connection,
         previous_database(home, shared, keys.hashing_key(connection)) as previous,
     ):
-        connection.execute(leases.delete())
-        # With no database to ask, any token or link in a backup may have been revoked.
-        access.keep_only(connection, previous.read("access", access.granted) or set())
-        for key, at in (previous.read("erasures", forgetting.requests) or {}).items():
-            forgetting.forget(connection, key, at)
-        return carry_books(previous, staged, connection, (home, staged.folder), time.time())
+        for table in (leases, calls, nodes.nodes):
+            connection.execute(table.delete())
+        keys.mark_restore(connection)
+        lost = [*_carry_grants(previous, connection, home), *_carry_erasures(previous, connection, home)]
+        if (settings := previous.read("settings", site_settings.load)) is not None:
+            site_settings.save(connection, settings)
+        audit.merge(connection, previous.read("audit", lambda c: audit.latest(c, None)) or [])
+        audit.add(connection, "owner", "restore", {"backup_made_at": made_at}, time.time())
+        salvage = carry_books(previous, staged, connection, (home, staged.folder), time.time())
+        salvage.lost += lost
+        return Restored(made_at, salvage, previous.state, site_settings.load(connection))
+
+
+@contextmanager
+def _without_nodes(shared: Database) -> Iterator[None]:
+    migrate(shared)
+    with shared.read() as connection:
+        running, listed = nodes.running(connection), nodes.listed(connection)
+    with nullcontext(False) if running else shared.alone() as is_alone:
+        if not is_alone:
+            names = ", ".join(node.name for node in running or listed) or "all that are connected to it"
+            even = "" if running else " One that is silent may only be frozen."
+            raise Refusal(f"{shared.name} is in use. Nothing was changed. Stop these nodes: {names}.{even}")
+        yield
 
 
 def _replace_shared(shared: Database, staged: Database, aside: Path) -> None:
     with shared.read() as connection:
-        running = [node.name for node in nodes.running(connection, time.time())]
         has_run = site_settings.load(connection) is not None
         has_data = has_run or rules.latest_number(connection) or page_views.LOG.end(connection)
-    if running:
-        raise Refusal(
-            f"{shared.name} is in use. Nothing was changed. Stop these nodes: {', '.join(running)}."
-        )
     if has_data:
         (aside / SHARED).mkdir(parents=True)
         _dump(shared, aside / SHARED)
     transfer.copy(staged, shared)
 
 
-def restore(source: Path, home: Path, aside: Path, shared: Database | None = None) -> Restored:
-    """Into the home, or into a `shared` database. What was in either moves to `aside`, less its visitors."""
+def restore(
+    source: Path, home: Path, aside: Path, shared: Database | None = None, former: Database | None = None
+) -> Restored:
+    """Into the home, or into a `shared` database. What was in either moves to `aside`, less its visitors.
+
+    `former` is another shared database, which the home is leaving.
+    """
     with tempfile.TemporaryDirectory(prefix="restore-", dir=home) as name:
         staging = Path(name)
         made_at = _unpack(source, staging)
-        if shared:
-            migrate(shared)
-        with closing(Sqlite(staging)) as staged:
-            salvage = _prepare(staged, home, shared)
+        with _without_nodes(shared) if shared else nullcontext(), closing(Sqlite(staging)) as staged:
+            restored = _prepare(staged, made_at, home, [each for each in (shared, former) if each])
             if shared:
                 _replace_shared(shared, staged, aside)
         for entry in (*home.glob(f"{FILE}*"), *home.glob(BLOBS)):
@@ -159,4 +211,4 @@ def restore(source: Path, home: Path, aside: Path, shared: Database | None = Non
     for file in aside.rglob(FILE):  # a later `forget` would not reach these copies
         with suppress(Refusal), closing(Sqlite(file.parent)) as old, old.write() as connection:
             forgetting.forget_everyone(connection)
-    return Restored(made_at, salvage)
+    return restored

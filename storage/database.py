@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 
 from sqlalchemy import Connection
 
@@ -66,8 +66,18 @@ class Database(ABC):
         """Try to become the one process in a role. From then on, this process can write only while it is."""
         return True
 
+    def attach(self) -> None:  # noqa: B027  (a home's own locks do this for its own database)
+        """For a process that remembers what it reads, before its first query.
+
+        No restore runs while it is connected. If one runs while it is cut off, it is deposed.
+        """
+
+    def alone(self) -> AbstractContextManager[bool]:
+        """Keep attached processes out. False if one is connected, even a frozen one."""
+        return nullcontext(True)
+
     def is_deposed(self) -> bool:
-        """Whether it has lost the role. That is for good."""
+        """Whether it has lost its role, or has missed a restore. That is for good."""
         return False
 
     def purge_journal(self) -> bool:

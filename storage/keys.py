@@ -20,6 +20,12 @@ def create_missing(connection: Connection) -> None:
     connection.execute(upsert(keys).on_conflict_do_nothing(), rows)
 
 
+def mark_restore(connection: Connection) -> None:
+    """A new mark, by which a process that slept through the restore knows that its memory is of no use."""
+    connection.execute(keys.delete().where(keys.c.purpose == "restore"))
+    connection.execute(keys.insert().values(purpose="restore", number=1, secret=secrets.token_bytes(16)))
+
+
 def hashing_key(connection: Connection) -> bytes:
     """Keys the hashes of visitor ids, addresses, order ids and log lines. It never changes."""
     return bytes(connection.execute(select(keys.c.secret).where(keys.c.purpose == "hashing")).scalar_one())

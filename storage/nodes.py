@@ -1,5 +1,6 @@
 """The machines that share a database, as each last described itself."""
 
+import time
 from typing import Literal
 
 import msgspec
@@ -40,7 +41,8 @@ class Process(msgspec.Struct, frozen=True):
 class Node(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     name: str
-    seen_at: float
+    seen_at: float  # by `database_time`
+    clock_ahead_s: float = 0.0  # of that
     admin_url: str = ""
     broker: str = ""
     settings: int = 0  # a fingerprint of the site's settings that it started with
@@ -48,6 +50,13 @@ class Node(msgspec.Struct, frozen=True, kw_only=True):
 
     def is_silent(self, now: float) -> bool:
         return apart(self.seen_at, now) > SILENT_AFTER_S
+
+
+def database_time(connection: Connection) -> float:
+    """The one clock that all nodes can read, however far apart their own are."""
+    if connection.dialect.name == "sqlite":
+        return time.time()
+    return float(connection.exec_driver_sql("SELECT date_part('epoch', clock_timestamp())").scalar_one())
 
 
 def report(connection: Connection, node: Node) -> None:
@@ -64,5 +73,6 @@ def listed(connection: Connection) -> list[Node]:
     return [unpack(record, Node) for record in connection.scalars(select(nodes.c.record))]
 
 
-def running(connection: Connection, now: float) -> list[Node]:
+def running(connection: Connection) -> list[Node]:
+    now = database_time(connection)
     return [node for node in listed(connection) if not node.is_silent(now)]

@@ -1,6 +1,6 @@
 """The database that a restore replaces. It may be ruined, in whole or in part."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -64,8 +64,8 @@ def _identify(databases: list[Database], hashing_key: bytes) -> Previous:
 
 
 @contextmanager
-def previous_database(home: Path, shared: Database | None, hashing_key: bytes) -> Iterator[Previous]:
-    """The shared database or the home's own, whichever is of the site that has this key."""
+def previous_database(home: Path, shared: Sequence[Database], hashing_key: bytes) -> Iterator[Previous]:
+    """A shared database or the home's own, whichever is of the site that has this key."""
     with ExitStack() as stack:
         own = stack.enter_context(closing(Sqlite(home))) if (home / FILE).exists() else None
-        yield _identify([database for database in (shared, own) if database], hashing_key)
+        yield _identify([database for database in (*shared, own) if database], hashing_key)

@@ -36,8 +36,6 @@ _IF_UNREAD = {
     "events": "The events since the backup could not all be read. Reports leave those out, and orders for "
     "their clicks are refused.",
     "rules": "Any changes to the rules since the backup.",
-    "access": "Tokens, links and advertisers' keys could not be read. Make new ones.",
-    "erasures": "Erasures since the backup could not be read. Those visitors are back.",
 }
 
 

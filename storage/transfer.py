@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from sqlalchemy import JSON, Connection, Date, Table, select
 
 from storage.blobs import blob_parts, blobs
+from storage.calls import calls
 from storage.database import Database
 from storage.nodes import nodes
 from storage.schema import whole_schema
@@ -40,7 +41,7 @@ def copy(source: Database, target: Database) -> None:
             for table in reversed(tables):
                 writing.execute(table.delete())
         for table in tables:
-            if table not in (blob_parts, nodes):
+            if table not in (blob_parts, calls, nodes):
                 _copy_table(table, reading, writing)
         for name, file, data in _files(source, reading):
             target.put(writing, name, file, data)

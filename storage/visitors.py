@@ -22,7 +22,9 @@ tombstones = Table(
     "tombstones",
     metadata,
     Column("key", Id, primary_key=True, autoincrement=False),
-    Column("at", Double, nullable=False),
+    Column(
+        "at", Double, nullable=False, index=True
+    ),  # never less than an earlier one, whatever the clock does
 )
 
 

@@ -62,6 +62,8 @@ class Monitor(Agent):
             changed = self._loader.refresh()
         if changed:
             self._run(self._server.adopt(self._loader.latest))
+        if self._server.freshness.is_behind and self.step_began:
+            self._loop.call_soon_threadsafe(self._server.freshness.confirm, self.step_began)
         if self._server.recorder.has_erased:
             self._purge()
         return self._follow_predictions()
@@ -83,8 +85,8 @@ class Monitor(Agent):
             case Explain():
                 self.work()
                 return self._run(explain(self._server, call))
-            case Forget(visitor=visitor):
-                known = self._run(self._server.forget(visitor))
+            case Forget(key=key):
+                known = self._run(self._server.erase(key))
                 self._purge()
                 return {"forgotten": True, "was_known": known}
         return super().answer(call)

@@ -49,10 +49,17 @@ class Endpoints:
             "/v1/images/*": {"GET": self.image},
             "/tag.js": {"GET": self.tag},
             "/healthz": {"GET": self.health},
+            "/livez": {"GET": self.alive},
         }
 
     async def health(self, request: web.BaseRequest) -> web.Response:
-        return json({"status": "degraded" if self._server.recorder.trouble else "ok"})
+        """For balancers. A lone node that can't write stays in: no other could serve its readers better."""
+        is_cut_off = self._server.is_cut_off()
+        status = "degraded" if is_cut_off or self._server.recorder.trouble else "ok"
+        return json({"status": status}, 503 if is_cut_off else 200)
+
+    async def alive(self, request: web.BaseRequest) -> web.Response:
+        return json({"status": "alive"})
 
     async def tag(self, request: web.BaseRequest) -> web.Response:
         caching = {"Cache-Control": "public, max-age=3600", "Vary": "Accept-Encoding"}

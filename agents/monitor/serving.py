@@ -4,12 +4,14 @@ load a returning visitor or, where M has peers, to keep in step with them."""
 import asyncio
 import random
 import time
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from agents.monitor.call import AdCall
+from agents.monitor.freshness import Freshness
 from agents.monitor.live_visitors import LiveVisitor, LiveVisitors
 from agents.monitor.open_pages import OpenPage, OpenPages
 from agents.monitor.placements import Placements
@@ -26,13 +28,14 @@ from core.delivery.allowances import Allowances
 from core.delivery.caps import Seen
 from core.delivery.decision import Decision, Viewing
 from core.delivery.eligibility import Slot
+from core.delivery.leases import VALID_FOR_S
 from core.delivery.offers import Offer
 from core.delivery.tallies import Cell, quarter_of
 from core.delivery.tokens import Serials, Signer, Ticket
 from core.evaluation.split import Split
 from core.ids import ad_id, visitor_key
 from core.targeting.context import ContextReader, PageContext
-from storage import forgetting, keys, offers, seats
+from storage import forgetting, home_copies, keys, offers, seats
 
 _MAX_HOST = 260
 _BUSY_FOR_S = 0.05  # after a decision
@@ -54,6 +57,7 @@ class AdServer:
         kind = RoamingVisitors if self._has_peers else LiveVisitors
         self.visitors = kind(agent.database, self.settings, self.offers.get)
         self.recorder = Recorder(agent, self.allowances, self.visitors, seat)
+        self.freshness = Freshness(agent.wake)
         self.rng = np.random.default_rng()
         self._random = random.Random()
         self._serials = Serials(self._random, seat)
@@ -81,11 +85,27 @@ class AdServer:
             await self.recorder.flush(renew=True)
 
     def tidy(self) -> None:
+        self._tick()
         now = time.time()
         self._pages.drop_unused(now - self.settings.usage.session_gap_s)
         self.placements.drop_unused(now)
         self.unshown.release_overdue(now)
         SKETCHES.renew_keys()
+
+    def _tick(self) -> None:
+        if self.agent.database.is_shared:
+            self.freshness.tick(in_touch=self.allowances.can_record)
+
+    def _must_hold_back(self) -> bool:
+        """With no database to catch up with, free ads go on."""
+        return self.agent.paused or (
+            self.freshness.is_behind and (self.allowances.can_record or self.agent.database.is_deposed())
+        )
+
+    def is_cut_off(self) -> bool:
+        """From a shared database, which other nodes may still reach. An idle instance commits too."""
+        overdue_s = time.time() - self.allowances.leased_until
+        return self.agent.database.is_shared and (not self.allowances.can_record or overdue_s > VALID_FOR_S)
 
     def is_busy(self) -> bool:
         return apart(self._decided_at, time.time()) < _BUSY_FOR_S
@@ -104,17 +124,23 @@ class AdServer:
         return visitor_key(self._hashing_key, visitor)
 
     async def forget(self, visitor: str) -> bool:
-        key = self.key_of(visitor)
+        return await self.erase(self.key_of(visitor))
 
+    async def erase(self, key: int) -> bool:
         def evict() -> bool:
             if live := self.visitors.drop(key):
                 self.recorder.disown(live)
             return live is not None
 
         was_live = evict()
-        was_stored = await self.recorder.transact(lambda c: forgetting.forget(c, key, time.time()))
+        was_stored, at = await self.recorder.transact(
+            lambda c: (forgetting.forget(c, key, time.time()), forgetting.latest(c))
+        )
         evict()  # in case a request loaded them again meanwhile
         self.recorder.has_erased |= was_stored
+        if home := self.agent.context.home:
+            with suppress(OSError):  # the admin server copies it once it can
+                await asyncio.to_thread(home_copies.add_erasures, home, self._hashing_key, {key: at})
         return was_live or was_stored
 
     def gauges(self) -> dict[str, Any]:
@@ -160,11 +186,14 @@ class AdServer:
     async def _among_peers(
         self, key: int | None, request: DecideRequest, sender: Sender
     ) -> LiveVisitor | None:
-        """The visitor, once this instance has its leases and the peers know of them."""
+        """The visitor, once this instance has its leases and the latest rules, and the peers know of them."""
+        self._tick()
         recorder, allowances = self.recorder, self.allowances
         recorder.leaseholder.asked_at = time.time()
         if recorder.leaseholder.has_yielded and allowances.any_limited and allowances.can_record:
             await recorder.next_commit()
+        if self.freshness.is_behind and allowances.can_record and not self.agent.paused:
+            await self.freshness.catch_up()
         live = await self.visitors.get(key) if key is not None and allowances.can_record else None
         if live is None or live.enrolled or sender.bot or self._context(request).sensitive:
             return live
@@ -228,7 +257,7 @@ class AdServer:
         self, slot: Slot, decision: Decision, call: AdCall, page: OpenPage, nearby: set[int]
     ) -> dict[str, Any] | None:
         now, followed, arm = call.at, call.followed, page.assignment
-        choice = None if self.agent.paused else decision.choose(slot)
+        choice = None if self._must_hold_back() else decision.choose(slot)
         listing = decision.catalogue.listings[choice.ad] if choice else None
         site = "" if call.foreign_host else call.context.address.site
         if call.is_audience:

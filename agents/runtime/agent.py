@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import msgspec
@@ -37,6 +38,7 @@ class Context:
     listener: socket.socket | None = None  # the public port, for M
     on_ready: Callable[["Agent"], None] = lambda agent: None  # Pykka's `start` returns even on failure
     has_peers: bool = False  # other instances of M may be serving
+    home: Path | None = None
 
 
 class Stopping(Exception):

@@ -104,6 +104,7 @@ class RollBack(_Call, frozen=True):
     """R: make an earlier version's rules the newest."""
 
     version: int
+    previewed_from: int | None = None  # the newest version at the time. Any later one stops the rollback
 
 
 class PauseCampaign(_Call, frozen=True):
@@ -141,7 +142,7 @@ class Explain(_Call, frozen=True):
 class Forget(_Call, frozen=True):
     """M: erase a visitor."""
 
-    visitor: str
+    key: int  # the keyed hash of their id
 
 
 Call = (
@@ -163,3 +164,10 @@ Call = (
     | Explain
     | Forget
 )
+
+
+def may_be_stored(call: Call) -> bool:
+    """Whether it may travel through the database. Raw logs, orders and people's ids never get there."""
+    if isinstance(call, Explain):
+        return not (call.visitor or call.search)
+    return isinstance(call, CatchUp | Pause | Restart | Renew | ImportPages | ClearPanel | Authored | Forget)

@@ -9,12 +9,14 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import pykka
 
 from agents.runtime.agent import Agent, Context
 from agents.runtime.bus import Bus, Connect
 from agents.runtime.calls import Pause, Restart
+from agents.runtime.mailbox import Mailbox
 from agents.runtime.memory import release_freed_memory, share_one_heap
 from agents.runtime.messages import HEARTBEATS, Heartbeat, Reply, Request, Wake, instance_of
 from agents.runtime.supervisor import START_WITHIN_S
@@ -41,6 +43,7 @@ class Wiring:
     settings: Settings
     open_database: Callable[[], Database]
     connect: Connect
+    home: Path
 
 
 def run_broker(vitals: Vitals) -> int:
@@ -59,14 +62,19 @@ def run_agent(
     if listener is None:  # requests must not wait for another thread's turn at the heap
         share_one_heap()
     database = wiring.open_database()
+    database.attach()
     stood_by = _stand_by(kind, database, vitals)
     if vitals.should_stop():
         return 0
+    if database.is_deposed():
+        return RESTART
     instance = instance_of(wiring.node, name)
     bus = wiring.connect([kind.name, instance, *kind.wakes_on])
     has_peers = database.is_shared or wiring.settings.cluster.workers > 1
     ready: queue.SimpleQueue[Agent] = queue.SimpleQueue()
-    actor = kind.start(Context(wiring.settings, database, bus.publish, listener, ready.put, has_peers))
+    actor = kind.start(
+        Context(wiring.settings, database, bus.publish, listener, ready.put, has_peers, wiring.home)
+    )
     deadline = time.monotonic() + START_WITHIN_S
     while actor.is_alive() and not vitals.should_stop() and time.monotonic() < deadline:
         with suppress(queue.Empty):
@@ -92,6 +100,8 @@ def _stand_by(kind: type[Agent], database: Database, vitals: Vitals) -> bool:
         except Unavailable as error:
             if trouble != (trouble := str(error)):
                 logging.getLogger(kind.name).error("%s", trouble)
+            if database.is_deposed():
+                break
         vitals.beat(standby=(stood_by := True))
     return stood_by
 
@@ -102,6 +112,7 @@ class _Host:
         self._instance = instance
         self._bus = bus
         self._vitals = vitals
+        self._mailbox = Mailbox(agent.database, (agent.name, instance), bus)
         self._open: dict[str, tuple[str, pykka.Future[Reply | None]]] = {}
         self._replies: dict[str, Reply] = {}
         self._woken_at = self._wake_at = self._beat_at = self._alert_until = self._published_at = 0.0
@@ -114,7 +125,7 @@ class _Host:
         while actor.is_alive() and not self._vitals.should_stop() and not self._restarting:
             self._turn()
             if agent.database.is_deposed():
-                agent.log.warning("has lost its lock in the database, and becomes a standby")
+                agent.log.warning("has lost its lock, or the database has been restored. It starts afresh")
                 return RESTART
         failed = not actor.is_alive()
         agent.stopping.set()
@@ -140,7 +151,8 @@ class _Host:
             self._alert_until = 0.0
             release_freed_memory()
         until = min(self._wake_at, self._beat_at) if self._alert_until else self._wake_at
-        message = self._bus.receive(0.005 if self._open else until - now, self._vitals.alarms)
+        alarms = *self._vitals.alarms, self._mailbox.doorbell
+        message = self._mailbox.receive() or self._bus.receive(0.005 if self._open else until - now, alarms)
         if message:
             self._alert_until = time.monotonic() + ALERT_S
         match message:
@@ -171,17 +183,19 @@ class _Host:
 
     def _accept(self, request: Request) -> None:
         if request.id in self._open:
+            if self._heartbeat:  # so the caller knows that the broker has carried it
+                self._bus.publish(HEARTBEATS, self._heartbeat)
             return
         match request.call:
             case _ if request.id in self._replies:
-                self._bus.publish(request.reply_to, self._replies[request.id])
+                self._reply(request.reply_to, self._replies[request.id])
             case Pause(paused=paused):
                 self._agent.paused, self._wake_at = paused, 0.0
-                self._bus.publish(request.reply_to, Reply(request.id))
+                self._reply(request.reply_to, Reply(request.id))
             case Restart(pid=pid):
                 self._restarting = pid == os.getpid()
                 if not self._restarting:  # only the successor answers, so the caller waits for it
-                    self._bus.publish(request.reply_to, Reply(request.id))
+                    self._reply(request.reply_to, Reply(request.id))
             case _:
                 self._open[request.id] = request.reply_to, self._agent.actor_ref.ask(request, block=False)
 
@@ -193,7 +207,11 @@ class _Host:
                 continue
             del self._open[id]
             if reply:
-                self._bus.publish(reply_to, reply)
-                self._replies[id] = reply
-                if len(self._replies) > _REMEMBERED_REPLIES:
-                    del self._replies[next(iter(self._replies))]
+                self._reply(reply_to, reply)
+
+    def _reply(self, subject: str, reply: Reply) -> None:
+        self._bus.publish(subject, reply)
+        self._mailbox.send(reply)
+        self._replies[reply.id] = reply
+        if len(self._replies) > _REMEMBERED_REPLIES:
+            del self._replies[next(iter(self._replies))]

@@ -234,7 +234,7 @@ class SharedLink(Grant):
 ANSWERS: dict[str, type | dict[str, Any]] = {
     "status": Status,
     "inspect": Agent,
-    "agent/pause": {"agent": str, "state": str},
+    "agent/pause": {"agent": str, "state": str, "warnings": list[str]},
     "agent/restart": {"agent": str, "state": str},
     "stop": {"stopped": bool},
     "attention": {"concerns": list[Concern]},

@@ -4,7 +4,7 @@ import asyncio
 
 import msgspec
 
-from agents.runtime.calls import ApplyRules, Call, ImportOrders, PauseCampaign, RollBack
+from agents.runtime.calls import ApplyRules, Call, CatchUp, ImportOrders, PauseCampaign, RollBack
 from console.admin.operation import Answer, Backend, Given, operation
 from core.delivery.changes import as_yaml
 from core.delivery.sizes import size_of_image
@@ -29,7 +29,7 @@ class Advertiser(Given, frozen=True):
 async def _change(backend: Backend, call: Call) -> Answer:
     result: Answer = await backend.ask("R", call)
     if not result["dry_run"]:
-        await backend.catch_up("M")
+        result["warnings"] += await backend.tell("M", CatchUp())
     return result
 
 

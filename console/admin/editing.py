@@ -1,6 +1,6 @@
 """Operations for editing one campaign at a time."""
 
-from agents.runtime.calls import SaveCampaign
+from agents.runtime.calls import CatchUp, SaveCampaign
 from console.admin.operation import Answer, Backend, Given, operation
 from core.delivery import changes
 from core.delivery.rules import Rules
@@ -48,7 +48,7 @@ async def save(backend: Backend, given: SaveCampaign) -> Answer:
         if not given.edited_from:
             raise Mistaken([Mistake(("id",), "another campaign has this id. Choose a new one.")])
         raise Overtaken(result["conflict"])
-    await backend.catch_up("M")
+    result["warnings"] += await backend.tell("M", CatchUp())
     return result
 
 

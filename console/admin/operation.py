@@ -1,11 +1,13 @@
 """How an operation is declared, and what it can reach."""
 
 import asyncio
+import threading
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import wraps
+from pathlib import Path
 from typing import Any, Literal, TypeVar, cast, get_type_hints
 
 import msgspec
@@ -16,7 +18,7 @@ from console.admin.roll_call import RollCall
 from console.home import Home
 from core.errors import Refusal
 from core.settings import Settings
-from storage import audit, pauses
+from storage import audit, home_copies, pauses
 from storage.access import User
 from storage.database import Connection, Database, Unavailable
 
@@ -29,6 +31,8 @@ NOBODY = User("nobody", admin=False)
 
 # The parameters that the record of changes keeps. Any other may be bulky, secret or a visitor's id.
 _RECORDED = ("name", "admin", "advertiser", "link", "campaign", "agent", "paused", "version")
+_COPYING = threading.Lock()  # so that an older copy never replaces a newer one
+_GRANTING = ("tokens/", "links/", "advertiser/key")
 
 
 class Forbidden(Refusal):
@@ -70,6 +74,15 @@ class Backend:
 
         return await asyncio.to_thread(in_transaction)
 
+    async def copy_to_home(self, keep: Callable[[Connection, Path], None]) -> None:
+        """What fails now is made up for by the next round of `copy_to_home_forever`."""
+
+        def copy() -> None:
+            with _COPYING, suppress(Unavailable, OSError), self.database.read() as connection:
+                keep(connection, self.home.path)
+
+        await asyncio.to_thread(copy)
+
     async def ask(self, agent: str, call: Call) -> Any:
         if agent in await self.read(pauses.paused):
             raise Refusal(f"Agent {agent} is paused. Run: smarttarget agent resume {agent}")
@@ -104,6 +117,14 @@ class Backend:
         for agent in agents:
             await (self.ask_each if agent == "M" else self.ask)(agent, CatchUp())
 
+    async def tell(self, agent: str, call: Call) -> list[str]:
+        """Pass on a change that is stored. It holds whether or not they answer, so the worst is a warning."""
+        try:
+            await self.ask_each(agent, call)
+        except Refusal as refusal:
+            return [f"The change is stored, but Agent {agent} has yet to confirm it. {refusal}"]
+        return []
+
     async def freshen(self, *agents: str) -> bool:
         """Catch up if that is quick, and say whether it was."""
         with suppress(TimeoutError, Refusal):
@@ -132,6 +153,8 @@ async def _record(backend: Backend, path: str, given: msgspec.Struct) -> None:
     details = {name: fields[name] for name in _RECORDED if name in fields}
     with suppress(Unavailable):  # the change is made, and `stop` must work on a full disk
         await backend.write(lambda c: audit.add(c, backend.user.name, path, details, time.time()))
+    if path.startswith(_GRANTING):
+        await backend.copy_to_home(home_copies.keep_grants)
 
 
 def operation(

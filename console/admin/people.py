@@ -1,15 +1,28 @@
 """A visitor's rights: to see what is held about them, and to have it erased."""
 
+import asyncio
+import math
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
+
+import numpy as np
 
 from agents.runtime.calls import Forget
 from console.admin.operation import Answer, Backend, Given, operation
 from core.audience.prediction import NO_PREDICTION
+from core.delivery.money import MILLION
+from core.errors import Refusal
+from core.events import AdEvent
 from core.ids import visitor_key
+from core.learning import evidence
+from core.learning.model import FEATURES
 from storage import (
     ad_events,
     ad_names,
     experiments,
+    forgetting,
     keys,
     page_views,
     pages,
@@ -19,7 +32,9 @@ from storage import (
     sessions,
     visitors,
 )
+from storage.concepts import CONTENT
 from storage.database import Connection
+from storage.home_copies import ErasureCopier
 
 
 class Person(Given, frozen=True):
@@ -40,7 +55,38 @@ def _audience(connection: Connection, visitor: str) -> Answer:
     }
 
 
-def _held(connection: Connection, visitor: str) -> Answer:
+def _choice(data: bytes) -> Answer:
+    """How the ad was chosen, and the numbers that the click model learns from."""
+    seen = evidence.decode(data)
+    rate, *numbers = np.frombuffer(seen.features, "<f2").astype(float).round(5).tolist() or [None]
+    names = FEATURES if len(numbers) == len(FEATURES) else map(str, range(len(numbers)))  # another release's
+    return {
+        "policy": seen.policy,
+        "click_model": seen.model,
+        "chance": None if math.isnan(seen.propensity) else seen.propensity,
+        "position": seen.position,
+        "predicted_click_rate": rate,
+        "features": dict(zip(names, numbers, strict=True)),
+        "subject": (np.frombuffer(seen.subject, np.int8) / evidence.SUBJECT_SCALE).round(3).tolist(),
+    }
+
+
+def _ad_event(event: AdEvent, topics: Mapping[int, Sequence[str]]) -> Answer:
+    return {
+        "site": event.site,
+        "placement": event.placement,
+        "topic": event.topic,
+        "topic_keywords": [] if event.topic is None else topics.get(event.topic, []),
+        "pattern": event.pattern,
+        "cost": event.cost / MILLION,
+        "order_value": event.value / MILLION,
+        "consented": event.consented,
+        "source": "log" if event.imported else "tag",
+        **(_choice(event.evidence) if event.evidence else {"features": {}}),
+    }
+
+
+def _held(connection: Connection, visitor: str, topics: Mapping[int, Sequence[str]]) -> Answer:
     surrogate = visitors.find(connection, visitor_key(keys.hashing_key(connection), visitor))
     if surrogate is None:
         return {"page_views": [], "ad_events": [], "sessions": [], "experiments": [], "profile": None}
@@ -58,12 +104,14 @@ def _held(connection: Connection, visitor: str) -> Answer:
                 "url": urls.get(view.page),
                 "search": view.search,
                 "previous_dwell_s": view.previous_dwell_s,
+                "consented": view.consented,
                 "source": "log" if view.imported else "tag",
             }
             for view in views
         ],
         "ad_events": [
             {"at": _time(e.at), "kind": e.kind.name.lower(), "ad": ads.get(e.ad), "url": urls.get(e.page)}
+            | _ad_event(e, topics)
             for e in events
         ],
         "sessions": [
@@ -73,7 +121,10 @@ def _held(connection: Connection, visitor: str) -> Answer:
         "experiments": experiments.of_visitor(connection, surrogate),
         "profile": profile
         and {
-            "pages": [{"url": urls.get(page), "weight": weight} for page, weight in read.items()],
+            "pages": [
+                {"url": urls.get(page), "weight": weight, "dwell_s": profile.history.dwell_s.get(page)}
+                for page, weight in read.items()
+            ],
             "searches": profile.history.searches,
             "clicks": [
                 {"ad": ads.get(ad), "weight": weight} for ad, weight in profile.history.clicks.items()
@@ -86,15 +137,23 @@ def _held(connection: Connection, visitor: str) -> Answer:
 async def export(backend: Backend, given: Person) -> Answer:
     """All that is stored about a visitor. It is a POST to keep the id out of proxies' logs."""
     await backend.freshen("M", "P2", "D3")
+    content = await asyncio.to_thread(CONTENT.load, backend.database)
+    topics = {topic.id: topic.keywords for topic in content.value.space.topics} if content else {}
     return {
         "visitor": given.visitor,
-        **await backend.read(lambda connection: _held(connection, given.visitor)),
+        **await backend.read(lambda connection: _held(connection, given.visitor, topics)),
         **await backend.read(lambda connection: _audience(connection, given.visitor)),
     }
 
 
 @operation("POST", "visitor/forget")
-async def forget(backend: Backend, given: Forget) -> Answer:
+async def forget(backend: Backend, given: Person) -> Answer:
     """Erase a visitor from tables, memory and pending work. Totals stay."""
-    answers = await backend.ask_each("M", given) or [await backend.ask_any("M", given)]
-    return {"forgotten": True, "was_known": any(answer["was_known"] for answer in answers)}
+    key = visitor_key(await backend.read(keys.hashing_key), given.visitor)
+    known = []
+    with suppress(Refusal):
+        known = [answer["was_known"] for answer in await backend.ask_each("M", Forget(key=key))]
+    if not known:  # no M is working, and one that starts knows only what is stored
+        known = [await backend.write(lambda connection: forgetting.forget(connection, key, time.time()))]
+        await backend.copy_to_home(ErasureCopier().keep)
+    return {"forgotten": True, "was_known": any(known)}

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from agents.runtime.caller import BROKER_DOWN_S
+from agents.runtime.caller import BROKER_DOWN_S, UNHEARD_S
 from agents.runtime.calls import Pause, Restart
 from agents.runtime.messages import instance_of
 from console.admin.operation import Answer, Backend, Given, operation
@@ -18,6 +18,8 @@ from core.site_settings import fingerprint
 from storage import foreign_hosts, logs, pauses, site_settings
 from storage.database import Connection, Unavailable
 from storage.nodes import Node, Process
+
+MOST_SKEW_S = 2
 
 _BEST_FIRST = ("running", "paused", "starting", "restarting", "standby", "unknown", "silent")
 _UNKNOWN: Answer = {"backlog": 0, "advice": None}
@@ -58,7 +60,7 @@ def _process(backend: Backend, node: Node, process: Process, paused: set[str]) -
 
 def _of_node(backend: Backend, node: Node, settings: int | None) -> Iterator[str]:
     if (state := backend.roll_call.state(node)) == "silent":
-        yield f"The node {node.name} has been silent for {time.time() - node.seen_at:.0f} s."
+        yield f"The node {node.name} has been silent for {backend.roll_call.now() - node.seen_at:.0f} s."
     if state != "running" or not node.processes:
         return
     if settings not in (None, node.settings):
@@ -67,8 +69,27 @@ def _of_node(backend: Backend, node: Node, settings: int | None) -> Iterator[str
         yield f"Agent M on {node.name} is waiting for the database. That node's log says why."
     active = (each.name for each in node.processes if each.agent in AGENTS and each.state == "running")
     silence_s = min((backend.caller.silence_s(instance_of(node.id, name)) for name in active), default=0)
-    if backend.database.is_shared and silence_s > BROKER_DOWN_S and not backend.caller.trouble:
-        yield f"The node {node.name} can't be heard. Check that all nodes have the same --broker."
+    if not backend.database.is_shared or backend.caller.trouble or silence_s <= UNHEARD_S:
+        return
+    if node.broker != (here := backend.roll_call.here()).broker:
+        yield (
+            f"The node {node.name} can't be heard: its broker is {node.broker or 'local'}, and that of "
+            f"{here.name} is {here.broker or 'local'}. Give all nodes the same --broker."
+        )
+    elif silence_s > BROKER_DOWN_S:
+        yield f"The node {node.name} can't be heard. Check that it reaches the broker, and the same one."
+
+
+def _of_clocks(nodes: list[Node]) -> Iterator[str]:
+    """Of clocks that disagree, the one nearest the database's is taken to be right."""
+    best = min(nodes, key=lambda node: abs(node.clock_ahead_s))
+    for node in nodes:
+        if abs(skew_s := node.clock_ahead_s - best.clock_ahead_s) > MOST_SKEW_S:
+            yield (
+                f"The clock of the node {node.name} is {abs(skew_s):,.0f} s "
+                f"{'ahead of' if skew_s > 0 else 'behind'} that of {best.name}. Set it by NTP: budgets, caps "
+                "and links rely on the nodes' clocks."
+            )
 
 
 def _of_foreign_hosts(connection: Connection, settings: Settings) -> Iterator[str]:
@@ -139,7 +160,11 @@ async def status(backend: Backend, given: Given) -> Answer:
             | {"admin_url": node.admin_url, "seen_at": node.seen_at, "processes": some}
             for node, some in zip(nodes, processes, strict=True)
         ],
-        "problems": [*problems, *(text for node in nodes for text in _of_node(backend, node, settings))],
+        "problems": [
+            *problems,
+            *(text for node in nodes for text in _of_node(backend, node, settings)),
+            *_of_clocks([node for node in nodes if backend.roll_call.state(node) == "running"]),
+        ],
         "warnings": warnings,
     }
 
@@ -164,8 +189,8 @@ async def pause(backend: Backend, given: Pausing) -> Answer:
     """Pause or resume an agent, on every node. A pause outlasts restarts."""
     name = agent_named(given.agent).name
     await backend.write(lambda connection: pauses.set_paused(connection, name, to=given.paused))
-    await backend.ask_each(name, Pause(paused=given.paused))
-    return {"agent": name, "state": "paused" if given.paused else "running"}
+    warnings = await backend.tell(name, Pause(paused=given.paused))
+    return {"agent": name, "state": "paused" if given.paused else "running", "warnings": warnings}
 
 
 @operation("POST", "agent/restart")

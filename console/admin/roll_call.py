@@ -10,10 +10,11 @@ import msgspec
 from agents.runtime.messages import instance_of
 from console.home import Home
 from console.node import node_id
-from core.clock import apart
 from storage import nodes
-from storage.database import Database, Unavailable
+from storage.database import Connection, Database, Unavailable
 from storage.nodes import Node, Process
+
+_PROMPT_S = 0.5  # a slower reading of the database's clock is too vague to use
 
 
 class RollCall:
@@ -21,10 +22,16 @@ class RollCall:
         self._home, self._database, self._id = home, database, node_id(home)
         self._others: list[Node] = []
         self._is_current = True
+        self._epoch: float | None = None  # the database's time, less our monotonic clock
+
+    def now(self) -> float:
+        """By the database's clock."""
+        return time.time() if self._epoch is None else self._epoch + time.monotonic()
 
     def here(self) -> Node:
         facts = self._home.daemon() or {}
-        facts |= {"id": self._id, "name": facts.get("node", ""), "seen_at": time.time()}
+        facts |= {"id": self._id, "name": facts.get("node", ""), "seen_at": (now := self.now())}
+        facts["clock_ahead_s"] = time.time() - now
         return msgspec.convert(facts, Node)
 
     async def nodes(self) -> list[Node]:
@@ -40,14 +47,14 @@ class RollCall:
     def state(self, node: Node) -> Literal["running", "silent", "unknown"]:
         if not self._is_current and node.id != self._id:
             return "unknown"
-        return "silent" if node.is_silent(time.time()) else "running"
+        return "silent" if node.is_silent(self.now()) else "running"
 
     async def instances(self, agent: str) -> dict[str, Process]:
         """Those that are active or about to be, by their subjects."""
-        now = time.time()
+        listed, now = await self.nodes(), self.now()
         return {
             instance_of(node.id, process.name): process
-            for node in await self.nodes()
+            for node in listed
             for process in node.processes
             if process.agent == agent and process.state != "standby" and not node.is_silent(now)
         }
@@ -59,29 +66,38 @@ class RollCall:
         listed = [process.agent for node in await self.nodes() for process in node.processes]
         return bool(listed) and agent not in listed
 
+    def _read_clock(self, connection: Connection) -> None:
+        asked_at, there = time.monotonic(), nodes.database_time(connection)
+        if self._epoch is None or time.monotonic() - asked_at < _PROMPT_S:
+            self._epoch = there - asked_at
+
     def _read(self) -> None:
         with self._database.read() as connection:
+            self._read_clock(connection)
             others = (node for node in nodes.listed(connection) if node.id != self._id)
             self._others = sorted(others, key=lambda node: node.name)
 
-    def _report(self, node: Node | None) -> None:
+    def _report(self, *, leaving: bool = False) -> None:
         with suppress(Unavailable), self._database.write() as connection:
-            if node:
-                nodes.report(connection, node)
-            else:
+            if leaving:
                 nodes.leave(connection, self._id)
+            else:
+                self._read_clock(connection)
+                nodes.report(connection, self.here())
 
     async def answer_forever(self) -> None:
         """Keep this node on the list: at once when its processes change, and every few seconds anyway."""
         told: Node | None = None
+        due_at = 0.0
         try:
             while self._database.is_shared:
                 node = self.here()
-                due = not told or apart(told.seen_at, node.seen_at) >= nodes.REPORT_EVERY_S
+                due = time.monotonic() >= due_at
                 has_changed = told and told.processes != node.processes
                 if node.processes and (due or has_changed):  # none until the supervisor has described them
-                    await asyncio.to_thread(self._report, told := node)
+                    told, due_at = node, time.monotonic() + nodes.REPORT_EVERY_S
+                    await asyncio.to_thread(self._report)
                 await asyncio.sleep(0.5 if told and all(process.is_up for process in node.processes) else 0.1)
         finally:
             if told:
-                await asyncio.to_thread(self._report, None)
+                await asyncio.to_thread(self._report, leaving=True)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import socket
+from collections.abc import Callable
 from functools import partial
 
 import msgspec
@@ -11,7 +12,7 @@ from aiohttp.typedefs import Handler
 
 from agents.runtime.caller import Caller
 from agents.runtime.host import Wiring
-from agents.runtime.vitals import PULSE_S, Vitals
+from agents.runtime.vitals import PULSE_S, RESTART, Vitals
 from console import dashboard
 from console.admin import (  # noqa: F401  (they declare operations)
     access,
@@ -26,6 +27,7 @@ from console.admin import (  # noqa: F401  (they declare operations)
     processes,
     reports,
 )
+from console.admin.home_copies import copy_to_home_forever
 from console.admin.metrics import metrics
 from console.admin.operation import OPERATIONS, Backend, Forbidden, Operation
 from console.admin.origins import check_browser
@@ -135,13 +137,17 @@ def application(backend: Backend) -> web.Application:
 
 
 async def serve(
-    app: web.Application, listener: socket.socket, vitals: Vitals, ready: asyncio.Event | None = None
+    app: web.Application,
+    listener: socket.socket,
+    vitals: Vitals,
+    ready: asyncio.Event | None = None,
+    is_over: Callable[[], bool] = lambda: False,
 ) -> None:
     """Serve until the supervisor says to stop. The process counts as running once it is `ready`."""
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
     await runner.setup()
     await web.SockSite(runner, listener).start()
-    while not vitals.should_stop():
+    while not (vitals.should_stop() or is_over()):
         if running := ready is None or ready.is_set():
             vitals.beat()
         await vitals.rest(PULSE_S if running else 0.2)
@@ -149,12 +155,20 @@ async def serve(
 
 
 def run_admin(home: Home, wiring: Wiring, listener: socket.socket, vitals: Vitals) -> int:
+    database = wiring.open_database()
+
     async def main() -> None:
-        database = wiring.open_database()
-        backend = Backend(home, wiring.settings, database, Caller(wiring.connect), RollCall(home, database))
-        chores = backend.roll_call.answer_forever(), file_closed_months_forever(backend)
+        database.attach()
+        backend = Backend(
+            home, wiring.settings, database, Caller(wiring.connect, database), RollCall(home, database)
+        )
+        chores = (
+            backend.roll_call.answer_forever(),
+            file_closed_months_forever(backend),
+            copy_to_home_forever(backend),
+        )
         tasks = [asyncio.create_task(chore) for chore in chores]
-        await serve(application(backend), listener, vitals)
+        await serve(application(backend), listener, vitals, is_over=database.is_deposed)
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
@@ -164,4 +178,4 @@ def run_admin(home: Home, wiring: Wiring, listener: socket.socket, vitals: Vital
     # piece of an import, and fault them in again for the next.
     bytes(MAX_BODY_BYTES // 4)
     asyncio.run(main())
-    return 0
+    return RESTART if database.is_deposed() else 0

@@ -90,6 +90,8 @@ def steering() -> None:
 
 
 def _state(answer: Answer) -> None:
+    for warning in answer.get("warnings", ()):
+        say(warning, "yellow")
     say(f"Agent {answer['agent']} is {answer['state']}.")
 
 

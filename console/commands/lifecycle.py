@@ -4,7 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Callable
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -142,8 +142,7 @@ def stop(invocation: Invocation) -> None:
 @invoked
 def backup(invocation: Invocation, file: Path, database: str | None) -> None:
     """Save rules, counts, models, images and settings to FILE, even while serving."""
-    from console import node, settings_file
-    from core.site_settings import stated
+    from console import node, settings_file, shared_settings
     from storage.backup import write
 
     _local(invocation, "backup")
@@ -151,7 +150,9 @@ def backup(invocation: Invocation, file: Path, database: str | None) -> None:
     if not file.resolve().parent.is_dir():
         raise Refusal(f"The folder {file.parent} does not exist. Make it first.")
     with closing(node.existing_database(place, database, "back up")) as opened:
-        site_wide = stated(node.in_force(place, opened)) if opened.is_shared else {}
+        site_wide = (
+            shared_settings.as_written(place, node.in_force(place, opened)) if opened.is_shared else {}
+        )
         write(opened, settings_file.for_backup(place.settings_file, site_wide), file.resolve(), place.path)
     answer = {"file": str(file), "bytes": file.stat().st_size}
     invocation.show(answer, lambda _: say(f"Saved {file}. It holds the signing keys, so keep it private."))
@@ -163,7 +164,7 @@ def backup(invocation: Invocation, file: Path, database: str | None) -> None:
 @invoked
 def restore(invocation: Invocation, file: Path, database: str | None) -> None:
     """Bring back a backup, into SQLite or PostgreSQL. Every node must be stopped."""
-    from console import node
+    from console import node, shared_settings
     from storage import backup
     from storage.engines import open_database
 
@@ -172,11 +173,25 @@ def restore(invocation: Invocation, file: Path, database: str | None) -> None:
     place.create()
     aside = place.path / time.strftime("before-restore-%Y%m%d-%H%M%S")
     own, shared = place.claim()
-    with own, shared:
-        url = node.database_url_of(place, database)
-        with closing(open_database(place.path, url)) if url else nullcontext() as target:
-            made_at, salvage = backup.restore(file, place.path, aside, target)
-        place.remember({"database": without_secrets(url), "stated": {}})  # its settings are stated anew
+    with own, shared, ExitStack() as stack:
+        url, memory, had_file = (
+            node.database_url_of(place, database),
+            place.memory(),
+            place.settings_file.exists(),
+        )
+        target, former = (
+            stack.enter_context(closing(open_database(place.path, each))) if each else None
+            for each in (url, node.former_database_url(place, url))
+        )
+        has_lost_data = "stated" in memory and not place.has_data
+        made_at, salvage, previous, in_force = backup.restore(file, place.path, aside, target, former)
+        # Only the file of a home that ran this site on a database of its own is sure not to be stale.
+        was_alone = not memory.get("database") and (previous in ("same site", "ruined") or has_lost_data)
+        rewritten, stated = {}, {}
+        if in_force is not None and not (had_file and was_alone):
+            rewritten = shared_settings.write_into_file(place, in_force, aside)
+            stated = shared_settings.stated_in(place)
+        place.remember({"database": without_secrets(url), "stated": stated})
 
     def for_people(answer: Answer) -> None:
         say(f"Restored into {without_secrets(url) or place.path}. Start it with `smarttarget run`.")
@@ -190,7 +205,9 @@ def restore(invocation: Invocation, file: Path, database: str | None) -> None:
         if not salvage.lost:
             say("Nothing that was billed is lost.")
         say("Pages, visitors, models, images and counts of requests and rejections are the backup's.")
-        say("Tokens and links work only if this home still had them. See `smarttarget token list`.")
+        say("Tokens and links work if this home last knew them as valid. See `smarttarget token list`.")
+        for change in shared_settings.described(rewritten):
+            say(f"To match the site's settings, settings.toml changes {change}.", "yellow")
         if answer["previous_data"]:
             say(f"The rules and counts that were there are now in {aside}.")
 
@@ -198,10 +215,37 @@ def restore(invocation: Invocation, file: Path, database: str | None) -> None:
         "restored": True,
         "previous_data": str(aside) if aside.exists() else None,
         "backup_made_at": made_at,
+        "settings_file": rewritten,
         "kept": {"ledger": salvage.ledger, "events": salvage.events, "statements": salvage.statements},
         "lost": [{"what": loss.what, "message": loss.message, **loss.details} for loss in salvage.lost],
     }
     invocation.show(answer, for_people)
 
 
-COMMANDS = (run, demo, stop, backup, restore)
+@click.command("share-settings")
+@_database_option
+@invoked
+def share_settings(invocation: Invocation, database: str | None) -> None:
+    """Put the values in this home's settings.toml in force for all nodes."""
+    from console import node, settings_file, shared_settings
+    from storage import site_settings
+
+    _local(invocation, "share-settings")
+    place = invocation.home
+    with closing(node.existing_database(place, database, "share")) as opened:
+        if not opened.is_shared:
+            raise Refusal("This home has a database of its own. Its settings.toml holds from its next start.")
+        own = settings_file.load(place.settings_file)
+        with opened.write() as connection:
+            values = (site_settings.load(connection) or {}) | shared_settings.stated_in(place)
+            changes = shared_settings.store(connection, place, own, values)
+
+    def for_people(answer: Answer) -> None:
+        for change in shared_settings.described(changes):
+            say(f"Changed {change}.")
+        say("Restart every node." if changes else "Nothing to change.")
+
+    invocation.show({"changes": changes}, for_people)
+
+
+COMMANDS = (run, demo, stop, backup, restore, share_settings)

@@ -24,6 +24,8 @@ async def version(visit: Visit) -> web.Response:
     versions = {v["version"]: v for v in (await campaigns.history(visit.backend, Given()))["versions"]}
     if asked.version not in versions:
         raise Refusal(f"There is no version {asked.version}.")
+    if asked.since is not None:  # the link may be older than the newest version
+        asked = editing.Difference(version=asked.version, since=max(versions))
     difference = await editing.diff(visit.backend, asked)
     changes = difference["changes"]
     if asked.since is not None:  # a rollback leaves pauses as they are

@@ -1,11 +1,12 @@
 """Several machines: PostgreSQL, which holds the blobs too.
 
 Advisory locks do the coordinating. One gives writers their turns, and one for each role names its leader.
+The nodes' sessions share another, which a restore needs for itself.
 """
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from typing import Any
 
 import psycopg
@@ -15,7 +16,7 @@ from psycopg.types.numeric import IntLoader
 from sqlalchemy import Connection, Engine, create_engine, select
 from sqlalchemy.exc import DBAPIError
 
-from core.addresses import without_secrets
+from core.addresses import ESCAPES, without_secrets
 from core.errors import Refusal
 from storage.blobs import blob_parts
 from storage.database import Database, Unavailable
@@ -110,18 +111,52 @@ class Postgres(Database):
         try:
             self._parameters: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
         except psycopg.ProgrammingError:  # its text may quote the password
-            raise Refusal(f"{self.name} has a parameter or an escape that libpq does not know.") from None
+            raise Refusal(
+                f"{self.name} has a parameter or an escape that libpq does not know. {ESCAPES}"
+            ) from None
         self._readers = self._writers = self._engine(self._connect, pool_size=3, max_overflow=-1)
         self._candidate: _Session | None = None
         self._turn = threading.Lock()
         self._deposed = threading.Event()
+        self._is_attached = False
+        self._restore_marks: list[Any] | None = None
 
     def _connect(self) -> _Session:
         session = psycopg.connect(**self._parameters, autocommit=True)
         session.adapters.register_dumper(str, _TextDumper)
         session.adapters.register_loader("numeric", IntLoader)  # only sums of integers are numeric
         session.execute(_SESSION)
+        if self._is_attached and (objection := self._enter(session)):
+            session.close()
+            raise psycopg.OperationalError(objection)
         return session
+
+    def _enter(self, session: _Session) -> str | None:
+        """Why the session may not be used."""
+        if session.execute(f"SELECT pg_try_advisory_lock_shared({_lock('.nodes')})").fetchone() != (True,):
+            return "it is being restored"
+        try:
+            marks = session.execute("SELECT secret FROM keys WHERE purpose = 'restore'").fetchall()
+        except psycopg.errors.UndefinedTable:
+            return "it holds no site"
+        if self._restore_marks not in (None, marks):
+            self._deposed.set()
+            return "it has been restored since this process started"
+        self._restore_marks = marks
+        return None
+
+    def attach(self) -> None:
+        self._is_attached = True
+
+    @contextmanager
+    def alone(self) -> Iterator[bool]:
+        with self._outages(), closing(self._connect()) as session:
+            try:  # the sessions of a node that has just stopped take a moment to end
+                session.execute(f"SET lock_timeout = '2s'; SELECT pg_advisory_lock({_lock('.nodes')})")
+                is_alone = True
+            except psycopg.errors.LockNotAvailable:
+                is_alone = False
+            yield is_alone
 
     def _engine(self, connect: Callable[[], _Session], **pool: int) -> Engine:
         return create_engine(

@@ -17,6 +17,7 @@ def test_only_an_edit_changes_the_sites_settings():
     shared = {"billing.currency": "CHF", "sites": ["https://example.org"]}
     assert site_settings.revised(shared, euros, euros) == shared
     assert site_settings.revised(shared, {}, euros) == shared | euros
-    assert site_settings.revised(shared, euros, {}) == {"sites": ["https://example.org"]}
+    assert site_settings.revised(shared, euros, {}) == shared
+    assert site_settings.revised(shared | euros, euros, {}) == {"sites": ["https://example.org"]}
     spelled_out = site_settings.stated(Settings(), {"billing.currency", "server.port"})
     assert site_settings.revised(shared, {}, spelled_out) == shared | {"billing.currency": "USD"}
