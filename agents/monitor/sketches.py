@@ -15,7 +15,7 @@ KEY_LASTS_S = 86_400
 
 class Sketches:
     def __init__(self) -> None:
-        self.caps = Sketch(mmap(-1, Sketch.size(2**21)))
+        self.caps = Sketch(mmap(-1, Sketch.size(2**23)))
         self.impressions = Sketch(mmap(-1, Sketch.size(2**20)))
         self.clicks = Sketch(mmap(-1, Sketch.size(2**19)))
         self.sessions = SessionStarts(mmap(-1, SessionStarts.size(2**17)))

@@ -3,7 +3,7 @@
 import re
 
 _LONGEST_PADDING = 24  # digits
-_NUMBER = re.compile(r"""(?:'|=")?(\d+|\d{1,3}(?:[,.\s]\d{3})+)(?:[.,]00?)?"?""")
+_NUMBER = re.compile(r"""(?:'|="|#)?(\d+|\d{1,3}(?:[,.\s]\d{3})+)(?:[.,]00?)?"?""")
 _SCIENTIFIC = re.compile(r"\d(?:[.,]\d+E\+?|E\+)\d\d?", re.IGNORECASE)
 
 
@@ -22,7 +22,7 @@ def other_spellings(order_id: str) -> list[str]:
         return []
     digits = re.sub(r"\D", "", match[1]).lstrip("0") or "0"
     padded = [digits.zfill(width) for width in range(len(digits), max(len(digits), _LONGEST_PADDING) + 1)]
-    as_text = [form.format(id) for id in padded for form in ("'{}", '="{}"')]
+    as_text = [form.format(id) for id in padded for form in ("'{}", '="{}"', "#{}")]
     grouped = [re.sub(r"\B(?=(?:\d{3})+$)", mark, digits) for mark in ",. "]
     fractions = [digits + end for end in (".0", ".00", ",00")]
     return [id for id in dict.fromkeys(padded + as_text + grouped + fractions) if id != order_id]

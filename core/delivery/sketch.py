@@ -52,7 +52,7 @@ class _Generations:
 
 
 class Sketch(_Generations):
-    """Counts are exact while most cells are empty. Past that, the mean of all cells is taken off."""
+    """Counts are exact while most cells are empty. Past that, they err a little on the high side."""
 
     @staticmethod
     def size(cells: int) -> int:
@@ -69,10 +69,11 @@ class Sketch(_Generations):
         return [first + number % width for number in self._hashes(source, generation)]
 
     def _in_use(self, source: bytes) -> Iterator[tuple[list[int], int]]:
-        """The source's places in each generation that has counts, and the mean of that generation's cells."""
+        """The source's places in each generation that has counts, and what others have surely put there."""
         for generation in (0, 1):
             if added := self._state[1 + generation]:
-                yield self._places(source, generation), added * _ROWS // self._half
+                mean = added * _ROWS / self._half
+                yield self._places(source, generation), max(0, int(mean - 2 * mean**0.5))
 
     def count(self, source: bytes) -> int:
         cell = self._cells.__getitem__

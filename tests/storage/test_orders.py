@@ -54,7 +54,7 @@ def test_orders_that_were_stored_with_no_click_or_balance_are_still_known(databa
             connection.execute(orders.orders.insert().values(key=key, event=pack(event)))
         assert [report(connection, id, 400) for id in stored] == [Outcome(Reason.DUPLICATE)] * 3
         assert report(connection, "R", 400, refund=True) == Outcome(Reason.DUPLICATE)
-        for respelt in ("123", "123.0", "'000123"):
+        for respelt in ("123", "123.0", "'000123", "#123"):
             assert "likely a repeat" in report(connection, respelt, 400).problem
         assert billed(connection) == (0, 0, 0)
         assert report(connection, "123", 300, refund=True) == Outcome()

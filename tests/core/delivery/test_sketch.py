@@ -39,8 +39,15 @@ def test_a_crowded_sketch_blames_no_newcomer_and_still_finds_a_heavy_source():
     sketch = fresh(Sketch, 2**10)
     for number in range(30_000):
         sketch.add(b"%d" % number if number % 100 else b"heavy")
-    assert 240 < sketch.count(b"heavy") < 360
+    assert 300 <= sketch.count(b"heavy") < 400
     assert max(sketch.count(b"new %d" % number) for number in range(200)) < 80
+
+
+def test_a_busy_sketch_still_holds_every_reader_to_a_cap():
+    sketch = fresh(Sketch, 2**14)
+    for number in range(2**13):
+        sketch.add(b"%d" % (number // 3))
+    assert min(sketch.count(b"%d" % reader) for reader in range(2**13 // 3)) == 3
 
 
 def test_a_session_outlasts_a_new_key_and_ends_with_a_pause():
