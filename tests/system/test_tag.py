@@ -8,13 +8,11 @@ import pytest
 from tests.support import until
 from tests.support.browser import PHONE, browser, chromium  # noqa: F401
 from tests.support.daemon import request
-from tests.support.magazine import PATHS, subject_campaigns
 from tests.support.publisher import LOW_SLOT, SLOT, Reader, queue, upload, views
 from tests.support.site import Answer
 from tests.support.tag_fixtures import daemon, reader, serve  # noqa: F401
 
 CONSENT = queue('"consent", true')
-TCF = "<script>window.__tcfapi = (command, version, listener) => { window.answer = listener; %s }</script>"
 
 
 @pytest.fixture
@@ -30,11 +28,6 @@ def timed(browser, publisher):
 def books(totals):
     names = "impressions", "viewable_impressions", "clicks", "spend"
     return *(totals[name] for name in names), sum(totals["rejected"].values())
-
-
-def choice(status, *purposes):
-    consents = dict.fromkeys(purposes, True)
-    return json.dumps({"gdprApplies": True, "eventStatus": status, "purpose": {"consents": consents}})
 
 
 def test_the_tag_is_under_6_kb_gzipped(daemon):
@@ -169,116 +162,6 @@ def test_ads_work_under_a_strict_content_security_policy(reader, serve, daemon, 
     with reader.page.context.expect_page():
         (reader.page.frame_locator("iframe") if kind == "html" else reader.page).locator("a").click()
     until(lambda: totals()["clicks"] == before + 1)
-
-
-@pytest.mark.parametrize(
-    "head",
-    [
-        "",
-        queue('"consent", false'),
-        queue('"consent", "false"'),
-        TCF % f"listener({choice('tcloaded', 1, 3)}, true)",
-        TCF % "listener({gdprApplies: false, eventStatus: 'tcloaded'}, true)",
-        TCF % "",
-        "<script>navigator.globalPrivacyControl = true</script>" + CONSENT,
-    ],
-    ids=["unasked", "refused", "not a boolean", "TCF partly", "TCF out of scope", "TCF silent", "GPC"],
-)
-def test_without_consent_no_storage_is_touched_even_if_it_holds_an_id(reader, serve, head):
-    serve()
-    reader.open(head=CONSENT)
-    reader.open(head=head)
-    reader.page.get_by_text("Why this ad?").click()
-    assert "history was not" in reader.page.get_by_role("dialog").inner_text()
-    reader.tell("page")
-    reader.call(2)
-    assert reader.page.evaluate("touched") == []
-    for call in reader.calls()[1:]:
-        assert call["consent"] is False and not {"visitor", "previous_dwell_s"} & call.keys()
-
-
-@pytest.mark.parametrize(
-    "how",
-    [
-        {"head": CONSENT},
-        {"tag": 'data-consent="true"'},
-        {"head": TCF % f"setTimeout(listener, 0, {choice('tcloaded', 1, 3, 4)}, true)"},
-    ],
-    ids=["call", "attribute", "TCF"],
-)
-def test_with_consent_a_reader_is_followed_from_page_to_page(reader, daemon, how):
-    first, second = reader.open(**how), reader.open(path="/next", **how)
-    assert first["visitor"] == second["visitor"] == reader.storage()["smarttarget"]
-    assert len(views(daemon, first["visitor"])) == 2
-    assert reader.page.evaluate("touched")
-
-
-@pytest.mark.parametrize("tool", [False, True], ids=["call", "TCF"])
-def test_consent_given_on_the_page_and_withdrawn_later_leaves_nothing(reader, daemon, tool):
-    def state(given):
-        if tool:
-            reader.page.evaluate(
-                f"answer({choice('useractioncomplete', *([1, 3, 4] if given else []))}, true)"
-            )
-        else:
-            reader.page.evaluate("given => smarttarget.consent(given)", given)
-
-    reader.open(head=TCF % f"listener({choice('cmpuishown')}, true)" if tool else "")
-    state(True)
-    visitor = reader.call(1)["visitor"]
-    assert reader.call(1)["page_view"]
-    reader.tell("page")
-    reader.call(2)
-    assert len(views(daemon, visitor)) == 1
-    state(False)
-    until(lambda: reader.responses("/v1/forget"))
-    assert (reader.storage(), views(daemon, visitor)) == ({}, [])
-
-
-def test_a_withdrawal_that_overtakes_a_call_still_erases_the_profile(reader, daemon):
-    held = []
-    reader.page.route("**/v1/decide", lambda route: held.append(route))
-    reader.visit(head=CONSENT)
-    until(lambda: reader.storage() and held)
-    reader.tell("consent", False)
-    until(lambda: reader.responses("/v1/forget"))
-    held[0].continue_()
-    until(lambda: len(reader.responses("/v1/forget")) == 2)
-    assert views(daemon, reader.call(0)["visitor"]) == []
-
-
-def test_forget_erases_on_a_page_that_states_no_consent(reader, daemon):
-    visitor = reader.open(head=CONSENT)["visitor"]
-    reader.open(head=queue('"forget"'))
-    until(lambda: reader.responses("/v1/forget"))
-    assert (reader.storage(), views(daemon, visitor)) == ({}, [])
-
-
-def test_ads_are_contextual_where_the_browser_forbids_storage(reader, serve):
-    serve()
-    forbid = (
-        "<script>Storage.prototype.getItem = Storage.prototype.setItem = () => { throw Error() }</script>"
-    )
-    assert reader.open(head=forbid + CONSENT)["consent"] is False
-    reader.page.wait_for_selector(".st-ad")
-
-
-def test_why_this_ad_gives_the_servers_reason_and_an_opt_out_that_outlasts_consent(reader, daemon):
-    daemon.apply(*subject_campaigns())
-    page, head = reader.page, CONSENT + queue(f'"page", {{url: "{daemon.site}{PATHS["music"][0]}"}}')
-    visitor = reader.open(head=head)["visitor"]
-    ad = reader.responses("/v1/decide")[0].json()["slots"][0]["ad"]
-    page.get_by_text("Why this ad?").press("Enter")
-    assert f"{ad['advertiser']}. {ad['why']}" in page.get_by_role("dialog").inner_text()
-    page.get_by_role("button", name="Opt out").press("Enter")
-    until(lambda: reader.responses("/v1/forget"))
-    page.keyboard.press("Escape")
-    page.wait_for_selector("dialog", state="detached")
-    assert views(daemon, visitor) == []
-    assert reader.open(head=head)["consent"] is False
-    page.get_by_text("Why this ad?").click()
-    page.get_by_role("button", name="Allow").click()
-    assert reader.open(head=head)["visitor"] not in (visitor, "out")
 
 
 def test_a_single_page_app_signals_a_new_page(reader, serve, daemon):

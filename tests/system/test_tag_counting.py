@@ -139,7 +139,9 @@ def test_each_article_of_an_endless_page_is_a_page_view_and_each_slot_counts_onc
 
 def test_an_address_on_another_host_names_no_article(reader, serve):
     totals = serve()
-    call = reader.open(f'<div data-url="https://video.example/clip">{SLOT}</div>')
+    call = reader.open(
+        f'<article data-url="https://video.example/clip"><div data-url="/api">{SLOT}</div></article>'
+    )
     until(lambda: totals()["impressions"] == 1)
     assert reader.calls() == [call] and call["url"] == f"{reader.site.url}/story"
 

@@ -8,12 +8,17 @@ const makeElement = (name, properties, ...children) => {
 
 const explainAd = (box, ad, mode) => {
   const out = optedOut();
+  resumeErasures();
   const basis = `Your reading history ${mode === "personalised" ? "on this site could be" : "was not"}`;
   const note = makeElement("p", { role: "status" }, `${basis} taken into account.`);
-  const choose = ({ target }) => {
+  const choose = async ({ target }) => {
     optOut(!out);
     target.remove();
-    note.textContent = out ? "Ads may be personalised again." : "You have opted out of personalised ads here.";
+    const say = (text) => (note.textContent = text);
+    if (out) return say("Ads may be personalised again.");
+    say("Your history will be erased once the ad server answers.");
+    await erasures;
+    say("You have opted out of personalised ads in this browser.");
   };
   const dialog = makeElement("dialog", { ariaLabel: "Why this ad?", onclose: () => dialog.remove() },
     makeElement("strong", {}, "Why this ad?"),

@@ -115,7 +115,7 @@ const viewOf = (facts) => {
 };
 
 const allSlots = () => document.querySelectorAll("[data-smarttarget]");
-const articleOf = (slot) => slot.closest("[data-url]")?.dataset;
+const articleOf = (slot) => slot.closest("[data-smarttarget][data-url],article[data-url]")?.dataset;
 
 const findSlots = () => {
   for (const slot of allSlots()) {
@@ -166,7 +166,8 @@ const start = () => {
   const sheet = new CSSStyleSheet();
   sheet.replaceSync(STYLE);
   document.adoptedStyleSheets.push(sheet);
-  ready = askConsentTool().catch(warn);
+  ready = askConsentTools().catch(warn);
+  enrol();
   newPage(first);
   new MutationObserver(findSlots).observe(document, { childList: true, subtree: true, attributeFilter: ["data-url"] });
   document.addEventListener("visibilitychange", clock);
@@ -187,6 +188,7 @@ const api = (window.smarttarget = {
   page: (facts) => (page ? newPage(facts, isEndless()) : Object.assign(first, facts)),
   push: ([name, value]) => api[name](value),
 });
+if (objects) erase();
+consent({ true: true, false: false }[script.dataset.consent]);
 queued?.forEach?.((command) => attempt(() => api.push(command)));
-enrol();
 document.readyState === "loading" ? document.addEventListener("DOMContentLoaded", start) : start();
