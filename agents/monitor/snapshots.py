@@ -41,7 +41,6 @@ def _wording(listing: Listing) -> _Wording:
 
 class SnapshotLoader:
     latest: Loaded
-    _pages: PageTable
 
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._settings, self._scope = database, settings, settings.scope()
@@ -49,7 +48,7 @@ class SnapshotLoader:
         self._response: Published[AdResponse] | None = None
         self._clicks: Published[ClickModel] | None = None
         self._lines: Mapping[str, Line] = {}
-        self._notes = PageNotes(database, Keywords(()))
+        self._notes = PageNotes(database)
         self._embedded: dict[_Wording, Page] = {}  # each under the id of its landing page
 
     def refresh(self) -> bool:
@@ -63,12 +62,11 @@ class SnapshotLoader:
         )
         if rules_changed:
             self._load_rules()
+            self._notes.look_for(Keywords.named_by(self._catalogue.campaigns))
         if content_changed:
             self._load_content()
-        if rules_changed or content_changed:
-            self._look_for(Keywords.named_by(self._catalogue.campaigns))
         ads_changed = self._fold_in_pages()
-        self._notes.catch_up()
+        self._notes.step()
         response = RESPONSE.refresh(self._database, self._response)
         clicks = CLICK_MODEL.refresh(self._database, self._clicks)
         click_model = clicks.value if clicks else PRIOR
@@ -96,16 +94,10 @@ class SnapshotLoader:
     def pages(self, keywords: Keywords) -> PageTable:
         """Only the pages, for a reader that has no use for the ads."""
         self._load_content()
-        self._look_for(keywords)
-        self._notes.catch_up()
+        self._notes.look_for(keywords)
+        self._notes.step()
         self._fold_in_pages()
         return self._pages
-
-    def _look_for(self, keywords: Keywords) -> None:
-        """A keyword that is new to the rules has to be looked for in every page."""
-        if not keywords.texts <= self._notes.keywords.texts:
-            self._notes = PageNotes(self._database, keywords)
-        self._pages = self._pages.with_notes(self._notes.by_page)
 
     def _load_rules(self) -> None:
         with self._database.read() as connection:
@@ -116,7 +108,7 @@ class SnapshotLoader:
     def _load_content(self) -> None:
         published = CONTENT.load(self._database)
         content = published.value if published else None
-        self._pages = PageTable(content.space if content else ConceptSpace.empty())
+        self._pages = PageTable(content.space if content else ConceptSpace.empty(), self._notes.by_page)
         self._position = content.position if content else 0
         self._embedded = {}
         if content:

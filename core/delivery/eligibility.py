@@ -168,6 +168,7 @@ class Eligibility:
         self._wanted_words = Keywords(text for aim in aims for text in aim.keywords)
         named = Keywords.named_by(catalogue.campaigns)
         self._in_text = lru_cache(maxsize=4096)(named.in_text)
+        self._unsearched = lru_cache(maxsize=8)(partial(_unsearched, aims))
         for each in (self._wanted_words, named):
             each.phrases(space.language)  # so that no request waits for it
 
@@ -212,13 +213,21 @@ class Eligibility:
             if self._wanted_words.texts:
                 present |= self._wanted_words.in_terms(terms, note.variants, language)
         found = self._keywords.against(present, mentioned)
-        return found if coverage is Coverage.WHOLE else [*found, (NOT_READ, self._keywords.excluders)]
+        if note and coverage is Coverage.WHOLE:
+            return found + self._unsearched(note.searched_for)
+        return [*found, (NOT_READ, self._keywords.excluders)]
 
     def of_slot(self, slot: Slot) -> list[Exclusion]:
         found = [*self._placements.against([slot.placement])] if self._placements.values else []
         for name, criterion in self._values.items():
             found += criterion.against(slot.values.get(name, ()))
         return found
+
+
+def _unsearched(aims: Sequence[Target], searched_for: frozenset[str]) -> list[Exclusion]:
+    """The campaigns that exclude a keyword too new to have been looked for in a page."""
+    waiting = np.array([not searched_for.issuperset(aim.exclude.keywords) for aim in aims])
+    return [(NOT_READ, waiting)] if waiting.any() else []
 
 
 def _not_running(catalogue: Catalogue, minute: int) -> list[Exclusion]:

@@ -1,6 +1,5 @@
 """The site's pages in one concept space, as Agent M looks them up."""
 
-import copy
 from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
@@ -30,7 +29,8 @@ class PageNote(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     language: str
     judged: bool = True  # the lists of sensitive words cover its language
     coverage: Coverage = Coverage.WHOLE
-    mentions: tuple[str, ...] = ()  # the rules' keywords that are anywhere in it
+    searched_for: frozenset[str] = frozenset()  # the rules' keywords, as they were then
+    mentions: tuple[str, ...] = ()  # those of them that are anywhere in it
     variants: tuple[tuple[int, int], ...] = ()  # its own spellings of them: see `WordIndex`
     shell_title: str = ""
     shell_words: str = ""  # the little that a shell says
@@ -56,11 +56,11 @@ class _Block:
 class PageTable:
     """One thread adds pages while another reads: each page appears whole, and nothing is copied."""
 
-    def __init__(self, space: ConceptSpace) -> None:
+    def __init__(self, space: ConceptSpace, notes: Mapping[int, PageNote] | None = None) -> None:
         self.space = space
         self._places: dict[int, tuple[_Block, int]] = {}
         self._aliases: dict[int, int] = {}
-        self._notes: Mapping[int, PageNote] = {}
+        self._notes = {} if notes is None else notes
         self._made: dict[int, tuple[tuple[_Block, int], Page]] = {}
 
     def __len__(self) -> int:
@@ -76,12 +76,6 @@ class PageTable:
 
     def set_aliases(self, aliases: Mapping[int, int]) -> None:
         self._aliases = dict(aliases)
-
-    def with_notes(self, notes: Mapping[int, PageNote]) -> "PageTable":
-        """The same pages. Notes go with a version of the rules, whose snapshot may still be serving."""
-        table = copy.copy(self)
-        table._notes = notes
-        return table
 
     def note(self, id: int) -> PageNote | None:
         return self._notes.get(self._aliases.get(id, id))
