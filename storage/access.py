@@ -71,7 +71,9 @@ def add_token(connection: Connection, user: User, by: str, now: float) -> str | 
     """None if the name is taken."""
     secret = _new_secret()
     row = upsert(access_tokens).values(**user._asdict(), digest=digest(secret), created_at=now, created_by=by)
-    return secret if connection.scalar(row.on_conflict_do_nothing().returning(access_tokens.c.name)) else None
+    connection.execute(row.on_conflict_do_nothing())  # RETURNING would need SQLite 3.35
+    added = select(access_tokens.c.name).where(access_tokens.c.digest == digest(secret))
+    return secret if connection.scalar(added) else None
 
 
 def tokens(connection: Connection) -> list[dict[str, Any]]:

@@ -9,6 +9,7 @@ import msgspec
 from agents.monitor.call import AdCall
 from agents.monitor.recorder import Recorder
 from agents.monitor.requests import DecideRequest
+from core.clock import apart
 from core.crawl.readers import Sighting
 from core.delivery.caps import Exposures
 from core.delivery.tokens import Signer
@@ -92,7 +93,7 @@ class OpenPages:
             view = self._keep(OpenPage(id, page))
         elif followed and page not in followed.model.session.pages:  # consent came while the page was open
             followed.model.view(page, call.at, call.context.searched)
-            if not call.sender.bot:
+            if call.is_audience:
                 self._recorder.enrol(followed)
         if request.request_id and request.request_id == view.last_request:  # its answer never arrived
             view.placed = set(view.placed_before_it)
@@ -104,8 +105,8 @@ class OpenPages:
         self._open.move_to_end(view.id)
         return view
 
-    def drop_unused(self, since: float) -> None:
-        while self._open and next(iter(self._open.values())).used_at < since:
+    def drop_unused(self, now: float, gap_s: float) -> None:
+        while self._open and apart(next(iter(self._open.values())).used_at, now) > gap_s:
             self._open.popitem(last=False)
 
     def _note_view(self, call: AdCall, dwell_s: float | None) -> None:
@@ -122,7 +123,7 @@ class OpenPages:
             view = PageView(
                 now, view.page, live.surrogate, consented=True, search=search, previous_dwell_s=dwell_s
             )
-        if not call.sender.bot:
+        if call.is_audience:
             self._recorder.view(view, call.followed)
         if context.address.site and not context.crawled and call.is_audience:
             self._recorder.want(

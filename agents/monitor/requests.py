@@ -1,6 +1,5 @@
 """What the public endpoints are sent: their bodies, and what the headers say of the sender."""
 
-import ipaddress
 import re
 from functools import lru_cache
 from typing import Annotated
@@ -11,7 +10,7 @@ from msgspec import Meta
 
 from agents.monitor.geography import Geography, country_code
 from core.delivery.eligibility import Slot
-from core.network import MAX_AGENT_LENGTH, TrustedProxies, is_bot
+from core.network import MAX_AGENT_LENGTH, TrustedProxies, is_bot, network_of
 from core.settings import ServerSettings
 from core.urls import host_name, parse_url
 
@@ -90,15 +89,6 @@ class Sender(msgspec.Struct, frozen=True, gc=False):
     untrusted_proxy: str = ""  # the peer, if it forwards for others and is not believed
 
 
-def _network(address: str) -> str:
-    try:
-        return (
-            str(ipaddress.IPv6Network((address.partition("%")[0], 64), False)) if ":" in address else address
-        )
-    except ValueError:  # a proxy may forward anything
-        return address
-
-
 @lru_cache(maxsize=4096)
 def _device(user_agent: str) -> str:
     return "tablet" if _TABLET.search(user_agent) else "mobile" if _PHONE.search(user_agent) else "desktop"
@@ -143,7 +133,7 @@ class Senders:
     ) -> Sender:
         address = self._proxies.client([*filter(None, map(str.strip, forwarded.split(","))), peer])
         network, page, is_trusted = (
-            _network(address),
+            network_of(address),
             parse_url(origin) if origin else None,
             self._proxies.trusts(peer),
         )

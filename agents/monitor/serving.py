@@ -87,7 +87,7 @@ class AdServer:
     def tidy(self) -> None:
         self._tick()
         now = time.time()
-        self._pages.drop_unused(now - self.settings.usage.session_gap_s)
+        self._pages.drop_unused(now, self.settings.usage.session_gap_s)
         self.placements.drop_unused(now)
         self.unshown.release_overdue(now)
         SKETCHES.renew_keys()

@@ -131,7 +131,7 @@ def _page_table(database: Database, settings: Settings, together: Rules) -> Page
 
 
 def _forecasts(database: Database, settings: Settings, given: Draft, now: float) -> Forecasts:
-    file, billing = read_rules(given.name, given.data), settings.billing
+    file, billing = read_rules(given.name, given.data, settings.billing.currency), settings.billing
     drafts = file.campaigns or ()
     if not 0 < len(drafts) <= MAX_DRAFTS:
         raise Refusal(f"{given.name} has {len(drafts):,} campaigns. Forecast 1 to {MAX_DRAFTS} at a time.")

@@ -95,7 +95,8 @@ async def attention(backend: Backend, given: Given) -> Answer:
         *await backend.read(lambda connection: list(_of_records(connection, backend.settings, live))),
         *_of_delivery(campaigns),
     ]
-    return {"concerns": sorted(concerns, key=lambda concern: concern.severity != "fault")}
+    distinct = {concern.text: concern for concern in concerns}.values()  # `status` has the crawler's too
+    return {"concerns": sorted(distinct, key=lambda concern: concern.severity != "fault")}
 
 
 @operation("GET", "checklist")

@@ -15,7 +15,7 @@ from console.admin.operation import Answer, Backend, Given, operation
 from console.roster import AGENTS, agent_named
 from core.settings import Settings
 from core.site_settings import fingerprint
-from storage import foreign_hosts, logs, pauses, site_settings
+from storage import foreign_hosts, frontier, logs, pauses, site_settings
 from storage.database import Connection, Unavailable
 from storage.nodes import Node, Process
 
@@ -129,6 +129,7 @@ async def status(backend: Backend, given: Given) -> Answer:
     try:
         paused, work, settings = await backend.read(query)
         warnings += await backend.read(lambda c: list(_of_foreign_hosts(c, backend.settings)))
+        warnings += await backend.read(frontier.warnings)
     except Unavailable as error:
         paused, work, settings = set(), {}, None
         problems.append(str(error))

@@ -10,6 +10,7 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from agents.monitor.http import MAX_HEADER_BYTES
 from agents.runtime.caller import Caller
 from agents.runtime.host import Wiring
 from agents.runtime.vitals import PULSE_S, RESTART, Vitals
@@ -144,7 +145,7 @@ async def serve(
     is_over: Callable[[], bool] = lambda: False,
 ) -> None:
     """Serve until the supervisor says to stop. The process counts as running once it is `ready`."""
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5, max_field_size=MAX_HEADER_BYTES)
     await runner.setup()
     await web.SockSite(runner, listener).start()
     while not (vitals.should_stop() or is_over()):

@@ -81,6 +81,7 @@ def patterns(invocation: Invocation) -> None:
 @click.command()
 @click.option("--url", required=True, help="The page.")
 @click.option("--visitor", metavar="ID", help="As this consenting visitor would see it next.")
+@click.option("--title", default="", help="The title that the tag would send.")
 @click.option("--search", default="", help="What they searched for.")
 @click.option("--placement", default="")
 @click.option("--size", default="", metavar="WxH")
@@ -102,6 +103,8 @@ def explain(invocation: Invocation, values: tuple[str, ...], top: int, **given: 
         )
         policy = f"{answer['policy']} ({'with' if answer['mode'] == 'personalised' else 'without'} a visitor)"
         print_facts({"page": page, "policy": policy, "topic": topic, "pattern": answer["pattern"]})
+        for note in answer["notes"]:
+            say(note)
         named = [(f"{ad['campaign']}/{ad['id']}", ad) for ad in answer["ads"]]
         eligible = [(name, ad) for name, ad in named if not ad["excluded_by"]][:top]
         learned = answer["policy"] == "learned"

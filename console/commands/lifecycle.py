@@ -70,7 +70,7 @@ def _greeter(
 
 @click.command()
 @click.option(
-    "--site", "sites", metavar="URL", multiple=True, help="A site to learn. Later runs remember it."
+    "--site", "sites", metavar="URL", multiple=True, help="Add a site. To drop one, edit settings.toml."
 )
 @_daemon_options
 @click.option("--workers", type=click.IntRange(1, 64), help="Ad servers on this machine.  [default: 1]")

@@ -10,7 +10,7 @@ from urllib.parse import unquote_plus
 import msgspec
 from yarl import URL
 
-from core.content.sensitive import is_sensitive_text
+from core.content.sensitive import can_judge_text, is_sensitive_text
 from core.content.words import keywords
 from core.crawl.readers import Sighting
 from core.errors import Refusal
@@ -245,7 +245,7 @@ class Interpreter:
         text = self._searched(hit.target)
         if not text and _SEARCH_ENGINE.match(hit.referrer):
             text = self._searched(hit.referrer)
-        if not text or is_sensitive_text(text, language()):
+        if not text or is_sensitive_text(text, language()) or not can_judge_text(text, language()):
             return ""
         return " ".join(keywords(text, language()))
 

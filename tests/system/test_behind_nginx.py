@@ -97,7 +97,7 @@ def test_ads_and_the_dashboard_work_through_it_and_a_reader_can_forge_nothing(pr
         )
         assert nginx.show({"Cookie": "other=" + "x" * 30_000}) == "once"
         assert nginx.show({"X-Forwarded-For": "198.18.0.1", "CF-IPCountry": "AT"}) is None
-        token = {"Authorization": f"Bearer {proxied.home.admin_token()}"}
+        token = {"Authorization": f"Bearer {proxied.home.admin_token()}", "Cookie": "other=" + "x" * 9000}
         report = json.loads(nginx.request("https://admin.example.org/api/report", headers=token)[1])
         assert [row["impressions"] for row in report["rows"] if row["campaign"] == "once"] == [1]
 
