@@ -1,6 +1,6 @@
 """`python run_system.py` is the `smarttarget` command."""
 
-from console.cli import main
+from console.cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -12,9 +12,9 @@ from agents.runtime.agent import Context, Effect
 from agents.runtime.memory import release_freed_memory
 from agents.runtime.messages import News
 from agents.usage_miner import UsageMiner
-from core.clock import SKEW_S, apart
+from core.common.clock import SKEW_S, apart
+from core.common.events import AdEvent, Kind
 from core.content.space import ContentModel
-from core.events import AdEvent, Kind
 from core.learning.examples import placed
 from core.learning.model import PRIOR
 from core.learning.trainer import Settled, Trainer
@@ -23,12 +23,16 @@ from core.usage.pairing import with_pages_read
 from core.usage.patterns import Patterns
 from core.usage.response import measure_response
 from core.usage.sessions import AdSession
-from storage import ad_events, ad_sessions, clicks, clock, documents, sessions
-from storage.blobs import Published
-from storage.clicks import CLICK_MODEL, SETTLED, Training
-from storage.concepts import CONTENT
-from storage.database import Connection
-from storage.patterns import CLUSTERING, RESPONSE, last_run
+from storage.content import documents
+from storage.db import clock
+from storage.db.blobs import Published
+from storage.db.database import Connection
+from storage.events import ad_events
+from storage.models import clicks
+from storage.models.clicks import CLICK_MODEL, SETTLED, Training
+from storage.models.concepts import CONTENT
+from storage.models.patterns import CLUSTERING, RESPONSE, last_run
+from storage.visitors import ad_sessions, sessions
 
 MAX_SESSIONS = 1_000_000  # the newest
 EVENTS_AT_ONCE = 10_000

@@ -8,14 +8,17 @@ from zoneinfo import ZoneInfo
 
 from agents.runtime.agent import Agent, Context, Effect
 from agents.runtime.messages import News
-from core.delivery.schedule import day_at
-from core.delivery.tallies import quarter_of
-from core.events import AdEvent
+from core.campaigns.schedule import day_at
+from core.common.events import AdEvent
+from core.reporting.tallies import quarter_of
 from core.usage.sessions import ad_sessions_of
-from storage import ad_events, experiments, months, rollups, stale, tallies
-from storage.ad_sessions import STORE
-from storage.database import Connection
-from storage.schema import chunked
+from storage.billing import months
+from storage.db.database import Connection
+from storage.db.schema import chunked
+from storage.events import ad_events
+from storage.reporting import experiments, rollups, tallies
+from storage.visitors import stale
+from storage.visitors.ad_sessions import STORE
 
 EVENTS_AT_ONCE = 8000
 TALLIES_AT_ONCE = 10

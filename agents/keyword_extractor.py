@@ -11,10 +11,10 @@ from agents.runtime.messages import News
 from core.content.document import analyse, index_page, revise
 from core.content.markup import read_html
 from core.crawl.page import Source, State
-from storage import documents, fetches, pages
-from storage.database import Connection
-from storage.documents import StoredDocument
-from storage.fetches import Fetch
+from storage.content import documents, fetches, pages
+from storage.content.documents import StoredDocument
+from storage.content.fetches import Fetch
+from storage.db.database import Connection
 
 BATCH = 100
 

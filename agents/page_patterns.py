@@ -9,13 +9,14 @@ import numpy as np
 from agents.runtime.agent import Effect
 from agents.runtime.messages import News
 from agents.usage_miner import UsageMiner
-from core.settings import Settings
+from core.common.settings import Settings
 from core.usage.clustering import Clustering, find_patterns
 from core.usage.growth import enough_reading
 from core.usage.patterns import visited_matrix
-from storage import documents, pages, sessions
-from storage.database import Connection, Database
-from storage.patterns import CLUSTERING, RESPONSE, last_run
+from storage.content import documents, pages
+from storage.db.database import Connection, Database
+from storage.models.patterns import CLUSTERING, RESPONSE, last_run
+from storage.visitors import sessions
 
 MAX_SESSIONS = 2_000_000  # the newest
 

@@ -7,30 +7,22 @@ from typing import Any, TypeVar
 
 from agents.runtime.agent import Agent, Context, Effect
 from agents.runtime.messages import News
-from core.clock import STEP_S
-from core.events import Kind
-from core.globs import compile_globs
+from core.common.clock import STEP_S
+from core.common.events import Kind
+from core.common.globs import compile_globs
 from core.usage.profiles import build_profile
 from core.usage.sessions import page_sessions_of
-from storage import (
-    ad_events,
-    clock,
-    detachment,
-    documents,
-    page_views,
-    pages,
-    profiles,
-    retention,
-    sessions,
-    stale,
-    traffic,
-)
-from storage.database import Connection
-from storage.detachment import AdStep
-from storage.logs import Log
-from storage.page_views import Step
-from storage.schema import chunked
-from storage.sessions import STORE
+from storage.content import documents, pages
+from storage.db import clock
+from storage.db.database import Connection
+from storage.db.schema import chunked
+from storage.db.work_queue import Log
+from storage.events import ad_events, page_views, retention
+from storage.events.page_views import Step
+from storage.reporting import traffic
+from storage.visitors import detachment, profiles, sessions, stale
+from storage.visitors.detachment import AdStep
+from storage.visitors.sessions import STORE
 
 E = TypeVar("E", Step, AdStep)
 

@@ -12,23 +12,29 @@ from msgspec.structs import replace
 from agents.runtime.agent import Agent
 from agents.runtime.calls import ApplyRules, Authored, Call, PauseCampaign, RollBack, RuleChange, SaveCampaign
 from agents.runtime.messages import News
+from core.billing.accounts import Account
+from core.billing.pacing_plan import PacingPlan
+from core.campaigns import changes, ownership
+from core.campaigns.catalogue import image_cautions
+from core.campaigns.limits import Limits
+from core.campaigns.ownership import Past
+from core.campaigns.rules import Campaign, Rules, RulesFile
+from core.campaigns.rules_file import read_rules
+from core.campaigns.schedule import Schedule, day_at
+from core.campaigns.terms import PriceModel
+from core.common.errors import UserError
+from core.common.forms import Misplaced, Mistake, Mistakes, choices, fill
 from core.content.space import ConceptSpace
-from core.delivery import changes, ownership
-from core.delivery.accounts import Account, Limits
-from core.delivery.catalogue import image_cautions
-from core.delivery.cautions import cautions
-from core.delivery.offers import PriceModel
-from core.delivery.ownership import Past
-from core.delivery.pacing import Line, TrafficCurve, draw_lines
-from core.delivery.rules import Campaign, Rules, RulesFile
-from core.delivery.rules_file import read_rules
-from core.delivery.schedule import Schedule, day_at
-from core.delivery.tallies import quarter_of
-from core.errors import Refusal
-from core.forms import Misplaced, Mistake, Mistakes, choices, fill
-from storage import experiments, images, ledger, months, offers, page_views, pages, rollups, rules, tallies
-from storage.concepts import CONTENT
-from storage.database import Connection
+from core.planning.cautions import cautions
+from core.planning.pacing import TrafficCurve, draw_plans
+from core.reporting.tallies import quarter_of
+from storage.billing import billing_terms, ledger, months
+from storage.campaigns import images, rules
+from storage.content import pages
+from storage.db.database import Connection
+from storage.events import page_views
+from storage.models.concepts import CONTENT
+from storage.reporting import experiments, rollups, tallies
 
 CURVE_DAYS = 28
 
@@ -71,16 +77,16 @@ class RuleManager(Agent):
                     return self._save(fill(Campaign, call.written), call.edited_from, author)
                 except Mistakes as mistakes:
                     return {"mistakes": mistakes.found}
-                except Misplaced as refusal:
-                    return {"mistakes": [refusal.mistake]}
+                except Misplaced as error:
+                    return {"mistakes": [error.mistake]}
             case RollBack(version=number, previewed_from=previewed):
                 with self.database.read() as connection:
                     old = rules.find(connection, number) if 0 < number <= self._current.number else None
                 if old is None:
-                    raise Refusal(f"There is no version {number}. Run: smarttarget rules history")
+                    raise UserError(f"There is no version {number}. Run: smarttarget rules history")
                 new = replace(old, paused=current.paused)
                 if previewed not in (None, self._current.number) and changes.summary(current, new):
-                    raise Refusal(
+                    raise UserError(
                         f"The rules have changed since the preview, from version {previewed} to "
                         f"{self._current.number}. Nothing was rolled back. Open the preview again."
                     )
@@ -88,7 +94,7 @@ class RuleManager(Agent):
             case PauseCampaign(campaign=id, paused=pausing):
                 ids = [campaign.id for campaign in current.campaigns]
                 if id not in ids:
-                    raise Refusal(f"There is no campaign {id!r}. {choices(id, ids) if ids else ''}")
+                    raise UserError(f"There is no campaign {id!r}. {choices(id, ids) if ids else ''}")
                 paused = current.paused | {id} if pausing else current.paused - {id}
                 return self._change(
                     replace(current, paused=paused), f"{'pause' if pausing else 'resume'} {id}", author
@@ -129,12 +135,12 @@ class RuleManager(Agent):
             delivered = ledger.deliveries(connection, ids)
 
         def past(id: str) -> Past:
-            terms = delivered.get(id, ())
+            served = delivered.get(id, ())
             return Past(
                 current.get(id) or archived.get(id),
                 id not in current,
-                frozenset(offer.advertiser for offer in terms),
-                frozenset(offer.currency for offer in terms if offer.price or offer.tracks_conversions),
+                frozenset(terms.advertiser for terms in served),
+                frozenset(terms.currency for terms in served if terms.price or terms.tracks_conversions),
             )
 
         return {id: past(id) for id in ids}
@@ -195,19 +201,19 @@ class RuleManager(Agent):
         """Store, in one commit, a version and all that follows from it, the time and the settings."""
         billing, campaigns, scope = self.settings.billing, version.rules.campaigns, self.settings.scope()
         limits = {campaign.id: Limits.of(campaign, billing.timezone) for campaign in campaigns}
-        fresh = [c.offer(ad) for c in campaigns for ad in c.ads] if change or self._steered is None else None
-        landing = {url for offer in fresh or () if (url := scope.landing_url(offer.url))}
+        fresh = [c.terms(ad) for c in campaigns for ad in c.ads] if change or self._steered is None else None
+        landing = {url for terms in fresh or () if (url := scope.landing_url(terms.url))}
         with self.database.read() as connection:
-            lines = self._lines(connection, version.rules, limits, now)
+            plans = self._plans(connection, version.rules, limits, now)
         with self.database.write() as connection:
             if change:
                 rules.add(connection, version, change, now)
                 experiments.follow(connection, version.rules, now)
             if fresh is not None:
-                offers.add(connection, fresh)
+                billing_terms.add(connection, fresh)
                 ledger.set_limits(connection, limits)
                 pages.want_landing(connection, landing, now)
-            rules.set_lines(connection, lines)
+            rules.set_pacing_plans(connection, plans)
         self._current, self._steered = version, quarter_of(now)
         self.announce(News.RULES, News.WANTED)
 
@@ -224,9 +230,9 @@ class RuleManager(Agent):
                 for month in ripe:
                     months.make_final(connection, month)
 
-    def _lines(
+    def _plans(
         self, connection: Connection, current: Rules, limits: dict[str, Limits], now: float
-    ) -> dict[str, Line]:
+    ) -> dict[str, PacingPlan]:
         paced = [c for c in current.campaigns if c.paced]
         if not paced:
             return {}
@@ -243,7 +249,7 @@ class RuleManager(Agent):
 
         zone = ZoneInfo(self.settings.billing.timezone)
         curve = TrafficCurve(dict(_hourly_traffic(connection, zone, now)), zone)
-        return draw_lines({c.id: standing(c) for c in paced}, rules.lines(connection), curve, now)
+        return draw_plans({c.id: standing(c) for c in paced}, rules.pacing_plans(connection), curve, now)
 
     @classmethod
     def describe(cls, connection: Connection) -> dict[str, Any]:
@@ -254,7 +260,7 @@ class RuleManager(Agent):
             "campaigns": len(current.campaigns),
             "ads": sum(len(campaign.ads) for campaign in current.campaigns),
             "paused_campaigns": sorted(current.paused),
-            "paced_campaigns": sorted(rules.lines(connection)),
+            "paced_campaigns": sorted(rules.pacing_plans(connection)),
         }
 
 

@@ -9,14 +9,15 @@ import msgspec
 from agents.runtime.agent import Agent, Stopping
 from agents.runtime.memory import release_freed_memory
 from agents.runtime.messages import News
-from core.arrays import Floats
+from core.common.arrays import Floats
+from core.common.settings import Settings
 from core.content.document import Document, page_bag
 from core.content.mining import Corpus, mine
 from core.content.space import ConceptSpace
-from core.settings import Settings
-from storage import concepts, documents
-from storage.concepts import CONTENT, Clustering
-from storage.database import Connection, Database
+from storage.content import documents
+from storage.db.database import Connection, Database
+from storage.models import concepts
+from storage.models.concepts import CONTENT, TopicRun
 
 BATCH = 500
 
@@ -52,7 +53,7 @@ class TopicMiner(Agent):
         corpus = Corpus.gather(self._site(), self.settings.content)
         previous = CONTENT.load(self.database)
         model = mine(corpus, self.settings.content, previous.value if previous else None, aliases, position)
-        note = Clustering(position, len(model.pages), len(model.space.topics), settings)
+        note = TopicRun(position, len(model.pages), len(model.space.topics), settings)
         CONTENT.publish(self.database, model, lambda connection: concepts.note_clustering(connection, note))
         self.announce(News.TOPICS)
         self.log.info("Clustered %d pages into %d topics", note.pages, note.topics)

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 
 from agents.runtime.agent import Agent, Context, Effect
 from agents.runtime.memory import release_freed_memory
-from core.clock import apart
-from core.ids import stable_id
+from core.common.clock import apart
+from core.common.ids import stable_id
 from core.usage.growth import Growth, rested_at
-from storage.database import Connection
-from storage.patterns import Run, last_run, save_run
-from storage.session_store import SessionStore
+from storage.db.database import Connection
+from storage.models.patterns import Run, last_run, save_run
+from storage.visitors.session_store import SessionStore
 
 
 class UsageMiner(Agent):

@@ -12,16 +12,18 @@ from contextlib import ExitStack, closing
 
 import psycopg
 
-from agents.monitor import counting
-from agents.monitor.counting import Beacon
+from agents.monitor.tracking import counting
+from agents.monitor.tracking.counting import Beacon
 from benchmarks.rig import Rig, bare_server, running
 from benchmarks.serving import CONNECTIONS, VIEWS_A_VISITOR, Meter, Readers, compare, prepare
-from core.delivery.tallies import no_tallies
-from core.delivery.tokens import SEATS, Serials, Ticket
-from core.events import AdEvent, Kind, PageView
-from core.settings import BillingSettings
-from storage import ad_events, offers, page_views, visitors
-from storage.engines.postgres import Postgres
+from core.billing.tokens import WORKER_IDS, Serials, TrackingToken
+from core.common.events import AdEvent, Kind, PageView
+from core.common.settings import BillingSettings
+from core.reporting.tallies import no_tallies
+from storage.billing import billing_terms
+from storage.db.engines.postgres import Postgres
+from storage.events import ad_events, page_views
+from storage.visitors import visitors
 from tests.support.servers import NatsServer, PostgresServer
 
 ADS, PAGES, BULK = 1000, 2000, 1000
@@ -35,19 +37,19 @@ _TURN_IS_TAKEN = """
 def commit_in_bulk(url: str, ads: int) -> None:
     """As M does when it has long waited for its turn, but with no requests to share the interpreter with."""
     rng, counter = random.Random(0), counting.Counter(BillingSettings())
-    serials = Serials(rng, SEATS - 1)
+    serials = Serials(rng, WORKER_IDS - 1)
 
     def again(event: AdEvent, visitor: int, now: float) -> Beacon:
         cell = event.site, event.placement, event.topic, event.pattern
-        ticket = Ticket(
-            serials.next(now), now, event.offer, event.page, visitor, *cell, False, event.evidence
+        token = TrackingToken(
+            serials.next(now), now, event.terms_id, event.page, visitor, *cell, False, event.evidence
         )
-        return Beacon(Kind.IMPRESSION, ticket, terms[event.offer], str(visitor))
+        return Beacon(Kind.IMPRESSION, token, terms[event.terms_id], str(visitor))
 
     with closing(Postgres(url)) as database:
         with database.read() as connection:
             served = ad_events.LOG.read(connection, 0, BULK)[0]
-            terms = offers.by_id(connection)
+            terms = billing_terms.by_id(connection)
         for _ in range(ads // BULK):
             now, who = time.time(), [visitors.new_surrogate() for _ in range(BULK // VIEWS_A_VISITOR)]
             views = [PageView(now, event.page, rng.choice(who), consented=True) for event in served]

@@ -22,24 +22,24 @@ from agents.keyword_extractor import KeywordExtractor
 from agents.runtime.agent import Context
 from agents.topic_miner import TopicMiner
 from benchmarks.topics import load_site, read_labels
-from core.arrays import Ints, Mask
+from core.campaigns.rules import Policy
+from core.common.arrays import Ints, Mask
+from core.common.ids import page_id
+from core.common.settings import Settings
 from core.content.document import Document, ad_bag
 from core.content.space import ContentModel
 from core.content.words import keywords
-from core.delivery.rules import Policy
-from core.evaluation.simulation import Server, by_oracle, patterns_of
-from core.evaluation.world import BEHAVIOURS, Stage, World
-from core.ids import page_id
 from core.learning.examples import Examples
 from core.learning.fitting import IGNORANCE, fit
 from core.learning.model import FEATURES, NO_TRAIT, PRIOR, ClickModel
-from core.settings import Settings
+from core.simulation.server import Server, by_oracle, patterns_of
+from core.simulation.world import BEHAVIOURS, Stage, World
 from core.usage.patterns import Patterns
-from storage import documents
-from storage.concepts import CONTENT
-from storage.database import Database
-from storage.engines.sqlite import Sqlite
-from storage.migrate import migrate
+from storage.content import documents
+from storage.db.database import Database
+from storage.db.engines.sqlite import Sqlite
+from storage.db.migrate import migrate
+from storage.models.concepts import CONTENT
 
 SETTINGS = Settings()
 SUBJECTS = 100

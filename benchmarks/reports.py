@@ -12,9 +12,10 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 from benchmarks.rig import bare_server, running
-from core.events import AdEvent, Kind
-from storage import offers, rollups
-from storage.engines.sqlite import Sqlite
+from core.common.events import AdEvent, Kind
+from storage.billing import billing_terms
+from storage.db.engines.sqlite import Sqlite
+from storage.reporting import rollups
 
 DAYS = 30
 FIRST = datetime(2026, 6, 1, tzinfo=UTC)
@@ -27,13 +28,13 @@ def main() -> None:
     with bare_server() as (site, _), running(site) as rig, closing(Sqlite(rig.home.path)) as database:
         rig.sell(1000, 2000)
         with database.write() as connection:
-            ids = list(offers.by_id(connection))
+            ids = list(billing_terms.by_id(connection))
             events = [
                 AdEvent(
                     Kind.IMPRESSION,
                     FIRST.timestamp() + 86_400 * n / daily,
                     ad=0,
-                    offer=rng.choice(ids),
+                    terms_id=rng.choice(ids),
                     visitor=rng.getrandbits(63),
                     consented=True,
                     site=site,

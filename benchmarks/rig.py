@@ -14,8 +14,8 @@ from typing import Any
 
 import psutil
 
-from console.client import Client
-from console.home import Home
+from console.cli.client import AdminClient
+from console.daemon.home import Home
 
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"
 SUBJECTS = 40
@@ -102,7 +102,7 @@ class Rig:
         self.url, self.supervisor, self.api = (
             facts["public_url"],
             psutil.Process(facts["pid"]),
-            Client.local(self.home),
+            AdminClient.local(self.home),
         )
 
     def supply(self, numbers: range) -> None:

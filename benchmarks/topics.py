@@ -21,17 +21,17 @@ from sklearn.metrics import normalized_mutual_info_score
 from agents.keyword_extractor import KeywordExtractor
 from agents.runtime.agent import Context
 from agents.topic_miner import TopicMiner
+from core.common.ids import page_id
+from core.common.settings import Settings
+from core.common.settings.content import ContentSettings
 from core.content.document import Bag, ad_bag
-from core.content.settings import ContentSettings
 from core.content.space import ContentModel
-from core.ids import page_id
 from core.learning.model import FEATURES
-from core.settings import Settings
-from storage import documents, fetches
-from storage.concepts import CONTENT
-from storage.database import Database
-from storage.engines.sqlite import Sqlite
-from storage.migrate import migrate
+from storage.content import documents, fetches
+from storage.db.database import Database
+from storage.db.engines.sqlite import Sqlite
+from storage.db.migrate import migrate
+from storage.models.concepts import CONTENT
 
 
 @dataclass(frozen=True)

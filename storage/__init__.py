@@ -1,1 +1,1 @@
-"""The central database. All SQL lives here, one module for each kind of record."""
+"""The central database, and all SQL: a folder for each subject, a module for each kind of record."""

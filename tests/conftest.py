@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from storage.engines.postgres import Postgres
-from storage.engines.sqlite import Sqlite
-from storage.migrate import migrate
+from storage.db.engines.postgres import Postgres
+from storage.db.engines.sqlite import Sqlite
+from storage.db.migrate import migrate
 from tests.support.servers import PostgresServer
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)

@@ -9,7 +9,12 @@ import msgspec
 import pytest
 from yarl import URL
 
-from agents.monitor.requests import DecideRequest
+from agents.monitor.tracking.requests import DecideRequest
+from core.campaigns.rules_file import read_rules
+from core.common.errors import UserError
+from core.common.settings import Settings
+from core.common.tables import date_reader, number_reader, read_table
+from core.common.urls import Sites
 from core.content.document import analyse
 from core.content.markup import read_html
 from core.crawl.links import LinkFilter
@@ -17,15 +22,10 @@ from core.crawl.markup import read_markup
 from core.crawl.robots import Robots
 from core.crawl.sitemaps import read_sitemap
 from core.crawl.supplied import read_page
-from core.delivery.rules_file import read_rules
-from core.errors import Refusal
-from core.logs.fingerprints import Fingerprints
-from core.logs.pattern import Pattern
-from core.logs.reader import Reader
-from core.logs.traffic import Interpreter
-from core.settings import Settings
-from core.tables import date_reader, number_reader, read_table
-from core.urls import Sites
+from core.weblogs.events import Interpreter
+from core.weblogs.fingerprints import Fingerprints
+from core.weblogs.pattern import Pattern
+from core.weblogs.reader import Reader
 from tests.support import CASES
 from tests.support.damage import mutated
 
@@ -154,5 +154,5 @@ def test_damaged_input_is_read_or_refused(name):
     rng, (parse, sample) = random.Random(name), SAMPLES[name]
     assert parse(sample.encode())
     for _ in range(ROUNDS):
-        with suppress(Refusal):
+        with suppress(UserError):
             parse(mutated(rng, sample.encode()))

@@ -7,23 +7,24 @@ from typing import Any
 from yarl import URL
 
 from agents.crawler.lanes import MAX_FOREIGN_HOSTS, Lanes
-from agents.crawler.ledger import ROWS_A_COMMIT, Ledger
 from agents.crawler.outages import Outages
+from agents.crawler.page_store import ROWS_A_COMMIT, PageStore
 from agents.crawler.panel_sites import PanelSites
 from agents.crawler.report import Summary, summarise
 from agents.crawler.survey import Survey
 from agents.runtime.agent import Agent
 from agents.runtime.calls import Call, Renew
 from agents.runtime.messages import News
-from core.clock import SKEW_S, apart
+from core.common.clock import SKEW_S, apart
+from core.common.errors import UserError
+from core.common.urls import host_name
 from core.crawl.bounds import is_misfiled
 from core.crawl.outcome import Outcome
 from core.crawl.page import retry_delay
-from core.errors import Refusal
-from core.urls import host_name
-from storage import frontier, pages, panel, sightings
-from storage.database import Connection
-from storage.schema import chunked
+from storage.content import frontier, pages, sightings
+from storage.db.database import Connection
+from storage.db.schema import chunked
+from storage.visitors import panel
 
 SLICE_S = 0.2
 PAGES_A_SLICE = 200  # for one lane
@@ -42,7 +43,7 @@ class Crawler(Agent):
     def prepare(self) -> None:
         self._sites = self.settings.scope()
         self._own_hosts = {host_name(URL(site.origin)) for site in self._sites.all}
-        self._ledger = Ledger(self.database, self._sites, self.settings.crawl)
+        self._page_store = PageStore(self.database, self._sites, self.settings.crawl)
         self._lanes = Lanes(self._sites, self.settings.crawl)
         self._outages = Outages(self.database, self._sites.all, self._lanes.forget_robots)
         self._panel_sites = PanelSites(self.database, self._sites, self.settings.crawl)
@@ -72,7 +73,7 @@ class Crawler(Agent):
         for survey in surveys:
             self._take_survey(survey)
         if self._listed:
-            self._ledger.discover(dict.fromkeys(self._listed[0], 0))
+            self._page_store.discover(dict.fromkeys(self._listed[0], 0))
             self._listed.popleft()
         if visits:
             self._store(self._outages.screen(visits))
@@ -80,7 +81,7 @@ class Crawler(Agent):
         return True
 
     def _store(self, outcomes: list[Outcome]) -> None:
-        if outcomes and self._ledger.store(outcomes):
+        if outcomes and self._page_store.store(outcomes):
             self.announce(News.FETCHES)
 
     def _review_outages(self, now: float) -> None:
@@ -115,7 +116,7 @@ class Crawler(Agent):
         for ids in chunked(misfiled, ROWS_A_COMMIT):
             with self.database.write() as connection:
                 frontier.fetch_afresh(connection, ids)
-        self._ledger.discover(dict.fromkeys(self._ledger.start_urls.values(), 0))
+        self._page_store.discover(dict.fromkeys(self._page_store.start_urls.values(), 0))
         self._settings_adopted = True
 
     def _redate(self, now: float) -> None:
@@ -137,8 +138,8 @@ class Crawler(Agent):
             due, active = frontier.hosts_due(connection, now), self._lanes.hosts()
             foreign = sorted(due - self._own_hosts, key=lambda host: host not in active)
             for host in [*due & self._own_hosts, *foreign[:MAX_FOREIGN_HOSTS]]:
-                self._lanes.offer(host, frontier.urgent(connection, host, PAGES_A_SLICE), urgent=True)
-                self._lanes.offer(host, frontier.due(connection, host, now, PAGES_A_SLICE), urgent=False)
+                self._lanes.terms(host, frontier.urgent(connection, host, PAGES_A_SLICE), urgent=True)
+                self._lanes.terms(host, frontier.due(connection, host, now, PAGES_A_SLICE), urgent=False)
 
     def _take_survey(self, survey: Survey) -> None:
         site, interval = survey.site, self.settings.crawl.survey_minutes * 60
@@ -174,7 +175,9 @@ class Crawler(Agent):
 
     def _renew(self, since: float) -> Summary:
         if not self._sites.all:
-            raise Refusal("No site is configured. Stop, then run: smarttarget run --site https://example.org")
+            raise UserError(
+                "No site is configured. Stop, then run: smarttarget run --site https://example.org"
+            )
         self._adopt_settings()
         self._lanes.reset()  # an answer that is on its way may be older than `since`
         self._outages.look_again()
@@ -192,7 +195,7 @@ class Crawler(Agent):
 
         self.repeat(step)
         with self.database.read() as connection:
-            return summarise(connection, counted_from, self._ledger.start_urls, self.settings.crawl.max_pages)
+            return summarise(connection, counted_from, self._page_store.start_urls, self.settings.crawl.max_pages)
 
     def _make_all_due(self, since: float) -> float:
         """Returns the time from which tries count as part of this renewal."""

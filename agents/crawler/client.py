@@ -11,10 +11,10 @@ import aiohttp
 from multidict import CIMultiDictProxy
 from yarl import URL
 
+from core.common.urls import Sites
 from core.crawl.bounds import is_placeholder, is_public
 from core.crawl.page import State
 from core.crawl.robots import PRODUCT_TOKEN
-from core.urls import Sites
 
 HEADERS = {
     "User-Agent": f"Mozilla/5.0 (compatible; {PRODUCT_TOKEN}/1.0)",
@@ -100,7 +100,7 @@ def _public_socket(address: aiohttp.AddrInfoType) -> socket.socket:
     return socket.socket(family, kind, protocol)
 
 
-class Client:
+class HttpClient:
     """Make and use it on one event loop."""
 
     def __init__(self, sites: Sites, timeout_s: float) -> None:

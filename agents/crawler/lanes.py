@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from agents.crawler.page_fetcher import PageFetcher
 from agents.crawler.survey import Survey, survey
-from agents.crawler.visitor import Visitor
 from agents.crawler.web import Web
+from core.common.settings.crawl import CrawlSettings
+from core.common.urls import Site, Sites
 from core.crawl.outcome import Outcome
-from core.crawl.page import Page, State
-from core.crawl.settings import CrawlSettings
-from core.urls import Site, Sites
+from core.crawl.page import CrawlEntry, State
 
 URGENT_CONNECTIONS = 2
 MAX_FOREIGN_HOSTS = 32  # at once
@@ -23,7 +23,7 @@ MAX_UNSTORED_BYTES = 4_000_000  # keeps a commit short
 
 @dataclass
 class _Lane:
-    queue: deque[Page] = field(default_factory=deque)
+    queue: deque[CrawlEntry] = field(default_factory=deque)
     workers: set[asyncio.Task[None]] = field(default_factory=set)
 
 
@@ -37,7 +37,7 @@ class Lanes:
         # Name look-ups block a thread each, and dead landing hosts must leave some for the sites.
         self._loop.set_default_executor(ThreadPoolExecutor(2 * MAX_FOREIGN_HOSTS))
         self._web = self._loop.run_until_complete(self._open())
-        self._visitor = Visitor(self._web, sites, settings)
+        self._visitor = PageFetcher(self._web, sites, settings)
         self._lanes: dict[tuple[str, bool], _Lane] = {}
         self._surveys: dict[Site, asyncio.Task[Survey]] = {}
         self._visiting: set[int] = set()
@@ -65,7 +65,7 @@ class Lanes:
         job = survey(self._web, self._sites, site, self._settings.max_pages)
         self._surveys[site] = self._loop.create_task(job)
 
-    def offer(self, host: str, pages: Iterable[Page], *, urgent: bool) -> None:
+    def terms(self, host: str, pages: Iterable[CrawlEntry], *, urgent: bool) -> None:
         """Say what a lane should fetch in the next slice."""
         lane = self._lanes.setdefault((host, urgent), _Lane())
         lane.queue.extend(page for page in pages if page.id not in self._visiting)

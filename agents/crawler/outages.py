@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from agents.crawler.ledger import ROWS_A_COMMIT
+from agents.crawler.page_store import ROWS_A_COMMIT
+from core.common.urls import Site
 from core.crawl.losses import REDESIGN_S, SAME_PAGE, SAMPLE, Loss, Outage, is_loss, judge, shows
 from core.crawl.outcome import Outcome
-from core.crawl.page import Page, State, retry_delay
-from core.urls import Site
-from storage import frontier, pages
-from storage.database import Database
-from storage.schema import chunked
+from core.crawl.page import CrawlEntry, State, retry_delay
+from storage.content import frontier, pages
+from storage.db.database import Database
+from storage.db.schema import chunked
 
 MAX_HELD_BACK = 200  # answers, before the sample is tried even though other pages are due
 MAX_HELD_BACK_S = 60
@@ -27,10 +27,10 @@ LOOK_AGAIN_S = 300  # at the longest, during an outage
 @dataclass
 class _Check:
     began: float
-    awaited: dict[int, Page]
+    awaited: dict[int, CrawlEntry]
     answers: dict[int, list[Outcome]]  # those that are being judged
     losses: list[Loss] = field(default_factory=list)
-    sound: list[Page] = field(default_factory=list)
+    sound: list[CrawlEntry] = field(default_factory=list)
     failed: int = 0
 
 
@@ -59,7 +59,7 @@ class Watch:
         """If there is an outage, check it once nothing else is due. Answers so far may be out of date."""
         self._check, self._held_back, self._asked = None, {}, self._since is not None
 
-    def screen(self, visit: Sequence[Outcome], page: Page | None) -> Sequence[Outcome]:
+    def screen(self, visit: Sequence[Outcome], page: CrawlEntry | None) -> Sequence[Outcome]:
         """What to store of a visit to `page`, whose outcome is the last."""
         outcome, check = visit[-1], self._check
         lost = page is not None and is_loss(page, outcome)
@@ -85,7 +85,7 @@ class Watch:
             return [replace(_put_off(outcome, 0), state=State.FAILED, links={})]
         return visit
 
-    def _is_casualty(self, outcome: Outcome, page: Page | None) -> bool:
+    def _is_casualty(self, outcome: Outcome, page: CrawlEntry | None) -> bool:
         """Whether a page that is new got the outage's answer, and so is worth another try soon."""
         if not self._keeping or page is None or page.state not in (State.WAITING, State.FAILED):
             return False

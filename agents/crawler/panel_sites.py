@@ -9,10 +9,10 @@ from agents.crawler.client import Unfetched, Wanted
 from agents.crawler.web import Web
 from core.audience.files import Parts
 from core.audience.tags import text_by_tag
-from core.crawl.settings import CrawlSettings
-from core.urls import Sites, host_name, parse_url
-from storage import panel
-from storage.database import Database
+from core.common.settings.crawl import CrawlSettings
+from core.common.urls import Sites, host_name, parse_url
+from storage.db.database import Database
+from storage.visitors import panel
 
 AT_ONCE = 16
 

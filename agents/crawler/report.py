@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 import msgspec
 
+from core.common.errors import UserError
+from core.common.urls import Site
 from core.crawl.losses import SAME_PAGE
-from core.crawl.page import Page, Source, State
+from core.crawl.page import CrawlEntry, Source, State
 from core.crawl.robots import PRODUCT_TOKEN
-from core.errors import Refusal
-from core.urls import Site
-from storage import frontier, pages
-from storage.database import Connection
+from storage.content import frontier, pages
+from storage.db.database import Connection
 
 MAX_KINDS = 10  # of problem
 
@@ -64,7 +64,7 @@ def summarise(
     for site, url in start_urls.items():
         start = starts.get(url)
         if start and start.problem and site.name not in working:
-            raise Refusal(f"No page of {site.name} could be fetched. {_sentence(start.problem, [url])}")
+            raise UserError(f"No page of {site.name} could be fetched. {_sentence(start.problem, [url])}")
     commonest = sorted(troubled.items(), key=lambda item: -len(item[1]))[:MAX_KINDS]
     warnings = frontier.warnings(connection) + [_sentence(problem, urls) for problem, urls in commonest]
     warnings += [
@@ -76,13 +76,13 @@ def summarise(
     return Summary(held, counts["fetched"], counts["gone"], counts["failed"], counts["blocked"], warnings)
 
 
-def _kind(page: Page) -> str:
+def _kind(page: CrawlEntry) -> str:
     if page.state in (State.HELD, State.ALIAS) and page.misses:
         return State.FAILED
     return "fetched" if page.state == State.HELD else page.state
 
 
-def _is_notable(page: Page) -> bool:
+def _is_notable(page: CrawlEntry) -> bool:
     if page.landing:
         return True
     return page.source == Source.SITE and page.state != State.GONE and page.problem not in _ORDINARY

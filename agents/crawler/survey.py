@@ -7,10 +7,10 @@ from yarl import URL
 
 from agents.crawler.client import Unfetched, Wanted
 from agents.crawler.web import Web
+from core.common.errors import UserError
+from core.common.urls import Site, Sites, resolve
 from core.crawl.page import State
 from core.crawl.sitemaps import MAX_SITEMAP_BYTES, Sitemap, read_sitemap
-from core.errors import Refusal
-from core.urls import Site, Sites, resolve
 
 MAX_SITEMAPS = 1000
 MAX_WARNINGS = 10
@@ -40,7 +40,7 @@ async def survey(web: Web, sites: Sites, site: Site, max_pages: int) -> Survey:
         address = queue.popleft()
         try:
             sitemap = await _fetch(web, sites, address)
-        except (Unfetched, Refusal) as error:
+        except (Unfetched, UserError) as error:
             failures += isinstance(error, Unfetched) and error.state == State.FAILED
             if address not in guessed:
                 warnings.append(f"The sitemap {address} {error}. Mend it, or pages with no link are missed.")
@@ -64,6 +64,6 @@ def _page(sites: Sites, sitemap: URL, text: str) -> str | None:
 
 async def _fetch(web: Web, sites: Sites, url: URL) -> Sitemap:
     if not sites.hosts(url):
-        raise Refusal("is outside the configured sites")
+        raise UserError("is outside the configured sites")
     response = await web.get(url, sites.hosts, Wanted(MAX_SITEMAP_BYTES), {})
     return read_sitemap(response.content())

@@ -8,13 +8,13 @@ from dataclasses import replace
 
 from yarl import URL
 
-from agents.crawler.client import Client, Interrupted, Response, Unfetched, Wanted
+from agents.crawler.client import HttpClient, Interrupted, Response, Unfetched, Wanted
 from agents.crawler.pace import Pace
+from core.common.settings.crawl import CrawlSettings
+from core.common.urls import Sites, host_name, resolve
 from core.crawl.bounds import is_loopback
 from core.crawl.page import FIRST_RETRY_S, State
 from core.crawl.robots import MAX_ROBOTS_BYTES, Robots
-from core.crawl.settings import CrawlSettings
-from core.urls import Sites, host_name, resolve
 
 ATTEMPTS = 3
 RETRY_AFTER_S = 0.3  # times the attempt's number
@@ -33,7 +33,7 @@ class Web:
     def __init__(self, sites: Sites, settings: CrawlSettings) -> None:
         self._sites = sites
         self._settings = settings
-        self._client = Client(sites, settings.timeout_s)
+        self._client = HttpClient(sites, settings.timeout_s)
         self._paces: dict[str, Pace] = {}
         self._robots: dict[URL, tuple[Robots | Unfetched, float]] = {}  # by origin, with its expiry
         self._reading_robots: defaultdict[URL, asyncio.Lock] = defaultdict(asyncio.Lock)

@@ -17,14 +17,15 @@ from core.audience.model import AudienceModel
 from core.audience.panel import Answers, Histories, Panel, assemble, bag_of, chosen_text
 from core.audience.prediction import NO_PREDICTION, Chances, Prediction
 from core.audience.training import Trainer
-from core.errors import Refusal
-from core.ids import stable_id
+from core.common.errors import UserError
+from core.common.ids import stable_id
 from core.usage.sessions import Session
-from storage import pages, panel, predictions, sessions, stale
-from storage.blobs import Published
-from storage.database import Connection, Unavailable
-from storage.predictions import MODEL, Trained, Training
-from storage.word_vectors import embedder
+from storage.content import pages
+from storage.db.blobs import Published
+from storage.db.database import Connection, Unavailable
+from storage.models.word_vectors import embedder
+from storage.visitors import panel, predictions, sessions, stale
+from storage.visitors.predictions import MODEL, Trained, Training
 
 VISITORS_AT_ONCE = 500
 CHECK_EVERY_S = 60  # for the slow changes to a panel: members forgotten, and histories grown
@@ -107,8 +108,8 @@ class Demographer(Agent):
             trainer = Trainer(gathered, embedder(self.settings.audience.vectors, self._corpus(gathered)))
         except Unavailable:
             raise
-        except Refusal as refusal:
-            return None, Training(inputs=inputs, at=time.time(), problem=str(refusal))
+        except UserError as error:
+            return None, Training(inputs=inputs, at=time.time(), problem=str(error))
         everyone = np.arange(gathered.histories.visits.shape[0])
         model = trainer.train(gathered.labels, everyone, np.random.default_rng(0))
         examples = "; ".join(f"{site} {problem}" for site, problem in list(problems.items())[:3])
@@ -180,7 +181,7 @@ class Demographer(Agent):
     def _predict_users(self, call: PredictUsers) -> list[dict[str, Any]]:
         model, settings = self._model(), self.settings.audience
         if model is None:
-            raise Refusal(NO_PANEL)
+            raise UserError(NO_PANEL)
         file = File.inflate(call.visits.name, call.visits.deflated)
         users = read_users(file)
         histories = read_visits(file, users, []).renamed(self._reader.name)

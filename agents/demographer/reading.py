@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 
 from core.audience.panel import Bag, Histories, bag_of, chosen_text, unit_name
-from core.settings import Settings
-from storage import documents, pages, panel, predictions
-from storage.database import Connection
-from storage.schema import chunked
+from core.common.settings import Settings
+from storage.content import documents, pages
+from storage.db.database import Connection
+from storage.db.schema import chunked
+from storage.visitors import panel, predictions
 
 PAGES_A_UNIT = 50  # that stand for a section or a domain
 

@@ -10,9 +10,10 @@ from scipy import sparse
 from core.audience import makeup
 from core.audience.panel import unit_name
 from core.audience.prediction import Prediction
-from core.settings import Settings
-from storage import pages, predictions
-from storage.database import Connection
+from core.common.settings import Settings
+from storage.content import pages
+from storage.db.database import Connection
+from storage.visitors import predictions
 
 MAX_VISITORS = 50_000  # those scored last
 

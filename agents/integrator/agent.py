@@ -11,8 +11,8 @@ from agents.integrator.pages import import_pages
 from agents.integrator.panel import clear_panel, import_panel
 from agents.runtime.agent import Agent
 from agents.runtime.calls import Call, ClearPanel, ImportChunk, ImportOrders, ImportPages, ImportPanel
-from storage import imports
-from storage.database import Connection
+from storage.db.database import Connection
+from storage.events import imports
 
 
 class Integrator(Agent):

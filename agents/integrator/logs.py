@@ -9,22 +9,26 @@ from msgspec import structs
 
 from agents.runtime.calls import ImportChunk
 from agents.runtime.messages import News
-from core.errors import Refusal
-from core.events import AdEvent, PageView
-from core.logs.combined import as_if_cut
-from core.logs.fingerprints import Fingerprints
-from core.logs.hit import Hit
-from core.logs.pattern import Pattern
-from core.logs.reader import Reader, Rejected
-from core.logs.totals import Totals
-from core.logs.traffic import Interpreter, Traffic
-from core.logs.writer import software_line
-from core.settings import Settings
-from storage import ad_events, ad_names, imports, keys, page_views, pages, sightings, twins, visitors
-from storage.blobs import Published
-from storage.concepts import CONTENT
-from storage.database import Connection, Database
-from storage.schema import chunked
+from core.common.errors import UserError
+from core.common.events import AdEvent, PageView
+from core.common.settings import Settings
+from core.weblogs.combined import as_if_cut
+from core.weblogs.events import EventReader, Interpreter
+from core.weblogs.fingerprints import Fingerprints
+from core.weblogs.hit import Hit
+from core.weblogs.pattern import Pattern
+from core.weblogs.reader import Reader, Rejected
+from core.weblogs.totals import Totals
+from core.weblogs.writer import software_line
+from storage.campaigns import ad_names
+from storage.content import pages, sightings
+from storage.db import keys
+from storage.db.blobs import Published
+from storage.db.database import Connection, Database
+from storage.db.schema import chunked
+from storage.events import ad_events, duplicates, imports, page_views
+from storage.models.concepts import CONTENT
+from storage.visitors import visitors
 
 MAX_UNREADABLE_LINES = 100_000  # at the start of a file
 MAX_UNREADABLE_LIVE_LINES = 100
@@ -54,7 +58,7 @@ class LogImporter:
         if chunk.number < file.progress.pieces:
             return file.progress.totals
         if chunk.number > file.progress.pieces or file.closed:
-            raise Refusal(
+            raise UserError(
                 f"The import of {chunk.name} lost its place. Run it again: no line will count twice"
             )
         if chunk.upload != self._upload:
@@ -81,10 +85,10 @@ class LogImporter:
         if telling and traffic.outside and not (traffic.views or traffic.bots):
             self._refuse_if_misdirected(chunk)
         with self._database.read() as connection:
-            tagged = twins.find(connection, traffic.views)
+            tagged = duplicates.find(connection, traffic.views)
         known = len(new) - len(new_hits) - len(new_rejected)
         totals = before.plus(len(new_hits), known, traffic, new_rejected, reader.format, names_site)
-        progress = imports.Progress(chunk.number + 1, reader, totals)
+        progress = imports.ImportProgress(chunk.number + 1, reader, totals)
         fresh, matched = prints.batches(new), [] if chunk.last else prints.batches(~new)
 
         urls = self._want(traffic, now)
@@ -92,7 +96,9 @@ class LogImporter:
         with self._database.write() as connection:
             id = imports.save(connection, chunk.upload, chunk.name, progress, chunk.last, now)
             imports.remember(connection, id, fresh, matched)
-            _store(connection, traffic, twins.keep_one(connection, traffic.views, tagged), surrogates, now)
+            _store(
+                connection, traffic, duplicates.keep_one(connection, traffic.views, tagged), surrogates, now
+            )
         if chunk.last:  # what was remembered of a large site's pages takes tens of megabytes
             self._interpreter.cache_clear()
             self._noted = set()
@@ -109,7 +115,7 @@ class LogImporter:
     # These two come before the piece commits, and apart from it: they can be repeated, and would hold the
     # lock long.
 
-    def _want(self, traffic: Traffic, now: float) -> list[str]:
+    def _want(self, traffic: EventReader, now: float) -> list[str]:
         """Tell the crawler of the new pages that have had enough readers, and return their URLs."""
         unnoted, new = set(traffic.urls) - self._noted, []
         with self._database.read() as connection:
@@ -141,7 +147,7 @@ class LogImporter:
     def _refuse_if_misdirected(self, chunk: ImportChunk) -> None:
         """Lines that are taken in can't be imported again, so a mistyped site must not use them up."""
         if folders := [site.name for site in self._settings.scope().all if site.folder]:
-            raise Refusal(
+            raise UserError(
                 f"The pages at the start of {chunk.name} are all outside {' and '.join(folders)}, so nothing "
                 "was imported. Check the site's address, or filter the log."
             )
@@ -164,14 +170,18 @@ def _refuse_unless_log(chunk: ImportChunk, reader: Reader, rejected: list[Reject
     if reader.is_log or reader.lines < patience or not unreadable:
         return
     example = next((f" Line {bad.line}: {bad.cause}." for bad in before.problems or rejected), "")
-    raise Refusal(
+    raise UserError(
         f"{chunk.name} is not a log that can be read, and nothing was imported from it.{example} "
         "Give an access log in UTF-8 (common, combined, W3C or JSON lines), or set logs.format"
     )
 
 
 def _store(
-    connection: Connection, traffic: Traffic, views: list[PageView], enrolled: Mapping[int, int], now: float
+    connection: Connection,
+    traffic: EventReader,
+    views: list[PageView],
+    enrolled: Mapping[int, int],
+    now: float,
 ) -> None:
     gone = visitors.forgotten(connection, enrolled)  # again, under this lock, so that no forgetting slips by
     surrogates: dict[int | None, int | None] = {key: id for key, id in enrolled.items() if key not in gone}

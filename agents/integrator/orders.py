@@ -7,20 +7,21 @@ from typing import Any
 from agents.runtime.agent import Agent
 from agents.runtime.calls import ImportOrders
 from agents.runtime.messages import News
-from core.delivery.money import MILLION
-from core.delivery.order_file import BadRow, read_orders
-from core.delivery.orders import OrderReport, Outcome
-from core.delivery.tallies import Reason
-from core.delivery.tokens import Signer
-from core.errors import Refusal
-from storage import keys, orders
-from storage.database import Connection
-from storage.schema import chunked
+from core.billing.order_file import BadRow, read_orders
+from core.billing.orders import OrderReport, Outcome
+from core.billing.tokens import Signer
+from core.common.errors import UserError
+from core.common.money import MILLION
+from core.reporting.tallies import Reason
+from storage.billing import orders
+from storage.db import keys
+from storage.db.database import Connection
+from storage.db.schema import chunked
 
 MAX_PROBLEMS = 1000
 
 _ROWS_AT_ONCE = 25
-_PROBLEMS_IN_A_REFUSAL = 20
+_PROBLEMS_IN_AN_ERROR = 20
 _CAUSES = {
     Reason.EXPIRED: "the order came too long after its click",
     Reason.NO_CLICK: "its click was not counted",
@@ -57,8 +58,8 @@ def import_orders(agent: Agent, call: ImportOrders) -> dict[str, Any]:
             return reject(line, row)
         try:
             return note(line, row, orders.record(connection, row, agent.settings.billing, time.time()))
-        except Refusal as refusal:
-            return reject(line, BadRow("unreadable", str(refusal)))
+        except UserError as error:
+            return reject(line, BadRow("unreadable", str(error)))
 
     for some in chunked(rows, _ROWS_AT_ONCE):
         with agent.database.write() as connection:
@@ -67,8 +68,8 @@ def import_orders(agent: Agent, call: ImportOrders) -> dict[str, Any]:
         agent.announce(News.AD_EVENTS)
     lines = sorted(problems)
     if rows and rejected["unreadable"] + rejected[Reason.BAD_SIGNATURE] == len(rows):
-        causes = [f"Line {line}: {problems[line]}." for line in lines[:_PROBLEMS_IN_A_REFUSAL]]
-        raise Refusal(f"No row of {call.name} can be used. " + "\n".join(causes))
+        causes = [f"Line {line}: {problems[line]}." for line in lines[:_PROBLEMS_IN_AN_ERROR]]
+        raise UserError(f"No row of {call.name} can be used. " + "\n".join(causes))
     return {
         "orders": counted[False],
         "refunds": counted[True],

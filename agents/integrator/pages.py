@@ -9,19 +9,19 @@ from msgspec.structs import replace
 from agents.runtime.agent import Agent
 from agents.runtime.calls import ImportPages
 from agents.runtime.messages import News
-from core.crawl.page import Page, Source, State
+from core.common.errors import UserError
+from core.common.urls import parse_url
+from core.crawl.page import CrawlEntry, Source, State
 from core.crawl.supplied import read_page
-from core.errors import Refusal
-from core.urls import parse_url
-from storage import fetches, frontier, pages
-from storage.fetches import Fetch
+from storage.content import fetches, frontier, pages
+from storage.content.fetches import Fetch
 
 
 def import_pages(agent: Agent, call: ImportPages) -> dict[str, Any]:
     sites, now = agent.settings.scope(), time.time()
     if not sites.all:
-        raise Refusal("No site is configured. Stop, then run: smarttarget run --site https://example.org")
-    supplied: dict[int, tuple[Page, bytes | None]] = {}
+        raise UserError("No site is configured. Stop, then run: smarttarget run --site https://example.org")
+    supplied: dict[int, tuple[CrawlEntry, bytes | None]] = {}
     problems = []
     for number, line in call.lines.items():
         try:
@@ -43,7 +43,7 @@ def import_pages(agent: Agent, call: ImportPages) -> dict[str, Any]:
         limit = agent.settings.crawl.max_pages
         for site in {page.site for id, (page, _) in held.items() if id not in known and page.site}:
             if frontier.size_of(connection, site) >= limit:
-                raise Refusal(f"{site} has reached the limit of {limit:,} URLs. Raise crawl.max_pages.")
+                raise UserError(f"{site} has reached the limit of {limit:,} URLs. Raise crawl.max_pages.")
         pages.forget(connection, [page for id, page in known.items() if id not in held])
         landing = {id for id, page in known.items() if page.landing}
         pages.save(

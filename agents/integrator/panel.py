@@ -14,11 +14,12 @@ from agents.runtime.calls import ImportPanel
 from agents.runtime.messages import News
 from core.audience.files import File, Parts, read_panel, read_sites, read_visits
 from core.audience.panel import Answers, Histories, assemble, unit_name
-from core.errors import Refusal
-from core.ids import visitor_key
-from storage import keys, panel, stale, visitors
-from storage.database import Database
-from storage.schema import chunked
+from core.common.errors import UserError
+from core.common.ids import visitor_key
+from storage.db import keys
+from storage.db.database import Database
+from storage.db.schema import chunked
+from storage.visitors import panel, stale, visitors
 
 LEAST_VISITORS = 2  # of a site worth crawling; one person's address may be private to them
 
@@ -40,7 +41,7 @@ def import_panel(agent: Agent, call: ImportPanel) -> dict[str, Any]:
         visitors_of = np.bincount(histories.visits.indices, minlength=len(histories.sites))
         texts = {histories.sites[s]: {} for s in np.flatnonzero(visitors_of >= LEAST_VISITORS)} | texts
     if call.crawl and not texts:
-        raise Refusal("There are no sites to crawl. List them in --visits or --sites.")
+        raise UserError("There are no sites to crawl. List them in --visits or --sites.")
     edition = panel.Edition(secrets.randbits(62) + 1, time.time(), histories is not None, call.simulated)
     _store_sites(
         agent.database, edition, {site: parts for site, parts in texts.items() if parts or call.crawl}

@@ -10,17 +10,17 @@ from typing import Any, TypeVar
 
 import uvloop
 
-from agents.monitor.api import Endpoints
-from agents.monitor.courtesy import giving_way
-from agents.monitor.explain import explain
-from agents.monitor.http import listen
-from agents.monitor.serving import AdServer
-from agents.monitor.snapshots import SnapshotLoader
+from agents.monitor.http.api import Endpoints
+from agents.monitor.http.server import listen
+from agents.monitor.serving.ad_server import AdServer
+from agents.monitor.serving.explain import explain
+from agents.monitor.serving.snapshots import SnapshotLoader
+from agents.monitor.serving.yielding import giving_way
 from agents.runtime.agent import Agent
 from agents.runtime.calls import Call, Explain, Forget
 from agents.runtime.messages import News
-from core.errors import Refusal
-from storage import predictions
+from core.common.errors import UserError
+from storage.visitors import predictions
 
 T = TypeVar("T")
 
@@ -120,4 +120,4 @@ class Monitor(Agent):
         try:
             return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(_WAIT_S)
         except TimeoutError:
-            raise Refusal("Agent M is waiting for the database. Run: smarttarget status") from None
+            raise UserError("Agent M is waiting for the database. Run: smarttarget status") from None

@@ -16,11 +16,11 @@ import pykka
 
 from agents.runtime.calls import Call, CatchUp
 from agents.runtime.messages import Message, News, Reply, Request, Wake
-from core.errors import Refusal
-from core.settings import Settings
-from storage import pauses
-from storage.database import Connection, Database, Unavailable
-from storage.logs import Log
+from core.common.errors import UserError
+from core.common.settings import Settings
+from storage.admin import pauses
+from storage.db.database import Connection, Database, Unavailable
+from storage.db.work_queue import Log
 
 T = TypeVar("T")
 
@@ -85,7 +85,7 @@ class Agent(pykka.ThreadingActor):
         self.repeat(self.work)
 
     def answer(self, call: Call) -> object:
-        """Serve a call, on the actor's thread. Raise `Refusal` to say no."""
+        """Serve a call, on the actor's thread. Raise `UserError` to say no."""
         if not isinstance(call, CatchUp):
             raise TypeError(f"{self.name} does not take {type(call).__name__}")
         self.catch_up()
@@ -131,7 +131,7 @@ class Agent(pykka.ThreadingActor):
             if self.stopping.is_set():
                 raise Stopping
             if self.paused:
-                raise Refusal(f"Agent {self.name} was paused. Run: smarttarget agent resume {self.name}")
+                raise UserError(f"Agent {self.name} was paused. Run: smarttarget agent resume {self.name}")
             self.step_began = time.monotonic()
 
     def consume(self, log: Log[T], handle: Callable[[list[T]], Effect], batch: int = 1000) -> int:
@@ -166,7 +166,7 @@ class Agent(pykka.ThreadingActor):
 
     def record(self, error: Exception) -> str:
         """Log an error, keep it for `inspect`, and return its wording."""
-        expected = isinstance(error, Refusal)
+        expected = isinstance(error, UserError)
         wording = str(error) if expected else f"{type(error).__name__}: {error}"
         if wording != self.trouble:
             self.log.error("%s", wording, exc_info=None if expected else error)
@@ -219,7 +219,7 @@ class Agent(pykka.ThreadingActor):
             return Reply(request.id, msgspec.to_builtins(self.answer(request.call)))
         except Stopping:
             return None
-        except Refusal as refusal:
-            return Reply(request.id, refusal=str(refusal))
+        except UserError as error:
+            return Reply(request.id, error=str(error))
         except Exception as error:
-            return Reply(request.id, refusal=f"Agent {self.name} failed: {self.record(error)}")
+            return Reply(request.id, error=f"Agent {self.name} failed: {self.record(error)}")

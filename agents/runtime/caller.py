@@ -15,9 +15,9 @@ import msgspec
 from agents.runtime.bus import Connect
 from agents.runtime.calls import Call, may_be_stored
 from agents.runtime.messages import HEARTBEATS, Heartbeat, Reply, Request
-from core.errors import Refusal
-from storage import calls
-from storage.database import Database, Unavailable
+from core.common.errors import UserError
+from storage.admin import calls
+from storage.db.database import Database, Unavailable
 
 SILENT_AFTER_S = 45  # longer than the supervisor takes to replace an agent that hangs
 BROKER_DOWN_S = 15
@@ -77,9 +77,11 @@ class Caller:
                 if is_lost and not detour and may_be_stored(call):
                     detour = asyncio.create_task(self._through_database(subject, request, note_life))
                 if self.trouble and not detour and silence_s > BROKER_DOWN_S:
-                    raise Refusal(f"{self.trouble}. This needs the broker, since its data may not be stored.")
+                    raise UserError(
+                        f"{self.trouble}. This needs the broker, since its data may not be stored."
+                    )
                 if silence_s > SILENT_AFTER_S:
-                    raise Refusal(
+                    raise UserError(
                         f"Agent {agent} does not answer, but may yet do this. Run: smarttarget status"
                     )
                 self._bus.publish(subject, request)
@@ -91,8 +93,8 @@ class Caller:
                 detour.cancel()
                 self._courier.submit(self._withdraw, request.id)
         reply = answer.result()
-        if reply.refusal is not None:
-            raise Refusal(reply.refusal)
+        if reply.error is not None:
+            raise UserError(reply.error)
         return reply.result
 
     async def _through_database(self, subject: str, request: Request, note_life: Callable[[], None]) -> None:

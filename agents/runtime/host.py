@@ -22,8 +22,8 @@ from agents.runtime.messages import HEARTBEATS, Heartbeat, Reply, Request, Wake,
 from agents.runtime.supervisor import START_WITHIN_S
 from agents.runtime.vitals import PULSE_S, RESTART, Vitals
 from agents.runtime.zeromq import start_broker
-from core.settings import Settings
-from storage.database import Database, Unavailable
+from core.common.settings import Settings
+from storage.db.database import Database, Unavailable
 
 HEARTBEAT_S = 1.0
 ALERT_S = 10.0  # after the last message or change. Then the process tidies up, and wakes only to poll

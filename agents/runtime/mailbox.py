@@ -11,8 +11,8 @@ import msgspec
 
 from agents.runtime.bus import Bus
 from agents.runtime.messages import Reply, Request
-from storage import calls
-from storage.database import Database, Unavailable
+from storage.admin import calls
+from storage.db.database import Database, Unavailable
 
 IDLE_POLL_S, ALERT_POLL_S = 2.0, 0.2
 ALERT_S = 30  # after a call has come this way

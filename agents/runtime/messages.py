@@ -57,7 +57,7 @@ class Request(msgspec.Struct, frozen=True, tag=True):
 class Reply(msgspec.Struct, frozen=True, tag=True):
     id: str
     result: Any = None
-    refusal: str | None = None
+    error: str | None = None
 
 
 Message = Wake | Heartbeat | Request | Reply

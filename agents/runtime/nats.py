@@ -19,9 +19,9 @@ from nats.aio.msg import Msg
 
 from agents.runtime.envelopes import Envelopes
 from agents.runtime.messages import Message
-from core.addresses import without_secrets
-from core.errors import Refusal
-from core.ids import stable_id
+from core.common.connection_urls import without_secrets
+from core.common.errors import UserError
+from core.common.ids import stable_id
 
 RETRY_S = 0.5
 
@@ -33,7 +33,7 @@ _FAILURES = errors.Error, OSError, TimeoutError
 logging.getLogger("asyncio").setLevel(logging.ERROR)  # it warns whenever this client ends a TLS connection
 
 
-class Unreachable(Refusal):
+class Unreachable(UserError):
     """The broker may only be down."""
 
 
@@ -54,23 +54,23 @@ def _options(url: str) -> dict[str, Any]:
     }
     files = dict(parse_qsl(parts.query))
     if files.keys() - {"ca", "cert", "key"}:
-        raise Refusal("The broker's address takes only the parameters ca, cert and key.")
+        raise UserError("The broker's address takes only the parameters ca, cert and key.")
     if files or parts.scheme == "tls":
         try:
             options["tls"] = ssl.create_default_context(cafile=files.get("ca"))
             if "cert" in files:
                 options["tls"].load_cert_chain(files["cert"], files.get("key"))
         except OSError as error:
-            raise Refusal(f"The broker's ca, cert or key can't be read: {error.strerror}.") from None
+            raise UserError(f"The broker's ca, cert or key can't be read: {error.strerror}.") from None
     return options
 
 
-def _refusal(broker: str, cause: Exception) -> Refusal:
+def _error(broker: str, cause: Exception) -> UserError:
     if isinstance(cause, BrokenPipeError | ConnectionResetError):  # before its reason could be read
-        return Refusal(f"The broker {broker} hung up. Authorization may have failed.")
+        return UserError(f"The broker {broker} hung up. Authorization may have failed.")
     is_down = isinstance(cause, OSError) and not isinstance(cause, ssl.SSLError)
     said = str(cause).removeprefix("nats: ") or "it does not answer"
-    return (Unreachable if is_down else Refusal)(f"The broker {broker} can't be used: {said}")
+    return (Unreachable if is_down else UserError)(f"The broker {broker} can't be used: {said}")
 
 
 async def _connect(url: str, closed: asyncio.Event) -> Client:
@@ -87,7 +87,7 @@ async def _connect(url: str, closed: asyncio.Event) -> Client:
     except (*_FAILURES, ValueError) as error:
         with suppress(*_FAILURES, AssertionError):
             await client.close()
-        raise _refusal(without_secrets(url), failures[0] if failures else error) from None
+        raise _error(without_secrets(url), failures[0] if failures else error) from None
     return client
 
 
@@ -152,8 +152,8 @@ class NatsBus:
         while True:
             try:
                 await self._converse(await _connect(self._url, closed := asyncio.Event()), closed)
-            except Refusal as refusal:
-                self.trouble = str(refusal)
+            except UserError as error:
+                self.trouble = str(error)
             except _FAILURES:
                 pass  # the next attempt gives the cause
             while not self._outbox.empty():

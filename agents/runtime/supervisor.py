@@ -18,8 +18,8 @@ from dataclasses import dataclass, field
 from typing import IO, NoReturn
 
 from agents.runtime.vitals import RESTART, Pulse, Vitals, signal_pipe
-from core.errors import Refusal
-from storage.nodes import Process
+from core.common.errors import UserError
+from storage.admin.nodes import Process
 
 HUNG_AFTER_S = 15
 START_WITHIN_S = 120
@@ -103,7 +103,7 @@ class Supervisor:
                 for child in self._children:
                     self._tend(child, now, awake_since)
                     if not ever_up and child.quick_failures >= 3:
-                        raise Refusal(f"{child.role.name} can't start. The log gives the cause.")
+                        raise UserError(f"{child.role.name} can't start. The log gives the cause.")
                 states = [child.state() for child in self._children]
                 observe(
                     states, {each.role.name: len(each.crashes) for each in self._children if each.crashes}

@@ -7,13 +7,13 @@ from aiohttp import web
 
 from console.admin.operation import Backend, Forbidden
 from console.admin.origins import check_browser
-from console.home import Home
-from core.delivery.rate_limit import RateLimit
-from core.ids import stable_id
-from core.network import TrustedProxies
-from storage import access
-from storage.access import User
-from storage.database import Connection
+from console.daemon.home import Home
+from core.common.ids import stable_id
+from core.common.network import TrustedProxies
+from core.common.rate_limit import RateLimit
+from storage.admin import access
+from storage.admin.access import User
+from storage.db.database import Connection
 
 __all__ = ["FAILURES", "OWNER", "USER", "User", "identify", "log_in", "log_out", "shared_advertiser"]
 

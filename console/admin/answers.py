@@ -4,8 +4,8 @@ from typing import Any, Literal, TypedDict
 
 from console.admin.forecast import Forecasts
 from console.admin.health import Concern
-from core.delivery.progress import Progress, State
-from core.delivery.rules import Campaign, Policy, Pricing
+from core.campaigns.rules import Campaign, Policy, Pricing
+from core.planning.progress import Progress, State
 
 
 class Process(TypedDict):

@@ -10,10 +10,11 @@ from agents.topic_miner import TopicMiner
 from console.admin.operation import Answer, Backend, Given, operation
 from core.audience.files import PARTS
 from core.audience.prediction import NO_PREDICTION
-from core.errors import Refusal
-from core.ids import visitor_key
-from storage import keys, panel, predictions, visitors
-from storage.database import Connection
+from core.common.errors import UserError
+from core.common.ids import visitor_key
+from storage.db import keys
+from storage.db.database import Connection
+from storage.visitors import panel, predictions, visitors
 
 
 class People(Given, frozen=True):
@@ -26,7 +27,7 @@ def _require_model(connection: Connection) -> list[str]:
     """The attributes that it predicts."""
     training = predictions.last_training(connection)
     if not training.classes:
-        raise Refusal(training.problem or NO_PANEL)
+        raise UserError(training.problem or NO_PANEL)
     return list(training.classes)
 
 

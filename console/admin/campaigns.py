@@ -6,11 +6,12 @@ import msgspec
 
 from agents.runtime.calls import ApplyRules, Call, CatchUp, ImportOrders, PauseCampaign, RollBack
 from console.admin.operation import Answer, Backend, Given, operation
-from core.delivery.changes import as_yaml
-from core.delivery.sizes import size_of_image
-from core.errors import Refusal
-from core.forms import choices
-from storage import advertiser_keys, images, offers, rules
+from core.campaigns.changes import as_yaml
+from core.campaigns.sizes import size_of_image
+from core.common.errors import UserError
+from core.common.forms import choices
+from storage.billing import advertiser_keys, billing_terms
+from storage.campaigns import images, rules
 
 
 class SomeVersion(Given, frozen=True):
@@ -60,7 +61,7 @@ async def show(backend: Backend, given: SomeVersion) -> Answer:
             await backend.read(lambda c: rules.find(c, wanted)) if wanted and 0 < wanted < number else None
         )
         if earlier is None or wanted is None:
-            raise Refusal(f"There is no version {wanted}. Run: smarttarget rules history")
+            raise UserError(f"There is no version {wanted}. Run: smarttarget rules history")
         number, found = wanted, earlier
     targeting = {"policy": found.targeting.policy, "horizon": found.targeting.horizon}
     file = {
@@ -87,13 +88,13 @@ async def add_image(backend: Backend, given: Image) -> Answer:
 
 async def advertisers(backend: Backend) -> list[str]:
     """Past ones too."""
-    return sorted({offer.advertiser for offer in (await backend.read(offers.by_id)).values()})
+    return sorted({terms.advertiser for terms in (await backend.read(billing_terms.by_id)).values()})
 
 
 async def require_advertiser(backend: Backend, name: str) -> None:
     known = await advertisers(backend)
     if name not in known:
-        raise Refusal(f"There is no advertiser {name!r}. {choices(name, known) if known else ''}")
+        raise UserError(f"There is no advertiser {name!r}. {choices(name, known) if known else ''}")
 
 
 @operation("POST", "advertiser/key")

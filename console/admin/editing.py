@@ -2,21 +2,21 @@
 
 from agents.runtime.calls import CatchUp, SaveCampaign
 from console.admin.operation import Answer, Backend, Given, operation
-from core.delivery import changes
-from core.delivery.rules import Rules
-from core.errors import Refusal
-from core.forms import Mistake
-from storage import rules
-from storage.database import Connection
+from core.campaigns import changes
+from core.campaigns.rules import Rules
+from core.common.errors import UserError
+from core.common.forms import Mistake
+from storage.campaigns import rules
+from storage.db.database import Connection
 
 
-class Mistaken(Refusal):
+class Mistaken(UserError):
     def __init__(self, mistakes: list[Mistake]) -> None:
         super().__init__("\n".join([*map(str, mistakes), "Nothing was changed."]))
         self.mistakes = mistakes
 
 
-class Overtaken(Refusal):
+class Overtaken(UserError):
     """Saving would undo someone else's change."""
 
     def __init__(self, version: int) -> None:
@@ -34,7 +34,7 @@ class Difference(Given, frozen=True):
 def rules_at(connection: Connection, version: int) -> Rules:
     """Version 0 is the one before any."""
     if not 0 <= version <= rules.latest_number(connection):
-        raise Refusal(f"There is no version {version}. Run: smarttarget rules history")
+        raise UserError(f"There is no version {version}. Run: smarttarget rules history")
     return rules.find(connection, version) or Rules()
 
 

@@ -2,12 +2,13 @@
 
 from console.admin.operation import Answer, Backend, Given, operation
 from console.admin.reports import events_waiting
-from core.delivery.rules import Rules
-from core.errors import Refusal
-from core.evaluation.results import ArmSums, results
-from core.evaluation.units import arm_number
-from storage import experiments, rules
-from storage.database import Connection
+from core.campaigns.rules import Rules
+from core.common.errors import UserError
+from core.experiments.results import ArmSums, results
+from core.experiments.units import arm_number
+from storage.campaigns import rules
+from storage.db.database import Connection
+from storage.reporting import experiments
 
 _HOW_TO_START = """There is no experiment. Put one in a rules file, and run `smarttarget rules apply FILE`:
 
@@ -41,7 +42,7 @@ async def experiment(backend: Backend, given: SomeRun) -> Answer:
             return {"experiment": None, "summary": _HOW_TO_START, "winner": None, "arms": [], "runs": []}
         run = runs.get(max(runs) if given.run is None else given.run)
         if run is None:
-            raise Refusal(f"There is no run {given.run}. Use one of: {', '.join(map(str, runs))}.")
+            raise UserError(f"There is no run {given.run}. Use one of: {', '.join(map(str, runs))}.")
         arms = (arm_number(run.number, place) for place in range(len(run.experiment.arms)))
         sums = [ArmSums(experiments.days(connection, a), experiments.moments(connection, a)) for a in arms]
         return {

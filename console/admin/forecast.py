@@ -11,25 +11,29 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from agents.monitor.snapshots import SnapshotLoader
+from agents.monitor.serving.snapshots import SnapshotLoader
 from console.admin.operation import Answer, Backend, Given, operation
+from core.campaigns import changes
+from core.campaigns.rules import Rules
+from core.campaigns.rules_file import read_rules
+from core.campaigns.schedule import day_at
+from core.common.errors import UserError
+from core.common.settings import Settings
+from core.content.pages import PageTable
 from core.content.space import ConceptSpace
-from core.delivery import changes
-from core.delivery.cautions import cautions
-from core.delivery.forecast import OPEN_ENDED_DAYS, CampaignForecast, flight
-from core.delivery.forecast import forecast as forecast_of
-from core.delivery.keywords import Keywords
-from core.delivery.rules import Rules
-from core.delivery.rules_file import read_rules
-from core.delivery.schedule import day_at
-from core.delivery.traffic import ReadPage, Traffic
-from core.errors import Refusal
-from core.settings import Settings
-from core.targeting.context import ContextReader
-from core.targeting.pages import PageTable
-from storage import images, ledger, page_views, pages, rollups, rules
-from storage import traffic as stored
-from storage.database import Connection, Database
+from core.planning.cautions import cautions
+from core.planning.forecast import OPEN_ENDED_DAYS, CampaignForecast, flight
+from core.planning.forecast import forecast as forecast_of
+from core.planning.traffic import ReadPage, Traffic
+from core.targeting.keywords import Keywords
+from core.targeting.page_context import ContextReader
+from storage.billing import ledger
+from storage.campaigns import images, rules
+from storage.content import pages
+from storage.db.database import Connection, Database
+from storage.events import page_views
+from storage.reporting import rollups
+from storage.reporting import traffic as stored
 
 DAYS = 28  # of traffic
 MAX_DRAFTS = 10
@@ -134,7 +138,7 @@ def _forecasts(database: Database, settings: Settings, given: Draft, now: float)
     file, billing = read_rules(given.name, given.data, settings.billing.currency), settings.billing
     drafts = file.campaigns or ()
     if not 0 < len(drafts) <= MAX_DRAFTS:
-        raise Refusal(f"{given.name} has {len(drafts):,} campaigns. Forecast 1 to {MAX_DRAFTS} at a time.")
+        raise UserError(f"{given.name} has {len(drafts):,} campaigns. Forecast 1 to {MAX_DRAFTS} at a time.")
     for draft in drafts:
         flight(draft, billing.timezone, now)  # refuses before any work is done
     with database.read() as connection:

@@ -8,10 +8,10 @@ from msgspec import Meta
 from console.admin.access import CODE_LIFETIME_S, OWNER, login_link, owners_token
 from console.admin.campaigns import Advertiser, require_advertiser
 from console.admin.operation import Answer, Backend, Given, operation
-from core.errors import Refusal
-from storage import access, audit
-from storage.access import User
-from storage.database import Connection
+from core.common.errors import UserError
+from storage.admin import access, audit
+from storage.admin.access import User
+from storage.db.database import Connection
 
 
 class Token(Given, frozen=True):
@@ -38,7 +38,7 @@ async def login(backend: Backend, given: Given) -> Answer:
         user = backend.user
         token = owners_token(backend.home) if user == OWNER else access.token_named(connection, user.name)
         if token is None:
-            raise Refusal(f"The token {user.name!r} has been revoked.")
+            raise UserError(f"The token {user.name!r} has been revoked.")
         return login_link(connection, token, backend.settings.server.admin_url)
 
     return {"url": await backend.write(issue), "expires_in_s": CODE_LIFETIME_S}
@@ -49,13 +49,13 @@ async def create_token(backend: Backend, given: NewToken) -> Answer:
     """Make a named token, read-only unless `admin`. Its secret is shown this once."""
     name = given.name
     if not name or not all(character.isalnum() or character in "._-@" for character in name):
-        raise Refusal(f"{name!r} can't name a token. Use letters, digits and . _ - @")
+        raise UserError(f"{name!r} can't name a token. Use letters, digits and . _ - @")
     if name.casefold() == OWNER.name:
-        raise Refusal(f"{name!r} stands for the home folder's admin-token. Choose another name.")
+        raise UserError(f"{name!r} stands for the home folder's admin-token. Choose another name.")
     user = User(name, given.admin)
     secret = await backend.write(lambda c: access.add_token(c, user, backend.user.name, time.time()))
     if secret is None:
-        raise Refusal(f"There is already a token named {name!r}. Revoke it, or choose another name.")
+        raise UserError(f"There is already a token named {name!r}. Revoke it, or choose another name.")
     return {"name": name, "admin": given.admin, "token": secret}
 
 
@@ -69,7 +69,7 @@ async def tokens(backend: Backend, given: Given) -> Answer:
 async def revoke_token(backend: Backend, given: Token) -> Answer:
     """Revoke a token, and end the sessions that began with it."""
     if not await backend.write(lambda connection: access.revoke_token(connection, given.name)):
-        raise Refusal(f"There is no token named {given.name!r}. Run: smarttarget token list")
+        raise UserError(f"There is no token named {given.name!r}. Run: smarttarget token list")
     return {"revoked": given.name}
 
 
@@ -94,7 +94,7 @@ async def links(backend: Backend, given: Given) -> Answer:
 async def revoke_link(backend: Backend, given: Link) -> Answer:
     """Revoke an advertiser's link, by its id."""
     if not await backend.write(lambda connection: access.revoke_link(connection, given.link)):
-        raise Refusal(f"There is no link {given.link!r}. Run: smarttarget link list")
+        raise UserError(f"There is no link {given.link!r}. Run: smarttarget link list")
     return {"revoked": given.link}
 
 

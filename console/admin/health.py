@@ -10,13 +10,16 @@ import msgspec
 
 from console.admin import processes, standings
 from console.admin.operation import Answer, Backend, Given, operation
-from console.roster import AGENTS
-from core.delivery.cautions import cautions
-from core.delivery.schedule import day_at
-from core.delivery.tallies import Reason
-from core.settings import Settings
-from storage import frontier, ledger, pages, rollups, rules
-from storage.database import Connection
+from console.daemon.roster import AGENTS
+from core.campaigns.schedule import day_at
+from core.common.settings import Settings
+from core.planning.cautions import cautions
+from core.reporting.tallies import Reason
+from storage.billing import ledger
+from storage.campaigns import rules
+from storage.content import frontier, pages
+from storage.db.database import Connection
+from storage.reporting import rollups
 
 ENOUGH = 100  # slots or events, before a share of them means anything
 REPEATED_CRASHES = 3  # of one process, in an hour

@@ -3,7 +3,7 @@
 import asyncio
 
 from console.admin.operation import Backend
-from storage.home_copies import ErasureCopier, keep_grants
+from storage.db.home_copies import ErasureCopier, keep_grants
 
 SHARED_EVERY_S, OWN_EVERY_S = 1, 30  # a node copies its own changes as it makes them
 

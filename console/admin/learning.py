@@ -7,7 +7,9 @@ from agents.page_patterns import PagePatterns
 from agents.runtime.calls import Explain, ImportChunk, ImportPages, Renew
 from agents.topic_miner import TopicMiner
 from console.admin.operation import Answer, Backend, Given, operation
-from storage import ad_names, pages, pauses
+from storage.admin import pauses
+from storage.campaigns import ad_names
+from storage.content import pages
 
 
 @operation("POST", "crawl")

@@ -10,10 +10,12 @@ from prometheus_client.registry import Collector
 
 from console.admin.operation import Answer, Backend, Given
 from console.admin.processes import status
-from core.delivery.money import MILLION
-from core.delivery.tallies import Reason
-from storage import ledger, rollups, rules
-from storage.database import Connection, Unavailable
+from core.common.money import MILLION
+from core.reporting.tallies import Reason
+from storage.billing import ledger
+from storage.campaigns import rules
+from storage.db.database import Connection, Unavailable
+from storage.reporting import rollups
 
 
 @dataclass

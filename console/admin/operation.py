@@ -15,12 +15,13 @@ import msgspec
 from agents.runtime.caller import Caller
 from agents.runtime.calls import Authored, Call, CatchUp, RuleChange
 from console.admin.roll_call import RollCall
-from console.home import Home
-from core.errors import Refusal
-from core.settings import Settings
-from storage import audit, home_copies, pauses
-from storage.access import User
-from storage.database import Connection, Database, Unavailable
+from console.daemon.home import Home
+from core.common.errors import UserError
+from core.common.settings import Settings
+from storage.admin import audit, pauses
+from storage.admin.access import User
+from storage.db import home_copies
+from storage.db.database import Connection, Database, Unavailable
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -35,7 +36,7 @@ _COPYING = threading.Lock()  # so that an older copy never replaces a newer one
 _GRANTING = ("tokens/", "links/", "advertiser/key")
 
 
-class Forbidden(Refusal):
+class Forbidden(UserError):
     """The caller is known, and may not do this."""
 
 
@@ -85,7 +86,7 @@ class Backend:
 
     async def ask(self, agent: str, call: Call) -> Any:
         if agent in await self.read(pauses.paused):
-            raise Refusal(f"Agent {agent} is paused. Run: smarttarget agent resume {agent}")
+            raise UserError(f"Agent {agent} is paused. Run: smarttarget agent resume {agent}")
         if isinstance(call, RuleChange):
             self.require_admin()
             call = Authored(author=self.user.name, change=call)
@@ -94,7 +95,7 @@ class Backend:
     async def ask_any(self, agent: str, call: Call) -> Any:
         """The first answer, even from an agent that is paused."""
         if await self.roll_call.is_missing(agent):
-            raise Refusal(f"No node runs Agent {agent}. Start one with it among its --agents.")
+            raise UserError(f"No node runs Agent {agent}. Start one with it among its --agents.")
         return await self.caller.ask(agent, call)
 
     async def ask_each(self, agent: str, call: Call) -> list[Any]:
@@ -121,13 +122,13 @@ class Backend:
         """Pass on a change that is stored. It holds whether or not they answer, so the worst is a warning."""
         try:
             await self.ask_each(agent, call)
-        except Refusal as refusal:
-            return [f"The change is stored, but Agent {agent} has yet to confirm it. {refusal}"]
+        except UserError as error:
+            return [f"The change is stored, but Agent {agent} has yet to confirm it. {error}"]
         return []
 
     async def freshen(self, *agents: str) -> bool:
         """Catch up if that is quick, and say whether it was."""
-        with suppress(TimeoutError, Refusal):
+        with suppress(TimeoutError, UserError):
             async with asyncio.timeout(2):
                 await self.catch_up(*agents)
             return True

@@ -9,7 +9,7 @@ from aiohttp import web
 from yarl import URL
 
 from console.admin.operation import Forbidden
-from core.errors import Refusal
+from core.common.errors import UserError
 
 
 def _origin(text: str) -> URL | None:
@@ -25,7 +25,9 @@ def _origin(text: str) -> URL | None:
 def checked_admin_url(text: str) -> str:
     """As a browser writes it in an Origin header."""
     if not (origin := _origin(text)):
-        raise Refusal(f"admin_url: {text!r} must be an address with no path, like https://admin.example.org")
+        raise UserError(
+            f"admin_url: {text!r} must be an address with no path, like https://admin.example.org"
+        )
     return str(origin)
 
 

@@ -12,29 +12,21 @@ import numpy as np
 from agents.runtime.calls import Forget
 from console.admin.operation import Answer, Backend, Given, operation
 from core.audience.prediction import NO_PREDICTION
-from core.delivery.money import MILLION
-from core.errors import Refusal
-from core.events import AdEvent
-from core.ids import visitor_key
-from core.learning import evidence
+from core.common.errors import UserError
+from core.common.events import AdEvent
+from core.common.ids import visitor_key
+from core.common.money import MILLION
+from core.learning import decision_log
 from core.learning.model import FEATURES
-from storage import (
-    ad_events,
-    ad_names,
-    experiments,
-    forgetting,
-    keys,
-    page_views,
-    pages,
-    panel,
-    predictions,
-    profiles,
-    sessions,
-    visitors,
-)
-from storage.concepts import CONTENT
-from storage.database import Connection
-from storage.home_copies import ErasureCopier
+from storage.campaigns import ad_names
+from storage.content import pages
+from storage.db import keys
+from storage.db.database import Connection
+from storage.db.home_copies import ErasureCopier
+from storage.events import ad_events, page_views
+from storage.models.concepts import CONTENT
+from storage.reporting import experiments
+from storage.visitors import forgetting, panel, predictions, profiles, sessions, visitors
 
 
 class Person(Given, frozen=True):
@@ -57,7 +49,7 @@ def _audience(connection: Connection, visitor: str) -> Answer:
 
 def _choice(data: bytes) -> Answer:
     """How the ad was chosen, and the numbers that the click model learns from."""
-    seen = evidence.decode(data)
+    seen = decision_log.decode(data)
     rate, *numbers = np.frombuffer(seen.features, "<f2").astype(float).round(5).tolist() or [None]
     names = FEATURES if len(numbers) == len(FEATURES) else map(str, range(len(numbers)))  # another release's
     return {
@@ -67,7 +59,7 @@ def _choice(data: bytes) -> Answer:
         "position": seen.position,
         "predicted_click_rate": rate,
         "features": dict(zip(names, numbers, strict=True)),
-        "subject": (np.frombuffer(seen.subject, np.int8) / evidence.SUBJECT_SCALE).round(3).tolist(),
+        "subject": (np.frombuffer(seen.subject, np.int8) / decision_log.SUBJECT_SCALE).round(3).tolist(),
     }
 
 
@@ -151,7 +143,7 @@ async def forget(backend: Backend, given: Person) -> Answer:
     """Erase a visitor from tables, memory and pending work. Totals stay."""
     key = visitor_key(await backend.read(keys.hashing_key), given.visitor)
     known = []
-    with suppress(Refusal):
+    with suppress(UserError):
         known = [answer["was_known"] for answer in await backend.ask_each("M", Forget(key=key))]
     if not known:  # no M is working, and one that starts knows only what is stored
         known = [await backend.write(lambda connection: forgetting.forget(connection, key, time.time()))]

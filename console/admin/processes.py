@@ -12,12 +12,15 @@ from agents.runtime.caller import BROKER_DOWN_S, UNHEARD_S
 from agents.runtime.calls import Pause, Restart
 from agents.runtime.messages import instance_of
 from console.admin.operation import Answer, Backend, Given, operation
-from console.roster import AGENTS, agent_named
-from core.settings import Settings
-from core.site_settings import fingerprint
-from storage import foreign_hosts, frontier, logs, pauses, site_settings
-from storage.database import Connection, Unavailable
-from storage.nodes import Node, Process
+from console.daemon.roster import AGENTS, agent_named
+from core.common.settings import Settings
+from core.common.settings.site_settings import fingerprint
+from storage.admin import pauses, site_settings
+from storage.admin.nodes import Node, Process
+from storage.content import frontier
+from storage.db import work_queue
+from storage.db.database import Connection, Unavailable
+from storage.events import foreign_hosts
 
 MOST_SKEW_S = 2
 
@@ -177,7 +180,7 @@ async def inspect(backend: Backend, given: OneAgent) -> Answer:
     [state] = (agent for agent in (await status(backend, Given()))["agents"] if agent["name"] == kind.name)
 
     def query(connection: Connection) -> dict[str, Any]:
-        return kind.describe(connection) | {"set_aside": logs.skipped(connection, kind.name)}
+        return kind.describe(connection) | {"set_aside": work_queue.skipped(connection, kind.name)}
 
     beats = map(backend.caller.heartbeats.get, await backend.roll_call.instances(kind.name))
     beat = next(filter(None, beats), None)

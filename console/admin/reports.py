@@ -14,14 +14,15 @@ from msgspec import Meta
 from agents.ad_sessions import AdSessions
 from console.admin.campaigns import Advertiser, require_advertiser
 from console.admin.operation import Answer, Backend, Given, operation
-from console.output import behind
-from core.delivery.money import MILLION
-from core.delivery.reports import figures, leading_currency
-from core.delivery.tallies import MEASURES
-from core.errors import Refusal
-from core.forms import choices
-from storage import ledger, months, rollups, statement_files
-from storage.database import Connection, Unavailable
+from console.cli.output import behind
+from core.common.errors import UserError
+from core.common.forms import choices
+from core.common.money import MILLION
+from core.reporting.figures import figures, leading_currency
+from core.reporting.tallies import MEASURES
+from storage.billing import ledger, months, statement_files
+from storage.db.database import Connection, Unavailable
+from storage.reporting import rollups
 
 FILE_EVERY_S = 5
 
@@ -55,9 +56,9 @@ def _grouping(text: str) -> list[str]:
     by = [name.strip().lower() for name in text.split(",")]
     for name in by:
         if name not in _GROUPS:
-            raise Refusal(f"A report can't be by {name!r}. {choices(name, _GROUPS)}")
+            raise UserError(f"A report can't be by {name!r}. {choices(name, _GROUPS)}")
     if len(set(by).intersection(rollups.DIMENSIONS)) > 1:
-        raise Refusal(
+        raise UserError(
             f"Choose one of {', '.join(rollups.DIMENSIONS)}. Advertiser, campaign and day go with any."
         )
     return list(dict.fromkeys(["campaign", *by] if "ad" in by else by))  # ad ids are a campaign's own
@@ -73,7 +74,7 @@ async def report(backend: Backend, given: Query) -> Answer:
     """Delivery, grouped and totalled. Days are in the time zone of the settings, and both ends count."""
     by, days, billing = _grouping(given.by), (given.first, given.last), backend.settings.billing
     if given.first and given.last and given.first > given.last:
-        raise Refusal(f"The report would start on {given.first}, after it ends. Swap --from and --to.")
+        raise UserError(f"The report would start on {given.first}, after it ends. Swap --from and --to.")
     only = {name: value for name in _OWNERS if (value := getattr(given, name))}
     shared = [name for name in by if name not in (*_OWNERS, "ad")]
 

@@ -8,11 +8,11 @@ from typing import Literal
 import msgspec
 
 from agents.runtime.messages import instance_of
-from console.home import Home
-from console.node import node_id
-from storage import nodes
-from storage.database import Connection, Database, Unavailable
-from storage.nodes import Node, Process
+from console.daemon.home import Home
+from console.daemon.node import node_id
+from storage.admin import nodes
+from storage.admin.nodes import Node, Process
+from storage.db.database import Connection, Database, Unavailable
 
 _PROMPT_S = 0.5  # a slower reading of the database's clock is too vague to use
 

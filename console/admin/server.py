@@ -10,23 +10,23 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from agents.monitor.http import MAX_HEADER_BYTES
+from agents.monitor.http.server import MAX_HEADER_BYTES
 from agents.runtime.caller import Caller
 from agents.runtime.host import Wiring
 from agents.runtime.vitals import PULSE_S, RESTART, Vitals
 from console import dashboard
-from console.admin import (  # noqa: F401  (they declare operations)
+from console.admin import (
     access,
-    audience,
-    campaigns,
-    experiments,
-    forecast,
-    grants,
-    learning,
-    openapi,
-    people,
-    processes,
-    reports,
+    audience,  # noqa: F401
+    campaigns,  # noqa: F401
+    experiments,  # noqa: F401
+    forecast,  # noqa: F401
+    grants,  # noqa: F401
+    learning,  # noqa: F401
+    openapi,  # noqa: F401
+    people,  # noqa: F401
+    processes,  # noqa: F401
+    reports,  # noqa: F401
 )
 from console.admin.home_copies import copy_to_home_forever
 from console.admin.metrics import metrics
@@ -34,14 +34,14 @@ from console.admin.operation import OPERATIONS, Backend, Forbidden, Operation
 from console.admin.origins import check_browser
 from console.admin.reports import file_closed_months_forever
 from console.admin.roll_call import RollCall
-from console.home import Home
-from core.delivery.rate_limit import RateLimit
-from core.errors import Refusal
-from storage.database import Unavailable
+from console.daemon.home import Home
+from core.common.errors import UserError
+from core.common.rate_limit import RateLimit
+from storage.db.database import Unavailable
 
 MAX_BODY_BYTES = 32_000_000
 
-_STATUSES: dict[type[Refusal], int] = {Forbidden: 403, Unavailable: 503}
+_STATUSES: dict[type[UserError], int] = {Forbidden: 403, Unavailable: 503}
 
 log = logging.getLogger("admin")
 
@@ -76,7 +76,7 @@ async def _perform(operation: Operation, backend: Backend, request: web.Request)
         else:
             given = msgspec.json.decode(await request.read() or b"{}", type=operation.given)
     except msgspec.DecodeError as error:
-        raise Refusal(f"The request is not valid: {error}") from None
+        raise UserError(f"The request is not valid: {error}") from None
     return _json(await operation.run(backend, given))
 
 
@@ -108,8 +108,8 @@ def application(backend: Backend) -> web.Application:
                     return _ask_to_log_in(request)
                 request[access.USER] = user
             return await handler(request)
-        except Refusal as refusal:
-            return _failure(request, str(refusal), _STATUSES.get(type(refusal), 400))
+        except UserError as error:
+            return _failure(request, str(error), _STATUSES.get(type(error), 400))
         except web.HTTPException as error:
             if not path.startswith("/api/"):
                 raise

@@ -8,17 +8,21 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from console.admin.operation import Answer, Backend, Given, operation
+from core.billing.accounts import Account
+from core.campaigns.limits import Limits
+from core.campaigns.rules import Ad, Campaign, Rules
+from core.common.errors import UserError
+from core.common.ids import page_id
+from core.common.money import MILLION
 from core.content.document import ad_bag
-from core.delivery.accounts import Account, Limits
-from core.delivery.cautions import cautions
-from core.delivery.money import MILLION
-from core.delivery.progress import progress, state
-from core.delivery.rules import Ad, Campaign, Rules
-from core.errors import Refusal
-from core.ids import page_id
-from storage import documents, ledger, pages, recent, rules
-from storage.concepts import CONTENT
-from storage.database import Connection
+from core.planning.cautions import cautions
+from core.planning.progress import progress, state
+from storage.billing import ledger
+from storage.campaigns import rules
+from storage.content import documents, pages
+from storage.db.database import Connection
+from storage.models.concepts import CONTENT
+from storage.reporting import recent
 
 SUITED_PAGES = 10
 
@@ -39,14 +43,14 @@ def find_campaign(among: Rules, id: str) -> Campaign:
     for campaign in among.campaigns:
         if campaign.id == id:
             return campaign
-    raise Refusal(f"There is no campaign {id!r}. If it was archived, the rules' history has it.")
+    raise UserError(f"There is no campaign {id!r}. If it was archived, the rules' history has it.")
 
 
 def find_ad(campaign: Campaign, id: str) -> Ad:
     for ad in campaign.ads:
         if ad.id == id:
             return ad
-    raise Refusal(f"The campaign {campaign.id!r} has no ad {id!r}.")
+    raise UserError(f"The campaign {campaign.id!r} has no ad {id!r}.")
 
 
 def _standings(connection: Connection, current: Rules, some: Iterable[Campaign], zone: str) -> list[Answer]:

@@ -6,15 +6,15 @@ from pathlib import Path
 from aiohttp import web
 
 from console.admin.operation import Backend
-from console.dashboard import (  # noqa: F401  (they declare pages)
-    agents,
-    campaigns,
-    editor,
-    entry,
-    history,
-    insights,
-    overview,
-    reports,
+from console.dashboard import (
+    agents,  # noqa: F401
+    campaigns,  # noqa: F401
+    editor,  # noqa: F401
+    entry,  # noqa: F401
+    history,  # noqa: F401
+    insights,  # noqa: F401
+    overview,  # noqa: F401
+    reports,  # noqa: F401
 )
 from console.dashboard.visit import PAGES, answer
 

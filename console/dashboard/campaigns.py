@@ -11,9 +11,9 @@ from console.admin import campaigns, reports, standings
 from console.admin.operation import Given
 from console.dashboard import delivery, fields
 from console.dashboard.visit import Visit, page, redirect
-from core.delivery.rules import UPLOADED_IMAGE, Ad, Campaign
-from core.errors import Refusal
-from storage import images
+from core.campaigns.rules import UPLOADED_IMAGE, Ad, Campaign
+from core.common.errors import UserError
+from storage.campaigns import images
 
 _SORTS = ("impressions", "clicks", "ctr", "spend")
 
@@ -86,7 +86,7 @@ async def image(visit: Visit) -> web.Response:
     is_name = UPLOADED_IMAGE.fullmatch(name)
     found = await asyncio.to_thread(images.blob(name).load, database) if is_name else None
     if found is None:
-        raise Refusal("There is no such image.")
+        raise UserError("There is no such image.")
     return web.Response(body=found.value, content_type=images.CONTENT_TYPES[name.rpartition(".")[2]])
 
 

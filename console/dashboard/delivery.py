@@ -11,7 +11,7 @@ from console.admin import reports, standings
 from console.admin.operation import Answer
 from console.dashboard import wording
 from console.dashboard.visit import Visit
-from core.delivery.schedule import midnight
+from core.campaigns.schedule import midnight
 
 PERIODS = {"today": "Today", "7": "7 days", "30": "30 days", "90": "90 days"}
 LAST_HOUR = {"hour": "Last hour"}

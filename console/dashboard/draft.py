@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from console.dashboard.fields import AD, CAMPAIGN, Field, unix_lines
-from core.forms import Mistake
+from core.common.forms import Mistake
 
 Written = dict[str, Any]  # as in a rules file
 Texts = dict[str, str]  # by field name

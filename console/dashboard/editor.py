@@ -16,10 +16,10 @@ from console.dashboard import fields, wording
 from console.dashboard.delivery import day_label
 from console.dashboard.draft import AdDraft, Draft, Written
 from console.dashboard.visit import Visit, page, redirect
-from core.delivery import changes
-from core.delivery.rules import Campaign, Rules
-from core.errors import Refusal
-from core.forms import Mistakes, fill
+from core.campaigns import changes
+from core.campaigns.rules import Campaign, Rules
+from core.common.errors import UserError
+from core.common.forms import Mistakes, fill
 
 # A forecast needs only dates and targeting. These stand in for the rest.
 _STAND_INS = {"id": "(draft)", "advertiser": "(draft)"}
@@ -89,8 +89,8 @@ async def _upload(visit: Visit, texts: dict[str, str]) -> dict[str, list[str]]:
             image = campaigns.Image(name=file.filename, data=await asyncio.to_thread(file.file.read))
             try:
                 texts[field] = (await campaigns.add_image(visit.backend, image))["image"]
-            except Refusal as refusal:
-                problems[field] = [str(refusal)]
+            except UserError as error:
+                problems[field] = [str(error)]
     return problems
 
 
@@ -111,17 +111,17 @@ async def submit(visit: Visit) -> web.Response:
         if texts.get("action") == "forecast":
             return await _form(visit, draft, outlook=await _outlook(visit, draft))
         await editing.save(visit.backend, SaveCampaign(written=written, edited_from=draft.version))
-    except editing.Mistaken as refusal:
-        return await _form(visit, draft, 400, problems=draft.by_field(refusal.mistakes))
-    except editing.Overtaken as refusal:
-        newer = await _as_of(visit, _Subject(subject.campaign, refusal.version))
+    except editing.Mistaken as error:
+        return await _form(visit, draft, 400, problems=draft.by_field(error.mistakes))
+    except editing.Overtaken as error:
+        newer = await _as_of(visit, _Subject(subject.campaign, error.version))
         if not (original and newer):
             return await _form(visit, draft, 409, problems={"": [_ARCHIVED]})
         theirs = changes.diff(Rules(campaigns=(original,)), Rules(campaigns=(newer,)))
-        draft = draft.on_top_of(refusal.version, _written(newer))
+        draft = draft.on_top_of(error.version, _written(newer))
         return await _form(visit, draft, 409, overtaken=theirs.splitlines())
-    except Refusal as refusal:  # what was typed is kept, whatever went wrong
-        return await _form(visit, draft, 400, problems={"": [str(refusal)]})
+    except UserError as error:  # what was typed is kept, whatever went wrong
+        return await _form(visit, draft, 400, problems={"": [str(error)]})
     return redirect("/campaigns/show", campaign=written["id"], done="saved")
 
 
@@ -148,9 +148,9 @@ async def foresee(visit: Visit) -> web.Response:
     outlook, problems = None, {}
     try:
         outlook = await _outlook(visit, draft) if visit.request.query else None
-    except editing.Mistaken as refusal:
-        problems = draft.by_field(refusal.mistakes)
-    except Refusal as refusal:
-        problems = {"": [str(refusal)]}
+    except editing.Mistaken as error:
+        problems = draft.by_field(error.mistakes)
+    except UserError as error:
+        problems = {"": [str(error)]}
     values = {"draft": draft, "sections": fields.SECTIONS, "outlook": outlook, "problems": problems}
     return visit.render("forecast.html", 400 if problems else 200, **values)

@@ -6,7 +6,7 @@ from console.admin import access, grants
 from console.admin.campaigns import Advertiser, advertisers
 from console.admin.operation import Given
 from console.dashboard.visit import Visit, page, redirect
-from core.errors import Refusal
+from core.common.errors import UserError
 
 
 async def _log_in(visit: Visit, secret: str, problem: str) -> web.Response:
@@ -62,8 +62,8 @@ async def grant(visit: Visit) -> web.Response:
             return await _grants(visit, secret=made["url"], whose=f"The link for {made['advertiser']}")
         made = await grants.create_token(visit.backend, await visit.posted(grants.NewToken))
         return await _grants(visit, secret=made["token"], whose=f"The token for {made['name']}")
-    except Refusal as refusal:
-        return await _grants(visit, 400, problem=str(refusal))
+    except UserError as error:
+        return await _grants(visit, 400, problem=str(error))
 
 
 @page("/access/revoke", "POST")

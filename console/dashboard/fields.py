@@ -9,7 +9,7 @@ import msgspec
 from msgspec import inspect
 
 from console.dashboard.wording import words
-from core.delivery.rules import Ad, Campaign
+from core.campaigns.rules import Ad, Campaign
 
 Control = Literal["text", "number", "date", "lines", "select", "tick", "ticks", "list", "pairs"]
 

@@ -6,7 +6,7 @@ from agents.runtime.calls import RollBack
 from console.admin import campaigns, editing
 from console.admin.operation import Given
 from console.dashboard.visit import Visit, page, redirect
-from core.errors import Refusal
+from core.common.errors import UserError
 
 _LINES_A_PAGE = 400
 
@@ -23,7 +23,7 @@ async def version(visit: Visit) -> web.Response:
     asked = visit.given(editing.Difference)
     versions = {v["version"]: v for v in (await campaigns.history(visit.backend, Given()))["versions"]}
     if asked.version not in versions:
-        raise Refusal(f"There is no version {asked.version}.")
+        raise UserError(f"There is no version {asked.version}.")
     if asked.since is not None:  # the link may be older than the newest version
         asked = editing.Difference(version=asked.version, since=max(versions))
     difference = await editing.diff(visit.backend, asked)

@@ -13,7 +13,7 @@ from console.admin.operation import Given
 from console.dashboard import wording
 from console.dashboard.delivery import day_label
 from console.dashboard.visit import Visit, page, redirect
-from core.errors import Refusal
+from core.common.errors import UserError
 
 _AUDIENCES = {"section": "Sections", "topic": "Topics", "campaign": "Campaigns", "site": "Sites"}
 _REASONS_SHOWN, _FAINTEST_SIGNAL = 3, 0.005
@@ -41,7 +41,7 @@ async def topic(visit: Visit) -> web.Response:
         if str(found["id"]) == id:
             sheet = visit.sheet(visit.matching(found["pages"], wording.address))
             return visit.render("topic.html", topic=found, sheet=sheet)
-    raise Refusal(f"There is no topic {id}. It may have gone when the site was clustered again.")
+    raise UserError(f"There is no topic {id}. It may have gone when the site was clustered again.")
 
 
 @page("/patterns")
@@ -55,8 +55,8 @@ async def patterns(visit: Visit) -> web.Response:
 async def readers(visit: Visit) -> web.Response:
     try:
         report = await audience.makeup(visit.backend, Given())
-    except Refusal as refusal:
-        return visit.render("audience.html", report=None, problem=str(refusal))
+    except UserError as error:
+        return visit.render("audience.html", report=None, problem=str(error))
     by = visit.asked("by") if visit.asked("by") in _AUDIENCES else "section"
     return visit.render(
         "audience.html",
@@ -97,8 +97,8 @@ async def explorer(visit: Visit) -> web.Response:
         pairs = (pair.partition("=") for pair in visit.asked("values").split(",") if pair.strip())
         written = {**visit.query, "values": {key.strip(): value.strip() for key, _, value in pairs}}
         decision = await learning.explain(visit.backend, visit.given(Explain, written))
-    except Refusal as refusal:
-        return visit.render("explorer.html", 400, decision=None, problem=str(refusal))
+    except UserError as error:
+        return visit.render("explorer.html", 400, decision=None, problem=str(error))
     rules = await campaigns.show(visit.backend, campaigns.SomeVersion())
     titles = {(campaign.id, ad.id): ad.title for campaign in rules["campaigns"] for ad in campaign.ads}
     ads = [

@@ -7,9 +7,9 @@ from aiohttp import web
 
 from console.admin import access, campaigns, reports
 from console.admin.operation import Answer
+from console.cli.output import flat_figures, print_csv
 from console.dashboard import delivery
 from console.dashboard.visit import Visit, page
-from console.output import flat_figures, print_csv
 
 GROUPS = ("campaign", "advertiser", "ad", "day", "hour", "site", "placement", "topic", "pattern")
 

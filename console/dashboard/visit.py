@@ -17,11 +17,11 @@ from console.admin.access import USER
 from console.admin.operation import Backend, Forbidden
 from console.charts import Axis
 from console.dashboard import wording
-from core.delivery.rules import UPLOADED_IMAGE
-from core.delivery.schedule import day_at
-from core.errors import Refusal
-from core.forms import Mistakes, fill
-from storage.database import Unavailable
+from core.campaigns.rules import UPLOADED_IMAGE
+from core.campaigns.schedule import day_at
+from core.common.errors import UserError
+from core.common.forms import Mistakes, fill
+from storage.db.database import Unavailable
 
 T = TypeVar("T")
 S = TypeVar("S", bound=msgspec.Struct)
@@ -30,7 +30,7 @@ POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
-_STATUSES: dict[type[Refusal], int] = {Forbidden: 403, Unavailable: 503}
+_STATUSES: dict[type[UserError], int] = {Forbidden: 403, Unavailable: 503}
 
 
 def link(path: str, /, **query: object) -> str:
@@ -90,7 +90,7 @@ class Visit:
         try:
             return fill(kind, {name: written[name] for name in kind.__struct_fields__ if written.get(name)})
         except Mistakes as mistakes:
-            raise Refusal("\n".join(map(str, mistakes.found))) from None
+            raise UserError("\n".join(map(str, mistakes.found))) from None
 
     async def posted(self, kind: type[S]) -> S:
         return self.given(kind, {**self.request.query, **await self.request.post()})
@@ -137,5 +137,5 @@ async def answer(view: View, backend: Backend, request: web.Request) -> web.Resp
     visit = Visit(request, backend.acting_as(request[USER]) if USER in request else backend, request.query)
     try:
         return await view(visit)
-    except Refusal as refusal:
-        return visit.render("refusal.html", _STATUSES.get(type(refusal), 400), problem=str(refusal))
+    except UserError as error:
+        return visit.render("refusal.html", _STATUSES.get(type(error), 400), problem=str(error))

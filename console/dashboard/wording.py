@@ -5,9 +5,9 @@ from datetime import datetime
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
-from console.output import shown
-from core.delivery.offers import PriceModel
-from core.delivery.rules import Pricing
+from console.cli.output import shown
+from core.campaigns.rules import Pricing
+from core.campaigns.terms import PriceModel
 
 NOTHING = "–"
 

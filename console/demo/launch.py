@@ -11,15 +11,15 @@ from zoneinfo import ZoneInfo
 
 from agents.runtime.supervisor import Role
 from agents.runtime.vitals import Vitals
-from console import settings_file
 from console.admin.server import serve
-from console.client import Client
-from console.daemon import Daemon, Options, bind, url_of
+from console.cli.client import AdminClient
+from console.daemon import settings_file
+from console.daemon.home import Home
+from console.daemon.roster import AGENTS
+from console.daemon.start import Daemon, Options, bind, url_of
 from console.demo import campaigns, panel, site, visitors
-from console.home import Home
-from console.roster import AGENTS
-from core.errors import Refusal
-from core.urls import parse_url
+from core.common.errors import UserError
+from core.common.urls import parse_url
 
 _MARK = "this-is-the-demo"
 _SITE_PORT = 8082
@@ -42,7 +42,7 @@ class Demo:
         earlier = next(map(parse_url, self._daemon.settings.sites), None)  # the pages keep their URLs
         try:
             self._listener = bind("127.0.0.1", (earlier and earlier.port) or _SITE_PORT, "")
-        except Refusal:
+        except UserError:
             self._listener = bind("127.0.0.1", 0, "")
         self._site_url = url_of(self._listener)
 
@@ -55,7 +55,7 @@ class Demo:
         return 0
 
     async def _play(self, vitals: Vitals) -> None:
-        api = await asyncio.to_thread(Client.local, self._daemon.home)
+        api = await asyncio.to_thread(AdminClient.local, self._daemon.home)
         today = datetime.now(ZoneInfo(self._daemon.settings.billing.timezone)).date()
         rules = json.dumps(campaigns.rules(self._site_url, today)).encode()
         await asyncio.to_thread(api.post, "rules/apply", name="demo.json", data=rules)

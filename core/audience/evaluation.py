@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.model_selection import train_test_split
 
-from core.arrays import Floats, Ints
 from core.audience.panel import Panel
 from core.audience.training import Trainer
+from core.common.arrays import Floats, Ints
 
 SEEDS = 5
 BINS = 10

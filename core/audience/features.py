@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Floats, Ints, unit_rows
 from core.audience.panel import Bag
 from core.audience.paper import Lexicon, entry_rows, site_shares, with_entries
+from core.common.arrays import Floats, Ints, unit_rows
 
 NORMALISATION = 0.6  # the power of its length that a history is divided by
 RAREST_SITE_WORTH = 1.5

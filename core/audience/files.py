@@ -15,9 +15,9 @@ from scipy import sparse
 from core.audience.attributes import AGE, GENDER, gender_reader, read_age
 from core.audience.forbidden import check_attribute
 from core.audience.panel import Answers, Histories
-from core.audience.settings import MAX_FILE_BYTES, Tag
-from core.errors import Refusal
-from core.tables import column_name, number_reader, read_table, stream_table
+from core.common.errors import UserError
+from core.common.settings.audience import MAX_FILE_BYTES, Tag
+from core.common.tables import column_name, number_reader, read_table, stream_table
 
 MAX_VALUES = 20  # of an attribute
 MAX_VISITS = 10**9
@@ -44,7 +44,7 @@ class File(NamedTuple):
             data = inflater.decompress(deflated, MAX_FILE_BYTES)
             if inflater.eof:
                 return cls(name, data)
-        raise Refusal(f"{name} is not a zlib stream of at most {MAX_FILE_BYTES // 10**6} MB.")
+        raise UserError(f"{name} is not a zlib stream of at most {MAX_FILE_BYTES // 10**6} MB.")
 
 
 def _plain(answer: str) -> str:
@@ -58,18 +58,18 @@ def read_panel(file: File, attributes: Sequence[str], notes: list[str]) -> dict[
         check_attribute(name, ())
     table = read_table(*file, ("user", *own))
     if not own and not {GENDER, AGE} & set(table.columns):
-        raise Refusal(f"{file.name} has neither a `gender` nor an `age` column. Add one.")
+        raise UserError(f"{file.name} has neither a `gender` nor an `age` column. Add one.")
     if unread := [column for column in table.columns if column not in ("user", GENDER, AGE, *own)]:
         notes.append(f"{file.name}: columns that are not among the attributes: {', '.join(unread)}.")
     genders = {_plain(row.cells.get(GENDER, "")) for row in table.rows}
     gender = gender_reader(genders)
     if any(text.isdigit() for text in genders) and not any(map(gender, genders)):
-        raise Refusal(
+        raise UserError(
             f"{file.name} gives gender as numbers, which surveys use both ways. Write male or female."
         )
     ages = {age for text in {row.cells.get(AGE, "") for row in table.rows} if (age := read_age(text))}
     if ages and max(age.last for age in ages) <= _LAST_CODE:
-        raise Refusal(f"{file.name} gives age as codes. Write years, or ranges such as 25-34.")
+        raise UserError(f"{file.name} gives age as codes. Write years, or ranges such as 25-34.")
     members: dict[str, Answers] = {}
     unfit: dict[str, Counter[str]] = defaultdict(Counter)
     for line, cells in table.rows:
@@ -86,7 +86,7 @@ def read_panel(file: File, attributes: Sequence[str], notes: list[str]) -> dict[
             continue
         before = members.get(cells["user"], Answers({}))
         if before.values | values != values | before.values:
-            raise Refusal(
+            raise UserError(
                 f"{file.name}, line {line}: this user is listed before, with other answers. Keep one."
             )
         members[cells["user"]] = Answers(before.values | values, age.years if age else before.years)
@@ -96,12 +96,12 @@ def read_panel(file: File, attributes: Sequence[str], notes: list[str]) -> dict[
     for name in own:
         found = {answers.values[name] for answers in members.values() if name in answers.values}
         if len(found) > MAX_VALUES:
-            raise Refusal(
+            raise UserError(
                 f"{file.name}: {name} has {len(found):,} values. Group them into {MAX_VALUES} at most."
             )
         check_attribute(name, found)
     if not members:
-        raise Refusal(f"{file.name} lists no users.")
+        raise UserError(f"{file.name} lists no users.")
     return members
 
 
@@ -116,7 +116,7 @@ def read_visits(file: File, users: Collection[str], notes: list[str]) -> Histori
     """The histories of `users`, in their order. Without a `visits` column, each row is one visit."""
     separator, names, records, _ = stream_table(*file, ("user", "site"))
     if "visits" not in names and (others := [name for name in names if name not in ("user", "site", "")]):
-        raise Refusal(f"{file.name} has no `visits` column. Is it {others[0]!r}? Rename or remove that.")
+        raise UserError(f"{file.name} has no `visits` column. Is it {others[0]!r}? Rename or remove that.")
     user_at, site_at = names.index("user"), names.index("site")
     count_at = names.index("visits") if "visits" in names else None
     places = {user: place for place, user in enumerate(users)}
@@ -137,7 +137,7 @@ def read_visits(file: File, users: Collection[str], notes: list[str]) -> Histori
             lines.append(first_lines.setdefault(count, line))
     if not rows:
         hint = "Its sites or counts are blank." if blanks else "Do both files use the same ids?"
-        raise Refusal(f"{file.name} has no visits by the panel's users. {hint}")
+        raise UserError(f"{file.name} has no visits by the panel's users. {hint}")
     for number, what in ((strangers, "name no user of the panel"), (blanks, "lack a site or a count")):
         if number:
             notes.append(f"{file.name}: {number:,} rows {what}.")
@@ -157,7 +157,7 @@ def _counts(name: str, first_lines: Mapping[str, int], separator: str) -> list[f
             if not 0 <= count <= MAX_VISITS:
                 raise ValueError(f"{text!r} is not a count of visits")
         except ValueError as error:
-            raise Refusal(f"{name}, line {line}: {error}.") from None
+            raise UserError(f"{name}, line {line}: {error}.") from None
         counts.append(float(count))
     return counts
 
@@ -167,7 +167,7 @@ def read_sites(file: File, name: Callable[[str], str]) -> dict[str, Parts]:
     table = read_table(*file, ("site",))
     given = [part for part in PARTS if part in table.columns]
     if not given and (others := [column for column in table.columns if column != "site"]):
-        raise Refusal(f"{file.name} has no `text` column. Is it {others[0]!r}? Rename or remove that.")
+        raise UserError(f"{file.name} has no `text` column. Is it {others[0]!r}? Rename or remove that.")
     sites: dict[str, Parts] = {}
     for site, *texts in dict.fromkeys(tuple(row.cells[c] for c in ("site", *given)) for row in table.rows):
         if site:

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Collection
 
 from core.audience.attributes import ADULT_YEARS, MINOR, read_age
+from core.common.errors import UserError
 from core.content.sensitive import is_sensitive_text
-from core.errors import Refusal
 
 # Surveys' headings, without accents. Many are harmless in prose, so the lists for pages leave them out.
 _WORDS = """races? racial raza raca razza ras rasa rasse ancestry tribe origine? origen herkunft black white
@@ -54,12 +54,12 @@ def check_attribute(name: str, values: Collection[str]) -> None:
         or any(is_sensitive_text(text, "en") for text in (name.replace("_", " "), *values))
         or (answers.isdisjoint(_COLOURS) and any(len(answers & each) > 1 for each in _TELLING_VALUES))
     ):
-        raise Refusal(
+        raise UserError(
             f"The attribute {name!r} can't be learned: it or its values name race, religion, health, "
             "politics or sexuality. Leave it out."
         )
     if _MINOR_NAMES.fullmatch(words) or any(_means_a_minor(words, value) for value in values):
-        raise Refusal(f"The attribute {name!r} can't be learned: it singles out under-18s. Use `age`.")
+        raise UserError(f"The attribute {name!r} can't be learned: it singles out under-18s. Use `age`.")
 
 
 def _means_a_minor(name: str, value: str) -> bool:

@@ -7,8 +7,8 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.utils.extmath import randomized_svd
 
-from core.arrays import Floats, unit_rows
 from core.audience.panel import bag_of
+from core.common.arrays import Floats, unit_rows
 
 DIMENSIONS = 100
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Floats, Ints
+from core.common.arrays import Floats, Ints
 
 DRAWS = 200
 SAMPLE = 3000  # visitors in one draw

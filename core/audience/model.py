@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Floats
 from core.audience.features import Block, Encoder, Sites
 from core.audience.panel import Bag, Histories
 from core.audience.paper import Lexicon
 from core.audience.prediction import Chances
+from core.common.arrays import Floats
 
 
 def linear_scores(blocks: Sequence[Block], weights: Sequence[Floats]) -> Floats:
@@ -20,8 +20,8 @@ def linear_scores(blocks: Sequence[Block], weights: Sequence[Floats]) -> Floats:
 
 def calibration_inputs(scores: Floats, evidence: Floats) -> Floats:
     """A score means less the shorter the history is."""
-    doubt = 1 / np.sqrt(1 + evidence)[:, None]
-    return np.hstack([scores, scores * doubt, doubt])
+    uncertainty = 1 / np.sqrt(1 + evidence)[:, None]
+    return np.hstack([scores, scores * uncertainty, uncertainty])
 
 
 class Predictor(msgspec.Struct, frozen=True, kw_only=True):

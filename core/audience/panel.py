@@ -11,11 +11,11 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Floats, Ints
 from core.audience.attributes import ADULT_YEARS, AGE, BANDS, GENDER, YOUNGEST_YEARS, band_of, read_age
-from core.audience.settings import AudienceSettings, Unit
+from core.common.arrays import Floats, Ints
+from core.common.errors import UserError
+from core.common.settings.audience import AudienceSettings, Unit
 from core.content.words import words
-from core.errors import Refusal
 
 LEAST_USERS = 20  # with a value for an attribute
 LEAST_CLASS = 5  # users with one value
@@ -163,7 +163,7 @@ def assemble(
             labels[name] = found
     if not labels:
         filters = ", ".join(f"{count:,} {what.replace('_', ' ')}" for what, count in removed.items() if count)
-        raise Refusal(
+        raise UserError(
             f"{len(kept):,} of the panel's {len(answers):,} users have visits, and nothing can be learned. "
             + " ".join([*notes, f"The filters removed {filters}." if filters else ""]).strip()
         )

@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Floats, Ints, unit_rows
 from core.audience.panel import Bag
+from core.common.arrays import Floats, Ints, unit_rows
 
 VOCABULARY = 30_000  # the words that are on the most sites
 

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.sparse.linalg import LinearOperator, cg
 
-from core.arrays import Floats
 from core.audience.features import Block
 from core.audience.model import linear_scores
+from core.common.arrays import Floats
 
 # Sites, words and meaning. Text always keeps a share: only it carries over to new sites.
 MIXES = ((0.85, 0.14, 0.01), (0.1, 0.89, 0.01), (0.3, 0.4, 0.3), (0.1, 0.1, 0.8))

@@ -21,14 +21,14 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVR, LinearSVC, LinearSVR
 
-from core.arrays import Floats, Ints, unit_rows
 from core.audience.evaluation import SEEDS, Method, Split, auc, default_method, splits
 from core.audience.features import Block
 from core.audience.files import Parts
 from core.audience.panel import Panel, bag_of, chosen_text
 from core.audience.paper import AGGREGATIONS, SCHEMES, Embed, Lexicon, site_shares, user_vectors, with_entries
 from core.audience.training import Trainer
-from core.errors import Refusal
+from core.common.arrays import Floats, Ints, unit_rows
+from core.common.errors import UserError
 
 MAX_USERS = 3000  # on each side of a split; the studies fit some 2,000 models
 LSI_TOPICS = 300
@@ -60,7 +60,9 @@ class PaperMethod:
         self.panel, self.lexicon = trainer.panel, trainer.lexicon
         self.visits, self.counts = self.panel.histories.visits, self.lexicon.counts(self.panel.bags)
         if not self.counts.nnz:
-            raise Refusal("The paper's method needs the sites' text. Give --sites, with the same site names.")
+            raise UserError(
+                "The paper's method needs the sites' text. Give --sites, with the same site names."
+            )
 
     def users(self, scheme: str = "ad", aggregation: str = "log") -> Floats:
         return user_vectors(self.visits, self.lexicon.site_vectors(self.counts, scheme), aggregation)

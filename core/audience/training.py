@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Floats, Ints
 from core.audience import ridge
 from core.audience.features import Block, Encoder, Sites
 from core.audience.model import AudienceModel, Predictor, calibration_inputs, linear_scores
 from core.audience.panel import Labels, Panel
 from core.audience.paper import Embed, Lexicon, entry_rows, with_entries
+from core.common.arrays import Floats, Ints
 
 # A site's keywords. More would make every long history look alike. A large panel gets fewer, to save time:
 # it knows enough of each site without them.

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from core.arrays import Floats, Ints, group_means, unit_rows
-from core.clustering import Linkage, merge_tree, tanimoto
+from core.common.arrays import Floats, Ints, group_means, unit_rows
+from core.common.clustering import Linkage, merge_tree, tanimoto
 
 REFINEMENTS = 6
 TOPICS_PER_ROOT = 0.4  # the fewest topics by the root of the pages: modularity overlooks a big site's niches

@@ -7,9 +7,9 @@ from enum import StrEnum
 
 import msgspec
 
+from core.common.settings.content import ContentSettings
 from core.content.markup import PageText
 from core.content.sensitive import can_judge_page, can_judge_text, is_listed, is_sensitive_page
-from core.content.settings import ContentSettings
 from core.content.word_index import WordIndex
 from core.content.words import keywords as keywords_of
 from core.content.words import language_of, stem, words

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Floats, Ints, membership
+from core.common.arrays import Floats, Ints, membership
 from core.content.space import ContentModel
 from core.content.weights import over_vocabulary, unit_sparse_rows
 

@@ -8,13 +8,13 @@ import numpy as np
 from msgspec.structs import replace
 from scipy import sparse
 
-from core.arrays import Floats, Ints, Mask, unit_rows
-from core.clustering import inherit_ids
+from core.common.arrays import Floats, Ints, Mask, unit_rows
+from core.common.clustering import inherit_ids
+from core.common.settings.content import ContentSettings
 from core.content import weights
 from core.content.clustering import topic_centroids
 from core.content.document import Document, page_bag
 from core.content.labels import topic_keywords, topic_likeness
-from core.content.settings import ContentSettings
 from core.content.space import SUBJECT_DIMENSIONS, ConceptSpace, ContentModel, Topic, Vectors
 from core.content.words import keyword_id
 

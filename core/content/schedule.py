@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from core.clock import apart
+from core.common.clock import apart
 
 REAL_SHARE = 0.1
 FEW_PAGES = 5

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Floats, Ints, Mask, unit_rows
+from core.common.arrays import Floats, Ints, Mask, unit_rows
 from core.content.document import Bag
 from core.content.weights import damped, heaviest, over_vocabulary, term_counts, tf_idf, unit_sparse_rows
 

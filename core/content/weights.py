@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Floats, Ints, Mask
+from core.common.arrays import Floats, Ints, Mask
 from core.content.document import Bag
 from core.content.words import KEYWORD_IDS, keyword_id
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import msgspec
 import numpy as np
 
-from core.arrays import Ints
+from core.common.arrays import Ints
 from core.content.words import is_han, keyword_id, stem, unaccented
 
 

@@ -4,9 +4,9 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from yarl import URL
 
-from core.crawl.page import Page, Source
-from core.ids import page_id
-from core.urls import Sites, host_name, parse_url
+from core.common.ids import page_id
+from core.common.urls import Sites, host_name, parse_url
+from core.crawl.page import CrawlEntry, Source
 
 _NAT64 = ip_network("64:ff9b::/96")
 
@@ -49,12 +49,12 @@ def exact_page(sites: Sites, url: URL) -> str | None:
     return found[1] if found and found[1] == sites.landing_url(str(url)) else None
 
 
-def may_visit(sites: Sites, page: Page, url: URL) -> bool:
+def may_visit(sites: Sites, page: CrawlEntry, url: URL) -> bool:
     """Whether a page may be fetched from `url`, at first or after a redirect."""
     return sites.locate(url) is not None or (page.landing and host_name(url) == page.host)
 
 
-def new_name(sites: Sites, page: Page) -> str | None:
+def new_name(sites: Sites, page: CrawlEntry) -> str | None:
     """The canonical URL of a bare path, or of a page that was noted under other settings."""
     if page.landing or page.source == Source.RULES or not sites.all:
         return None
@@ -62,7 +62,7 @@ def new_name(sites: Sites, page: Page) -> str | None:
     return None if url == page.url else url
 
 
-def is_misfiled(sites: Sites, page: Page) -> bool:
+def is_misfiled(sites: Sites, page: CrawlEntry) -> bool:
     """Whether a change of the settings has altered what a page is."""
     if renamed := new_name(sites, page):
         return page.alias_of != page_id(renamed)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from yarl import URL
 
-from core.urls import Sites, resolve
+from core.common.urls import Sites, resolve
 
 MAX_DEPTH = 200  # in ordinary links from a start page, a sitemap or a visitor's page
 CALENDAR_COST = 16  # of a link from one date to another, so about a year's months each way

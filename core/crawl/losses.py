@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from core.crawl.gist import COPIED, EDITED, likeness, same_title
 from core.crawl.outcome import Outcome
-from core.crawl.page import Page, Source, State
+from core.crawl.page import CrawlEntry, Source, State
 
 SAMPLE = 30  # pages
 FEW = 5  # pages, whose loss is believed unless they are most of the site
@@ -20,7 +20,7 @@ SAME_PAGE = "gives the same page as many other addresses"
 class Loss(NamedTuple):
     """An answer that would wipe what is known of a page."""
 
-    page: Page  # as it is held
+    page: CrawlEntry  # as it is held
     outcome: Outcome
 
 
@@ -40,7 +40,7 @@ class Outage(NamedTuple):
         return LASTING_PLACEHOLDER_S if self.placeholder else LASTING_S
 
 
-def is_loss(page: Page, outcome: Outcome) -> bool:
+def is_loss(page: CrawlEntry, outcome: Outcome) -> bool:
     if page.state not in (State.HELD, State.ALIAS) or page.source == Source.SUPPLIED or outcome.passing:
         return False
     if outcome.state not in (State.HELD, State.ALIAS):
@@ -68,7 +68,9 @@ def _have_become_alike(one: Loss, other: Loss) -> bool:
     return same_title(was, now) and likeness(was, other_was) < COPIED <= likeness(now, other_now)
 
 
-def judge(losses: Sequence[Loss], sound: Sequence[Page], failed: int, new_since: float) -> Outage | None:
+def judge(
+    losses: Sequence[Loss], sound: Sequence[CrawlEntry], failed: int, new_since: float
+) -> Outage | None:
     """The outage that a sample shows, if any. Pages that each say something new of their own are none.
 
     Nor is it one if new pages, found after `new_since`, have come in place of those that are lost.

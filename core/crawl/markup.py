@@ -8,9 +8,9 @@ from lxml import etree
 from w3lib.encoding import html_to_unicode
 from yarl import URL
 
+from core.common.urls import resolve
 from core.crawl.gist import gist_of
 from core.crawl.robots import PRODUCT_TOKEN
-from core.urls import resolve
 
 MAX_LINKS = 20_000  # distinct, on one page
 GIST_LENGTH = 4000  # characters of text

@@ -4,7 +4,7 @@ import msgspec
 from msgspec.structs import replace
 
 from core.crawl.links import stem
-from core.crawl.page import Page, Source, State, retry_delay
+from core.crawl.page import CrawlEntry, Source, State, retry_delay
 
 
 class Content(msgspec.Struct, frozen=True, kw_only=True):
@@ -16,7 +16,7 @@ class Content(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Outcome(msgspec.Struct, frozen=True, kw_only=True):
-    page: Page  # as it was before the try
+    page: CrawlEntry  # as it was before the try
     at: float  # when the try began
     state: State | None  # None for a page that nothing names any more
     site: str | None = None
@@ -29,7 +29,7 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     not_before: float = 0
 
 
-def after(page: Page, outcome: Outcome, state: State, renew_s: float, now: float) -> Page:
+def after(page: CrawlEntry, outcome: Outcome, state: State, renew_s: float, now: float) -> CrawlEntry:
     """The page once the outcome is taken in."""
     missed = outcome.passing or state == State.GONE
     misses = page.misses + 1 if missed else 0
@@ -54,7 +54,7 @@ def after(page: Page, outcome: Outcome, state: State, renew_s: float, now: float
     )
 
 
-def gives_way(page: Page, other: Page) -> bool:
+def gives_way(page: CrawlEntry, other: CrawlEntry) -> bool:
     """Whether, of two site pages with the same body, the first is only another name for the second."""
     if stem(page.url) == stem(other.url):
         return (len(page.url), page.url) > (len(other.url), other.url)

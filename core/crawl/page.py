@@ -28,7 +28,7 @@ class Source(StrEnum):
     SITE = "site"  # a start page, a link or a sitemap
 
 
-class Page(msgspec.Struct, frozen=True, kw_only=True):
+class CrawlEntry(msgspec.Struct, frozen=True, kw_only=True):
     id: int
     url: str
     host: str  # shared by a host's www and https twins; empty for a bare path

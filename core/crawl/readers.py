@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from core.ids import stable_id
+from core.common.ids import stable_id
 
 READERS = 3  # one person has a phone and a laptop
 READERS_OF_TOKEN = 8  # a mailed link is also opened by scanners that pass for browsers

@@ -5,7 +5,7 @@ import re
 from protego import Protego
 from yarl import URL
 
-from core.urls import resolve
+from core.common.urls import resolve
 
 PRODUCT_TOKEN = "SmartTargetBot"
 MAX_ROBOTS_BYTES = 512 * 1024  # the rest is ignored; the RFC asks for at least 500 KiB

@@ -10,7 +10,7 @@ from itertools import islice
 
 from lxml import etree
 
-from core.errors import Refusal
+from core.common.errors import UserError
 
 MAX_SITEMAP_BYTES = 50 * 1024 * 1024  # the protocol's own limit
 MAX_ENTRIES = 200_000  # the protocol allows 50,000, which generators overstep
@@ -31,7 +31,7 @@ def read_sitemap(body: bytes) -> Sitemap:
     body = _unzip(_unzip(body)).removeprefix(codecs.BOM_UTF8).lstrip()  # servers gzip .gz files again
     entries = list(islice(_lines(body) if body.startswith(b"http") else _elements(body), MAX_ENTRIES))
     if not entries:
-        raise Refusal("lists no page")
+        raise UserError("lists no page")
     return Sitemap(*([url for kind, url in entries if kind == wanted] for wanted in ("url", "sitemap")))
 
 
@@ -40,9 +40,9 @@ def _unzip(body: bytes) -> bytes:
         try:
             body = zlib.decompressobj(wbits=31).decompress(body, MAX_SITEMAP_BYTES + 1)
         except zlib.error:
-            raise Refusal("is a damaged gzip file") from None
+            raise UserError("is a damaged gzip file") from None
     if len(body) > MAX_SITEMAP_BYTES:
-        raise Refusal(f"is larger than {MAX_SITEMAP_BYTES >> 20} MiB")
+        raise UserError(f"is larger than {MAX_SITEMAP_BYTES >> 20} MiB")
     return body
 
 
@@ -52,7 +52,7 @@ def _lines(body: bytes) -> Iterator[tuple[str, str]]:
 
 def _elements(body: bytes) -> Iterator[tuple[str, str]]:
     if b"<!ENTITY" in body:
-        raise Refusal("declares XML entities")
+        raise UserError("declares XML entities")
     # Two usual faults of generators: a warning before the declaration, and an unescaped query.
     body = body[max(body.find(b"<?xml ", 0, 4096), 0) :]
     body = _QUERIED_LOCATION.sub(lambda loc: _BARE_AMPERSAND.sub(b"&amp;", loc[0]), body, MAX_ENTRIES)

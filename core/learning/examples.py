@@ -9,12 +9,12 @@ from functools import lru_cache
 import numpy as np
 from msgspec.structs import replace
 
-from core.arrays import Floats, Ints, Mask
+from core.common.arrays import Floats, Ints, Mask
+from core.common.events import AdEvent
+from core.common.ids import stable_id
 from core.content.space import SUBJECT_DIMENSIONS, ContentModel
-from core.events import AdEvent
-from core.ids import stable_id
-from core.learning import evidence
-from core.learning.evidence import SUBJECT_SCALE, Evidence
+from core.learning import decision_log
+from core.learning.decision_log import SUBJECT_SCALE, DecisionLog
 from core.learning.model import FEATURES, looked_up, trait
 from core.usage.patterns import NO_PATTERN, Patterns, classify, visited_matrix
 
@@ -56,7 +56,7 @@ class Examples:
         """From events with their positions. A forgotten visitor's have no evidence, and teach nothing."""
         positions, events, evidences = [], [], []
         for position, event in impressions:
-            seen = evidence.decode(event.evidence) if event.evidence else None
+            seen = decision_log.decode(event.evidence) if event.evidence else None
             if seen and len(seen.features) == len(_NO_FEATURES):  # not another release's
                 positions.append(position)
                 events.append(event)
@@ -121,7 +121,9 @@ def placed(imported: Sequence[AdEvent], content: ContentModel | None, patterns: 
         replace(
             event,
             topic=topic,
-            evidence=evidence.encode(Evidence("", 0, np.nan, 0, pattern_of.get(key), _NO_FEATURES, subject)),
+            evidence=decision_log.encode(
+                DecisionLog("", 0, np.nan, 0, pattern_of.get(key), _NO_FEATURES, subject)
+            ),
         )
         for event, key, topic, subject in zip(imported, keys, topics, subjects, strict=True)
     ]

@@ -8,9 +8,9 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Floats, Ints
+from core.common.arrays import Floats, Ints
 from core.content.space import SUBJECT_DIMENSIONS
-from core.learning.evidence import SUBJECT_SCALE
+from core.learning.decision_log import SUBJECT_SCALE
 from core.learning.examples import Examples
 from core.learning.model import (
     ALL_ADS,

@@ -11,9 +11,9 @@ import msgspec
 import numpy as np
 from scipy.special import expit
 
-from core.arrays import Floats, Ints
+from core.common.arrays import Floats, Ints
+from core.common.ids import stable_id
 from core.content.space import SUBJECT_DIMENSIONS
-from core.ids import stable_id
 
 
 class Prior(NamedTuple):

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from core.events import AdEvent, Kind
+from core.common.events import AdEvent, Kind
 from core.learning.examples import Examples, serial_of
 from core.learning.fitting import IGNORANCE, Belief, fit, losses, predict
 from core.learning.model import PRIOR, Calibration, ClickModel, click_rates

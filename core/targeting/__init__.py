@@ -1,1 +1,1 @@
-"""How well each ad suits a page view."""
+"""Who may see an ad: the targeting dimensions, eligibility and frequency caps."""

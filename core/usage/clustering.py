@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Floats, Ints, group_means, unit_rows
-from core.clustering import inherit_ids, merge_tree
+from core.common.arrays import Floats, Ints, group_means, unit_rows
+from core.common.clustering import inherit_ids, merge_tree
 from core.usage.patterns import NO_PATTERN, Patterns, nearest
 
 MAX_PAGES = 200_000  # the most visited; bounds the model when URLs are invented

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Floats, Ints
+from core.common.arrays import Floats, Ints
 
 NO_PATTERN = -1
 

@@ -5,9 +5,9 @@ from operator import attrgetter
 
 import msgspec
 
-from core.events import AdEvent, PageView
-from core.targeting.settings import ModelSettings
-from core.targeting.visitor import NO_INTERESTS, Interests, Visitor
+from core.common.events import AdEvent, PageView
+from core.common.settings.model import ModelSettings
+from core.usage.visitor import NO_INTERESTS, Interests, Visitor
 
 MAX_EVENTS = 2000  # the latest; the discounts leave next to nothing of older ones
 

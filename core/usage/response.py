@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
-from core.arrays import Floats, Ints, group_means, membership
+from core.common.arrays import Floats, Ints, group_means, membership
 from core.usage.patterns import Patterns, classify, visited_matrix
 from core.usage.sessions import AdSession
 

@@ -11,7 +11,7 @@ from typing import Protocol, Self, TypeVar
 
 import msgspec
 
-from core.events import AdEvent, Kind
+from core.common.events import AdEvent, Kind
 
 
 class Event(Protocol):

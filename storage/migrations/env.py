@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from storage.schema import whole_schema
+from storage.db.schema import whole_schema
 
 context.configure(
     connection=context.config.attributes["connection"], target_metadata=whole_schema(), render_as_batch=True

@@ -4,8 +4,10 @@ from sqlalchemy import func, select
 
 from agents.ad_sessions import AdSessions
 from agents.runtime.messages import News
-from core.delivery import reach
-from storage import ad_sessions, logs, rollups
+from core.reporting import reach
+from storage.db import work_queue
+from storage.reporting import rollups
+from storage.visitors import ad_sessions
 from tests.support import unstarted
 from tests.support.usage import click, forget, read, shown, store
 
@@ -51,7 +53,7 @@ def test_a_visitor_forgotten_midway_gets_no_session_and_still_counts(database, m
     p1.catch_up()
     assert read(database, AdSessions.describe) == {"sessions": 1}
     assert totals(database) == (2, 0)
-    assert read(database, logs.skipped, "P1") == []
+    assert read(database, work_queue.skipped, "P1") == []
 
 
 def test_reach_outlasts_the_compacting_of_its_sketches(database, monkeypatch):

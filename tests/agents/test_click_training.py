@@ -8,8 +8,8 @@ import pytest
 from agents import ad_patterns
 from agents.ad_patterns import AdPatterns
 from core.learning import trainer
-from storage.clicks import CLICK_MODEL, SETTLED
-from storage.concepts import CONTENT
+from storage.models.clicks import CLICK_MODEL, SETTLED
+from storage.models.concepts import CONTENT
 from tests.support import unstarted
 from tests.support.stage import stage, traffic
 from tests.support.usage import click, read, shown, store

@@ -9,10 +9,13 @@ from agents.integrator import Integrator
 from agents.page_sessions import PageSessions
 from agents.runtime.calls import ClearPanel, ImportPanel
 from core.audience.prediction import NO_PREDICTION
-from core.errors import Refusal
-from core.ids import page_id, visitor_key
-from core.settings import PrivacySettings, Settings
-from storage import forgetting, keys, page_views, pages, panel, predictions, retention, visitors
+from core.common.errors import UserError
+from core.common.ids import page_id, visitor_key
+from core.common.settings import PrivacySettings, Settings
+from storage.content import pages
+from storage.db import keys
+from storage.events import page_views, retention
+from storage.visitors import forgetting, panel, predictions, visitors
 from tests.support import unstarted
 from tests.support.panel import generate, hashed, uploads
 from tests.support.site import FakeSite, html, redirect
@@ -88,7 +91,7 @@ def test_a_forgotten_member_leaves_the_model_and_no_import_brings_them_back(data
 
 def test_members_outlast_retention_and_a_refused_import(database):
     give(database, FILES)
-    with pytest.raises(Refusal, match="nothing can be learned"):
+    with pytest.raises(UserError, match="nothing can be learned"):
         give(database, generate(10))
     retention.expire(database, time.time() + 1)
     assert read(database, panel.count_members) == 200

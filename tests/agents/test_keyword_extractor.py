@@ -3,8 +3,9 @@ from msgspec.structs import replace
 
 from agents.keyword_extractor import KeywordExtractor
 from agents.runtime.messages import News
-from core.ids import page_id
-from storage import documents, fetches, logs
+from core.common.ids import page_id
+from storage.content import documents, fetches
+from storage.db import work_queue
 from tests.support import CASES, unstarted
 from tests.support.articles import fetch
 
@@ -69,7 +70,7 @@ def test_a_damaged_fetch_is_set_aside_and_the_rest_are_read(database, extract):
     extract(replace(fetch("a"), deflated=b"damaged"), fetch("b", "<p>Pianos</p>"))
     with database.read() as connection:
         assert set(documents.of_pages(connection, [A, B])) == {B}
-        assert len(logs.skipped(connection, "W2")) == 1
+        assert len(work_queue.skipped(connection, "W2")) == 1
 
 
 def test_pages_with_no_text_are_reported(database, extract):

@@ -9,13 +9,16 @@ from agents.ad_patterns import AdPatterns
 from agents.ad_sessions import AdSessions
 from agents.page_sessions import PageSessions
 from agents.runtime.messages import News
+from core.common.ids import page_id
+from core.common.settings import Settings
 from core.content.document import Document
-from core.ids import page_id
-from core.settings import Settings
-from core.targeting.visitor import Interests, Visitor
 from core.usage.sessions import page_sessions_of
-from storage import ad_events, ad_sessions, documents, logs, page_views, pages, profiles, sessions, visitors
-from storage.documents import StoredDocument
+from core.usage.visitor import Interests, Visitor
+from storage.content import documents, pages
+from storage.content.documents import StoredDocument
+from storage.db import work_queue
+from storage.events import ad_events, page_views
+from storage.visitors import ad_sessions, profiles, sessions, visitors
 from tests.support import unstarted
 from tests.support.usage import click, forget, read, shown, store, view
 
@@ -122,7 +125,7 @@ def test_a_visitor_forgotten_between_reading_and_writing_stays_forgotten(databas
     p2.catch_up()
     assert read(database, PageSessions.describe) == {"sessions": 1, "profiles": 1}
     assert read(database, profiles.load, 2).history == Interests()
-    assert read(database, logs.skipped, "P2") == []
+    assert read(database, work_queue.skipped, "P2") == []
 
 
 def visit_clinic(database, page=CLINIC):

@@ -11,11 +11,11 @@ from agents.ad_sessions import AdSessions
 from agents.page_patterns import PagePatterns
 from agents.page_sessions import PageSessions
 from agents.runtime.messages import News
-from core.ids import page_id, stable_id
-from core.settings import Settings
+from core.common.ids import page_id, stable_id
+from core.common.settings import Settings
 from core.usage import growth
-from storage import documents, pages
-from storage.patterns import CLUSTERING, RESPONSE
+from storage.content import documents, pages
+from storage.models.patterns import CLUSTERING, RESPONSE
 from tests.support import unstarted, until
 from tests.support.usage import click, forget, read, shown, store, view
 

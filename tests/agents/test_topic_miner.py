@@ -6,14 +6,14 @@ from agents.keyword_extractor import KeywordExtractor
 from agents.runtime.messages import News
 from agents.topic_miner import TopicMiner
 from benchmarks import topics as benchmark
+from core.common.ids import page_id
+from core.common.settings import Settings
+from core.common.settings.content import ContentSettings
 from core.content import schedule
-from core.content.settings import ContentSettings
-from core.ids import page_id
-from core.settings import Settings
-from storage import documents, fetches
-from storage.concepts import CONTENT
-from storage.engines.sqlite import Sqlite
-from storage.migrate import migrate
+from storage.content import documents, fetches
+from storage.db.engines.sqlite import Sqlite
+from storage.db.migrate import migrate
+from storage.models.concepts import CONTENT
 from tests.support import unstarted
 from tests.support.articles import article, fetch, site
 

@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 from click.testing import CliRunner
 
-from console.cli import smarttarget
+from console.cli.main import smarttarget
 from core.audience import studies
 from tests.support.panel import generate, options
 

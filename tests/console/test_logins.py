@@ -10,13 +10,14 @@ from console.admin import access, grants
 from console.admin.operation import Backend, Forbidden, Given
 from console.admin.origins import checked_admin_url
 from console.admin.server import application
-from console.home import Home
-from core.errors import Refusal
-from core.settings import ServerSettings, Settings
-from storage import access as stored
-from storage import advertiser_keys, backup
-from storage.engines.sqlite import FILE, Sqlite
-from storage.migrate import migrate
+from console.daemon.home import Home
+from core.common.errors import UserError
+from core.common.settings import ServerSettings, Settings
+from storage.admin import access as stored
+from storage.billing import advertiser_keys
+from storage.db import backup
+from storage.db.engines.sqlite import FILE, Sqlite
+from storage.db.migrate import migrate
 
 PROXIED = "https://admin.example.org"
 
@@ -214,5 +215,5 @@ def test_a_backup_restored_into_an_empty_home_has_no_tokens(backend, tmp_path):
 def test_the_admin_url_is_an_origin():
     assert checked_admin_url("HTTPS://Admin.Example.org:443/") == PROXIED
     for wrong in ("admin.example.org", f"{PROXIED}/ads", "https://[", "https://a:b@example.org"):
-        with pytest.raises(Refusal, match="admin_url"):
+        with pytest.raises(UserError, match="admin_url"):
             checked_admin_url(wrong)

@@ -2,9 +2,9 @@ import re
 
 import pytest
 
-from console import settings_file
-from core.errors import Refusal
-from core.settings import Settings
+from console.daemon import settings_file
+from core.common.errors import UserError
+from core.common.settings import Settings
 
 
 def test_the_commented_values_are_the_defaults(tmp_path):
@@ -44,5 +44,5 @@ def test_a_site_in_another_spelling_is_not_added_twice():
 )
 def test_a_wrong_setting_is_named(tmp_path, text, said):
     (tmp_path / "s.toml").write_text(text)
-    with pytest.raises(Refusal, match=said):
+    with pytest.raises(UserError, match=said):
         settings_file.load(tmp_path / "s.toml")

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from console.upload import PIECE_BYTES, files, pieces
-from core.errors import Refusal
-from core.logs.hit import MAX_LINE_BYTES
+from console.cli.upload import PIECE_BYTES, files, pieces
+from core.common.errors import UserError
+from core.weblogs.hit import MAX_LINE_BYTES
 
 LINES = b"".join(b"line %d of a log, padded %s\n" % (number, b"." * 70) for number in range(22_000))
 
@@ -33,7 +33,7 @@ def test_a_file_is_unpacked_by_its_content_and_cut_at_line_ends(tmp_path, pack):
 
 def test_a_cut_archive_gives_its_whole_lines_and_then_says_so(tmp_path):
     packed, chunks = gzip.compress(LINES), []
-    with pytest.raises(Refusal, match="cut short"):
+    with pytest.raises(UserError, match="cut short"):
         chunks.extend(chunk for chunk, _ in pieces(written(tmp_path, packed[: len(packed) // 2]), None))
     data = b"".join(chunk.data for chunk in chunks)
     assert chunks[-1].last and data.endswith(b"\n") and LINES.startswith(data) and len(data) > len(LINES) / 3
@@ -50,7 +50,7 @@ def test_the_hole_that_copytruncate_leaves_is_skipped(tmp_path):
 
 
 def test_a_zip_file_is_refused_by_name(tmp_path):
-    with pytest.raises(Refusal, match="is a zip file"):
+    with pytest.raises(UserError, match="is a zip file"):
         list(pieces(written(tmp_path, b"PK\x03\x04rest"), None))
 
 
@@ -72,7 +72,7 @@ def test_a_folder_gives_its_visible_files_oldest_first(tmp_path):
 
 
 def test_a_missing_file_and_an_empty_folder_are_refused(tmp_path):
-    with pytest.raises(Refusal, match=r"nothing\.log can't be read: No such file"):
+    with pytest.raises(UserError, match=r"nothing\.log can't be read: No such file"):
         files([str(tmp_path / "nothing.log")])
-    with pytest.raises(Refusal, match="has no files"):
+    with pytest.raises(UserError, match="has no files"):
         files([str(tmp_path)])

@@ -7,11 +7,13 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from core.events import AdEvent, Kind, PageView
-from storage import activity, ad_events, page_views, seats, visitors
-from storage.blobs import Blob
-from storage.engines.postgres import Postgres
-from storage.engines.sqlite import Sqlite
+from core.common.events import AdEvent, Kind, PageView
+from storage.admin import worker_ids
+from storage.db.blobs import Blob
+from storage.db.engines.postgres import Postgres
+from storage.db.engines.sqlite import Sqlite
+from storage.events import ad_events, page_views
+from storage.visitors import activity, visitors
 
 
 @pytest.fixture
@@ -117,20 +119,20 @@ def test_one_query_tells_who_is_known_and_what_they_did_lately(database):
         page_views.append(connection, views, 0.0)
         ad_events.append(connection, [AdEvent(Kind.CLICK, 9.5, 7, visitor=11, consented=True)], 0.0)
     with database.glance() as connection:
-        surrogates, deeds = activity.lately(connection, [1, 2, 3], 8.0)
-    assert (surrogates, list(deeds)) == ({1: 11, 2: 22}, [1])
-    assert [(deed.kind, deed.ad or deed.page) for deed in sorted(deeds[1])] == [
+        surrogates, events = activity.lately(connection, [1, 2, 3], 8.0)
+    assert (surrogates, list(events)) == ({1: 11, 2: 22}, [1])
+    assert [(event.kind, event.ad or event.page) for event in sorted(events[1])] == [
         (activity.VIEW, 90),
         (Kind.CLICK, 7),
     ]
 
 
-def test_a_seat_that_is_kept_is_never_given_again(database, monkeypatch):
-    monkeypatch.setattr(seats, "SEATS", 4)
+def test_a_worker_id_that_is_kept_is_never_given_again(database, monkeypatch):
+    monkeypatch.setattr(worker_ids, "WORKER_IDS", 4)
     with database.write() as connection:
-        mine, others = seats.take(connection, 0), []
+        mine, others = worker_ids.take(connection, 0), []
         for now in range(1, 20):
-            seats.keep(connection, mine, now)
-            others.append(seats.take(connection, now))
+            worker_ids.keep(connection, mine, now)
+            others.append(worker_ids.take(connection, now))
     assert {mine, *others} == {0, 1, 2, 3}
     assert mine not in others

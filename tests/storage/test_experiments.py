@@ -4,9 +4,10 @@ import pytest
 from sqlalchemy import func, select
 
 from agents.ad_sessions import AdSessions
-from core.evaluation.units import Moments, Outcome, page_view_number
-from core.events import AdEvent, Kind
-from storage import experiments, logs
+from core.common.events import AdEvent, Kind
+from core.experiments.units import Moments, Outcome, page_view_number
+from storage.db import work_queue
+from storage.reporting import experiments
 from tests.support import unstarted
 from tests.support.usage import click, forget, read, shown, store
 
@@ -17,7 +18,7 @@ VIEW = page_view_number(NOW, 0.5)
 def count(database, *events):
     store(database, events)
     unstarted(AdSessions, database).catch_up()
-    assert read(database, logs.skipped, "P1") == []
+    assert read(database, work_queue.skipped, "P1") == []
     return read(database, experiments.moments, ARM)
 
 

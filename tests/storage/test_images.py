@@ -1,8 +1,8 @@
 import msgspec
 
-from core.delivery.catalogue import Catalogue
-from core.delivery.rules import Rules
-from storage import images
+from core.campaigns.catalogue import Catalogue
+from core.campaigns.rules import Rules
+from storage.campaigns import images
 from tests.support.magazine import campaign
 from tests.support.publisher import png
 
@@ -13,5 +13,5 @@ def test_images_stored_with_no_size_are_measured_and_a_damaged_one_leaves_a_text
         images.blob(name).publish(database, data)
     rules = msgspec.convert({"campaigns": [campaign(name, ad={"image": name}) for name in files]}, Rules)
     for _ in ("measured", "remembered"):
-        whole, cut = Catalogue(rules, "UTC", images.pixels(database, rules.campaigns)).listings
+        whole, cut = Catalogue(rules, "UTC", images.pixels(database, rules.campaigns)).creatives
         assert (whole.banner.size, cut.image, cut.banner) == ((300, 250), None, None)

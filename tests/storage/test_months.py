@@ -2,13 +2,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from core.delivery.offers import Offer
-from core.delivery.rules import Rules
-from core.events import AdEvent, Kind
-from core.settings import BillingSettings
-from storage import ledger, months, offers, rules
+from core.campaigns.rules import Rules
+from core.campaigns.terms import BillingTerms
+from core.common.events import AdEvent, Kind
+from core.common.settings import BillingSettings
+from storage.billing import billing_terms, ledger, months
+from storage.campaigns import rules
 
-OFFER = Offer(advertiser="A", campaign="a", name="ad", url="https://shop.example")
+TERMS = BillingTerms(advertiser="A", campaign="a", name="ad", url="https://shop.example")
 
 
 def at(day):
@@ -19,11 +20,11 @@ def at(day):
 def test_a_closing_is_undone_only_until_it_is_final(database, final, billed):
     with database.write() as connection:
         rules.add(connection, rules.Version(1, Rules()), rules.Change("owner", "apply", {}), at("2031-01-01"))
-        offers.add(connection, [OFFER])
+        billing_terms.add(connection, [TERMS])
         for now in map(at, ("2031-01-05", "2031-03-05")):
-            books = ledger.Books(connection, ["a"], now, "UTC")
-            books.bill(AdEvent(Kind.IMPRESSION, now, OFFER.ad, offer=OFFER.id), OFFER)
-            books.close()
+            transaction = ledger.LedgerTransaction(connection, ["a"], now, "UTC")
+            transaction.bill(AdEvent(Kind.IMPRESSION, now, TERMS.ad, terms_id=TERMS.id), TERMS)
+            transaction.close()
             months.settle(connection, now, BillingSettings())
         if final:
             months.make_final(connection, "2031-01")

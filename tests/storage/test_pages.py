@@ -1,9 +1,9 @@
 import pytest
 from msgspec.structs import replace
 
+from core.common.ids import page_id
 from core.crawl.page import Source, State
-from core.ids import page_id
-from storage import frontier, pages
+from storage.content import frontier, pages
 
 HOME = "https://news.example"
 

@@ -5,13 +5,14 @@ from contextlib import closing
 
 import pytest
 
-from core.errors import Refusal
-from storage import backup, keys, pauses, site_settings
-from storage.database import Unavailable
-from storage.engines import postgres as engine
-from storage.engines.postgres import Postgres
-from storage.engines.sqlite import Sqlite
-from storage.migrate import is_current, migrate
+from core.common.errors import UserError
+from storage.admin import pauses, site_settings
+from storage.db import backup, keys
+from storage.db.database import Unavailable
+from storage.db.engines import postgres as engine
+from storage.db.engines.postgres import Postgres
+from storage.db.engines.sqlite import Sqlite
+from storage.db.migrate import is_current, migrate
 from tests.support import until
 from tests.support.servers import ESCAPED_PASSWORD
 
@@ -93,9 +94,9 @@ def test_nodes_that_start_together_migrate_once_and_share_one_key(postgres_serve
     ],
 )
 def test_a_wrong_address_is_refused_with_its_cause_and_without_its_password(postgres_url, old, new, said):
-    with pytest.raises(Refusal, match=said) as refusal:
+    with pytest.raises(UserError, match=said) as error:
         migrate(Postgres(postgres_url.replace(old, new)))
-    assert "s3cr3t" not in str(refusal.value)
+    assert "s3cr3t" not in str(error.value)
 
 
 def test_a_writer_that_stops_in_the_middle_of_a_statement_loses_its_turn(postgres, postgres_url, monkeypatch):

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from core.crawl.readers import Sighting, has_token, is_personal
-from storage import sightings
+from storage.content import sightings
 
 URL = "https://news.example/story"
 
@@ -19,7 +19,7 @@ def admits(database):
         return verdicts
 
     with pytest.MonkeyPatch.context() as patch:  # two marks may coincide under a key that is left to chance
-        patch.setattr("storage.keys.hashing_key", lambda _: b"key")
+        patch.setattr("storage.db.keys.hashing_key", lambda _: b"key")
         yield admits
 
 

@@ -1,9 +1,11 @@
 import time
 
-from core.clock import STEP_S
-from core.delivery.traffic import ViewKind
-from storage import nodes, page_views, retention, traffic
-from storage.nodes import Node
+from core.common.clock import STEP_S
+from core.planning.traffic import ViewKind
+from storage.admin import nodes
+from storage.admin.nodes import Node
+from storage.events import page_views, retention
+from storage.reporting import traffic
 from tests.support.usage import read, store, view
 
 DAY = 86_400
@@ -13,7 +15,7 @@ def test_a_node_last_seen_in_the_future_is_silent_and_is_dropped(database):
     now = time.time()
     with database.write() as connection:
         nodes.report(connection, Node(id="dead", name="dead", seen_at=now + 365 * DAY))
-        assert nodes.running(connection, now) == []
+        assert nodes.running(connection) == []
         nodes.report(connection, Node(id="live", name="live", seen_at=now))
         assert [node.id for node in nodes.listed(connection)] == ["live"]
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from core.arrays import unit_rows
-from core.errors import Refusal
-from storage.word_vectors import embedder
+from core.common.arrays import unit_rows
+from core.common.errors import UserError
+from storage.models.word_vectors import embedder
 
 ROWS = {"golf": [1.0, 2.0], "Paris": [3.0, -4.0]}
 TEXT = "".join(f"{word} {x} {y}\n" for word, (x, y) in ROWS.items()).encode()
@@ -50,5 +50,5 @@ def test_latent_vectors_make_do_with_hardly_any_text(texts):
 def test_what_is_no_file_of_vectors_is_refused(tmp_path):
     (tmp_path / "notes").write_text("these are not vectors\n")
     for name in ("notes", "missing"):
-        with pytest.raises(Refusal, match=name):
+        with pytest.raises(UserError, match=name):
             embedder(str(tmp_path / name), ())(["golf"])

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from agents.runtime.agent import Context
-from core.settings import Settings
+from core.common.settings import Settings
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 CASES = FIXTURES / "cases"

@@ -3,8 +3,8 @@
 import random
 import zlib
 
-from core.ids import page_id
-from storage.fetches import Fetch
+from core.common.ids import page_id
+from storage.content.fetches import Fetch
 
 SUBJECTS = {
     "music": "guitar album melody concert piano singer chord rhythm drummer violin orchestra lyric",

@@ -40,6 +40,6 @@ if __name__ == "__main__":
     time.time = lambda: real() + _OFFSET.unpack(shared)[0]
     sys.path.insert(0, str(Path(__file__).parents[2]))
 
-    from console.cli import main
+    from console.cli.main import main
 
     main()

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from console.client import Client
-from console.home import Home
+from console.cli.client import AdminClient
+from console.daemon.home import Home
 from tests.support import BROWSER, until
 
 PROGRAM = [sys.executable, str(Path(__file__).parents[2] / "run_system.py")]
@@ -91,7 +91,7 @@ class Daemon:
             facts["pid"],
         )
         self.ports = urlsplit(self.url).port, urlsplit(self.admin_url).port
-        self.api = Client.local(self.home)
+        self.api = AdminClient.local(self.home)
         return self
 
     def stop(self):

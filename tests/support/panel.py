@@ -8,7 +8,7 @@ import numpy as np
 from agents.runtime.calls import Upload
 from core.audience.files import File, read_panel, read_sites, read_visits
 from core.audience.panel import assemble, bag_of
-from core.audience.settings import AudienceSettings
+from core.common.settings.audience import AudienceSettings
 
 THEMES = {
     ("female", 0): "homework makeup dance school friends",

@@ -4,14 +4,14 @@ from functools import cache
 
 import numpy as np
 
-from console.simulation.sites import demo_site
-from core.evaluation.simulation import Server, patterns_of
-from core.evaluation.world import BEHAVIOURS, World
-from core.events import AdEvent, Kind
-from core.learning import evidence
-from core.learning.evidence import Evidence
+from console.cli.simulation.sites import demo_site
+from core.common.events import AdEvent, Kind
+from core.common.settings import Settings
+from core.learning import decision_log
+from core.learning.decision_log import DecisionLog
 from core.learning.model import FEATURES
-from core.settings import Settings
+from core.simulation.server import Server, patterns_of
+from core.simulation.world import BEHAVIOURS, World
 
 
 @cache
@@ -26,7 +26,7 @@ def simulated(behaviour, views):
 
 def impression(serial, ad, at=0.0, position=0, subject=bytes(64), **fields):
     features = np.array([0.01] + [fields.pop(name, 0) for name in FEATURES], "<f2").tobytes()
-    seen = evidence.encode(Evidence("learned", 0, 1.0, position, None, features, subject))
+    seen = decision_log.encode(DecisionLog("learned", 0, 1.0, position, None, features, subject))
     return AdEvent(kind=Kind.IMPRESSION, serial=serial, ad=ad, at=at, evidence=seen, **fields)
 
 

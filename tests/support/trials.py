@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from core.evaluation.lift import winner
-from core.evaluation.units import Moments, Outcome
+from core.experiments.lift import winner
+from core.experiments.units import Moments, Outcome
 
 DAYS = 30
 

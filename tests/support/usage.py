@@ -4,8 +4,9 @@ import time
 
 import numpy as np
 
-from core.events import AdEvent, Kind, PageView
-from storage import ad_events, forgetting, page_views, visitors
+from core.common.events import AdEvent, Kind, PageView
+from storage.events import ad_events, page_views
+from storage.visitors import forgetting, visitors
 
 
 def view(visitor, page, at, **fields):

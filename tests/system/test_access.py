@@ -9,8 +9,8 @@ from openapi_spec_validator import validate
 from prometheus_client.parser import text_string_to_metric_families
 
 from console.admin.answers import ANSWERS
-from console.client import Client
-from core.errors import Refusal
+from console.cli.client import AdminClient
+from core.common.errors import UserError
 from tests.support.daemon import Daemon, request
 from tests.support.magazine import PATHS, campaign
 from tests.support.panel import generate
@@ -30,7 +30,7 @@ def rules_file(*campaigns):
 
 
 def client(daemon, name, admin=False):
-    return Client(daemon.admin_url, daemon.api.post("tokens/create", name=name, admin=admin)["token"])
+    return AdminClient(daemon.admin_url, daemon.api.post("tokens/create", name=name, admin=admin)["token"])
 
 
 def test_changes_are_recorded_under_the_token_that_made_them_and_name_no_visitor(daemon):
@@ -53,7 +53,7 @@ def test_changes_are_recorded_under_the_token_that_made_them_and_name_no_visitor
 
 @pytest.mark.parametrize("name", ["Owner", "", "two words", "x" * 65, "a\x1b[0m"])
 def test_a_token_cannot_take_a_misleading_name(daemon, name):
-    with pytest.raises(Refusal, match="name"):
+    with pytest.raises(UserError, match="name"):
         daemon.api.post("tokens/create", name=name)
 
 
@@ -137,7 +137,7 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
 
 
 def test_only_an_admin_sees_the_ranking_for_a_visitor(daemon):
-    with pytest.raises(Refusal, match="needs admin rights"):
+    with pytest.raises(UserError, match="needs admin rights"):
         client(daemon, "curious").post("explain", url=daemon.site, visitor="someone")
 
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from core.errors import Refusal
+from core.common.errors import UserError
 from tests.support import until
 from tests.support.daemon import Daemon
 from tests.support.magazine import PATHS, campaign
@@ -82,7 +82,7 @@ def test_a_likely_minor_gets_contextual_ads_only(surveyed):
     ],
 )
 def test_forbidden_audiences_are_refused(surveyed, terms, cause):
-    with pytest.raises(Refusal, match=cause):
+    with pytest.raises(UserError, match=cause):
         surveyed.apply(campaign("wrong", **terms))
 
 

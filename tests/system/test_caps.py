@@ -7,10 +7,10 @@ from tests.support.magazine import campaign
 
 
 def shown(daemon, views=8, **reader):
-    count, sender = 0, {key: reader.get(key) for key in ("address", "headers")}
+    count, client = 0, {key: reader.get(key) for key in ("address", "headers")}
     for _ in range(views):
         if ad := daemon.ad(**reader):
-            count += request(ad["impression_url"], **sender).outcome == "counted"
+            count += request(ad["impression_url"], **client).outcome == "counted"
     return count
 
 

@@ -10,12 +10,12 @@ import pytest
 from alembic import command
 from sqlalchemy import column, table
 
-from core.delivery.money import MILLION
-from core.events import AdEvent, Kind
-from core.ids import stable_id
-from storage import ad_events
-from storage.engines.sqlite import FILE, Sqlite
-from storage.migrate import alembic_config
+from core.common.events import AdEvent, Kind
+from core.common.ids import stable_id
+from core.common.money import MILLION
+from storage.db.engines.sqlite import FILE, Sqlite
+from storage.db.migrate import alembic_config
+from storage.events import ad_events
 from tests.support import until
 from tests.support.clock import Clock
 from tests.support.daemon import Daemon, request
@@ -221,20 +221,20 @@ def test_accounts_that_the_first_release_left_in_the_future_recover(tmp_path):
     future = {"day": "2032-03-02", "shown_day": "2032-03-02", "in_arrears": False}
     with closing(Sqlite(daemon.home.path)) as database, database.overhaul() as connection:
         command.upgrade(alembic_config(connection), "0002")
-        for terms, kind, cost, paid_day in (
+        for sold, kind, cost, paid_day in (
             (timed, Kind.TIME, 20, "2032-03-02"),
             (daily, Kind.IMPRESSION, 2, None),
         ):
-            offer = stable_id(terms["id"])
+            terms = stable_id(sold["id"])
             account = future | {
                 "limits": {"timezone": "UTC"},
                 "day_spend": 20 * MILLION,
                 "paid_day": paid_day,
             }
-            row = {"advertiser": "A", "campaign": terms["id"], "name": "a", "url": "https://shop.example/"}
-            put(connection, "offers", id=offer, ad=1, price=0, tracks_conversions=False, **row)
-            put(connection, "accounts", campaign=terms["id"], account=msgspec.msgpack.encode(account))
-            charge = AdEvent(kind, clock.now(), 1, offer=offer, cost=cost * MILLION)
+            row = {"advertiser": "A", "campaign": sold["id"], "name": "a", "url": "https://shop.example/"}
+            put(connection, "offers", id=terms, ad=1, price=0, tracks_conversions=False, **row)
+            put(connection, "accounts", campaign=sold["id"], account=msgspec.msgpack.encode(account))
+            charge = AdEvent(kind, clock.now(), 1, terms_id=terms, cost=cost * MILLION)
             ad_events.append(connection, [charge], clock.now())
     with daemon:
         for slots, charged in ((3, 20), (5, 40)):

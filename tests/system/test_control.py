@@ -7,11 +7,12 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from console.client import Client
-from core.errors import Refusal
+from console.cli.client import AdminClient
+from core.common.errors import UserError
 from core.learning.model import FEATURES
-from storage import forgetting, home_copies, keys
-from storage.engines.sqlite import Sqlite
+from storage.db import home_copies, keys
+from storage.db.engines.sqlite import Sqlite
+from storage.visitors import forgetting
 from tests.support import FIXTURES, until
 from tests.support.clock import Clock
 from tests.support.daemon import Daemon, request
@@ -169,9 +170,9 @@ def test_shared_settings_change_only_on_purpose_and_survive_a_restore_with_the_g
         assert first.json("restore", file, "--database", empty)["settings_file"] == made
         first.options = "--database", empty, *first.options[2:]
         with first:
-            assert Client(first.admin_url, kept).get("status")["sites"] == [SITE]
-            with pytest.raises(Refusal, match="revoked"):
-                Client(first.admin_url, gone).get("status")
+            assert AdminClient(first.admin_url, kept).get("status")["sites"] == [SITE]
+            with pytest.raises(UserError, match="revoked"):
+                AdminClient(first.admin_url, gone).get("status")
             assert views(first, "ann") == 0
             asked = ("/a", True), ("/m/a", True), ("/a", None)
             modes = [first.decide(path, visitor="bob", consent=consent)["mode"] for path, consent in asked]

@@ -96,7 +96,7 @@ def test_every_page_renders_and_keeps_peoples_text_as_text(daemon, dashboard):
         ("/campaigns/image?name=../admin-token", "There is no such image"),
         ("/reports?first=soon", "'soon' is not a date"),
         ("/reports?by=colour", "can't be by 'colour'"),
-        ("/history/version?version=1&since=99999999999", "There is no version"),
+        ("/history/version?version=99999999999&since=1", "There is no version"),
         ("/topics/none", "There is no topic"),
         ("/agents/X9", "There is no agent"),
         ("/forecast?end=2001-01-01", "nothing to forecast"),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.errors import Refusal
+from core.common.errors import UserError
 from tests.support.magazine import campaign
 from tests.support.publisher import png
 
@@ -43,5 +43,5 @@ def test_an_html_ad_needs_room_too(daemon):
 
 
 def test_a_file_that_is_cut_off_is_refused(daemon):
-    with pytest.raises(Refusal, match=r"banner\.png is damaged or cut off"):
+    with pytest.raises(UserError, match=r"banner\.png is damaged or cut off"):
         daemon.api.post("images", name="banner.png", data=png(728, 90)[:60])

@@ -77,9 +77,9 @@ def test_one_hosts_impressions_are_bounded_and_an_office_of_readers_counts(daemo
 
     def outcomes(calls, address, headers=lambda n: None):
         def call(n):
-            sender = {"address": address(n), "headers": headers(n)}
-            slots = daemon.decide(slots=[{"id": str(slot)} for slot in range(50)], **sender)["slots"]
-            return [request(slot["ad"]["impression_url"], **sender).outcome for slot in slots]
+            client = {"address": address(n), "headers": headers(n)}
+            slots = daemon.decide(slots=[{"id": str(slot)} for slot in range(50)], **client)["slots"]
+            return [request(slot["ad"]["impression_url"], **client).outcome for slot in slots]
 
         with ThreadPoolExecutor(8) as pool:
             return Counter(outcome for some in pool.map(call, range(calls)) for outcome in some)
@@ -125,10 +125,10 @@ def test_invented_placements_leave_real_ones_their_rows(tmp_path):
     with Daemon(tmp_path, settings='[server]\ntrusted_proxies = ["127.0.0.1"]') as daemon:
         daemon.apply(campaign("any"), campaign("choosy", target={"placements": ["sold"]}, tier="house"))
 
-        def invent(prefix, **sender):
+        def invent(prefix, **client):
             for call in range(11):
                 slots = [{"id": "a", "placement": f"{prefix}-{call}-{n}"} for n in range(50)]
-                daemon.decide(slots=slots, **sender)
+                daemon.decide(slots=slots, **client)
 
         def rows():
             return {row["placement"]: row for row in daemon.api.get("report", by="placement")["rows"]}

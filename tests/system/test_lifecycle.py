@@ -6,9 +6,9 @@ import subprocess
 
 import psutil
 
-from console import settings_file
-from core.addresses import without_secrets
-from storage import site_settings
+from console.daemon import settings_file
+from core.common.connection_urls import without_secrets
+from storage.admin import site_settings
 from tests.support import until
 from tests.support.daemon import PROGRAM, Daemon, command, request
 from tests.support.magazine import PATHS, campaign
@@ -17,7 +17,7 @@ from tests.support.site import FakeSite
 AGENTS = {"P1", "P2", "D1", "D2", "M", "C", "W1", "W2", "W3", "R"}
 
 
-def refusal(result):
+def error(result):
     assert result.returncode == 1
     assert "Traceback" not in result.stderr
     return result.stderr
@@ -36,24 +36,24 @@ def test_only_the_owner_can_enter_the_home(daemon):
 
 
 def test_a_second_run_on_the_same_home_is_refused(daemon):
-    assert "already running" in refusal(daemon.run("run", "--port", 0, "--admin-port", 0))
+    assert "already running" in error(daemon.run("run", "--port", 0, "--admin-port", 0))
 
 
 def test_a_port_in_use_is_named(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         result = command("run", "--home", tmp_path, "--port", 0, "--admin-port", port)
-    assert f"Port {port} is already in use" in refusal(result)
+    assert f"Port {port} is already in use" in error(result)
     assert "--admin-port" in result.stderr
 
 
 def test_a_command_without_a_daemon_says_how_to_start_one(tmp_path):
-    assert "smarttarget run" in refusal(command("status", "--home", tmp_path))
+    assert "smarttarget run" in error(command("status", "--home", tmp_path))
 
 
 def test_the_admin_api_needs_the_token(daemon):
     assert request(f"{daemon.admin_url}/api/status").status == 401
-    assert "token" in refusal(command("status", "--server", daemon.admin_url, "--token", "wrong"))
+    assert "token" in error(command("status", "--server", daemon.admin_url, "--token", "wrong"))
     assert (
         command("status", "--server", daemon.admin_url, "--token", daemon.home.admin_token()).returncode == 0
     )

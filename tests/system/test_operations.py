@@ -149,7 +149,7 @@ def test_what_the_supervisor_could_not_write_is_written_once_it_can(own):
 
 
 def launcher(*statements):
-    return [sys.executable, "-c", "; ".join([*statements, "from console.cli import main", "main()"])]
+    return [sys.executable, "-c", "; ".join([*statements, "from console.cli.main import main", "main()"])]
 
 
 def test_a_start_that_can_write_nothing_says_why_and_harms_no_file(tmp_path):

@@ -3,7 +3,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from core.errors import Refusal
+from core.common.errors import UserError
 from tests.support import FIXTURES, until
 from tests.support.daemon import request
 from tests.support.magazine import campaign, priced
@@ -27,23 +27,23 @@ def test_an_order_bills_once_only_with_the_advertisers_key_and_a_refund_reverses
     key, rivals = (daemon.json("advertiser", "key", name)["key"] for name in ("sales shop", "rival shop"))
     order = {"click_id": click_id(daemon), "order_id": "A-1", "value": 59.99}
 
-    def books():
+    def transaction():
         totals = daemon.totals("sales")
         return totals["conversions"], totals["verified_conversions"], totals["spend"]
 
     assert convert(daemon, **order).json["counted"]
     assert convert(daemon, rivals, **order).status == 401
     assert convert(daemon, **order, refund=True).status == 401
-    assert books() == (1, 0, 0)
+    assert transaction() == (1, 0, 0)
     assert [convert(daemon, key, **order).json["reason"] for _ in range(2)] == [None, "duplicate"]
     assert convert(daemon, key, **order | {"click_id": click_id(daemon)}).json["reason"] == "duplicate"
-    assert books() == (1, 1, 5.999)
+    assert transaction() == (1, 1, 5.999)
     assert daemon.json("statement", "sales shop")["total"] == 5.999
     assert [convert(daemon, key, **order, refund=True).json["reason"] for _ in range(2)] == [
         None,
         "duplicate",
     ]
-    assert books() == (0, 0, 0)
+    assert transaction() == (0, 0, 0)
 
 
 def test_a_csv_of_orders_bills_once_however_often_it_is_imported(daemon, tmp_path):
@@ -83,7 +83,7 @@ class Shop:
         body = {"click_id": self.clicks[click], "order_id": order_id, "value": value} | rest
         return convert(self.daemon, self.key, **body)
 
-    def books(self):
+    def transaction(self):
         totals = self.daemon.totals(self.name)
         return totals["conversions"], totals["order_value"], totals["spend"]
 
@@ -96,9 +96,9 @@ def test_a_daily_budget_does_not_limit_what_orders_bill(daemon):
     shop, today = Shop(daemon, "monthly", budget={"daily": 25}), datetime.now(UTC).date()
     rows = [f"CLICK1,D{n},100,{today - timedelta(days=n % 2)}" for n in range(20)]
     assert shop.upload("\n".join(["click_id,order_id,value,date", *rows]))["orders"] == 20
-    assert shop.books() == (20, 2000, 200)
+    assert shop.transaction() == (20, 2000, 200)
     assert shop.report("large", 2000).json == {"counted": True, "verified": True, "reason": None}
-    assert shop.books() == (21, 4000, 400)
+    assert shop.transaction() == (21, 4000, 400)
     until(lambda: daemon.ad() is None)
 
 
@@ -108,7 +108,7 @@ def test_a_share_that_passes_the_total_is_cut_openly_and_the_rest_bills_once_the
     shop, file = Shop(daemon, "capped", budget={"total": 150}), tmp_path / "orders.csv"
     answer = shop.report("large", 2000).json
     assert (answer["counted"], answer["unbilled"]) == (True, 50)
-    assert shop.books() == (1, 2000, 150)
+    assert shop.transaction() == (1, 2000, 150)
     assert daemon.totals("capped")["rejected"]["over_budget"] == 1
 
     file.write_text(f"click_id,order_id,value\n{shop.clicks[0]},large,2000\n{shop.clicks[1]},late,30\n")
@@ -118,25 +118,25 @@ def test_a_share_that_passes_the_total_is_cut_openly_and_the_rest_bills_once_the
     shop.book(budget={"total": 500})
     assert shop.upload(file.read_text())["unbilled"] == 0
     assert shop.upload(file.read_text())["rejected"] == {"duplicate": 2}
-    assert shop.books() == (2, 2030, 203)
+    assert shop.transaction() == (2, 2030, 203)
 
 
 def test_an_amount_in_another_currency_is_never_billed(daemon):
     shop = Shop(daemon, "abroad")
-    with pytest.raises(Refusal, match=r"(?s)Line 2: .*EUR.*Line 3: .*JPY.*Line 4: .*£"):
+    with pytest.raises(UserError, match=r"(?s)Line 2: .*EUR.*Line 3: .*JPY.*Line 4: .*£"):
         shop.export("mixed")
-    with pytest.raises(Refusal, match=r"Line 2: .*in EUR, and prices are in USD"):
+    with pytest.raises(UserError, match=r"Line 2: .*in EUR, and prices are in USD"):
         shop.export("currency")
-    with pytest.raises(Refusal, match="in €"):
+    with pytest.raises(UserError, match="in €"):
         shop.upload("click_id,order_id,Value (€)\nCLICK1,H1,10")
     refused = shop.report("yen", 15000, currency="JPY")
     assert (refused.status, b"in JPY" in refused.body) == (400, True)
-    assert shop.books() == (0, 0, 0)
+    assert shop.transaction() == (0, 0, 0)
 
     rows = "click_id,order_id,value,currency\nCLICK1,a,$10,usd\nCLICK1,b,$10,CAD\nCLICK1,c,US$ 20,"
     assert list(problems(shop.upload(rows))) == [3]
     assert shop.report("d", 30, currency="USD").json["counted"]
-    assert shop.books() == (3, 60, 6)
+    assert shop.transaction() == (3, 60, 6)
 
 
 def test_a_repeated_id_that_differs_in_value_click_or_spelling_is_reported(daemon):
@@ -152,13 +152,13 @@ def test_a_repeated_id_that_differs_in_value_click_or_spelling_is_reported(daemo
     assert shop.export("zero1")["orders"] == 1
     assert "likely a repeat" in problems(shop.export("zero2"))[2]
     assert "likely a repeat" in shop.report(123, 40).json["problem"]
-    with pytest.raises(Refusal, match=r"(?s)Line 2: .*lost its last digits.*Line 3"):
+    with pytest.raises(UserError, match=r"(?s)Line 2: .*lost its last digits.*Line 3"):
         shop.export("sci")
-    assert shop.books() == (2, 50, 5)
+    assert shop.transaction() == (2, 50, 5)
 
     assert shop.report("0123", 70, click=1).json["counted"]  # nothing but the number is alike
     assert shop.report("123", refund=True).json["counted"]
-    assert shop.books() == (2, 80, 8)
+    assert shop.transaction() == (2, 80, 8)
 
 
 def test_refunds_in_brackets_and_in_part_bill_once(daemon):
@@ -166,7 +166,7 @@ def test_refunds_in_brackets_and_in_part_bill_once(daemon):
     for _ in range(2):
         shop.export("paren")
         shop.export("partial")
-        assert shop.books() == (1, 30, 3)
+        assert shop.transaction() == (1, 30, 3)
     assert "`refund_id`" in shop.report("Q1", 10, refund=True).json["problem"]
     again = [shop.report("Q1", 10, refund=True, refund_id="R2").json for _ in range(2)]
     assert [(answer["reason"], "problem" in answer) for answer in again] == [
@@ -174,10 +174,10 @@ def test_refunds_in_brackets_and_in_part_bill_once(daemon):
         ("duplicate", False),
     ]
     assert shop.report("Q1", 25, refund=True).status == 400
-    assert shop.books() == (1, 20, 2)
+    assert shop.transaction() == (1, 20, 2)
     assert daemon.api.get("statement", advertiser="returns shop")["total"] == 2
     assert shop.report("Q1", refund=True).json["counted"]
-    assert shop.books() == (0, 0, 0)
+    assert shop.transaction() == (0, 0, 0)
 
 
 @pytest.mark.parametrize(
@@ -185,9 +185,9 @@ def test_refunds_in_brackets_and_in_part_bill_once(daemon):
 )
 def test_an_export_that_is_not_understood_bills_nothing(daemon, name, said):
     shop = Shop(daemon, f"export-{name}")
-    with pytest.raises(Refusal, match=said):
+    with pytest.raises(UserError, match=said):
         shop.export(name)
-    assert shop.books() == (0, 0, 0)
+    assert shop.transaction() == (0, 0, 0)
 
 
 def test_browsers_report_few_orders_on_one_click_and_the_advertiser_any_number(daemon):
@@ -197,4 +197,4 @@ def test_browsers_report_few_orders_on_one_click_and_the_advertiser_any_number(d
     assert convert(daemon, click_id=shop.clicks[1], order_id="another buyer").json["counted"]
     assert all(shop.report(f"o{n}", 10).json["counted"] for n in range(5))
     assert shop.upload("click_id,order_id,value\nCLICK1,o5,10\nCLICK1,o6,10")["orders"] == 2
-    assert shop.books() == (8, 70, 7)
+    assert shop.transaction() == (8, 70, 7)

@@ -5,7 +5,7 @@ import signal
 from collections import Counter
 from contextlib import ExitStack, closing
 
-from agents.monitor.api import MAX_DECIDING
+from agents.monitor.http.api import MAX_DECIDING
 from tests.support import BROWSER
 from tests.support.daemon import request
 from tests.support.magazine import campaign

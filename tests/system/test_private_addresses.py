@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from contextlib import closing
 
-from core.ids import page_id
+from core.common.ids import page_id
 from tests.support import BROWSER, FIXTURES, until
 from tests.support.daemon import Daemon, new_address
 from tests.support.magazine import PATHS, article, magazine, subject_campaigns

@@ -12,12 +12,12 @@ import pytest
 from alembic import command
 from sqlalchemy import MetaData
 
-from core.delivery.tokens import Signer, Ticket
-from core.errors import Refusal
-from core.ids import ad_id, stable_id
-from storage import keys
-from storage.engines import open_database
-from storage.migrate import alembic_config
+from core.billing.tokens import Signer, TrackingToken
+from core.common.errors import UserError
+from core.common.ids import ad_id, stable_id
+from storage.db import keys
+from storage.db.engines import open_database
+from storage.db.migrate import alembic_config
 from tests.support import until
 from tests.support.clock import Clock
 from tests.support.daemon import Daemon, request
@@ -66,7 +66,7 @@ def test_amounts_keep_their_currency_when_the_setting_changes(tmp_path):
         show(daemon, 1)
         assert daemon.ad() is None
         assert [standing(daemon, "trial")[key] for key in ("spend", "currency")] == [4, "USD"]
-        with pytest.raises(Refusal, match="has delivered in USD"):
+        with pytest.raises(UserError, match="has delivered in USD"):
             daemon.apply(trial | {"currency": "EUR"})
 
         daemon.apply(trial | {"id": "real"})
@@ -96,7 +96,7 @@ def test_an_id_that_has_delivered_goes_to_no_other_advertiser(daemon):
     other = campaign("handed-on", url="https://other.example/", advertiser="Other")
     daemon.apply(first)
     show(daemon, 2)
-    with pytest.raises(Refusal, match="has delivered for 'handed-on shop'"):
+    with pytest.raises(UserError, match="has delivered for 'handed-on shop'"):
         daemon.apply(other)
 
     corrected = first | {"advertiser": "Handed On Ltd"}
@@ -106,9 +106,9 @@ def test_an_id_that_has_delivered_goes_to_no_other_advertiser(daemon):
 
     version = daemon.apply()["version"]
     for reuse in (other, first | {"advertiser": "Other"}):
-        with pytest.raises(Refusal, match="new id"):
+        with pytest.raises(UserError, match="new id"):
             daemon.apply(reuse)
-    with pytest.raises(Refusal, match="new id"):
+    with pytest.raises(UserError, match="new id"):
         daemon.api.post("rules/save", written=other, edited_from=version)
     daemon.api.post("rules/rollback", version=version - 1)
     assert standing(daemon, "handed-on")["spend"] == 3
@@ -120,7 +120,7 @@ def test_an_id_that_never_delivered_is_handed_on_without_its_pause(daemon):
     daemon.apply()
     daemon.apply(priced("unused", "cpi", 1, url="https://other.example/", advertiser="Other"))
     assert daemon.show()
-    with pytest.raises(Refusal, match="has delivered for 'Other'"):
+    with pytest.raises(UserError, match="has delivered for 'Other'"):
         daemon.api.post("rules/rollback", version=version)
 
 
@@ -164,8 +164,8 @@ def test_a_clock_that_runs_ahead_closes_no_month_for_good(tmp_path):
 
 def write_released_home(database, at):
     """In euros. December was closed while the setting said USD, and January by a clock a year ahead."""
-    terms = "a shop", "a", "a-0", "https://shop.example/", "cpi", 1_000_000, False
-    offer = stable_id("offer", *map(str, terms))
+    sold = "a shop", "a", "a-0", "https://shop.example/", "cpi", 1_000_000, False
+    terms = stable_id("offer", *map(str, sold))
     rules = zlib.compress(json.dumps({"campaigns": [priced("a", "cpi", 1)]}).encode())
     with database.overhaul() as connection:
         command.upgrade(alembic_config(connection), "0002")
@@ -178,9 +178,9 @@ def write_released_home(database, at):
 
         add("site_settings", {"billing.currency": "EUR"})
         add("rule_versions", 1, at - 60 * 86_400, "owner", "apply", {"added": ["a"]}, rules)
-        add("offers", offer, ad_id("a", "a-0"), *terms)
+        add("offers", terms, ad_id("a", "a-0"), *sold)
         for month, count in {"2030-12": 7, "2031-01": 2, "2031-02": 3, "2032-01": 1}.items():
-            add("ledger", month, offer, count, 0, 0, 0, count * 1_000_000)
+            add("ledger", month, terms, count, 0, 0, 0, count * 1_000_000)
         for month, currency in {"2030-12": "USD", "2031-01": "EUR"}.items():
             add("closed_months", month, {"currency": currency, "timezone": "UTC"})
         rollups = tables.tables["rollups"]
@@ -190,7 +190,7 @@ def write_released_home(database, at):
             connection.execute(rollups.insert().values(blank | key | {"spend": count * 1_000_000}))
         keys.create_missing(connection)
         signer = Signer(keys.signing_keys(connection))
-    return signer, offer
+    return signer, terms
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -210,11 +210,11 @@ def test_a_released_home_keeps_its_currencies_and_links_and_recovers_its_month(t
     clock = clock_at(tmp_path, "2031-01-20T12:00:00+00:00")
     daemon = daemon_on(url, tmp_path, clock, '[billing]\ncurrency = "CHF"')
     with closing(open_database(daemon.home.path, url or "")) as database:
-        signer, offer = write_released_home(database, clock.now())
-    ticket = Ticket(1, clock.now(), offer, 0, None, "example.org", "side", None, None, False, b"")
+        signer, terms = write_released_home(database, clock.now())
+    token = TrackingToken(1, clock.now(), terms, 0, None, "example.org", "side", None, None, False, b"")
     with daemon:
         assert (
-            request(f"{daemon.url}/v1/impression/{signer.sign(ticket, 'impression')[0]}").outcome == "counted"
+            request(f"{daemon.url}/v1/impression/{signer.sign(token, 'impression')[0]}").outcome == "counted"
         )
         show(daemon, 1)
         found = [statement(daemon, "a", month) for month in ("2030-12", "2031-01", "2031-02", "2032-01")]

@@ -25,7 +25,7 @@ def timed(browser, publisher):
         yield reader
 
 
-def books(totals):
+def transaction(totals):
     names = "impressions", "viewable_impressions", "clicks", "spend"
     return *(totals[name] for name in names), sum(totals["rejected"].values())
 
@@ -45,7 +45,7 @@ def test_an_ad_on_another_origin_is_shown_seen_and_clicked(reader, serve):
     with reader.page.context.expect_page() as opened:
         reader.page.locator("#side a").press("Enter")
     opened.value.wait_for_url(f"{reader.site.url}/shop")
-    assert books(totals()) == (1, 1, 1, 0.4, 0)
+    assert transaction(totals()) == (1, 1, 1, 0.4, 0)
 
 
 def test_slots_in_view_share_a_call_and_a_lower_one_continues_the_page_view(reader, serve, daemon):
@@ -220,7 +220,7 @@ def test_a_viewable_impression_counts_once_needs_its_impression_and_never_bills(
     assert request(ad["impression_url"]).outcome == "counted"
     assert request(viewable, headers={"User-Agent": "curl/8"}).outcome == "bot"
     assert [request(viewable).outcome for _ in range(2)] == ["counted", "duplicate"]
-    assert books(totals()) == (1, 1, 0, 1, 0)
+    assert transaction(totals()) == (1, 1, 0, 1, 0)
     assert json.dumps(daemon.api.post("visitor/export", visitor="viewer")).count('"kind"') == 1
 
 

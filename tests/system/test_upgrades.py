@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from console.client import Client
+from console.cli.client import AdminClient
 from tests.support import FIXTURES
 from tests.support.clock import Clock
 from tests.support.daemon import Daemon, request
@@ -45,7 +45,7 @@ def test_a_released_home_or_backup_opens_whole(tmp_path, request, release, way):
 
 
 def check(daemon, facts):
-    reader = Client(daemon.admin_url, facts["token"])
+    reader = AdminClient(daemon.admin_url, facts["token"])
     for call, then in facts["answers"].items():
         operation, _, query = call.partition("?")
         now = reader.get(operation, **dict(parse_qsl(query)))

@@ -5,9 +5,9 @@ import pytest
 
 from agents.crawler import Crawler
 from agents.runtime.calls import Renew
-from core.crawl.settings import CrawlSettings
-from core.settings import Settings
-from storage import fetches, pages
+from core.common.settings import Settings
+from core.common.settings.crawl import CrawlSettings
+from storage.content import fetches, pages
 from tests.support import unstarted
 from tests.support.site import FakeSite
 

@@ -1,6 +1,6 @@
 import pytest
 
-from core.errors import Refusal
+from core.common.errors import UserError
 from tests.support.site import Answer, html, redirect, sitemap
 
 
@@ -32,7 +32,7 @@ def test_a_site_in_a_folder_stays_in_it(rig, site):
 
 def test_a_site_that_has_moved_is_refused_with_its_new_address(rig, site, other):
     site.otherwise = redirect(f"{other.url}/?secret=1")
-    with pytest.raises(Refusal, match=f"redirects to {other.url}/, .*--site"):
+    with pytest.raises(UserError, match=f"redirects to {other.url}/, .*--site"):
         rig.crawl()
 
 

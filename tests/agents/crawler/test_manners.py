@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from core.errors import Refusal
+from core.common.errors import UserError
 from tests.support import until
 from tests.support.site import Answer, html, redirect
 
@@ -25,7 +25,7 @@ def test_robots_txt_holds_for_links_requests_and_redirects(rig, site):
 )
 def test_a_site_closed_by_robots_txt_is_refused_until_it_opens(rig, site, robots, cause):
     site["/robots.txt"], site["/"] = robots, html("home")
-    with pytest.raises(Refusal, match=cause):
+    with pytest.raises(UserError, match=cause):
         rig.crawl()
     assert {request.path for request in site.requests} == {"/robots.txt"}
     site["/robots.txt"] = Answer(status=403)  # which allows everything, as any 4xx does
@@ -34,7 +34,7 @@ def test_a_site_closed_by_robots_txt_is_refused_until_it_opens(rig, site, robots
 
 def test_a_site_that_turns_the_crawler_away_is_reported(rig, site):
     site.otherwise = Answer(status=403)
-    with pytest.raises(Refusal, match=r"answers 403.*firewall"):
+    with pytest.raises(UserError, match=r"answers 403.*firewall"):
         rig.crawl()
 
 

@@ -3,9 +3,9 @@ from email.utils import formatdate
 
 import pytest
 
-from core.errors import Refusal
-from core.ids import page_id
-from storage import pages
+from core.common.errors import UserError
+from core.common.ids import page_id
+from storage.content import pages
 from tests.support import until
 from tests.support.site import Answer, html, sitemap
 
@@ -78,7 +78,7 @@ def test_a_dead_site_is_refused_and_its_pages_stay(rig, site):
     site["/"] = html("home")
     rig.crawl()
     site.close()
-    with pytest.raises(Refusal, match=r"can't be reached \(connection refused\). Check"):
+    with pytest.raises(UserError, match=r"can't be reached \(connection refused\). Check"):
         rig.crawl()
     assert rig.describe()["pages"] == 1
 
@@ -119,7 +119,7 @@ def test_bare_paths_wait_for_a_site_and_then_become_aliases(rig, site, database)
         pages.want(connection, ["/a.html"], time.time())
     assert not rig.agent.work()
     assert rig.describe()["backlog"] == 0
-    with pytest.raises(Refusal, match="--site"):
+    with pytest.raises(UserError, match="--site"):
         rig.crawl()
     rig.start(site.url)
     assert rig.crawl().pages == 2

@@ -7,7 +7,7 @@ import subprocess
 import aiohttp
 import pytest
 
-from core.errors import Refusal
+from core.common.errors import UserError
 from tests.support.site import FakeSite, html, redirect
 
 HOST = "news.test"
@@ -55,13 +55,13 @@ def test_a_site_is_followed_from_http_to_https_and_www_and_keeps_its_name(rig, s
 
 def test_a_certificate_that_nobody_vouches_for_is_reported(rig, secure):
     rig.start(f"http://{HOST}")
-    with pytest.raises(Refusal, match="TLS certificate"):
+    with pytest.raises(UserError, match="TLS certificate"):
         rig.crawl()
     assert not secure.requests
 
 
 def test_a_certificate_for_another_name_is_reported(rig, secure, trusted):
     rig.start(f"https://{HOST}")
-    with pytest.raises(Refusal, match="TLS certificate"):
+    with pytest.raises(UserError, match="TLS certificate"):
         rig.crawl()
     assert not secure.requests

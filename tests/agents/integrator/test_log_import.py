@@ -16,14 +16,16 @@ from agents.integrator.logs import LogImporter
 from agents.page_sessions import PageSessions
 from agents.runtime.calls import ImportChunk
 from agents.runtime.messages import News
-from console.upload import pieces
+from console.cli.upload import pieces
+from core.common.errors import UserError
+from core.common.events import Kind
+from core.common.ids import ad_id, page_id, stable_id, visitor_key
+from core.common.settings import Settings
 from core.content.words import keywords
-from core.delivery import reach
-from core.errors import Refusal
-from core.events import Kind
-from core.ids import ad_id, page_id, stable_id, visitor_key
-from core.settings import Settings
-from storage import ad_events, forgetting, imports, keys, page_views, visitors
+from core.reporting import reach
+from storage.db import keys
+from storage.events import ad_events, imports, page_views
+from storage.visitors import forgetting, visitors
 from tests.support import BROWSER, CASES, unstarted
 
 SITE = "https://example.org"
@@ -165,7 +167,7 @@ def test_a_half_written_line_that_is_alone_in_its_file_counts_once(database, end
     cuts = range(whole.index(" 200 "), len(whole) + 1)
     for cut in cuts:
         text = whole.replace("/a", f"/{cut:03}")
-        with suppress(Refusal):
+        with suppress(UserError):
             send(agent, text[: cut + 2])
         send(agent, f"{text}\n")
         assert send(agent, f"{text}\n")["records"] == 0
@@ -176,7 +178,7 @@ def test_a_log_may_begin_with_whole_pieces_of_bad_lines_but_not_without_end(data
     agent = integrator(database)
     assert counts(send(agent, "rubbish\n" * 3000, "rubbish\n", line())) == (1, 1, 3001)
     monkeypatch.setattr("agents.integrator.logs.MAX_UNREADABLE_LINES", 3)
-    with pytest.raises(Refusal, match=r"is not a log.* Line 1:"):
+    with pytest.raises(UserError, match=r"is not a log.* Line 1:"):
         send(agent, "a\nb\n", "c\n", line())
 
 
@@ -185,7 +187,7 @@ def test_a_live_log_is_not_judged_by_its_first_line(database):
     assert counts(send(agent, "rubbish\n", line("/blog/a"), live=True)) == (1, 1, 1)
     assert counts(send(agent, line("/shop"), line("/blog/b"), live=True)) == (2, 1, 0)
     assert counts(send(agent, "more rubbish\n", live=True)) == (0, 0, 1)
-    with pytest.raises(Refusal, match="is not a log"):
+    with pytest.raises(UserError, match="is not a log"):
         send(agent, "prose\n" * 100, line(), live=True)
 
 
@@ -226,7 +228,7 @@ def test_an_interrupted_import_is_finished_by_running_it_again(database):
     agent.answer(chunks(*texts)[0])
     assert counts(send(agent, *texts)) == (3, 3, 0)
     assert viewed(database) == ids(["/a", "/a", "/a", "/b", "/c"])
-    with pytest.raises(Refusal, match="Run it again"):
+    with pytest.raises(UserError, match="Run it again"):
         agent.answer(chunks(*texts)[1])
 
 
@@ -325,7 +327,7 @@ def test_a_path_belongs_to_its_own_host_or_the_named_site_or_the_first(database)
     send(agent, "d.example " + line("/3"))
     send(agent, line("/blog/4") + line("/shop") + line("http://example.org/5"), site="c.example")
     assert viewed(database) == ids(["/1", "https://b.example/2", "/3", "https://c.example/blog/4", "/5"])
-    with pytest.raises(Refusal, match="not one of the sites"):
+    with pytest.raises(UserError, match="not one of the sites"):
         send(agent, line(), site="d.example")
 
 
@@ -363,7 +365,7 @@ def test_no_address_agent_id_or_unlisted_parameter_reaches_the_disk(sqlite):
 
 @pytest.mark.parametrize("text", ["<html>\n</html>\n", "# Notes\n", '{"a": 1}\n', "#Fields: c-ip\n::1\n"])
 def test_a_file_that_is_no_log_is_refused_and_leaves_nothing(database, text):
-    with pytest.raises(Refusal, match=r"a\.log is not a log"):
+    with pytest.raises(UserError, match=r"a\.log is not a log"):
         send(integrator(database), text)
     with database.read() as connection:
         assert imports.totals(connection)["files"] == 0

@@ -11,26 +11,28 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agents.ad_sessions import AdSessions
-from agents.monitor.counting import Beacon, Counter
-from agents.monitor.requests import Sender
-from agents.monitor.sketches import Sketches
-from core.delivery.accounts import Limits
-from core.delivery.offers import Offer, PriceModel
-from core.delivery.orders import OrderReport
-from core.delivery.tallies import Reason, no_tallies
-from core.delivery.tokens import ClickId, Ticket
-from core.errors import Refusal
-from core.events import Kind
-from core.settings import BillingSettings
-from storage import ad_events, ledger, months, offers, orders, rollups
-from storage.engines.sqlite import Sqlite
+from agents.monitor.tracking.counting import Beacon, Counter
+from agents.monitor.tracking.requests import Client
+from agents.monitor.tracking.sketches import Sketches
+from core.billing.orders import OrderReport
+from core.billing.tokens import ClickId, TrackingToken
+from core.campaigns.limits import Limits
+from core.campaigns.terms import BillingTerms, PriceModel
+from core.common.errors import UserError
+from core.common.events import Kind
+from core.common.settings import BillingSettings
+from core.reporting.tallies import Reason, no_tallies
+from storage.billing import billing_terms, ledger, months, orders
+from storage.db.engines.sqlite import Sqlite
+from storage.events import ad_events
+from storage.reporting import rollups
 from tests.support import unstarted
 
 BILLING = BillingSettings()
 NEW_YEARS_EVE = datetime(2026, 12, 31, 12, tzinfo=UTC).timestamp()
 PRICES = {"cpm": 1_237_000, "cpi": 3, "cpc": 400_001, "cpa": 700_000, "cps": 123_457}
-OFFERS = [
-    Offer(
+ALL_TERMS = [
+    BillingTerms(
         advertiser="A",
         campaign=model,
         name="ad",
@@ -42,24 +44,24 @@ OFFERS = [
 ]
 
 
-def open_books(database, limits):
+def open_accounts(database, limits):
     with database.write() as connection:
-        offers.add(connection, OFFERS)
+        billing_terms.add(connection, ALL_TERMS)
         ledger.set_limits(connection, dict.fromkeys(PRICES, limits))
 
 
 def fire(database, serial, kinds, now):
-    offer = OFFERS[serial % len(OFFERS)]
-    ticket = Ticket(
-        serial, now, offer.id, 0, None, "site", f"slot {serial % 2}", serial % 3, None, False, b""
+    terms = ALL_TERMS[serial % len(ALL_TERMS)]
+    token = TrackingToken(
+        serial, now, terms.id, 0, None, "site", f"slot {serial % 2}", serial % 3, None, False, b""
     )
     with database.write() as connection:
-        beacons = [Beacon(kind, ticket, offer, Sender()) for kind in kinds]
+        beacons = [Beacon(kind, token, terms, Client()) for kind in kinds]
         return Counter(BILLING, Sketches()).count(connection, beacons, no_tallies(), now).verdicts
 
 
 def order(database, serial, now, clicked_at=None, **report):
-    click = ClickId(serial, OFFERS[serial % len(OFFERS)].id, clicked_at or now)
+    click = ClickId(serial, ALL_TERMS[serial % len(ALL_TERMS)].id, clicked_at or now)
     with database.write() as connection:
         return orders.record(connection, OrderReport(click=click, **report), BILLING, now).reason
 
@@ -86,11 +88,11 @@ limits = st.builds(
 def test_reported_spend_is_the_sum_of_billed_events_and_within_every_limit(migrated_file, steps, limits):
     with tempfile.TemporaryDirectory() as folder, closing(Sqlite(Path(folder))) as database:
         shutil.copy(migrated_file, folder)
-        open_books(database, limits)
+        open_accounts(database, limits)
         now, roller = NEW_YEARS_EVE, unstarted(AdSessions, database)
         for serial, step, pause in steps:
             now += pause
-            with suppress(Refusal):
+            with suppress(UserError):
                 fire(database, serial, step, now) if isinstance(step, list) else order(
                     database, serial, now, **step
                 )
@@ -121,7 +123,7 @@ def test_reported_spend_is_the_sum_of_billed_events_and_within_every_limit(migra
 
 
 def test_a_closed_month_never_changes_even_if_the_clock_goes_back_or_an_order_is_refunded(database):
-    open_books(database, Limits())
+    open_accounts(database, Limits())
     fire(database, 3, [Kind.IMPRESSION, Kind.CLICK], NEW_YEARS_EVE)
     order(database, 3, NEW_YEARS_EVE, order_id="a", verified=True)
     with database.write() as connection:
@@ -134,7 +136,7 @@ def test_a_closed_month_never_changes_even_if_the_clock_goes_back_or_an_order_is
 
 
 def test_an_order_needs_a_counted_click_within_the_window(database):
-    open_books(database, Limits())
+    open_accounts(database, Limits())
     report = {"order_id": "a", "verified": True, "clicked_at": NEW_YEARS_EVE}
     assert order(database, 3, NEW_YEARS_EVE, **report) is Reason.NO_CLICK
     fire(database, 3, [Kind.CLICK, Kind.IMPRESSION], NEW_YEARS_EVE)
@@ -143,18 +145,18 @@ def test_an_order_needs_a_counted_click_within_the_window(database):
 
 
 def test_a_replayed_click_buys_no_more_time_and_a_sale_needs_its_value(database):
-    open_books(database, Limits())
+    open_accounts(database, Limits())
     for serial in (3, 4):
         fire(database, serial, [Kind.IMPRESSION, Kind.CLICK], NEW_YEARS_EVE)
     assert order(database, 3, NEW_YEARS_EVE + 31 * 86_400, order_id="a", verified=True) is Reason.EXPIRED
-    with pytest.raises(Refusal, match="before its click"):
+    with pytest.raises(UserError, match="before its click"):
         order(database, 3, NEW_YEARS_EVE, order_id="a", verified=True, ordered_at=1e9)
-    with pytest.raises(Refusal, match="no `value`"):
+    with pytest.raises(UserError, match="no `value`"):
         order(database, 4, NEW_YEARS_EVE, order_id="b", verified=True)
 
 
 def test_a_click_long_before_its_impression_stays_uncounted(database):
-    open_books(database, Limits())
+    open_accounts(database, Limits())
     assert fire(database, 2, [Kind.CLICK], NEW_YEARS_EVE) == [Reason.NO_IMPRESSION]
     fire(database, 2, [Kind.IMPRESSION], NEW_YEARS_EVE + 61)
     with database.read() as connection:

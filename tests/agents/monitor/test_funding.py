@@ -1,14 +1,14 @@
 import msgspec
 import pytest
 
-from agents.monitor.funding import IDLE_AFTER_S, REVIEW_EVERY_S, Leaseholder
-from core.delivery.accounts import Limits
-from core.delivery.allowances import Allowances
-from core.delivery.catalogue import Catalogue
-from core.delivery.leases import VALID_FOR_S
-from core.delivery.rules import Rules
-from core.settings import BillingSettings
-from storage import leases, ledger
+from agents.monitor.tracking.funding import IDLE_AFTER_S, REVIEW_EVERY_S, Leaseholder
+from core.billing.budget_guard import BudgetGuard
+from core.billing.leases import VALID_FOR_S
+from core.campaigns.catalogue import Catalogue
+from core.campaigns.limits import Limits
+from core.campaigns.rules import Rules
+from core.common.settings import BillingSettings
+from storage.billing import leases, ledger
 from tests.support.magazine import campaign
 
 NOW = 1.8e9
@@ -16,12 +16,12 @@ GOALS = {"large": 1_000_000, "small": 200}
 
 
 class Holder:
-    def __init__(self, database, seat=None):
+    def __init__(self, database, worker_id=None):
         campaigns = [campaign(id, goal={"impressions": goal}) for id, goal in GOALS.items()]
         catalogue = Catalogue(msgspec.convert({"campaigns": campaigns}, Rules), "UTC")
-        self.database, self.allowances = database, Allowances(10)
-        self.allowances.adopt(catalogue, {})
-        self.leaseholder = Leaseholder(self.allowances, BillingSettings(), seat)
+        self.database, self.guard = database, BudgetGuard(10)
+        self.guard.adopt(catalogue, {})
+        self.leaseholder = Leaseholder(self.guard, BillingSettings(), worker_id)
         with database.write() as connection:
             ledger.set_limits(connection, {each.id: Limits.of(each, "UTC") for each in catalogue.campaigns})
 
@@ -58,7 +58,7 @@ def test_leases_that_ran_out_are_all_granted_afresh(holder):
 
 
 def test_an_idle_peer_leaves_the_budgets_to_the_others_until_it_is_asked_again(database):
-    peer = Holder(database, seat=0)
+    peer = Holder(database, worker_id=0)
     peer.leaseholder.asked_at = NOW
     peer.renew(NOW)
     assert held(database, NOW) == {"large": [500_000], "small": [100]}
@@ -71,11 +71,11 @@ def test_an_idle_peer_leaves_the_budgets_to_the_others_until_it_is_asked_again(d
 
 def test_busy_peers_take_turns_with_a_last_event_that_neither_uses(database, monkeypatch):
     monkeypatch.setitem(GOALS, "small", 1)
-    peers, holders = [Holder(database, seat) for seat in range(2)], set()
+    peers, holders = [Holder(database, worker_id) for worker_id in range(2)], set()
     for second in range(0, 20, 2):
         for place, peer in enumerate(peers):
             peer.leaseholder.asked_at = NOW + second
             peer.renew(NOW + second)
-            holders |= {place} if peer.allowances.leased()["small"].impressions else set()
+            holders |= {place} if peer.guard.leased()["small"].impressions else set()
         assert sum(held(database, NOW + second)["small"]) <= 1
     assert holders == {0, 1}

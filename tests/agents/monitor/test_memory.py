@@ -6,13 +6,14 @@ import json
 import time
 import weakref
 
-from agents.monitor.live_visitors import KEPT_S, LiveVisitors
-from agents.monitor.snapshots import SnapshotLoader
+from agents.monitor.serving.snapshots import SnapshotLoader
+from agents.monitor.tracking.live_visitors import KEPT_S, LiveVisitors
 from agents.rule_manager import RuleManager
 from agents.runtime.calls import ApplyRules, Authored
-from core.events import AdEvent, Kind, PageView
-from core.settings import Settings
-from storage import ad_events, page_views, visitors
+from core.common.events import AdEvent, Kind, PageView
+from core.common.settings import Settings
+from storage.events import ad_events, page_views
+from storage.visitors import visitors
 from tests.support import unstarted
 from tests.support.magazine import campaign
 
@@ -26,7 +27,7 @@ def test_a_replaced_snapshot_is_freed_without_the_collector(database):
         manager.answer(Authored(author="test", change=change))
         assert loader.refresh()
         snapshot = loader.latest.snapshot
-        parts = snapshot.catalogue, snapshot.eligibility, snapshot.knowledge.ads, snapshot.knowledge.clicks
+        parts = snapshot.catalogue, snapshot.eligibility, snapshot.models.ads, snapshot.models.clicks
         return [weakref.ref(part) for part in parts]
 
     gc.disable()

@@ -1,15 +1,15 @@
 import msgspec
 import numpy as np
 
-from agents.monitor import page_notes
-from agents.monitor.page_notes import PageNotes
+from agents.monitor.serving import page_notes
+from agents.monitor.serving.page_notes import PageNotes
+from core.campaigns.catalogue import Catalogue
+from core.campaigns.rules import Rules
 from core.content.document import Document
 from core.content.space import ConceptSpace
-from core.delivery.catalogue import Catalogue
-from core.delivery.eligibility import Eligibility, Occasion
-from core.delivery.keywords import Keywords
-from core.delivery.rules import Rules
-from storage import documents
+from core.targeting.eligibility import Eligibility, TargetingContext
+from core.targeting.keywords import Keywords
+from storage.content import documents
 from tests.support.magazine import campaign
 
 
@@ -24,7 +24,9 @@ def test_while_a_new_keyword_is_looked_for_only_the_campaigns_that_exclude_it_wa
     notes = PageNotes(database)
 
     def causes(page):
-        found = eligibility.of_page_view(Occasion(note=notes.by_page[page]), None, np.zeros(0, int), 0)
+        found = eligibility.of_page_view(
+            TargetingContext(note=notes.by_page[page]), None, np.zeros(0, int), 0
+        )
         return {rule: mask.tolist() for rule, mask in found}
 
     for keywords in (["crash"], ["crash", "flood"]):

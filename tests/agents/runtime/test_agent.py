@@ -2,9 +2,10 @@ import pytest
 
 from agents.runtime.agent import Agent
 from agents.runtime.supervisor import MAX_BACK_OFF_S, back_off_s
-from core.events import PageView
-from storage import logs, page_views
-from storage.database import Unavailable
+from core.common.events import PageView
+from storage.db import work_queue
+from storage.db.database import Unavailable
+from storage.events import page_views
 from tests.support import unstarted
 
 
@@ -35,7 +36,9 @@ def test_a_record_that_keeps_failing_is_set_aside_and_blocks_nothing(picky, data
     picky.catch_up()
     assert picky.seen == [page for page in range(20) if page != 13]
     with database.read() as connection:
-        assert [row["error"] for row in logs.skipped(connection, "X")] == ["ValueError: page 13 is unlucky"]
+        assert [row["error"] for row in work_queue.skipped(connection, "X")] == [
+            "ValueError: page 13 is unlucky"
+        ]
 
 
 def test_nothing_is_set_aside_when_the_database_is_at_fault(picky, database):
@@ -43,7 +46,7 @@ def test_nothing_is_set_aside_when_the_database_is_at_fault(picky, database):
     with pytest.raises(Unavailable):
         picky.catch_up()
     with database.read() as connection:
-        assert (logs.skipped(connection, "X"), page_views.LOG.backlog(connection, "X")) == ([], 12)
+        assert (work_queue.skipped(connection, "X"), page_views.LOG.backlog(connection, "X")) == ([], 12)
 
 
 def test_back_off_starts_at_nothing_and_grows_to_a_limit():

@@ -14,7 +14,7 @@ from agents.runtime.envelopes import Envelopes
 from agents.runtime.messages import Reply, Wake
 from agents.runtime.nats import NatsBus
 from agents.runtime.zeromq import ZeroMqBus, start_broker
-from core.errors import Refusal
+from core.common.errors import UserError
 from tests.support import until
 from tests.support.servers import ESCAPED_PASSWORD, NatsServer
 
@@ -63,13 +63,13 @@ def replies(bus, count):
 
 
 def test_whole_subjects_are_delivered_in_order_to_every_subscriber(connect):
-    first, second, sender = connect("P", "at.1.M"), connect("P"), connect()
-    until(lambda: sender.publish("P", Wake()) or (first.receive(0.05) and second.receive(0.05)))
+    first, second, client = connect("P", "at.1.M"), connect("P"), connect()
+    until(lambda: client.publish("P", Wake()) or (first.receive(0.05) and second.receive(0.05)))
     for subject in ("P1", "P.1", "at.1.M.2"):
-        sender.publish(subject, Reply("for another"))
+        client.publish(subject, Reply("for another"))
     sent = [Reply(str(number), {"a": b"\xff"}) for number in range(50)]
     for message in sent:
-        sender.publish("P", message)
+        client.publish("P", message)
     assert replies(first, 50) == replies(second, 50) == sent
 
 
@@ -107,14 +107,14 @@ def test_a_bus_says_when_nats_is_down_and_reconnects_by_itself():
     ],
 )
 def test_a_wrong_address_is_refused_with_its_cause_and_without_its_password(server, spoil, said):
-    with pytest.raises(Refusal, match=said) as refusal:
+    with pytest.raises(UserError, match=said) as error:
         nats.check(spoil(server.url))
-    assert "s3cr3t" not in str(refusal.value)
-    assert not isinstance(refusal.value, nats.Unreachable)
+    assert "s3cr3t" not in str(error.value)
+    assert not isinstance(error.value, nats.Unreachable)
 
 
 def test_an_address_that_asks_for_tls_never_does_without():
-    with NatsServer(tls=False) as plain, pytest.raises(Refusal, match="secure"):
+    with NatsServer(tls=False) as plain, pytest.raises(UserError, match="secure"):
         nats.check(plain.url.replace("nats:", "tls:"))
 
 

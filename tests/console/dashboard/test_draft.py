@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from console.dashboard.draft import ADS_SHOWN, Draft
-from core.delivery.rules import Campaign
-from core.forms import Mistakes, fill
+from core.campaigns.rules import Campaign
+from core.common.forms import Mistakes, fill
 from tests.support.magazine import campaign
 
 names = st.text(st.characters(codec="utf-8") | st.sampled_from(',"=\r\n\0 '), min_size=1, max_size=8).filter(

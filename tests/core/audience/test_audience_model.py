@@ -9,7 +9,7 @@ from core.audience.evaluation import calibration_error, default_method, evaluate
 from core.audience.model import AudienceModel
 from core.audience.panel import Histories
 from core.audience.training import Trainer
-from storage.codec import pack, unpack
+from storage.db.codec import pack, unpack
 from tests.support.panel import assembled, generate, hashed
 
 

@@ -6,7 +6,7 @@ from core.audience.attributes import BANDS, read_age
 from core.audience.files import File, read_panel, read_sites, read_visits
 from core.audience.panel import unit_name
 from core.audience.tags import text_by_tag
-from core.errors import Refusal
+from core.common.errors import UserError
 from tests.support.panel import assembled, generate
 
 
@@ -99,7 +99,7 @@ def test_m_is_a_woman_beside_h():
     ],
 )
 def test_an_ambiguous_panel_is_refused(text, cause):
-    with pytest.raises(Refusal, match=cause):
+    with pytest.raises(UserError, match=cause):
         panel(text)
 
 
@@ -112,7 +112,7 @@ def test_an_ambiguous_panel_is_refused(text, cause):
     ],
 )
 def test_special_categories_are_refused_by_name(name):
-    with pytest.raises(Refusal, match="can't be learned"):
+    with pytest.raises(UserError, match="can't be learned"):
         panel(f"user,{name}\na,x", name)
 
 
@@ -121,7 +121,7 @@ def test_special_categories_are_refused_by_name(name):
 )
 def test_special_categories_and_minors_are_refused_by_value(values):
     rows = (f"u{n},{value}" for n, value in enumerate(values.split(";")))
-    with pytest.raises(Refusal, match="can't be learned"):
+    with pytest.raises(UserError, match="can't be learned"):
         panel("\n".join(["user,group", *rows]), "group")
 
 
@@ -149,7 +149,7 @@ def test_visits_add_up_and_thousands_are_thousands():
     ],
 )
 def test_unusable_visits_are_refused_with_the_cause(text, cause):
-    with pytest.raises(Refusal, match=cause):
+    with pytest.raises(UserError, match=cause):
         visits(text)
 
 

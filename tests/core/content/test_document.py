@@ -1,9 +1,9 @@
 import pytest
 
+from core.common.settings.content import ContentSettings
 from core.content.document import BODY_TERMS, Coverage, ad_bag, analyse
 from core.content.markup import PageText, read_html
-from core.content.settings import ContentSettings
-from storage.codec import pack
+from storage.db.codec import pack
 
 LANDING = analyse(PageText(body="shipping returns basket guitar " * 500))
 

@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from core.common.settings.content import ContentSettings
 from core.content import mining
 from core.content.document import Document, ad_bag, analyse
 from core.content.markup import read_html
 from core.content.mining import Corpus, mine
-from core.content.settings import ContentSettings
 from core.content.space import LEXICAL_TERMS, ConceptSpace, ContentModel
 from core.content.words import keyword_id
-from storage.codec import pack, unpack
+from storage.db.codec import pack, unpack
 from tests.support.articles import FIVE, SUBJECTS, site
 
 SETTINGS = ContentSettings()

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from core.arrays import group_means
-from core.clustering import tanimoto
+from core.common.arrays import group_means
+from core.common.clustering import tanimoto
+from core.common.settings.content import ContentSettings
 from core.content import weights
 from core.content.clustering import Dendrogram
 from core.content.document import Document, page_bag
-from core.content.settings import ContentSettings
 from core.content.words import keyword_id
 from tests.support import WORKED
 

@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from yarl import URL
 
+from core.common.errors import UserError
+from core.common.urls import Sites
 from core.crawl.bounds import is_public
 from core.crawl.links import LinkFilter, is_trap, link_cost
 from core.crawl.markup import read_markup
 from core.crawl.robots import MAX_ROBOTS_BYTES, Robots
 from core.crawl.sitemaps import MAX_SITEMAP_BYTES, read_sitemap
-from core.errors import Refusal
-from core.urls import Sites
 from tests.support import CASES
 
 HOME = "https://news.example"
@@ -73,9 +73,9 @@ def test_a_sitemaps_images_are_no_pages_and_a_cut_one_gives_what_it_has():
 
 
 def test_a_sitemap_with_entities_or_past_the_size_limit_is_refused():
-    with pytest.raises(Refusal, match="entities"):
+    with pytest.raises(UserError, match="entities"):
         read_sitemap(b'<!DOCTYPE u [<!ENTITY a "b">]><urlset><url><loc>&a;</loc></url></urlset>')
-    with pytest.raises(Refusal, match="larger"):
+    with pytest.raises(UserError, match="larger"):
         read_sitemap(gzip.compress(bytes(MAX_SITEMAP_BYTES + 1), 1))
 
 
@@ -159,5 +159,5 @@ def test_any_link_gives_a_canonical_site_page_or_nothing(hrefs):
 def test_any_bytes_are_read_or_refused(start, rest):
     assert Robots(start + rest, URL(HOME)).allows(URL(f"{HOME}/robots.txt"))
     assert all(path.startswith("/") for path in links(start + rest))
-    with suppress(Refusal):
+    with suppress(UserError):
         assert read_sitemap(start + rest).pages

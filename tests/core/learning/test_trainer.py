@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from core.events import AdEvent, Kind
+from core.common.events import AdEvent, Kind
 from core.learning import trainer as training
 from core.learning.examples import Examples, placed
 from core.learning.fitting import predict

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
-from core.arrays import group_means, unit_rows
+from core.common.arrays import group_means, unit_rows
 from core.usage import clustering
 from core.usage.clustering import Clustering, centres_of, find_patterns
 from core.usage.patterns import NO_PATTERN, Patterns, classify, visited_matrix

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.events import AdEvent, Kind
+from core.common.events import AdEvent, Kind
 from core.usage.growth import BURST_S, Growth, rested_at
 from core.usage.pairing import with_pages_read
 from core.usage.sessions import MAX_PAGES, AdSession, Session, ad_sessions_of, merge, page_sessions_of

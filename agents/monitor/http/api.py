@@ -1,0 +1,123 @@
+"""The public HTTP API. docs/http.md describes it."""
+
+import asyncio
+import time
+from functools import lru_cache
+
+from aiohttp import web
+
+from agents.monitor.http import tag
+from agents.monitor.http.beacons import Beacons
+from agents.monitor.http.conversions import Conversions, ConvertRequest
+from agents.monitor.http.server import Routes, body, headers, json
+from agents.monitor.serving.ad_server import AdServer
+from agents.monitor.tracking.requests import Clients, DecideRequest, ForgetRequest
+from core.campaigns.rules import UPLOADED_IMAGE
+from core.common.rate_limit import RateLimit
+from storage.campaigns import images
+
+MAX_DECIDING = 500  # more at once than this would each wait a quarter of a second
+FORGETS_PER_ADDRESS = 60  # a minute
+
+_SANDBOX = "sandbox allow-scripts allow-popups allow-popups-to-escape-sandbox"
+
+
+class Endpoints:
+    def __init__(self, server: AdServer) -> None:
+        self._server = server
+        self._clients = Clients(server.settings.server)
+        self._beacons = Beacons(server, self._clients)
+        self._conversions = Conversions(server, self._clients)
+        self._tag = tag.script()
+        self._deciding = 0
+        self._forgets = RateLimit(FORGETS_PER_ADDRESS)
+        self._image = lru_cache(maxsize=64)(self._load_image)
+
+    def tidy(self) -> None:
+        self._clients.forget()
+        self._server.tidy()
+
+    def routes(self) -> Routes:
+        return {
+            "/v1/decide": {"POST": self.decide, "OPTIONS": self.preflight},
+            "/v1/convert": {"POST": self.convert, "OPTIONS": self.preflight},
+            "/v1/forget": {"POST": self.forget, "OPTIONS": self.preflight},
+            "/v1/impression/*": {"GET": self._beacons.impression},
+            "/v1/impression/*/viewable": {"GET": self._beacons.viewable},
+            "/v1/click/*": {"GET": self._beacons.click},
+            "/v1/frame/*": {"GET": self.frame},
+            "/v1/images/*": {"GET": self.image},
+            "/tag.js": {"GET": self.tag},
+            "/healthz": {"GET": self.health},
+            "/livez": {"GET": self.alive},
+        }
+
+    async def health(self, request: web.BaseRequest) -> web.Response:
+        """For balancers. A lone node that can't write stays in: no other could serve its readers better."""
+        is_cut_off = self._server.is_cut_off()
+        status = "degraded" if is_cut_off or self._server.recorder.trouble else "ok"
+        return json({"status": status}, 503 if is_cut_off else 200)
+
+    async def alive(self, request: web.BaseRequest) -> web.Response:
+        return json({"status": "alive"})
+
+    async def tag(self, request: web.BaseRequest) -> web.Response:
+        caching = {"Cache-Control": "public, max-age=3600", "Vary": "Accept-Encoding"}
+        response = web.Response(body=self._tag, headers=headers("text/javascript; charset=utf-8", caching))
+        response.enable_compression()
+        return response
+
+    async def decide(self, request: web.BaseRequest) -> web.Response:
+        asked = await body(request, DecideRequest)
+        if self._deciding >= MAX_DECIDING:
+            return json({"error": "The ad server is overloaded."}, 503)
+        client = self._clients.of(request)
+        self._deciding += 1
+        try:
+            # Requests that came together are read, then decided, then answered. Doing one kind of work
+            # at a time keeps the processor's caches warm, and shows how many are waiting.
+            await asyncio.sleep(0)
+            answer = await self._server.decide(asked, client)
+            await asyncio.sleep(0)
+        finally:
+            self._deciding -= 1
+        return json(answer)
+
+    async def convert(self, request: web.BaseRequest) -> web.Response:
+        return json(await self._conversions.convert(request, await body(request, ConvertRequest)))
+
+    async def forget(self, request: web.BaseRequest) -> web.Response:
+        asked = await body(request, ForgetRequest)
+        if not self._forgets.allows(self._clients.of(request).address, time.time()):
+            raise web.HTTPTooManyRequests(text="Too many requests. Try again in a minute.")
+        await self._server.forget(asked.visitor)
+        return json({"forgotten": True})  # the same for everyone, so it tells nobody who has been here
+
+    async def frame(self, request: web.BaseRequest, signed: str) -> web.Response:
+        token, _ = await self._beacons.open(request, signed, "click")
+        creative = self._server.loaded.snapshot.catalogue.by_terms.get(token.terms_id)
+        if creative is None or creative.ad.html is None:
+            raise web.HTTPNotFound(text="This ad has ended.")
+        click_url = f"{self._server.settings.server.public_url}/v1/click/{signed}"
+        page = tag.frame_page(creative.ad.html.replace("{{click_url}}", click_url))
+        confined = {"Content-Security-Policy": _SANDBOX, "Referrer-Policy": "no-referrer"}
+        return web.Response(text=page, headers=headers("text/html; charset=utf-8", confined))
+
+    async def image(self, request: web.BaseRequest, name: str) -> web.Response:
+        data = await asyncio.to_thread(self._image, name)
+        caching = {"Cache-Control": "public, max-age=31536000, immutable"}
+        return web.Response(
+            body=data, headers=headers(images.CONTENT_TYPES[name.rpartition(".")[2]], caching)
+        )
+
+    def _load_image(self, name: str) -> bytes:
+        found = (
+            images.blob(name).load(self._server.agent.database) if UPLOADED_IMAGE.fullmatch(name) else None
+        )
+        if found is None:
+            raise web.HTTPNotFound(text="There is no such image.")
+        return found.value
+
+    async def preflight(self, request: web.BaseRequest) -> web.Response:
+        allowed = {"Access-Control-Allow-Headers": "Content-Type", "Access-Control-Max-Age": "86400"}
+        return web.Response(status=204, headers=headers(None, allowed))

@@ -1,0 +1,116 @@
+"""The endpoints that count: impressions, their viewability, and clicks."""
+
+import time
+from base64 import b64decode
+from contextlib import suppress
+from functools import cache
+from string import punctuation
+from typing import Literal
+from urllib.parse import quote
+
+from aiohttp import web
+from msgspec.structs import replace
+from multidict import CIMultiDict
+
+from agents.monitor.http.server import headers
+from agents.monitor.serving.ad_server import AdServer
+from agents.monitor.tracking.counting import Beacon, report_key_of_token
+from agents.monitor.tracking.requests import Client, Clients, is_speculative
+from core.billing.tokens import ClickId, TrackingToken
+from core.campaigns.terms import BillingTerms
+from core.common.clock import apart
+from core.common.errors import UserError
+from core.common.events import Kind
+from core.reporting.tallies import Reason, ReportKey, quarter_of
+from storage.db.database import Unavailable
+
+OUTCOME = "X-Smarttarget-Outcome"
+
+_PIXEL = b64decode("R0lGODlhAQABAIAAAAAAAAAAACH5BAEAAAAALAAAAAABAAEAAAICRAEAOw==")  # a clear 1x1 GIF
+
+
+@cache
+def _pixel_headers(outcome: str) -> CIMultiDict[str]:
+    return headers("image/gif", {OUTCOME: outcome})
+
+
+def _with_parameter(url: str, parameter: str) -> str:
+    address, mark, fragment = url.partition("#")
+    return f"{address}{'&' if '?' in address else '?'}{parameter}{mark}{fragment}"
+
+
+class Beacons:
+    def __init__(self, server: AdServer, clients: Clients) -> None:
+        self._server, self._clients = server, clients
+        billing = server.settings.billing
+        retention_s = server.settings.privacy.retention_days * 86_400  # past it, a replay could not be told
+        self._expiry_s = {
+            Kind.IMPRESSION: min(billing.impression_expiry_s, retention_s),
+            Kind.CLICK: min(billing.click_expiry_s, retention_s),
+            Kind.VIEWABLE: min(billing.click_expiry_s, retention_s),
+        }
+
+    async def impression(self, request: web.BaseRequest, signed: str) -> web.Response:
+        outcome = await self._count(request, Kind.IMPRESSION, *await self.open(request, signed, "impression"))
+        return web.Response(body=_PIXEL, headers=_pixel_headers(outcome))
+
+    async def viewable(self, request: web.BaseRequest, signed: str) -> web.Response:
+        outcome = await self._count(request, Kind.VIEWABLE, *await self.open(request, signed, "impression"))
+        return web.Response(body=_PIXEL, headers=_pixel_headers(outcome))
+
+    async def click(self, request: web.BaseRequest, signed: str) -> web.Response:
+        token, terms = await self.open(request, signed, "click")
+        outcome = "not_stored"
+        with suppress(Unavailable):  # the reader still gets where they were going
+            outcome = await self._count(request, Kind.CLICK, token, terms)
+        url = quote(terms.url, safe=punctuation)
+        if terms.tracks_conversions:
+            [click_id] = self._server.signer.sign(
+                ClickId(token.serial, token.terms_id, time.time()), "conversion"
+            )
+            url = _with_parameter(url, f"click_id={click_id}")
+        return web.Response(status=302, headers=headers(None, {"Location": url, OUTCOME: outcome}))
+
+    async def open(
+        self, request: web.BaseRequest, signed: str, purpose: Literal["impression", "click"]
+    ) -> tuple[TrackingToken, BillingTerms]:
+        token = self._server.signer.verify(signed, purpose, TrackingToken)
+        terms = await self._server.terms(token.terms_id) if token else None
+        if token is None or terms is None:
+            if not is_speculative(request):
+                self._server.recorder.reject(ReportKey(quarter_of(time.time())), Reason.BAD_SIGNATURE)
+            raise UserError("This link is damaged, or was not made by this server.")
+        return token, terms
+
+    async def _count(
+        self, request: web.BaseRequest, kind: Kind, token: TrackingToken, terms: BillingTerms
+    ) -> str:
+        if is_speculative(request):
+            return "speculative"
+        client, now = self._clients.of(request), time.time()
+        server, reason = self._server, self._reason_against(kind, token, client, now)
+        placements = server.placements
+        placement = (
+            placements.known(token.placement) if reason else placements.shown(token.placement, client, now)
+        )
+        # Nothing needs to know who saw an ad in full.
+        visitor = None if client.gpc or kind is Kind.VIEWABLE else token.visitor
+        token = replace(token, placement=placement, visitor=visitor)
+        if reason:
+            return (
+                reason
+                if kind is Kind.VIEWABLE
+                else server.recorder.reject(report_key_of_token(token, now), reason)
+            )
+        reason = await server.recorder.count(Beacon(kind, token, terms, client))
+        if kind is Kind.IMPRESSION and not reason:
+            server.unshown.show(token, terms.campaign, client, now)
+        return reason or "counted"
+
+    def _reason_against(self, kind: Kind, token: TrackingToken, client: Client, now: float) -> Reason | None:
+        """Those that can be told without the database."""
+        if client.bot or token.bot:
+            return Reason.BOT
+        if self._server.settings.sites and not token.site:
+            return Reason.FOREIGN_PAGE
+        return Reason.EXPIRED if apart(token.at, now) > self._expiry_s[kind] else None

@@ -1,0 +1,1 @@
+"""Choosing ads for live page views, from a snapshot in memory."""

@@ -1,0 +1,41 @@
+"""One call for ads, once it is known who and what it is about."""
+
+import msgspec
+
+from agents.monitor.tracking.live_visitors import LiveVisitor
+from agents.monitor.tracking.requests import Client
+from core.audience.prediction import NO_PREDICTION
+from core.targeting.eligibility import TargetingContext
+from core.targeting.page_context import PageContext
+
+
+class DecideCall(msgspec.Struct, frozen=True):
+    at: float
+    context: PageContext
+    client: Client
+    live: LiveVisitor | None  # with consent; their caps hold on any page
+    foreign_host: str = ""  # the page's, if it is on none of the sites
+
+    @property
+    def is_audience(self) -> bool:
+        """Whether its ads can count."""
+        return not (self.client.bot or self.foreign_host)
+
+    @property
+    def followed(self) -> LiveVisitor | None:
+        """The visitor, unless this page must stay out of their profile."""
+        return None if self.context.sensitive else self.live
+
+    def targeting_context(self) -> TargetingContext:
+        address, client, followed = self.context.address, self.client, self.followed
+        return TargetingContext(
+            url=address.url,
+            sites=(address.site, address.host),
+            note=self.context.note,
+            title=self.context.title,
+            search=self.context.search,
+            device=client.device,
+            language=client.language,
+            country=client.country,
+            prediction=followed.prediction if followed else NO_PREDICTION,
+        )

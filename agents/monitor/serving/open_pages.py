@@ -1,0 +1,145 @@
+"""Page views: noting each once, and remembering it while it may still ask for more slots."""
+
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from random import Random
+
+import msgspec
+
+from agents.monitor.serving.call import DecideCall
+from agents.monitor.tracking.recorder import Recorder
+from agents.monitor.tracking.requests import DecideRequest
+from core.billing.tokens import Signer
+from core.common.clock import apart
+from core.common.events import PageView
+from core.common.ids import stable_id
+from core.crawl.readers import Sighting
+from core.experiments.split import Assignment
+from core.planning.traffic import MAX_SLOTS, ViewKind
+from core.targeting.caps import FrequencyCounts
+
+MAX_OPEN_PAGE_VIEWS = 50_000
+_MAX_LAYOUT = 1000  # characters of a call's placements and sizes. Forecasts leave larger ones out
+_MAX_TOKEN_LENGTH = 16_000  # hundreds of ads. Past it, only this instance can continue the page view
+
+
+@dataclass(slots=True)
+class OpenPage:
+    """What later calls for the same page view need. It names no visitor."""
+
+    id: str
+    page: int
+    placed: set[int] = field(default_factory=set)
+    frequency: FrequencyCounts = field(default_factory=FrequencyCounts)
+    assignment: Assignment | None = None
+    kind: ViewKind | None = None
+    used_at: float = 0.0
+    last_request: str | None = None
+    placed_before_it: frozenset[int] = frozenset()
+
+
+class _Carried(msgspec.Struct, frozen=True, array_like=True):
+    """An open page as the browser carries it to another instance, or to this one's successor."""
+
+    id: str
+    page: int
+    placed: set[int]
+    shown: dict[str, list[float]]
+    assignment: Assignment | None
+    kind: ViewKind | None
+
+
+class OpenPages:
+    def __init__(self, recorder: Recorder, random: Random, signer: Signer) -> None:
+        self._recorder, self._random, self._signer = recorder, random, signer
+        self._open: OrderedDict[str, OpenPage] = OrderedDict()
+
+    def token(self, view: OpenPage) -> str:
+        """What the browser sends back to continue the page view."""
+        whole = _Carried(view.id, view.page, view.placed, view.frequency.times(0), view.assignment, view.kind)
+        [token] = self._signer.sign(whole, "page view")
+        return token if len(token) <= _MAX_TOKEN_LENGTH else view.id
+
+    def _find(self, token: str) -> OpenPage | None:
+        carried = self._signer.verify(token, "page view", _Carried)
+        here = self._open.get(carried.id if carried else token)
+        if carried is None or (here and here.placed >= carried.placed):
+            return here
+        placed = carried.placed | (here.placed if here else set())
+        frequency = FrequencyCounts(carried.shown)
+        return self._keep(
+            OpenPage(carried.id, carried.page, placed, frequency, carried.assignment, carried.kind)
+        )
+
+    def _keep(self, view: OpenPage) -> OpenPage:
+        self._open[view.id] = view
+        if len(self._open) > MAX_OPEN_PAGE_VIEWS:
+            self._open.popitem(last=False)
+        return view
+
+    def open(self, request: DecideRequest, call: DecideCall) -> OpenPage:
+        """The page view that the request continues, or else a new one."""
+        page, followed = call.context.address.page, call.followed
+        view = self._find(request.page_view) if request.page_view else None
+        if view is None or view.page != page:
+            number = (
+                stable_id(request.request_id, str(page))
+                if request.request_id
+                else self._random.getrandbits(96)
+            )
+            view = self._open.get(id := f"{number:x}")
+        if view is None:
+            self._note_view(call, request.previous_dwell_s)
+            view = self._keep(OpenPage(id, page))
+        elif followed and page not in followed.model.session.pages:  # consent came while the page was open
+            followed.model.view(page, call.at, call.context.searched)
+            if call.is_audience:
+                self._recorder.enrol(followed)
+        if request.request_id and request.request_id == view.last_request:  # its answer never arrived
+            view.placed = set(view.placed_before_it)
+        else:
+            view.last_request, view.placed_before_it = request.request_id, frozenset(view.placed)
+            if request.slots and call.is_audience:
+                self._note_kind(view, request, call)
+        view.used_at = call.at
+        self._open.move_to_end(view.id)
+        return view
+
+    def drop_unused(self, now: float, gap_s: float) -> None:
+        while self._open and apart(next(iter(self._open.values())).used_at, now) > gap_s:
+            self._open.popitem(last=False)
+
+    def _note_view(self, call: DecideCall, dwell_s: float | None) -> None:
+        context, live, now = call.context, call.live, call.at
+        view = PageView(now, context.address.page)
+        if live and context.sensitive:
+            live.unrecorded_at = now
+            if live.left_after_s is None:
+                live.left_after_s = now - live.model.session.opened_at if dwell_s is None else dwell_s
+        elif live:
+            dwell_s, live.left_after_s = dwell_s if live.left_after_s is None else live.left_after_s, None
+            live.model.view(view.page, now, context.searched, dwell_s)
+            search = " ".join(context.searched)
+            view = PageView(
+                now, view.page, live.surrogate, consented=True, search=search, previous_dwell_s=dwell_s
+            )
+        if call.is_audience:
+            self._recorder.view(view, call.followed)
+        if context.address.site and not context.crawled and call.is_audience:
+            self._recorder.want(
+                context.address.url, Sighting(now, call.client.address, live.key if live else None)
+            )
+
+    def _note_kind(self, view: OpenPage, request: DecideRequest, call: DecideCall) -> None:
+        earlier, slots = view.kind, tuple([(s.placement or "", s.sizes) for s in request.slots[:MAX_SLOTS]])
+        if (
+            sum(len(placement) + sum(map(len, sizes)) + len(sizes) for placement, sizes in slots)
+            > _MAX_LAYOUT
+        ):
+            return
+        if earlier:
+            view.kind = earlier._replace(slots=(earlier.slots + slots)[:MAX_SLOTS])
+        else:
+            client, hour = call.client, int(call.at // 3600 % 24)
+            view.kind = ViewKind(hour, client.device, client.language[:20], client.country[:3], slots)
+        self._recorder.note_kind(view.kind, earlier)

@@ -1,0 +1,1 @@
+"""Counting and billing what was shown and clicked, in group commits."""

@@ -1,0 +1,328 @@
+"""Everything that M writes, gathered into group commits on one thread so that requests never wait for SQL.
+
+A beacon is answered only after its commit. Counters go along twice a second, and so do page views, unless M
+has peers that need them at once.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from agents.monitor.tracking.counting import Beacon, Counted, Counter
+from agents.monitor.tracking.funding import Funds, Leaseholder, Renewal
+from agents.monitor.tracking.live_visitors import LiveVisitor, LiveVisitors
+from agents.monitor.tracking.sketches import SKETCHES
+from agents.runtime.agent import Agent
+from agents.runtime.messages import News
+from core.billing.budget_guard import BudgetGuard
+from core.common.events import PageView
+from core.crawl.readers import MAX_MARKS, Sighting
+from core.planning.traffic import ViewKind
+from core.reporting.tallies import Reason, ReportKey, Tallies, no_tallies
+from storage.content import pages, sightings
+from storage.db.database import Connection, Unavailable
+from storage.db.probe import probe
+from storage.events import foreign_hosts, page_views
+from storage.reporting import tallies, traffic
+from storage.visitors import visitors
+
+T = TypeVar("T")
+
+FLUSH_EVERY_S = 0.5
+COMMIT_TIMEOUT_S = 5
+DECISION_TIMEOUT_S = 2  # for one that must wait for a commit
+LINGER_S, MOST_LINGER_S = 0.002, 0.025  # for each further request in the last commit, and in all
+MAX_WAITING = 20_000  # beacons, and page views, while the database is slow
+MAX_WANTED = 200  # new pages in one commit
+KINDS_EVERY_S = 30
+MAX_KINDS = 2000  # of page view, in one commit
+
+
+@dataclass
+class _Batch:
+    beacons: list[Beacon] = field(default_factory=list)
+    verdicts: list[asyncio.Future[Reason | None]] = field(default_factory=list)
+    views: list[PageView] = field(default_factory=list)
+    enrolling: dict[int, int] = field(default_factory=dict)  # surrogates by key
+    wanted: dict[str, list[Sighting]] = field(default_factory=dict)  # by URL
+    foreign: dict[str, int] = field(default_factory=dict)  # slots, by host
+    tallies: Tallies = field(default_factory=no_tallies)
+    kinds: dict[ViewKind, int] = field(default_factory=dict)
+    renewal: Renewal | None = None
+    deadline: asyncio.TimerHandle | None = None  # of the beacons
+    ended: asyncio.Event | None = None  # where a decision waits for it
+
+
+_NOTHING = _Batch()
+
+
+class _Committed(NamedTuple):
+    surrogates: dict[int, int]
+    counted: Counted | None
+    funds: Funds | None
+
+
+def _under(view: PageView, surrogate: int | None) -> PageView:
+    """With none, nothing personal is left."""
+    if surrogate == view.visitor:
+        return view
+    return replace(view, visitor=surrogate) if surrogate else PageView(view.at, view.page)
+
+
+class Recorder:
+    def __init__(self, agent: Agent, guard: BudgetGuard, live: LiveVisitors, worker_id: int | None) -> None:
+        self._agent, self._guard, self._live = agent, guard, live
+        self._billing = agent.settings.billing
+        self._counter = Counter(self._billing, SKETCHES)
+        self._has_peers = worker_id is not None
+        self.leaseholder = Leaseholder(guard, self._billing, worker_id)
+        self._writer = ThreadPoolExecutor(1, "recorder")
+        self._batch = _Batch()
+        self._due, self._committing = asyncio.Event(), asyncio.Lock()
+        self._flush_at = self._kinds_at = self._linger_s = 0.0
+        self._kinds: dict[ViewKind, int] = {}
+        self._views: list[PageView] = []
+        self._viewers: dict[int, int] = {}  # surrogates by key
+        self._news: set[News] = set()
+        self.tallies = no_tallies()
+        self.trouble: str | None = None
+        self.has_erased = False
+
+    @property
+    def waiting(self) -> int:
+        return len(self._batch.beacons) + len(self._views)
+
+    def start(self) -> None:
+        self._task = asyncio.create_task(self._commit_forever())
+
+    def view(self, view: PageView, visitor: LiveVisitor | None) -> None:
+        if len(self._views) < MAX_WAITING:
+            self._views.append(view)
+            if visitor:
+                self.enrol(visitor)
+            if visitor and self._has_peers:
+                visitor.bookmark.own_views.add(view.at)
+                self._due.set()
+
+    def note_kind(self, kind: ViewKind, instead_of: ViewKind | None) -> None:
+        """Count a page view for forecasts. One that asks for more slots is counted anew."""
+        kinds = self._kinds
+        if len(kinds) < MAX_KINDS or kind in kinds:
+            kinds[kind] = kinds.get(kind, 0) + 1
+            if instead_of:
+                kinds[instead_of] = kinds.get(instead_of, 0) - 1
+
+    def enrol(self, visitor: LiveVisitor) -> None:
+        if self._has_peers:  # `enrol_first` has done it, and doing it again could undo a peer's forgetting
+            return
+        self._viewers[visitor.key] = visitor.surrogate
+        if not visitor.enrolled:  # their first impression must find them there
+            self._batch.enrolling[visitor.key], visitor.enrolled = visitor.surrogate, True
+
+    async def enrol_first(self, visitor: LiveVisitor) -> None:
+        """Before their first ad, since any peer may get its impression."""
+        self._batch.enrolling[visitor.key] = visitor.surrogate
+        await self.next_commit()
+
+    async def next_commit(self) -> None:
+        """Return when it has been made, has failed or is overdue."""
+        batch = self._batch
+        if batch.ended is None:
+            batch.ended = asyncio.Event()
+            asyncio.get_running_loop().call_later(DECISION_TIMEOUT_S, self._overdue, batch.ended)
+            self._due.set()
+        await batch.ended.wait()
+
+    def _overdue(self, ended: asyncio.Event) -> None:
+        if not ended.is_set():
+            self._guard.can_record = False
+            ended.set()
+
+    def want(self, url: str, sighting: Sighting) -> None:
+        wanted = self._batch.wanted
+        if len(wanted) < MAX_WANTED or url in wanted:
+            seen = wanted.setdefault(url, [])
+            if len(seen) < MAX_MARKS:
+                seen.append(sighting)
+
+    def note_foreign(self, host: str, slots: int) -> None:
+        foreign = self._batch.foreign
+        if len(foreign) < foreign_hosts.MAX_ROWS or host in foreign:
+            foreign[host] = foreign.get(host, 0) + slots
+
+    def reject(self, report_key: ReportKey, reason: Reason) -> Reason:
+        self.tallies[report_key][reason] += 1
+        return reason
+
+    def hurry(self) -> None:
+        self._due.set()
+
+    def count(self, beacon: Beacon) -> asyncio.Future[Reason | None]:
+        """The verdict, once it is on disk."""
+        batch, loop = self._batch, asyncio.get_running_loop()
+        if len(batch.beacons) >= MAX_WAITING:
+            raise Unavailable("Too many events are waiting for the database.")
+        if batch.deadline is None:
+            batch.deadline = loop.call_later(COMMIT_TIMEOUT_S, self._give_up, batch)
+            self._due.set()
+        batch.beacons.append(beacon)
+        batch.verdicts.append(verdict := loop.create_future())
+        return verdict
+
+    async def transact(self, work: Callable[[Connection], T]) -> T:
+        """Run a transaction after those of all that has been recorded so far."""
+        await self.flush()
+        async with self._committing:
+            result = await asyncio.wrap_future(self._writer.submit(self._in_transaction, work))
+        await self.flush(renew=True)
+        return result
+
+    async def flush(self, *, renew: bool = False) -> None:
+        self._flush_at = self._kinds_at = 0.0
+        await self._commit(renew=renew)
+
+    def disown(self, visitor: LiveVisitor) -> None:
+        """Take a visitor out of the work that is waiting."""
+        self._batch.enrolling.pop(visitor.key, None)
+        self._viewers.pop(visitor.key, None)
+        self._views = [_under(v, None) if v.visitor == visitor.surrogate else v for v in self._views]
+
+    async def close(self) -> None:
+        """Store what is waiting, and give back the leases but for the ads that may yet be shown."""
+        await self.flush()
+        async with self._committing:
+            self._task.cancel()
+            reserved = self._guard.reserved()
+            with suppress(Unavailable):  # they run out by themselves
+                self._in_transaction(lambda c: self.leaseholder.hold(c, reserved, time.time(), 0))
+
+    async def _commit_forever(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(FLUSH_EVERY_S):
+                    await self._due.wait()
+            if self._linger_s:  # a commit costs as much as twenty beacons, and a lone reader never waits
+                await asyncio.sleep(self._linger_s)
+            self._due.clear()
+            await self._commit(renew=False)
+
+    async def _commit(self, *, renew: bool) -> None:
+        async with self._committing:
+            batch, self._batch, now = self._batch, _Batch(), time.monotonic()
+            if (flushing := now >= self._flush_at) or self._has_peers:
+                batch.views, self._views = self._views, []
+                batch.enrolling, self._viewers = batch.enrolling | self._viewers, {}
+            if flushing:
+                batch.tallies, self.tallies, self._flush_at = self.tallies, no_tallies(), now + FLUSH_EVERY_S
+                self._live.drop_idle(time.time())
+            if now >= self._kinds_at:
+                batch.kinds, self._kinds, self._kinds_at = self._kinds, {}, now + KINDS_EVERY_S
+            batch.renewal = self.leaseholder.due(time.time(), review=renew)
+            sharing = max(len(batch.beacons), len(batch.views) * self._has_peers)
+            self._linger_s = min(MOST_LINGER_S, LINGER_S * max(0, sharing - 1))
+            if batch != _NOTHING:
+                await self._store(batch)
+            if flushing or News.WANTED in self._news:  # a wake-up for each commit would cost too much
+                self._agent.announce(*self._news)
+                self._news.clear()
+
+    async def _store(self, batch: _Batch) -> None:
+        try:
+            work = self._writer.submit(
+                self._in_transaction, lambda connection: self._write(connection, batch)
+            )
+            self._succeeded(batch, await asyncio.wrap_future(work))
+        except Exception as error:
+            self._failed(batch, error)
+        if batch.deadline:
+            batch.deadline.cancel()
+        if batch.ended:
+            batch.ended.set()
+
+    def _in_transaction(self, work: Callable[[Connection], T]) -> T:
+        with self._agent.database.write() as connection:
+            return work(connection)
+
+    def _write(self, connection: Connection, batch: _Batch) -> _Committed:
+        now = time.time()  # under the lock, so that times follow the order of commits
+        if self.trouble:
+            probe(connection)
+        surrogates = visitors.enrol(connection, batch.enrolling, now)
+        actual: dict[int | None, int] = {
+            proposed: surrogates[key] for key, proposed in batch.enrolling.items()
+        }
+        if self._has_peers:
+            viewers = {view.visitor for view in batch.views if view.visitor}
+            actual |= {id: id for id in visitors.existing(connection, viewers)}
+        page_views.append(connection, [_under(view, actual.get(view.visitor)) for view in batch.views], now)
+        if batch.wanted:
+            pages.want(connection, sightings.admit(connection, batch.wanted, now), now, urgent=True)
+        if batch.foreign:
+            foreign_hosts.add(connection, batch.foreign, now)
+        if batch.kinds:
+            traffic.add_kinds(connection, batch.kinds, now)
+        rejections = no_tallies()
+        counted = self._counter.count(connection, batch.beacons, rejections, now) if batch.beacons else None
+        for counts in (rejections, batch.tallies):
+            tallies.append(connection, counts)
+        funds = batch.renewal and self.leaseholder.renew(connection, batch.renewal, now)
+        return _Committed(surrogates, counted, funds)
+
+    def _succeeded(self, batch: _Batch, committed: _Committed) -> None:
+        surrogates, counted, funds = committed
+        guard = self._guard
+        guard.can_record, self.trouble = True, None
+        for key, surrogate in surrogates.items():
+            if surrogate != batch.enrolling[key]:  # an import or a peer was first; load them afresh
+                self._live.drop(key)
+            elif visitor := self._live.by_surrogate(surrogate):
+                visitor.enrolled = True
+        if counted:
+            guard.settle(counted.accounts)
+            self._follow(batch, counted)
+        if funds:
+            self.leaseholder.take(funds)
+        elif guard.running_low:
+            self.hurry()
+        news = {
+            News.PAGE_VIEWS: batch.views,
+            News.WANTED: batch.wanted,
+            News.AD_EVENTS: (counted and counted.events) or (funds and funds.charged),
+        }
+        self._news.update(subject for subject, happened in news.items() if happened)
+
+    def _follow(self, batch: _Batch, counted: Counted) -> None:
+        campaigns = {beacon.token.serial: beacon.terms.campaign for beacon in batch.beacons}
+        for event in counted.events:
+            assert event.serial is not None
+            self._guard.release(event.serial)
+            self._live.follow(event, campaigns[event.serial])
+        for waiter, verdict in zip(batch.verdicts, counted.verdicts, strict=True):
+            if not waiter.done():
+                waiter.set_result(verdict)
+
+    def _failed(self, batch: _Batch, error: Exception) -> None:
+        """Nothing was stored and nothing is acknowledged. Counters are kept for the next try."""
+        if self.trouble is None:
+            self.trouble = f"Only free ads are served, and nothing is counted. {self._agent.record(error)}"
+        for report_key, counts in batch.tallies.items():
+            for measure, count in counts.items():
+                self.tallies[report_key][measure] += count
+        if not self._has_peers:
+            still_here = self._live.by_surrogate
+            self._batch.enrolling |= {key: id for key, id in batch.enrolling.items() if still_here(id)}
+        self._give_up(batch)
+
+    def _give_up(self, batch: _Batch) -> None:
+        self._guard.can_record = False
+        for waiter in batch.verdicts:
+            if not waiter.done():
+                waiter.set_exception(Unavailable("The event could not be stored."))
+        if batch is self._batch:  # it is behind a commit that hangs: later beacons need a deadline too
+            batch.beacons, batch.verdicts, batch.deadline = [], [], None

@@ -1,0 +1,1 @@
+"""The `smarttarget` command and its shell."""

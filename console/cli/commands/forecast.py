@@ -1,0 +1,37 @@
+"""The `forecast` command."""
+
+from typing import BinaryIO
+
+import click
+
+from console.cli.commands.base import Answer, Invocation, invoked
+from console.cli.commands.rules import uploaded
+from console.cli.output import print_facts, print_table, say
+
+_FIGURES = ("matching", "booked", "available", "wanted", "expected")
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@click.option("--days", "by_day", is_flag=True, help="Show each day too.")
+@invoked
+def forecast(invocation: Invocation, file: BinaryIO, by_day: bool) -> None:
+    """Say how many impressions the campaigns in a rules FILE would get. Nothing is applied."""
+
+    def for_people(answer: Answer) -> None:
+        for each in answer["campaigns"]:
+            say(f"{each['campaign']}: impressions from {each['first_day']} to {each['last_day']}", "bold")
+            print_facts({name: each[name] for name in _FIGURES} | {"competitors": each["competitors"][:10]})
+            if by_day:
+                say()
+                print_table(each["days"])
+            for warning in each["warnings"]:
+                say(warning, "yellow")
+            say()
+        for note in answer["notes"]:
+            say(note)
+
+    invocation.show(invocation.api.post("forecast", **uploaded(file)), for_people)
+
+
+COMMANDS = (forecast,)

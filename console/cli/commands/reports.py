@@ -1,0 +1,147 @@
+"""Commands that read the books, and those for a visitor's rights."""
+
+from datetime import datetime
+
+import click
+
+from console.cli.commands.base import Answer, Invocation, invoked
+from console.cli.output import flat_figures, print_csv, print_facts, print_table, say, warn_if_behind
+
+_DAY = click.DateTime(["%Y-%m-%d"])
+_STATEMENT = (
+    "campaign",
+    "model",
+    "price",
+    "impressions",
+    "clicks",
+    "verified_conversions",
+    "order_value",
+    "spend",
+    "currency",
+)
+
+
+def _report_table(answer: Answer) -> None:
+    def figures(row: Answer) -> Answer:
+        def shaped(name: str, shape: str) -> str | None:
+            return None if row[name] is None else format(row[name], shape)
+
+        columns = {
+            "impressions": row["impressions"],
+            "viewable": row["viewable_impressions"],
+            "clicks": row["clicks"],
+            "CTR": shaped("ctr", ".2%"),
+            "orders": row["conversions"],
+            "spend": shaped("spend", ",.2f"),
+            **{f"in {name}": f"{amount:,.2f}" for name, amount in row.get("other_spend", {}).items()},
+            "CPC": shaped("cpc", ",.2f"),
+            "CPA": shaped("cpa", ",.2f"),
+            "eCPM": shaped("ecpm", ",.2f"),
+            "fill": shaped("fill_rate", ".0%"),
+            "reach": row["reach"],
+            "rejected": sum(row["rejected"].values()),
+        }
+        return {
+            name: v for name, v in columns.items() if totals["conversions"] or name not in ("orders", "CPA")
+        }
+
+    by, totals = answer["by"], answer["totals"]
+    rows = [{name: row[name] for name in by} | figures(row) for row in answer["rows"]]
+    rows.append(dict.fromkeys(by, " ") | {by[0]: "Total"} | figures(totals))
+    print_table(rows, figures(totals), total=True)
+    say(f"\nMoney is in {answer['currency']}, and days are in {answer['timezone']}.", "dim")
+    if reasons := [f"{count:,} {reason}" for reason, count in totals["rejected"].items() if count]:
+        say(f"Not counted: {', '.join(reasons)}.", "dim")
+    for note in answer["notes"]:
+        say(note, "dim")
+
+
+@click.command()
+@click.option(
+    "--by",
+    metavar="DIMENSION",
+    multiple=True,
+    default=["campaign"],
+    help="advertiser, campaign, ad, site, placement, topic, pattern, hour or day. Repeat it to combine.",
+)
+@click.option("--from", "first", type=_DAY, metavar="YYYY-MM-DD")
+@click.option("--to", "last", type=_DAY, metavar="YYYY-MM-DD", help="The last day, included.")
+@click.option("--advertiser", help="Only this advertiser.")
+@click.option("--campaign", help="Only this campaign.")
+@click.option("--currency", help="The one to show money in, if you have billed in several.")
+@click.option("--csv", is_flag=True, help="Print CSV.")
+@invoked
+def report(
+    invocation: Invocation,
+    by: tuple[str, ...],
+    first: datetime | None,
+    last: datetime | None,
+    csv: bool,
+    **only: str,
+) -> None:
+    """Show delivery and spend."""
+
+    def as_csv(answer: Answer) -> None:
+        print_csv([*answer["by"], *flat_figures(answer["totals"])], map(flat_figures, answer["rows"]))
+        warn_if_behind(answer)
+
+    answer = invocation.api.get(
+        "report", by=",".join(by), first=first and first.date(), last=last and last.date(), **only
+    )
+    invocation.show(answer, as_csv if csv else _report_table)
+
+
+@click.command()
+@click.argument("advertiser")
+@click.option("--month", type=click.DateTime(["%Y-%m"]), metavar="YYYY-MM", help="[default: this one]")
+@click.option("--csv", is_flag=True, help="Print CSV.")
+@invoked
+def statement(invocation: Invocation, advertiser: str, month: datetime | None, csv: bool) -> None:
+    """Show what an ADVERTISER was billed in a month."""
+
+    def for_people(answer: Answer) -> None:
+        say(
+            f"{answer['advertiser']}, {answer['month']} ({'closed' if answer['closed'] else 'still open'})\n",
+            "bold",
+        )
+        if lines := answer["lines"]:
+            print_table(
+                [line | {key: f"{line[key]:,.6f}" for key in ("price", "spend")} for line in lines],
+                _STATEMENT[2:-1],
+            )
+        totals = answer["totals"] or {answer["currency"]: 0}
+        say(f"\nTotal: {' and '.join(f'{sum:,.6f} {name}' for name, sum in totals.items())}", "bold")
+
+    answer = invocation.api.get("statement", advertiser=advertiser, month=month and f"{month:%Y-%m}")
+    invocation.show(answer, (lambda answer: print_csv(_STATEMENT, answer["lines"])) if csv else for_people)
+
+
+@click.group()
+def visitor() -> None:
+    """See or erase a person's data."""
+
+
+@visitor.command()
+@click.argument("id")
+@invoked
+def export(invocation: Invocation, id: str) -> None:
+    """Show all that is stored about a visitor."""
+    invocation.show(invocation.api.post("visitor/export", visitor=id), print_facts)
+
+
+@visitor.command()
+@click.argument("id")
+@invoked
+def forget(invocation: Invocation, id: str) -> None:
+    """Erase a visitor. Totals stay as they are."""
+
+    def for_people(answer: Answer) -> None:
+        say(
+            ("Erased." if answer["was_known"] else "Nothing was held.")
+            + " Imports and restores will leave them out."
+        )
+
+    invocation.show(invocation.api.post("visitor/forget", visitor=id), for_people)
+
+
+COMMANDS = (report, statement, visitor)

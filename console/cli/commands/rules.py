@@ -1,0 +1,156 @@
+"""Commands for campaigns: rules, images, advertisers' keys and their orders."""
+
+import sys
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from console.cli.commands.base import Answer, Invocation, invoked
+from console.cli.output import harmless, print_table, say
+
+_MAX_UPLOAD = 16_000_000  # the daemon refuses more, so no more is sent than shows that
+
+
+def uploaded(file: BinaryIO) -> dict[str, object]:
+    name = Path(str(file.name)).name.encode(errors="replace").decode()
+    return {"name": name, "data": file.read(_MAX_UPLOAD + 1)}
+
+
+def _changes(changes: dict[str, list[str]]) -> str:
+    def listed(ids: list[str]) -> str:
+        return ", ".join(ids) if len(ids) <= 8 else f"{len(ids):,} campaigns"
+
+    return "; ".join(f"{verb} {listed(ids)}" for verb, ids in changes.items())
+
+
+def _outcome(answer: Answer) -> None:
+    for line in answer["diff"].splitlines():
+        say(line, {"+": "green", "-": "red", "@": "bold"}.get(line[:1], ""))
+    for warning in answer["warnings"]:
+        say(warning, "yellow")
+    if not answer["changes"]:
+        say(f"Nothing to change. Version {answer['version']} stays.")
+    elif answer["dry_run"]:
+        say(f"Dry run, so nothing was changed. It would have: {_changes(answer['changes'])}.")
+    else:
+        say(f"Version {answer['version']} is being served: {_changes(answer['changes'])}.")
+
+
+@click.group()
+def rules() -> None:
+    """Send campaigns to Agent R, and look after them."""
+
+
+@rules.command()
+@click.argument("file", type=click.File("rb"))
+@click.option("--dry-run", is_flag=True, help="Check the file and show the difference, but change nothing.")
+@click.option("--prune", is_flag=True, help="Archive the campaigns that the file does not name.")
+@invoked
+def apply(invocation: Invocation, file: BinaryIO, dry_run: bool, prune: bool) -> None:
+    """Merge a YAML, JSON or CSV FILE into the rules."""
+    invocation.show(
+        invocation.api.post("rules/apply", **uploaded(file), dry_run=dry_run, prune=prune), _outcome
+    )
+
+
+@rules.command()
+@click.argument("version", type=int, required=False)
+@invoked
+def show(invocation: Invocation, version: int | None) -> None:
+    """Print the rules, or an earlier VERSION, as a file that can be applied."""
+
+    def as_file(answer: Answer) -> None:
+        paused = f"; paused: {answer['paused']}" if answer["paused"] else ""
+        sys.stdout.write(harmless(f"# Version {answer['version']}{paused}\n{answer['yaml']}"))
+
+    invocation.show(invocation.api.get("rules", version=version), as_file)
+
+
+@rules.command()
+@invoked
+def history(invocation: Invocation) -> None:
+    """List every version."""
+
+    def for_people(answer: Answer) -> None:
+        if rows := [version | {"changes": _changes(version["changes"])} for version in answer["versions"]]:
+            print_table(rows)
+        else:
+            say("There are no rules yet. Run: smarttarget rules apply FILE")
+
+    invocation.show(invocation.api.get("rules/history"), for_people)
+
+
+@rules.command()
+@click.argument("version", type=click.IntRange(1, 10**9))
+@invoked
+def rollback(invocation: Invocation, version: int) -> None:
+    """Serve an earlier VERSION's rules again. Spend and pauses stay."""
+    invocation.show(invocation.api.post("rules/rollback", version=version), _outcome)
+
+
+@rules.command()
+@click.argument("campaign")
+@invoked
+def pause(invocation: Invocation, campaign: str) -> None:
+    """Stop serving a CAMPAIGN."""
+    invocation.show(invocation.api.post("rules/pause", campaign=campaign, paused=True), _outcome)
+
+
+@rules.command()
+@click.argument("campaign")
+@invoked
+def resume(invocation: Invocation, campaign: str) -> None:
+    """Serve a paused CAMPAIGN again."""
+    invocation.show(invocation.api.post("rules/pause", campaign=campaign, paused=False), _outcome)
+
+
+@click.group()
+def image() -> None:
+    """Upload images for ads."""
+
+
+@image.command()
+@click.argument("file", type=click.File("rb"))
+@invoked
+def add(invocation: Invocation, file: BinaryIO) -> None:
+    """Store a PNG, JPEG, GIF or WebP FILE, and print its lines for the rules."""
+    invocation.show(
+        invocation.api.post("images", **uploaded(file)),
+        lambda answer: say("image: {image}\nsize: {size}".format(**answer)),
+    )
+
+
+@click.group()
+def advertiser() -> None:
+    """Look after advertisers."""
+
+
+@advertiser.command()
+@click.argument("name")
+@invoked
+def key(invocation: Invocation, name: str) -> None:
+    """Make the key with which an advertiser reports orders. Their old one stops working."""
+    invocation.show(invocation.api.post("advertiser/key", advertiser=name), lambda answer: say(answer["key"]))
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"))
+@invoked
+def conversions(invocation: Invocation, file: BinaryIO) -> None:
+    """Bill the orders and refunds in a CSV FILE with the columns click_id, order_id and value."""
+
+    def for_people(answer: Answer) -> None:
+        rejected = "".join(f", {count:,} {reason}" for reason, count in answer["rejected"].items())
+        say(f"{answer['orders']:,} orders, {answer['refunds']:,} refunds{rejected}.")
+        for problem in answer["problems"]:
+            say(f"{file.name}, line {problem['line']}: {problem['cause']}", "yellow")
+        if answer["more_problems"]:
+            say(f"...and {answer['more_problems']:,} more lines with problems.", "yellow")
+        if answer["unbilled"]:
+            say(f"In all, {answer['unbilled']:,.2f} is owed but does not fit the total budget.", "yellow")
+
+    invocation.show(invocation.api.post("conversions", **uploaded(file)), for_people)
+
+
+COMMANDS = (rules, image, advertiser, conversions)

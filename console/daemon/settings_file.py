@@ -1,0 +1,98 @@
+"""Reading and writing `settings.toml`."""
+
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from msgspec import inspect
+
+from agents.monitor.tracking.geography import open_geography
+from console.daemon.home import write_whole
+from core.campaigns.schedule import parse_zone
+from core.common.errors import UserError
+from core.common.forms import Mistakes, fill
+from core.common.network import TrustedProxies
+from core.common.settings import Settings
+from core.common.settings.section import Section
+from core.common.urls import Site, parse_url
+
+
+def _commented(section: Section) -> Iterator[str]:
+    kind = inspect.type_info(type(section))
+    assert isinstance(kind, inspect.StructType)
+    yield from (f"# {section.__doc__}", "")
+    for field in kind.fields:
+        value = getattr(section, field.name)
+        if isinstance(value, Section):
+            yield from (f"[{field.name}]", *_commented(value))
+            continue
+        assert isinstance(field.type, inspect.Metadata)
+        yield f"# {(field.type.extra_json_schema or {})['description']}"
+        # Only `sites` is live, so that a later release's better defaults reach those who changed nothing.
+        yield f"{'' if field.name == 'sites' else '# '}{field.name} = {tomlkit.item(value).as_string()}"
+        yield ""
+
+
+def template() -> str:
+    return "\n".join(_commented(Settings()))
+
+
+def with_sites(known: Sequence[str], given: Sequence[str]) -> tuple[str, ...]:
+    """A known site that is given in another spelling, such as https for http, takes that spelling."""
+    return tuple({Site.parse(site).name: site for site in (*known, *given)}.values())
+
+
+def save_sites(file: Path, sites: Sequence[str]) -> None:
+    document = tomlkit.parse(file.read_text("utf-8-sig"))
+    document["sites"] = list(sites)
+    write_whole(file, tomlkit.dumps(document))
+
+
+def load(file: Path) -> Settings:
+    """Make the file if there is none."""
+    if not file.exists():
+        write_whole(file, template())
+    try:
+        settings = fill(Settings, tomllib.loads(file.read_text("utf-8-sig")))
+        check(settings)
+    except Mistakes as mistakes:
+        raise UserError("\n".join(f"{file}: {mistake}" for mistake in mistakes.found)) from None
+    except (ValueError, UserError) as error:
+        raise UserError(f"{file}: {error}") from None
+    return settings
+
+
+def written(file: Path) -> set[str]:
+    """The dotted names of the settings in its sections."""
+    tables = tomllib.loads(file.read_text("utf-8-sig")).items()
+    return {f"{section}.{key}" for section, table in tables if isinstance(table, dict) for key in table}
+
+
+def for_backup(file: Path, site_wide: Mapping[str, Any]) -> str:
+    """The file's text with the site's settings as they are in force, and without the servers' passwords."""
+    document = tomlkit.parse(file.read_text("utf-8-sig") if file.exists() else template())
+    if "cluster" in document:
+        del document["cluster"]
+    for name, value in site_wide.items():
+        section, _, key = name.rpartition(".")
+        (document.setdefault(section, tomlkit.table()) if section else document)[key] = value
+    return tomlkit.dumps(document)
+
+
+def check(settings: Settings) -> None:
+    """Whatever would otherwise fail inside an agent."""
+    server = settings.server
+    settings.scope()
+    parse_zone(settings.billing.timezone)
+    TrustedProxies(server.trusted_proxies)
+    open_geography(server.geoip_file)
+    if server.geoip_file and not Path(server.geoip_file).is_absolute():
+        raise UserError("geoip_file: give the file's full path.")
+    if settings.privacy.retention_days < settings.billing.conversion_window_days:
+        raise UserError(
+            "retention_days: clicks would go before their orders came. Lower conversion_window_days too."
+        )
+    if server.public_url and not parse_url(server.public_url):
+        raise UserError("public_url: write it like https://ads.example.org")

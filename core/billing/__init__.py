@@ -1,0 +1,1 @@
+"""What is owed: accounts, the budget guard, leases, orders, pricing by time and tracking tokens."""

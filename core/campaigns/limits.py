@@ -1,0 +1,24 @@
+"""The budgets and goals of a campaign, in the units that are counted."""
+
+import msgspec
+
+from core.campaigns.rules import Campaign
+from core.common.money import millionths
+
+
+class Limits(msgspec.Struct, frozen=True):
+    timezone: str = "UTC"
+    total: int | None = None
+    daily: int | None = None
+    impressions: int | None = None
+    clicks: int | None = None
+
+    @classmethod
+    def of(cls, campaign: Campaign, default_timezone: str) -> "Limits":
+        budget, goal = campaign.budget, campaign.goal
+        total, daily = (None if sum is None else millionths(sum) for sum in (budget.total, budget.daily))
+        return cls(campaign.target.timezone or default_timezone, total, daily, goal.impressions, goal.clicks)
+
+    @property
+    def finite(self) -> bool:
+        return (self.total, self.daily, self.impressions, self.clicks) != (None, None, None, None)

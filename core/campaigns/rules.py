@@ -1,0 +1,309 @@
+"""The rules file, as typed records that check themselves."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from datetime import date
+from decimal import Decimal
+from functools import lru_cache
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+import msgspec
+from msgspec import Meta
+
+from core.audience.attributes import AGE, BANDS, GENDER, GENDERS
+from core.audience.forbidden import check_attribute
+from core.campaigns.schedule import Schedule, parse_hours, parse_weekday, parse_zone
+from core.campaigns.terms import DEFAULT_CURRENCY, BillingTerms, PriceModel
+from core.common.errors import UserError
+from core.common.forms import Invalid, choices
+from core.common.money import MAX_AMOUNT, millionths
+from core.common.tables import column_name
+from core.common.urls import parse_url
+from core.usage.visitor import Horizon
+
+Name = Annotated[str, Meta(min_length=1, max_length=200)]
+Url = Annotated[str, Meta(min_length=1, max_length=2000)]
+Count = Annotated[int, Meta(ge=1, le=10**12)]
+Tier = Literal["sponsorship", "standard", "house"]
+Policy = Literal["learned", "paper", "contextual", "rotation"]
+Weight = Annotated[float, Meta(ge=0, le=10**6)]
+
+MAX_ARMS = 10
+UPLOADED_IMAGE = re.compile(r"[\w-]+-[0-9a-f]{16}\.(?:png|jpg|gif|webp)", re.ASCII)
+SIZE = re.compile(r"[1-9]\d{0,3}x[1-9]\d{0,3}", re.ASCII)
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    pass
+
+
+def _require(holds: object, field: str, problem: str) -> None:
+    if not holds:
+        raise Invalid(field, problem)
+
+
+def _parses(field: str, parse: Callable[[str], object], texts: Iterable[str]) -> None:
+    for text in texts:
+        try:
+            parse(text)
+        except ValueError as error:
+            raise Invalid(field, str(error)) from None
+
+
+def _check_money(field: str, amount: Decimal | None, decimals: int = 6) -> None:
+    if amount is not None:
+        _require(0 <= amount <= MAX_AMOUNT, field, f"it must be between 0 and {MAX_AMOUNT:,}.")
+        _require(amount == round(amount, decimals), field, f"it is too fine. Use up to {decimals} decimals.")
+
+
+def _check_unique(field: str, ids: Iterable[str]) -> None:
+    for id, count in Counter(ids).items():
+        _require(count == 1, field, f"the id {id!r} is used {count} times. Give each its own.")
+
+
+@lru_cache(maxsize=65_536)  # each version of the rules has much the same links
+def _is_link(text: str) -> bool:
+    return text.isprintable() and parse_url(text) is not None
+
+
+class Pricing(Record, frozen=True):
+    model: PriceModel
+    price: Decimal
+    per: Literal["day", "month"] | None = None
+
+    def __post_init__(self) -> None:
+        _check_money("price", self.price, 3 if self.model is PriceModel.CPM else 6)
+        share = self.model is PriceModel.CPS
+        _require(
+            not share or self.price <= 1, "price", "for cps it is a share of the sale. Write 5% as 0.05."
+        )
+        _require(not self.per or self.model is PriceModel.CPT, "per", "it is only for cpt. Remove it.")
+
+
+class Budget(Record, frozen=True):
+    total: Decimal | None = None
+    daily: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        _check_money("total", self.total)
+        _check_money("daily", self.daily)
+
+
+class Goal(Record, frozen=True):
+    impressions: Count | None = None
+    clicks: Count | None = None
+
+
+class Caps(Record, frozen=True):
+    per_session: Count | None = None
+    per_day: Count | None = None
+
+
+class Criteria(Record, frozen=True):
+    sites: tuple[Name, ...] = ()
+    placements: tuple[Name, ...] = ()
+    urls: tuple[Url, ...] = ()
+    topics: tuple[Name, ...] = ()
+    keywords: tuple[Name, ...] = ()
+    devices: tuple[Literal["desktop", "mobile", "tablet"], ...] = ()
+    languages: tuple[Name, ...] = ()
+    countries: tuple[Name, ...] = ()
+    values: dict[str, tuple[Name, ...]] = {}
+
+    def __post_init__(self) -> None:
+        for site in self.sites:
+            wrong = f"{site!r} is not a site. Write it like example.org"
+            _require(parse_url(site if "://" in site else f"https://{site}"), "sites", wrong)
+        for code in self.countries:
+            _require(code.upper() != "UK", "countries", "the United Kingdom's code is GB.")
+            wrong = f"{code!r} is not a two-letter country code. Write a list like [DE, AT]."
+            _require(re.fullmatch("[A-Za-z]{2}", code), "countries", wrong)
+        for tag in self.languages:
+            wrong = f"{tag!r} is not a language tag. Write a list like [de, pt-BR]."
+            _require(re.fullmatch("[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})*", tag), "languages", wrong)
+
+
+class Target(Criteria, frozen=True):
+    hours: tuple[str, ...] = ()
+    days: tuple[str, ...] = ()
+    timezone: str | None = None
+    gender: tuple[Name, ...] = ()
+    age: tuple[Name, ...] = ()
+    attributes: dict[str, tuple[Name, ...]] = {}  # the operator's own, from the panel
+    min_probability: Annotated[float, Meta(ge=0.05, le=1)] = 0.6
+    exclude: Criteria = msgspec.field(default_factory=Criteria)
+
+    def __post_init__(self) -> None:
+        Criteria.__post_init__(self)
+        _parses("hours", parse_hours, self.hours)
+        _parses("days", parse_weekday, self.days)
+        _parses("timezone", parse_zone, [] if self.timezone is None else [self.timezone])
+        for field, known in ((GENDER, GENDERS), (AGE, BANDS[1:])):
+            for value in getattr(self, field):
+                _require(value.lower() != BANDS[0], field, "under-18s can't be targeted.")
+                _require(value.lower() in known, field, f"{value!r} is not known. {choices(value, known)}")
+        for name, values in self.attributes.items():
+            _require(column_name(name) not in (GENDER, AGE), "attributes", f"move {name} up, under `target`.")
+            try:
+                check_attribute(column_name(name), values)
+            except UserError as error:
+                raise Invalid("attributes", str(error)) from None
+
+    @property
+    def audience(self) -> dict[str, frozenset[str]]:
+        """The classes that are wanted of each demographic attribute."""
+        wanted = {GENDER: self.gender, AGE: self.age} | self.attributes
+        return {column_name(name): frozenset(map(str.lower, some)) for name, some in wanted.items() if some}
+
+
+class Ad(Record, frozen=True):
+    id: Name
+    title: Annotated[str, Meta(min_length=1, max_length=500)]
+    url: Url
+    text: Annotated[str, Meta(max_length=2000)] = ""
+    keywords: tuple[Name, ...] = ()
+    image: Url | None = None
+    html: Annotated[str, Meta(max_length=200_000)] | None = None
+    size: str | None = None
+
+    def __post_init__(self) -> None:
+        _require(_is_link(self.url), "url", "it is not a web address. Write it like https://shop.example/a")
+        _require(
+            self.image is None or UPLOADED_IMAGE.fullmatch(self.image) or _is_link(self.image),
+            "image",
+            "give a web address, or the name that `smarttarget image add FILE` prints.",
+        )
+        _require(not (self.image and self.html), "html", "an ad has an image or HTML. Remove one.")
+        _require(self.size is None or SIZE.fullmatch(self.size), "size", "write it like 300x250.")
+        _require(self.size or not self.html, "html", "an HTML ad needs a `size`, like 300x250.")
+
+
+class Campaign(Record, frozen=True, kw_only=True):
+    id: Name
+    advertiser: Name
+    tier: Tier = "standard"
+    share: Annotated[float, Meta(ge=0.0001, le=1)] | None = None
+    priority: Annotated[float, Meta(ge=0, le=10**6)] = 1.0
+    category: Literal["housing", "employment", "credit"] | None = None
+    pricing: Pricing | None = None
+    currency: Name | None = None  # Agent R fills it in
+    track_conversions: bool = False
+    budget: Budget = Budget()
+    goal: Goal = Goal()
+    start: date | None = None
+    end: date | None = None
+    pacing: Literal["even", "asap"] | None = None
+    caps: Caps = Caps()
+    target: Target = msgspec.field(default_factory=Target)
+    ads: tuple[Ad, ...]
+
+    def __post_init__(self) -> None:
+        _require(self.ads, "ads", "there are none. Add an ad with an id, a title and a url.")
+        _check_unique("ads", (ad.id for ad in self.ads))
+        for field, day in (("start", self.start), ("end", self.end)):
+            _require(not day or 1970 < day.year < 3000, field, "the year is out of range. Leave the key out.")
+        _require(not (self.start and self.end) or self.start <= self.end, "end", "it is before `start`.")
+        _require(
+            not (self.category and self.target.audience),
+            "target",
+            f"{self.category} campaigns can't use demographics. Remove gender, age and attributes.",
+        )
+        _require(not self.share or self.tier == "sponsorship", "share", "it needs `tier: sponsorship`.")
+        _require(
+            self.pacing != "even" or self.end or self.budget.daily,
+            "pacing",
+            "even pacing needs an `end` date or a daily budget to spread over.",
+        )
+
+    @property
+    def paced(self) -> bool:
+        return self.pacing == "even" or (self.pacing is None and self.end is not None)
+
+    def schedule(self, default_timezone: str) -> Schedule:
+        target = self.target
+        hours, weekdays = tuple(map(parse_hours, target.hours)), frozenset(map(parse_weekday, target.days))
+        return Schedule(ZoneInfo(target.timezone or default_timezone), self.start, self.end, hours, weekdays)
+
+    def terms(self, ad: Ad) -> BillingTerms:
+        model = self.pricing.model if self.pricing else None
+        return BillingTerms(
+            advertiser=self.advertiser,
+            campaign=self.id,
+            name=ad.id,
+            url=ad.url.strip(),
+            model=model,
+            price=millionths(self.pricing.price) if self.pricing else 0,
+            tracks_conversions=self.track_conversions or model in (PriceModel.CPA, PriceModel.CPS),
+            currency=self.currency or DEFAULT_CURRENCY,
+        )
+
+
+class RankingPolicy(Record, frozen=True):
+    policy: Policy = "learned"
+    horizon: Horizon = "long_run"  # for `paper`
+    exploration: Annotated[float, Meta(ge=0, le=1)] = 0.02  # for `learned`: the share of slots for trials
+
+
+class Arm(RankingPolicy, frozen=True, kw_only=True):
+    id: Name
+    share: Annotated[float, Meta(ge=0.001, le=1)] | None = None
+    topic_weight: Weight | None = None  # these three take the place of the settings of the same names
+    search_weight: Weight | None = None
+    pattern_weight: Weight | None = None
+
+    def __post_init__(self) -> None:
+        for field in self.weights:
+            _require(self.policy == "paper", field, "it needs `policy: paper`.")
+
+    @property
+    def weights(self) -> dict[str, float]:
+        names = ("topic_weight", "search_weight", "pattern_weight")
+        return {name: weight for name in names if (weight := getattr(self, name)) is not None}
+
+
+class Experiment(Record, frozen=True):
+    """The first arm is the control. With no arms, there is no experiment."""
+
+    id: Name = "experiment"
+    metric: Literal["ctr", "ecpm"] = "ctr"  # the one that decides
+    arms: tuple[Arm, ...] = ()
+
+    def __post_init__(self) -> None:
+        _require(len(self.arms) != 1, "arms", "there is only the control. Add an arm to compare with it.")
+        _require(len(self.arms) <= MAX_ARMS, "arms", f"there are too many. Keep to {MAX_ARMS}.")
+        _check_unique("arms", (arm.id for arm in self.arms))
+        given = sum(arm.share or 0 for arm in self.arms)
+        if any(arm.share is None for arm in self.arms):
+            _require(given < 0.9995, "arms", "the shares leave nothing for the arms that have none.")
+        elif self.arms:  # 0.33 may stand for a third
+            _require(abs(given - 1) < 0.011, "arms", f"the shares add up to {given:g}. Make it 1.")
+
+    @property
+    def shares(self) -> list[float]:
+        """Arms that name no share divide what is left."""
+        given = [arm.share for arm in self.arms if arm.share]
+        shares = [arm.share or (1 - sum(given)) / (len(self.arms) - len(given)) for arm in self.arms]
+        return [share / sum(shares) for share in shares]
+
+
+class RulesFile(Record, frozen=True):
+    targeting: RankingPolicy | None = None
+    experiment: Experiment | None = None
+    campaigns: tuple[Campaign, ...] | None = None
+
+    def __post_init__(self) -> None:
+        _check_unique("campaigns", (campaign.id for campaign in self.campaigns or ()))
+
+
+class Rules(Record, frozen=True):
+    """One version of everything that the operator has sent."""
+
+    targeting: RankingPolicy = RankingPolicy()
+    experiment: Experiment = Experiment()
+    experiment_run: int = 0  # the version that last changed `experiment`; results are kept under it
+    currency: str = DEFAULT_CURRENCY  # the setting, as it was when this version was made
+    campaigns: tuple[Campaign, ...] = ()
+    paused: frozenset[str] = frozenset()
+    topic_words: dict[str, str] = {}  # what each topic id in a rule stood for, in case that id goes away

@@ -1,0 +1,1 @@
+"""What every other folder may use: errors, ids, money, URLs, events, settings, validation and tables."""

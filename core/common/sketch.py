@@ -1,0 +1,125 @@
+"""Counting by address without keeping the address: a count-min sketch (Cormode and Muthukrishnan, 2005).
+
+A source, such as an address with a user agent, picks a few cells by a keyed hash. Cells are shared and hold
+only sums, so the sources can't be listed. There are two generations, each with a random key of its own.
+Turning to a new one wipes the older, so a count lasts for one to two turns.
+"""
+
+from collections.abc import Iterator, Sequence
+from hashlib import blake2b
+from mmap import mmap
+from struct import Struct
+
+import numpy as np
+
+from core.common.arrays import Ints
+from core.common.clock import apart
+from core.common.ids import stable_id
+
+Memory = bytearray | mmap
+Offsets = Sequence[int]  # one for each row. They tell apart the things that are counted for one source
+
+KEY_BYTES = 16
+
+_ROWS, _SPAN, _FULL = 4, 1024, 2**16 - 1
+_DIGEST = Struct(f"{_ROWS}I")
+_HEADER_BYTES = 64  # the two keys, then which generation is current, and how often each was added to
+_NO_OFFSETS = (0,) * _ROWS
+
+
+def offsets_of(*name: str) -> Offsets:
+    number = stable_id(*name)
+    return [number // _SPAN**row % _SPAN for row in range(_ROWS)]
+
+
+class _Generations:
+    """All state is in `memory`, so that processes can share it. A race between them may lose one count."""
+
+    def __init__(self, memory: Memory) -> None:
+        view = memoryview(memory)
+        self._keys = view[:KEY_BYTES], view[KEY_BYTES : 2 * KEY_BYTES]
+        self._state = view[2 * KEY_BYTES : _HEADER_BYTES].cast("q")
+        self._body = view[_HEADER_BYTES:]
+
+    def turn(self, key: bytes) -> None:
+        older, half = 1 - self._state[0], len(self._body) // 2
+        self._body[older * half : (older + 1) * half] = bytes(half)
+        self._keys[older][:] = key
+        self._state[1 + older], self._state[0] = 0, older
+
+    def _hashes(self, source: bytes, generation: int) -> tuple[int, ...]:
+        return _DIGEST.unpack(blake2b(source, key=self._keys[generation], digest_size=_DIGEST.size).digest())
+
+
+class Sketch(_Generations):
+    """Counts are exact while most cells are empty. Past that, they err a little on the high side."""
+
+    @staticmethod
+    def size(cells: int) -> int:
+        return _HEADER_BYTES + 2 * 2 * (cells + _SPAN)
+
+    def __init__(self, memory: Memory) -> None:
+        super().__init__(memory)
+        self._cells = self._body.cast("H")
+        self._array = np.frombuffer(self._body, np.uint16)
+        self._half = len(self._cells) // 2
+
+    def _places(self, source: bytes, generation: int) -> list[int]:
+        first, width = generation * self._half, self._half - _SPAN
+        return [first + number % width for number in self._hashes(source, generation)]
+
+    def _in_use(self, source: bytes) -> Iterator[tuple[list[int], int]]:
+        """The source's places in each generation that has counts, and what others have surely put there."""
+        for generation in (0, 1):
+            if added := self._state[1 + generation]:
+                mean = added * _ROWS / self._half
+                yield self._places(source, generation), max(0, int(mean - 2 * mean**0.5))
+
+    def count(self, source: bytes) -> int:
+        cell = self._cells.__getitem__
+        return sum([max(0, min(map(cell, places)) - noise) for places, noise in self._in_use(source)])
+
+    def counts(self, source: bytes, offsets: Ints) -> Ints:
+        """One for each row of `offsets`."""
+        total = np.zeros(len(offsets), np.int64)
+        for places, noise in self._in_use(source):
+            total += self._array.take(offsets + places).min(axis=1).clip(min=noise) - noise
+        return total
+
+    def add(self, source: bytes, offsets: Offsets = _NO_OFFSETS) -> list[int]:
+        """Returns what `take_back` needs."""
+        generation, cells = self._state[0], self._cells
+        places = [a + b for a, b in zip(self._places(source, generation), offsets, strict=True)]
+        for place in places:
+            cells[place] = min(cells[place] + 1, _FULL)
+        self._state[1 + generation] += 1
+        return places
+
+    def take_back(self, places: Sequence[int]) -> None:
+        for place in places:
+            self._cells[place] = max(self._cells[place] - 1, 0)
+        self._state[1 + places[0] // self._half] -= 1
+
+
+class SessionStarts(_Generations):
+    """When each source's session began. Two that share a cell can only make each other's sessions longer."""
+
+    @staticmethod
+    def size(cells: int) -> int:
+        return _HEADER_BYTES + 2 * 8 * cells
+
+    def __init__(self, memory: Memory) -> None:
+        super().__init__(memory)
+        self._times = self._body.cast("I")  # in pairs: began, and last seen
+
+    def _place(self, source: bytes, generation: int) -> int:
+        cells = len(self._times) // 4
+        return 2 * (generation * cells + self._hashes(source, generation)[0] % cells)
+
+    def visit(self, source: bytes, now: float, gap_s: float) -> int:
+        """Note that the source is here, and return the second at which its session began."""
+        times, current = self._times, self._state[0]
+        here, before = self._place(source, current), self._place(source, 1 - current)
+        began = next((times[at] for at in (here, before) if apart(times[at + 1], now) <= gap_s), int(now))
+        times[here], times[here + 1] = began, round(now)
+        return began

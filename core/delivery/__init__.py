@@ -1,1 +1,0 @@
-"""Campaigns: their rules, prices, pacing and counts."""

@@ -1,5 +1,0 @@
-"""The one kind of error that is meant for people."""
-
-
-class Refusal(Exception):
-    """Something can't be done. The message gives the cause and the remedy, and is shown with no traceback."""

@@ -1,1 +1,0 @@
-"""Measuring lift, in experiments and in simulation."""

@@ -1,0 +1,1 @@
+"""Comparing policies on live traffic: arms, units and lift."""

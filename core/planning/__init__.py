@@ -1,0 +1,1 @@
+"""What will be delivered: traffic, inventory, pacing and the forecast."""

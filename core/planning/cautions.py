@@ -1,0 +1,34 @@
+"""Rules that are valid, but will not do what their author expects."""
+
+from collections.abc import Iterator
+from urllib.parse import parse_qsl
+
+from core.billing.accounts import Account
+from core.billing.time_pricing import can_pay
+from core.campaigns.limits import Limits
+from core.campaigns.rules import Campaign
+from core.campaigns.terms import PriceModel, unit_cost
+from core.common.settings import Settings
+from core.targeting.keywords import phrase_keys
+
+
+def cautions(campaign: Campaign, settings: Settings, now: float) -> Iterator[str]:
+    timezone, terms, target = settings.billing.timezone, campaign.terms(campaign.ads[0]), campaign.target
+    schedule, account = campaign.schedule(timezone), Account(Limits.of(campaign, timezone))
+    if (next_run := schedule.next_run(now)) is None:
+        yield "its dates and hours are over, so it will not be served"
+    if terms.model is PriceModel.CPT:
+        is_too_dear = not can_pay(campaign, schedule, account, next_run or now)
+    else:
+        is_too_dear = terms.price > 0 and unit_cost(terms) > account.remaining(now).money
+    if is_too_dear:
+        yield "its price is above its budget, so it will not be served"
+    if terms.model is PriceModel.CPT and campaign.tier == "standard":
+        yield "it is priced by time, so paying campaigns outbid it. Consider `tier: sponsorship`"
+    for phrase in (*target.keywords, *target.exclude.keywords):
+        if not phrase_keys(phrase, "en"):
+            yield f"the keyword {phrase!r} has only very common words, and may never match"
+    for pattern in (*target.urls, *target.exclude.urls):
+        for name, _ in parse_qsl(pattern.partition("?")[2]):
+            if name not in settings.page_parameters and "*" not in name:
+                yield f"{pattern!r} can't match until {name!r} is among the page_parameters in the settings"

@@ -1,0 +1,1 @@
+"""Which ad is best: features, the click predictor, the policies, the decision and its reasons."""

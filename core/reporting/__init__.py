@@ -1,0 +1,1 @@
+"""What reports add up, and the figures that they show."""

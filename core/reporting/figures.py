@@ -1,0 +1,48 @@
+"""From sums to the figures of a report."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from core.common.money import MILLION
+from core.reporting.tallies import Reason
+
+
+def _ratio(amount: float, per: float) -> float | None:
+    return round(amount / per, 6) if per > 0 else None
+
+
+def leading_currency(found: Collection[str], setting: str) -> str:
+    """The one that a report or a statement is headed with."""
+    return setting if setting in found or not found else min(found)
+
+
+def figures(
+    sums: Mapping[str, int], requests: int, priced: Mapping[str, int] | None = None
+) -> dict[str, Any]:
+    """`requests` is what fill rate is taken of: a campaign's row has none of its own for empty slots.
+
+    Where `sums` span several currencies, money is taken from the part that is `priced` in one of them.
+    """
+    priced = priced or sums
+    impressions, clicks, conversions = sums["impressions"], sums["clicks"], sums["conversions"]
+    spend = priced["spend"] / MILLION
+    return {
+        "impressions": impressions,
+        "clicks": clicks,
+        "ctr": _ratio(clicks, impressions),
+        "conversions": conversions,
+        "verified_conversions": sums["verified_conversions"],
+        "order_value": priced["order_value"] / MILLION,
+        "spend": spend,
+        "spend_millionths": priced["spend"],
+        "cpc": _ratio(spend, priced["clicks"]),
+        "cpa": _ratio(spend, priced["verified_conversions"]),
+        "ecpm": _ratio(1000 * spend, priced["impressions"]),
+        "requests": requests,
+        "fill_rate": _ratio(sums["served"], requests),
+        "reach": min(sums["reach"], impressions),
+        "anonymous_impressions": sums["anonymous_impressions"],
+        "viewable_impressions": sums["viewable_impressions"],
+        "viewability": _ratio(sums["viewable_impressions"], impressions),
+        "rejected": {reason.value: sums[reason] for reason in Reason},
+    }

@@ -1,0 +1,1 @@
+"""The production ranking and learning on simulated readers and a simulated clock."""

@@ -1,0 +1,1 @@
+"""Running the system: access, the audit trail, nodes, pauses and shared settings."""

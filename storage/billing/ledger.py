@@ -1,0 +1,178 @@
+"""The books: each campaign's account, and each month's billed lines. They hold no identifier."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import date, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import msgspec
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Double,
+    LargeBinary,
+    Table,
+    Text,
+    func,
+    select,
+)
+
+from core.billing.accounts import Account
+from core.campaigns.limits import Limits
+from core.campaigns.schedule import day_at
+from core.campaigns.terms import BillingTerms
+from core.common.events import AdEvent
+from core.reporting.tallies import measures_of
+from storage.billing.billing_terms import billing_terms
+from storage.db.codec import pack, unpack
+from storage.db.prepared import Prepared, inserting, is_among, replacing
+from storage.db.schema import chunked, metadata
+from storage.events import ad_events
+
+_BILLED = ("impressions", "clicks", "verified_conversions", "order_value", "spend")
+
+accounts = Table(
+    "accounts",
+    metadata,
+    Column("campaign", Text, primary_key=True),
+    Column("account", LargeBinary, nullable=False),
+)
+
+ledger = Table(
+    "ledger",
+    metadata,
+    Column("month", Text, primary_key=True),
+    Column("offer", BigInteger, primary_key=True),
+    *(Column(measure, BigInteger, nullable=False) for measure in _BILLED),
+)
+
+closed_months = Table(
+    "closed_months",
+    metadata,
+    Column("month", Text, primary_key=True),
+    Column("terms", JSON, nullable=False),  # the settings for currency and time zone, when it closed
+    Column("closed_at", Double),
+    Column("final", Boolean, nullable=False),
+)
+
+
+_ALL_ACCOUNTS = Prepared(select(accounts))
+_SOME_ACCOUNTS = Prepared(select(accounts).where(is_among(accounts.c.campaign)))
+_STORE_ACCOUNTS = replacing(accounts, "account")
+_LAST_CLOSED = Prepared(select(func.max(closed_months.c.month)))
+_insert = inserting(ledger)
+_ADD_LINES = Prepared(
+    _insert.on_conflict_do_update(
+        index_elements=ledger.primary_key, set_={m: ledger.c[m] + _insert.excluded[m] for m in _BILLED}
+    )
+)
+
+
+def load_accounts(connection: Connection, campaigns: Iterable[str] | None = None) -> dict[str, Account]:
+    rows = _ALL_ACCOUNTS.run(connection) if campaigns is None else _SOME_ACCOUNTS.among(connection, campaigns)
+    return {id: unpack(data, Account) for id, data in rows}
+
+
+def store_accounts(connection: Connection, changed: Mapping[str, Account]) -> None:
+    _STORE_ACCOUNTS.many(connection, [(id, pack(account)) for id, account in changed.items()])
+
+
+def set_limits(connection: Connection, limits: Mapping[str, Limits]) -> None:
+    """What has been billed stays, whatever happens to the rules."""
+    held = load_accounts(connection, limits)
+    changed = {
+        id: held.get(id, Account()) for id in limits if id not in held or held[id].limits != limits[id]
+    }
+    for id, account in changed.items():
+        account.limits = limits[id]
+    store_accounts(connection, changed)
+
+
+def month_at(moment: float, timezone: str) -> str:
+    return day_at(moment, ZoneInfo(timezone)).isoformat()[:7]
+
+
+def month_after(month: str) -> str:
+    return (date.fromisoformat(f"{month}-28") + timedelta(days=4)).isoformat()[:7]
+
+
+def open_month(connection: Connection, now: float, timezone: str) -> str:
+    """The month that billing goes to. It is never a closed one, even if the clock or the zone is changed."""
+    month = month_at(now, timezone)
+    [(last,)] = _LAST_CLOSED.run(connection)
+    return max(month, month_after(last)) if last else month
+
+
+class LedgerTransaction:
+    """Billing within one write transaction. Nothing is stored until `close`."""
+
+    def __init__(self, connection: Connection, campaigns: Iterable[str], now: float, timezone: str) -> None:
+        self._connection, self._now, self._timezone = connection, now, timezone
+        self._loaded = defaultdict(Account, load_accounts(connection, set(campaigns)))
+        self.events: list[AdEvent] = []
+        self.changed: dict[str, Account] = {}
+
+    def account(self, campaign: str) -> Account:
+        return self._loaded[campaign]
+
+    def bill(self, event: AdEvent, terms: BillingTerms) -> bool:
+        """Count the event, unless it would take the campaign past a budget or a goal."""
+        account = self._loaded[terms.campaign]
+        if not account.admits(event):
+            return False
+        account.post(event)
+        self.changed[terms.campaign] = account
+        self.events.append(event)
+        return True
+
+    def close(self) -> None:
+        connection = self._connection
+        store_accounts(connection, self.changed)
+        if not self.events:
+            return
+        ad_events.append(connection, self.events, self._now)
+        month = open_month(connection, self._now, self._timezone)
+        lines: defaultdict[int | None, list[int]] = defaultdict(lambda: [0] * len(_BILLED))
+        for event in self.events:
+            sums, measures = lines[event.terms_id], measures_of(event)
+            for place, measure in enumerate(_BILLED):
+                sums[place] += measures.get(measure, 0)
+        _ADD_LINES.many(connection, [(month, terms, *sums) for terms, sums in lines.items()])
+
+
+def move_later_lines(connection: Connection, to: str) -> None:
+    """Bill in this month whatever stands in later ones."""
+    later = ledger.c.month > to
+    lines = connection.execute(select(ledger).where(later)).all()
+    connection.execute(ledger.delete().where(later))
+    for line in lines:
+        _ADD_LINES.run(connection, to, *line[1:])
+
+
+def deliveries(connection: Connection, campaigns: Iterable[str]) -> dict[str, list[BillingTerms]]:
+    """The offers under which each of these campaigns has delivered."""
+    found = defaultdict(list)
+    for some in chunked(campaigns):
+        query = select(billing_terms).where(
+            billing_terms.c.campaign.in_(some), billing_terms.c.id.in_(select(ledger.c.offer))
+        )
+        for row in connection.execute(query):
+            found[row.campaign].append(msgspec.convert(row, BillingTerms, from_attributes=True))
+    return found
+
+
+def statement_lines(connection: Connection, advertiser: str, month: str) -> list[dict[str, Any]]:
+    """One for each campaign, price and currency."""
+    groups = billing_terms.c.campaign, billing_terms.c.model, billing_terms.c.price, billing_terms.c.currency
+    query = (
+        select(*groups, *(func.sum(ledger.c[measure]).label(measure) for measure in _BILLED))
+        .join_from(ledger, billing_terms, ledger.c.offer == billing_terms.c.id)
+        .where(ledger.c.month == month, billing_terms.c.advertiser == advertiser)
+        .group_by(*groups)
+        .order_by(*(column.nulls_first() for column in groups))
+    )
+    return [dict(row) for row in connection.execute(query).mappings()]

@@ -1,0 +1,1 @@
+"""The rules' versions, and the ads' names and images."""

@@ -1,0 +1,90 @@
+"""Every version of the rules."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import msgspec
+from sqlalchemy import JSON, Column, Connection, Double, Integer, LargeBinary, Table, Text, func, select
+
+from core.billing.pacing_plan import PacingPlan
+from core.campaigns.rules import Campaign, Rules
+from storage.db.codec import pack, unpack
+from storage.db.schema import metadata
+
+rule_versions = Table(
+    "rule_versions",
+    metadata,
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("at", Double, nullable=False),
+    Column("author", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("changes", JSON, nullable=False),
+    Column("rules", LargeBinary, nullable=False),
+)
+
+pacing = Table("pacing", metadata, Column("lines", LargeBinary, nullable=False))
+
+
+class Version(NamedTuple):
+    number: int
+    rules: Rules
+
+
+class Change(NamedTuple):
+    author: str
+    action: str
+    changes: dict[str, list[str]]
+
+
+def latest_number(connection: Connection) -> int:
+    """0 until the first rules are applied."""
+    return connection.scalar(select(func.max(rule_versions.c.version))) or 0
+
+
+def find(connection: Connection, number: int) -> Rules | None:
+    data = connection.scalar(select(rule_versions.c.rules).where(rule_versions.c.version == number))
+    return None if data is None else msgspec.json.decode(zlib.decompress(data), type=Rules)
+
+
+def latest(connection: Connection) -> Version:
+    number = latest_number(connection)
+    return Version(number, find(connection, number) or Rules())
+
+
+def add(connection: Connection, version: Version, change: Change, at: float) -> None:
+    data = zlib.compress(msgspec.json.encode(version.rules), 1)
+    row = {"version": version.number, "at": at, **change._asdict(), "rules": data}
+    connection.execute(rule_versions.insert().values(row))
+
+
+def history(connection: Connection) -> list[dict[str, Any]]:
+    c = rule_versions.c
+    query = select(c.version, c.at.label("made_at"), c.author, c.action, c.changes).order_by(c.version)
+    return [dict(row) for row in connection.execute(query).mappings()]
+
+
+def last_archived(connection: Connection, ids: Collection[str]) -> dict[str, Campaign]:
+    """Those of these campaigns that were ever archived, as they stood just before the last time."""
+    versions = history(connection) if ids else ()
+    last = {id: each["version"] for each in versions for id in each["changes"].get("archived", ())}
+    wanted = defaultdict(set)
+    for id in last.keys() & set(ids):
+        wanted[last[id] - 1].add(id)
+    return {
+        campaign.id: campaign
+        for number, some in wanted.items()
+        for campaign in (find(connection, number) or Rules()).campaigns
+        if campaign.id in some
+    }
+
+
+def pacing_plans(connection: Connection) -> dict[str, PacingPlan]:
+    data = connection.scalar(select(pacing.c.lines))
+    return unpack(data, dict[str, PacingPlan]) if data else {}
+
+
+def set_pacing_plans(connection: Connection, new: dict[str, PacingPlan]) -> None:
+    connection.execute(pacing.delete())
+    connection.execute(pacing.insert().values(lines=pack(new)))

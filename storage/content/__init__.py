@@ -1,0 +1,1 @@
+"""The sites' pages: what the crawler knows of them, and their keywords."""

@@ -1,0 +1,1 @@
+"""The database itself: engines, schema, blobs, the work queue, migration and backup."""

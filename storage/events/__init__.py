@@ -1,0 +1,1 @@
+"""Raw page views and ad events: their logs, imports, exports and retention."""

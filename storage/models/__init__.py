@@ -1,0 +1,1 @@
+"""What the miners publish: topics, patterns and the click model."""

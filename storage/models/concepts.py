@@ -1,0 +1,38 @@
+"""The concept space that W3 publishes, and a note of what it was built from."""
+
+import msgspec
+from sqlalchemy import BigInteger, Column, Connection, Table, Text, select
+
+from core.content.space import ContentModel
+from storage.db.blobs import Blob
+from storage.db.schema import metadata
+
+CONTENT = Blob("content", ContentModel)
+
+clusterings = Table(
+    "topic_clusterings",
+    metadata,
+    Column("position", BigInteger, primary_key=True, autoincrement=False),
+    Column("pages", BigInteger, nullable=False),
+    Column("topics", BigInteger, nullable=False),
+    Column("settings", Text, nullable=False),
+)
+
+
+class TopicRun(msgspec.Struct, frozen=True):
+    """Enough about the published model to tell whether it is stale, without loading it."""
+
+    position: int = 0
+    pages: int = 0
+    topics: int = 0
+    settings: str = ""
+
+
+def last_clustering(connection: Connection) -> TopicRun:
+    row = connection.execute(select(clusterings)).first()
+    return TopicRun(*row) if row else TopicRun()
+
+
+def note_clustering(connection: Connection, clustering: TopicRun) -> None:
+    connection.execute(clusterings.delete())
+    connection.execute(clusterings.insert(), msgspec.structs.asdict(clustering))

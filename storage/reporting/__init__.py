@@ -1,0 +1,1 @@
+"""Totals that name nobody: roll-ups, experiments' sums and recent traffic."""

@@ -1,0 +1,74 @@
+"""Recent traffic, for forecasts. The weekly counts by kind hold no page, visitor or date."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import msgspec
+from sqlalchemy import BigInteger, Column, Connection, Integer, Table, Text, func, select
+
+from core.planning.traffic import ViewKind
+from storage.db.schema import metadata, upsert
+from storage.events.page_views import LOG, page_views
+
+WEEKS = 4  # kept, beside the present one
+MAX_KINDS = 20_000  # in a week; anyone can invent more
+MAX_BYTES = 1000  # of a kind, as JSON
+
+view_kinds = Table(
+    "view_kinds",
+    metadata,
+    Column("week", Integer, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("views", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+
+def _week(at: float) -> int:
+    return int(at // (7 * 86_400))
+
+
+def add_kinds(connection: Connection, counts: Mapping[ViewKind, int], now: float) -> None:
+    c, week = view_kinds.c, _week(now)
+    tidied: Counter[str] = Counter()
+    for kind, views in counts.items():
+        tidied[msgspec.json.encode(kind.tidied()).decode()] += views
+    rows = {kind: views for kind, views in tidied.items() if views and len(kind.encode()) <= MAX_BYTES}
+    if connection.execute(select(func.count()).where(c.week == week)).scalar_one() >= MAX_KINDS:
+        known = connection.scalars(select(c.kind).where(c.week == week, c.kind.in_(rows)))
+        rows = {kind: rows[kind] for kind in known}
+    if rows:
+        statement = upsert(view_kinds)
+        connection.execute(
+            statement.on_conflict_do_update(
+                index_elements=["week", "kind"], set_={"views": c.views + statement.excluded.views}
+            ),
+            [{"week": week, "kind": kind, "views": views} for kind, views in rows.items()],
+        )
+
+
+def expire_kinds(connection: Connection, earliest: float, latest: float) -> None:
+    """The present is between these times. Weeks after it were counted under a clock that was wrong."""
+    kept = view_kinds.c.week.between(_week(earliest) - WEEKS, _week(latest) + 1)
+    connection.execute(view_kinds.delete().where(~kept))
+
+
+def kinds(connection: Connection) -> dict[ViewKind, int]:
+    c = view_kinds.c
+    total = func.sum(c.views)
+    rows = connection.execute(select(c.kind, total).group_by(c.kind).having(total > 0).order_by(c.kind))
+    return {msgspec.json.decode(kind, type=ViewKind): int(views) for kind, views in rows}
+
+
+def by_page(connection: Connection, since: float, *, imported: bool) -> dict[int, int]:
+    """The views of each page since a time, among the latest million rows."""
+    c = page_views.c
+    recent = c.imported == imported, c.at >= since, c.id > LOG.end(connection) - 1_000_000
+    query = select(c.page, func.count().label("views")).where(*recent).group_by(c.page)
+    return {row.page: row.views for row in connection.execute(query)}
+
+
+def first_live_at(connection: Connection) -> float | None:
+    c = page_views.c
+    at: float | None = connection.scalar(select(c.at).where(~c.imported).order_by(c.id).limit(1))
+    return at

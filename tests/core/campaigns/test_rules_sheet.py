@@ -1,0 +1,65 @@
+import pytest
+
+from core.campaigns.rules_file import read_rules
+from core.common.errors import UserError
+
+YAML = """
+campaigns:
+  - id: 007
+    advertiser: Café
+    pricing: {model: cpc, price: 0.4}
+    budget: {total: 1250.5}
+    goal: {impressions: 10000}
+    end: 2027-01-31
+    target: {countries: [NO, DE], values: {plan: [free]}, exclude: {urls: ["/a/*"]}}
+    ads:
+      - {id: a, title: "One, two", url: "https://shop.example"}
+      - {id: b, title: Three, url: "https://shop.example"}
+"""
+PLAIN = """\
+id,advertiser,pricing.model,pricing.price,budget.total,goal.impressions,end,countries,values,exclude_urls,ad_id,title,url
+007,Café,cpc,0.40,1250.50,10000.0,2027-01-31,"NO,DE",plan=free,/a/*,a,"One, two",https://shop.example
+007,Café,cpc,0.4,,,,,,,b,Three,https://shop.example
+"""
+AS_SAVED = """\ufeffCampaigns 2027;;
+
+Campaign;ADVERTISER;Model;Price;Total budget;Impressions;End date;Countries;Values;Exclude URLs;Ad;Title;URL\r
+007;Café;CPC;0,40 €;1.250,50;10.000;31.01.2027;NO, DE;plan=free;/a/*;a;One, two;https://shop.example\r
+;;;;;;;;;;;;\r
+;;;;;;;;;;b;Three;https://shop.example\r
+"""
+
+
+@pytest.mark.parametrize("text", [PLAIN, AS_SAVED])
+def test_a_spreadsheet_gives_the_same_rules_as_yaml(text):
+    assert read_rules("r.CSV", text.encode()) == read_rules("r.yaml", YAML.encode())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("cpc,0.4,", "cpc,0.5,", "line 3: pricing_price: it differs from line 2"),
+        ("countries", "contries", "the column 'contries' is not known"),
+        ("2027-01-31", "01/02/2027", "line 2: end: '01/02/2027' could be day first"),
+        ("Three,https://", "Three,", r"line 3: campaigns\[0\].ads\[1\].url"),
+        ("values", "target_countries", "mean the same"),
+    ],
+)
+def test_a_mistake_in_a_spreadsheet_is_named_by_its_line(old, new, said):
+    with pytest.raises(UserError, match=said):
+        read_rules("r.csv", PLAIN.replace(old, new).encode())
+
+
+def test_only_rows_that_are_not_blank_count_towards_the_limit(monkeypatch):
+    monkeypatch.setattr("core.campaigns.rules_sheet.MAX_ROWS", 2)
+    assert read_rules("r.csv", (PLAIN + ",,,\n" * 5).encode()).campaigns
+    with pytest.raises(UserError, match="more than 2 rows"):
+        read_rules("r.csv", (PLAIN + "b,B\n").encode())
+
+
+def test_a_price_in_another_currency_is_refused():
+    assert read_rules("r.csv", AS_SAVED.encode(), "EUR") == read_rules("r.yaml", YAML.encode())
+    with pytest.raises(UserError, match="line 4: price: the amount is in €, and prices are in USD"):
+        read_rules("r.csv", AS_SAVED.encode(), "USD")
+    with pytest.raises(UserError, match="budget_total: the amount is in £"):
+        read_rules("r.csv", PLAIN.replace("budget.total", "Budget total (£)").encode(), "USD")
