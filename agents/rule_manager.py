@@ -15,7 +15,7 @@ from agents.runtime.messages import News
 from core.billing.accounts import Account
 from core.billing.pacing_plan import PacingPlan
 from core.campaigns import changes, ownership
-from core.campaigns.catalogue import image_cautions
+from core.campaigns.creatives import image_cautions
 from core.campaigns.limits import Limits
 from core.campaigns.ownership import Past
 from core.campaigns.rules import Campaign, Rules, RulesFile

@@ -195,7 +195,9 @@ class Crawler(Agent):
 
         self.repeat(step)
         with self.database.read() as connection:
-            return summarise(connection, counted_from, self._page_store.start_urls, self.settings.crawl.max_pages)
+            return summarise(
+                connection, counted_from, self._page_store.start_urls, self.settings.crawl.max_pages
+            )
 
     def _make_all_due(self, since: float) -> float:
         """Returns the time from which tries count as part of this renewal."""

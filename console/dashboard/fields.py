@@ -9,6 +9,7 @@ import msgspec
 from msgspec import inspect
 
 from console.dashboard.wording import words
+from core.campaigns.dimensions import DIMENSIONS
 from core.campaigns.rules import Ad, Campaign
 
 Control = Literal["text", "number", "date", "lines", "select", "tick", "ticks", "list", "pairs"]
@@ -36,13 +37,8 @@ _ABOUT = {
     "pacing": ("Pacing", "Even by default, if there is a last day", ""),
     "caps.per_session": ("Cap per session", _CAP_HINT, ""),
     "caps.per_day": ("Cap per day", _CAP_HINT, ""),
-    "sites": ("Sites", "", "example.org"),
-    "placements": ("Placements", "", "sidebar, footer"),
-    "urls": ("URLs", "", "/news/*"),
-    "topics": ("Topics", "", "jazz, 12"),
-    "keywords": ("Keywords", "", "guitar, sheet music"),
-    "languages": ("Languages", "", "de, pt-BR"),
-    "countries": ("Countries", "", "DE, AT"),
+    **{key: (key.capitalize(), "", dimension.example) for key, dimension in DIMENSIONS.items()},
+    "urls": ("URLs", "", DIMENSIONS["urls"].example),
     "values": ("Key-values", "One key on each line", "plan = free, trial"),
     "hours": ("Hours", "", "08:00-18:00"),
     "days": ("Days", "", "sat, sun"),

@@ -17,7 +17,7 @@ from console.admin.access import USER
 from console.admin.operation import Backend, Forbidden
 from console.charts import Axis
 from console.dashboard import wording
-from core.campaigns.rules import UPLOADED_IMAGE
+from core.campaigns.creatives import content_of
 from core.campaigns.schedule import day_at
 from core.common.errors import UserError
 from core.common.forms import Mistakes, fill
@@ -52,8 +52,7 @@ _templates = Environment(
 )
 _templates.filters.update(wording.FILTERS)
 _templates.filters["entry"] = lambda key, mapping: mapping.get(key)
-_templates.tests["uploaded"] = lambda image: UPLOADED_IMAGE.fullmatch(image or "")
-_templates.globals.update(link=link, axis=Axis.spanning)
+_templates.globals.update(link=link, axis=Axis.spanning, content_of=content_of)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ import msgspec
 import yaml
 from msgspec.structs import replace
 
-from core.campaigns.rules import Campaign, Record, Rules, RulesFile
+from core.campaigns.records import Record
+from core.campaigns.rules import Campaign, Rules, RulesFile
 from core.common.errors import UserError
 
 MAX_ADS = 50_000

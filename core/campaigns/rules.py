@@ -14,6 +14,8 @@ from msgspec import Meta
 
 from core.audience.attributes import AGE, BANDS, GENDER, GENDERS
 from core.audience.forbidden import check_attribute
+from core.campaigns.dimensions import Criteria
+from core.campaigns.records import Name, Record, Url, require
 from core.campaigns.schedule import Schedule, parse_hours, parse_weekday, parse_zone
 from core.campaigns.terms import DEFAULT_CURRENCY, BillingTerms, PriceModel
 from core.common.errors import UserError
@@ -23,8 +25,6 @@ from core.common.tables import column_name
 from core.common.urls import parse_url
 from core.usage.visitor import Horizon
 
-Name = Annotated[str, Meta(min_length=1, max_length=200)]
-Url = Annotated[str, Meta(min_length=1, max_length=2000)]
 Count = Annotated[int, Meta(ge=1, le=10**12)]
 Tier = Literal["sponsorship", "standard", "house"]
 Policy = Literal["learned", "paper", "contextual", "rotation"]
@@ -33,15 +33,6 @@ Weight = Annotated[float, Meta(ge=0, le=10**6)]
 MAX_ARMS = 10
 UPLOADED_IMAGE = re.compile(r"[\w-]+-[0-9a-f]{16}\.(?:png|jpg|gif|webp)", re.ASCII)
 SIZE = re.compile(r"[1-9]\d{0,3}x[1-9]\d{0,3}", re.ASCII)
-
-
-class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    pass
-
-
-def _require(holds: object, field: str, problem: str) -> None:
-    if not holds:
-        raise Invalid(field, problem)
 
 
 def _parses(field: str, parse: Callable[[str], object], texts: Iterable[str]) -> None:
@@ -54,13 +45,13 @@ def _parses(field: str, parse: Callable[[str], object], texts: Iterable[str]) ->
 
 def _check_money(field: str, amount: Decimal | None, decimals: int = 6) -> None:
     if amount is not None:
-        _require(0 <= amount <= MAX_AMOUNT, field, f"it must be between 0 and {MAX_AMOUNT:,}.")
-        _require(amount == round(amount, decimals), field, f"it is too fine. Use up to {decimals} decimals.")
+        require(0 <= amount <= MAX_AMOUNT, field, f"it must be between 0 and {MAX_AMOUNT:,}.")
+        require(amount == round(amount, decimals), field, f"it is too fine. Use up to {decimals} decimals.")
 
 
 def _check_unique(field: str, ids: Iterable[str]) -> None:
     for id, count in Counter(ids).items():
-        _require(count == 1, field, f"the id {id!r} is used {count} times. Give each its own.")
+        require(count == 1, field, f"the id {id!r} is used {count} times. Give each its own.")
 
 
 @lru_cache(maxsize=65_536)  # each version of the rules has much the same links
@@ -76,10 +67,8 @@ class Pricing(Record, frozen=True):
     def __post_init__(self) -> None:
         _check_money("price", self.price, 3 if self.model is PriceModel.CPM else 6)
         share = self.model is PriceModel.CPS
-        _require(
-            not share or self.price <= 1, "price", "for cps it is a share of the sale. Write 5% as 0.05."
-        )
-        _require(not self.per or self.model is PriceModel.CPT, "per", "it is only for cpt. Remove it.")
+        require(not share or self.price <= 1, "price", "for cps it is a share of the sale. Write 5% as 0.05.")
+        require(not self.per or self.model is PriceModel.CPT, "per", "it is only for cpt. Remove it.")
 
 
 class Budget(Record, frozen=True):
@@ -101,30 +90,6 @@ class Caps(Record, frozen=True):
     per_day: Count | None = None
 
 
-class Criteria(Record, frozen=True):
-    sites: tuple[Name, ...] = ()
-    placements: tuple[Name, ...] = ()
-    urls: tuple[Url, ...] = ()
-    topics: tuple[Name, ...] = ()
-    keywords: tuple[Name, ...] = ()
-    devices: tuple[Literal["desktop", "mobile", "tablet"], ...] = ()
-    languages: tuple[Name, ...] = ()
-    countries: tuple[Name, ...] = ()
-    values: dict[str, tuple[Name, ...]] = {}
-
-    def __post_init__(self) -> None:
-        for site in self.sites:
-            wrong = f"{site!r} is not a site. Write it like example.org"
-            _require(parse_url(site if "://" in site else f"https://{site}"), "sites", wrong)
-        for code in self.countries:
-            _require(code.upper() != "UK", "countries", "the United Kingdom's code is GB.")
-            wrong = f"{code!r} is not a two-letter country code. Write a list like [DE, AT]."
-            _require(re.fullmatch("[A-Za-z]{2}", code), "countries", wrong)
-        for tag in self.languages:
-            wrong = f"{tag!r} is not a language tag. Write a list like [de, pt-BR]."
-            _require(re.fullmatch("[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})*", tag), "languages", wrong)
-
-
 class Target(Criteria, frozen=True):
     hours: tuple[str, ...] = ()
     days: tuple[str, ...] = ()
@@ -142,10 +107,10 @@ class Target(Criteria, frozen=True):
         _parses("timezone", parse_zone, [] if self.timezone is None else [self.timezone])
         for field, known in ((GENDER, GENDERS), (AGE, BANDS[1:])):
             for value in getattr(self, field):
-                _require(value.lower() != BANDS[0], field, "under-18s can't be targeted.")
-                _require(value.lower() in known, field, f"{value!r} is not known. {choices(value, known)}")
+                require(value.lower() != BANDS[0], field, "under-18s can't be targeted.")
+                require(value.lower() in known, field, f"{value!r} is not known. {choices(value, known)}")
         for name, values in self.attributes.items():
-            _require(column_name(name) not in (GENDER, AGE), "attributes", f"move {name} up, under `target`.")
+            require(column_name(name) not in (GENDER, AGE), "attributes", f"move {name} up, under `target`.")
             try:
                 check_attribute(column_name(name), values)
             except UserError as error:
@@ -169,15 +134,15 @@ class Ad(Record, frozen=True):
     size: str | None = None
 
     def __post_init__(self) -> None:
-        _require(_is_link(self.url), "url", "it is not a web address. Write it like https://shop.example/a")
-        _require(
+        require(_is_link(self.url), "url", "it is not a web address. Write it like https://shop.example/a")
+        require(
             self.image is None or UPLOADED_IMAGE.fullmatch(self.image) or _is_link(self.image),
             "image",
             "give a web address, or the name that `smarttarget image add FILE` prints.",
         )
-        _require(not (self.image and self.html), "html", "an ad has an image or HTML. Remove one.")
-        _require(self.size is None or SIZE.fullmatch(self.size), "size", "write it like 300x250.")
-        _require(self.size or not self.html, "html", "an HTML ad needs a `size`, like 300x250.")
+        require(not (self.image and self.html), "html", "an ad has an image or HTML. Remove one.")
+        require(self.size is None or SIZE.fullmatch(self.size), "size", "write it like 300x250.")
+        require(self.size or not self.html, "html", "an HTML ad needs a `size`, like 300x250.")
 
 
 class Campaign(Record, frozen=True, kw_only=True):
@@ -200,18 +165,18 @@ class Campaign(Record, frozen=True, kw_only=True):
     ads: tuple[Ad, ...]
 
     def __post_init__(self) -> None:
-        _require(self.ads, "ads", "there are none. Add an ad with an id, a title and a url.")
+        require(self.ads, "ads", "there are none. Add an ad with an id, a title and a url.")
         _check_unique("ads", (ad.id for ad in self.ads))
         for field, day in (("start", self.start), ("end", self.end)):
-            _require(not day or 1970 < day.year < 3000, field, "the year is out of range. Leave the key out.")
-        _require(not (self.start and self.end) or self.start <= self.end, "end", "it is before `start`.")
-        _require(
+            require(not day or 1970 < day.year < 3000, field, "the year is out of range. Leave the key out.")
+        require(not (self.start and self.end) or self.start <= self.end, "end", "it is before `start`.")
+        require(
             not (self.category and self.target.audience),
             "target",
             f"{self.category} campaigns can't use demographics. Remove gender, age and attributes.",
         )
-        _require(not self.share or self.tier == "sponsorship", "share", "it needs `tier: sponsorship`.")
-        _require(
+        require(not self.share or self.tier == "sponsorship", "share", "it needs `tier: sponsorship`.")
+        require(
             self.pacing != "even" or self.end or self.budget.daily,
             "pacing",
             "even pacing needs an `end` date or a daily budget to spread over.",
@@ -255,7 +220,7 @@ class Arm(RankingPolicy, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         for field in self.weights:
-            _require(self.policy == "paper", field, "it needs `policy: paper`.")
+            require(self.policy == "paper", field, "it needs `policy: paper`.")
 
     @property
     def weights(self) -> dict[str, float]:
@@ -271,14 +236,14 @@ class Experiment(Record, frozen=True):
     arms: tuple[Arm, ...] = ()
 
     def __post_init__(self) -> None:
-        _require(len(self.arms) != 1, "arms", "there is only the control. Add an arm to compare with it.")
-        _require(len(self.arms) <= MAX_ARMS, "arms", f"there are too many. Keep to {MAX_ARMS}.")
+        require(len(self.arms) != 1, "arms", "there is only the control. Add an arm to compare with it.")
+        require(len(self.arms) <= MAX_ARMS, "arms", f"there are too many. Keep to {MAX_ARMS}.")
         _check_unique("arms", (arm.id for arm in self.arms))
         given = sum(arm.share or 0 for arm in self.arms)
         if any(arm.share is None for arm in self.arms):
-            _require(given < 0.9995, "arms", "the shares leave nothing for the arms that have none.")
+            require(given < 0.9995, "arms", "the shares leave nothing for the arms that have none.")
         elif self.arms:  # 0.33 may stand for a third
-            _require(abs(given - 1) < 0.011, "arms", f"the shares add up to {given:g}. Make it 1.")
+            require(abs(given - 1) < 0.011, "arms", f"the shares add up to {given:g}. Make it 1.")
 
     @property
     def shares(self) -> list[float]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from core.billing.accounts import Account
 from core.campaigns.catalogue import TIERS, Catalogue
+from core.campaigns.dimensions import DIMENSIONS
 from core.campaigns.rules import Campaign, Rules
 from core.campaigns.schedule import day_at
 from core.campaigns.sizes import Size
@@ -19,7 +20,7 @@ from core.common.settings import BillingSettings
 from core.content.document import Coverage
 from core.content.space import ConceptSpace
 from core.planning.allocation import Allocation, Demand
-from core.planning.inventory import VIEW_RULES, Day, Inventory, Sample, coming_days
+from core.planning.inventory import Day, Inventory, Sample, coming_days
 from core.planning.traffic import Traffic
 
 OPEN_ENDED_DAYS = 30
@@ -179,7 +180,11 @@ def _caveats(draft: Campaign, traffic: Traffic, sample: Sample) -> Iterator[str]
     seen = min(sample.pages_seen, sample.kinds_seen) if traffic.kinds else sample.pages_seen
     if 0 < seen < FEW_VIEWS:
         yield f"Only {seen} recent page views match it, so the figures may well be {2 / seen**0.5:.0%} off."
-    unknown = ("values",) if traffic.kinds else (*VIEW_RULES, "values")
+    unknown = (
+        ("values",)
+        if traffic.kinds
+        else (*(key for key, each in DIMENSIONS.items() if each.scope != "page"), "values")
+    )
     if rules := [rule for rule in unknown if any(getattr(side, rule) for side in sides)]:
         yield f"Nothing is known of the traffic's {' and '.join(rules)}, so the figures are upper bounds."
     if draft.target.exclude.keywords or draft.target.exclude.topics:

@@ -14,10 +14,7 @@ from core.common.arrays import Floats, Ints, Mask
 from core.content.space import ConceptSpace
 from core.planning.traffic import ReadPage, Traffic, ViewKind
 from core.reporting.tallies import QUARTER_HOUR_S
-from core.targeting.eligibility import NOT_READ, Eligibility, Exclusion, Slot, TargetingContext
-
-PAGE_RULES = ("sites", "urls", "topics", "keywords", NOT_READ)
-VIEW_RULES = ("devices", "languages", "countries", "placements")
+from core.targeting.eligibility import Eligibility, Exclusion, Slot, TargetingContext
 
 _QUARTERS = 96  # in a day
 _POOL = 200_000  # page views drawn, of which a few thousand are kept
@@ -69,11 +66,10 @@ class Sample(NamedTuple):
     kinds_seen: int  # and that its other rules admit
 
 
-def _spared(exclusions: Iterable[Exclusion], rules: tuple[str, ...], count: int) -> Mask:
+def _spared(exclusions: Iterable[Exclusion], count: int) -> Mask:
     spared = np.ones(count, bool)
-    for key, ruled_out in exclusions:
-        if key.removeprefix("target.").removeprefix("exclude.") in rules:
-            spared &= ~ruled_out
+    for _, ruled_out in exclusions:
+        spared &= ~ruled_out
     return spared
 
 
@@ -94,19 +90,22 @@ class Inventory:
         ]
 
     def _admitted_on(self, page: ReadPage) -> Mask:
-        targeting_context = TargetingContext(url=page.url, sites=page.sites, note=page.note, title=page.title)
-        exclusions = self._rules.of_page_view(targeting_context, page.topic, page.terms, 0)
-        return _spared(exclusions, PAGE_RULES, len(self._catalogue.campaigns))
+        context = TargetingContext(url=page.url, sites=page.sites, note=page.note, title=page.title)
+        return _spared(self._rules.of_page(context, page.topic, page.terms), len(self._catalogue.campaigns))
 
     def _admitted_in(self, kind: ViewKind) -> Mask:
         """By slot and campaign."""
         catalogue, rules = self._catalogue, self._rules
-        targeting_context = TargetingContext(device=kind.device, language=kind.language, country=kind.country)
-        common = list(rules.of_page_view(targeting_context, None, np.zeros(0, int), 0))
         admitted = np.zeros((len(kind.slots), len(catalogue.campaigns)), bool)
         for row, (placement, sizes) in zip(admitted, kind.slots, strict=True):
             row[catalogue.campaign_of[~rules.misfits(frozenset(sizes))]] = True
-            row &= _spared([*common, *rules.of_slot(Slot(placement=placement.lower()))], VIEW_RULES, len(row))
+            row &= _spared(
+                [
+                    *rules.of_reader(kind.facts),
+                    *rules.of_slot(Slot(placement=placement.lower(), values=None)),
+                ],
+                len(row),
+            )
         return admitted
 
     def sample(self, draft: int, days: list[Day], zone: ZoneInfo, rng: np.random.Generator) -> Sample:

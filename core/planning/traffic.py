@@ -1,6 +1,5 @@
 """What recent traffic was like, in counts that name nobody."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,12 +8,12 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from core.campaigns.dimensions import Facts, countable
 from core.common.arrays import Floats, Ints
 from core.content.pages import PageNote
 
 MAX_SLOTS = 8  # of a page view; a forecast leaves later ones out
 
-_LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z]{4})?(-[a-z]{2}|-\d{3})?\b")
 _SURGE = 1.5  # times the median of the same hour in other weeks
 
 Layout = tuple[tuple[str, tuple[str, ...]], ...]  # each slot's placement and sizes
@@ -24,16 +23,12 @@ class ViewKind(NamedTuple):
     """What rules can ask of a page view, apart from its page and its key-values."""
 
     hour: int  # of the day, in UTC
-    device: str
-    language: str
-    country: str
+    facts: Facts
     slots: Layout
 
     def tidied(self) -> "ViewKind":
         """Without whatever else a header held."""
-        language = _LANGUAGE.match(self.language)
-        country = self.country if len(self.country) == 2 else ""
-        return self._replace(language=language[0] if language else "", country=country)
+        return self._replace(facts=countable(self.facts))
 
 
 class ReadPage(NamedTuple):

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
-from itertools import accumulate
 
 import msgspec
 import numpy as np
@@ -11,11 +10,11 @@ import numpy as np
 from core.audience.attributes import AGE, GENDER
 from core.audience.prediction import NO_PREDICTION, Chances, Prediction
 from core.campaigns.catalogue import Catalogue
-from core.campaigns.rules import Criteria, Target
+from core.campaigns.dimensions import DIMENSIONS, OF_READERS, Criteria, Facts
+from core.campaigns.rules import Target
 from core.campaigns.sizes import Fitting
 from core.common.arrays import Ints, Mask
 from core.common.globs import compile_globs
-from core.common.urls import Site
 from core.content.document import Coverage
 from core.content.pages import PageNote
 from core.content.space import ConceptSpace
@@ -37,9 +36,7 @@ class TargetingContext(msgspec.Struct, frozen=True, kw_only=True):
     note: PageNote | None = None  # None until the page is crawled
     title: str = ""
     search: str = ""
-    device: str = "desktop"
-    language: str = ""
-    country: str = ""
+    facts: Facts = ()  # of the reader
     prediction: Prediction = NO_PREDICTION
 
 
@@ -49,7 +46,7 @@ class Slot(msgspec.Struct, frozen=True, kw_only=True):
     sizes: frozenset[str] = frozenset()
     width: int | None = None  # of its room, in CSS pixels, where that is known
     height: int | None = None
-    values: Mapping[str, tuple[str, ...]] = {}
+    values: Mapping[str, tuple[str, ...]] | None = {}  # None where nothing is known of them
 
 
 class _Criterion:
@@ -126,8 +123,8 @@ def topics_meant(text: str, space: ConceptSpace, pinned: Mapping[str, str]) -> l
 
 class Eligibility:
     def __init__(self, catalogue: Catalogue, space: ConceptSpace) -> None:
-        def criterion(key: str, spelling: Callable[[str], Hashable]) -> _Criterion:
-            return _Criterion(key, catalogue, lambda criteria: map(spelling, getattr(criteria, key)))
+        def criterion(key: str) -> _Criterion:
+            return _Criterion(key, catalogue, lambda each: map(DIMENSIONS[key].spelling, getattr(each, key)))
 
         def values_of(name: str) -> _Criterion:
             def read(criteria: Criteria) -> Iterable[str]:
@@ -137,15 +134,13 @@ class Eligibility:
 
             return _Criterion(f"values.{name}", catalogue, read)
 
-        self._sites = criterion("sites", lambda text: Site.parse(text).name)
-        self._placements = criterion("placements", str.lower)
+        criteria = {key: criterion(key) for key in DIMENSIONS}
+        self._sites, self._placements, self._urls, self._topics, self._keywords = (
+            criteria[key] for key in ("sites", "placements", "urls", "topics", "keywords")
+        )
         self.placements = frozenset(map(str, self._placements.values))
-        self._devices = criterion("devices", str.lower)
-        self._languages = criterion("languages", str.lower)
-        self._countries = criterion("countries", str.upper)
-        self._urls = criterion("urls", str)
-        self._topics = criterion("topics", str)
-        self._keywords = criterion("keywords", str)
+        self._of_readers = [(each, criteria[key]) for key, each in OF_READERS.items() if criteria[key].values]
+        self.of_reader = lru_cache(maxsize=1024)(self._of_reader)
         targets = (side for c in catalogue.campaigns for side in (c.target, c.target.exclude))
         self._values = {
             name: values_of(name) for name in {k.lower() for side in targets for k in side.values}
@@ -172,49 +167,49 @@ class Eligibility:
         for each in (self._wanted_words, named):
             each.phrases(space.language)  # so that no request waits for it
 
-        self.misfits = lru_cache(maxsize=256)(Fitting([each.banner for each in catalogue.creatives]).misfits)
+        self.misfits = lru_cache(maxsize=256)(
+            Fitting([each.content.banner for each in catalogue.creatives]).misfits
+        )
         self._by_minute = lru_cache(maxsize=2)(partial(_not_running, catalogue))
 
     def of_page_view(
-        self, targeting_context: TargetingContext, topic: int | None, terms: Ints, now: float
+        self, context: TargetingContext, topic: int | None, terms: Ints, now: float
     ) -> list[Exclusion]:
         """A kind of rule that no campaign uses costs nothing."""
-        found = [*self._by_minute(int(now // 60))]
-        if self._sites.values:
-            found += self._sites.against(targeting_context.sites)
-        if self._devices.values:
-            found += self._devices.against([targeting_context.device])
-        if self._languages.values:
-            found += self._languages.against(
-                accumulate(targeting_context.language[:40].split("-"), "{}-{}".format)
-            )
-        if self._countries.values:
-            found += self._countries.against([targeting_context.country])
-        if self._topics.values:
-            found += self._topics.against(self._topic_names.get(topic, []))
-            if (
-                not (targeting_context.note and self._has_topics)
-                or targeting_context.note.coverage is Coverage.NONE
-            ):
-                found.append((NOT_READ, self._topics.excluders))
+        found = [*self._by_minute(int(now // 60)), *self.of_page(context, topic, terms)]
+        found += self.of_reader(context.facts)
         for demographic in self._demographics:
-            found.append(demographic.against(targeting_context.prediction.chances))
-        if self._urls.values:
-            found += self._urls.against(self._patterns(targeting_context.url))
-        if self._keywords.values:
-            found += self._by_keywords(targeting_context, terms)
+            found.append(demographic.against(context.prediction.chances))
         return found
 
-    def _by_keywords(self, targeting_context: TargetingContext, terms: Ints) -> list[Exclusion]:
-        note = targeting_context.note
+    def _of_reader(self, facts: Facts) -> list[Exclusion]:
+        known = dict(facts)
+        return [
+            exclusion
+            for dimension, criterion in self._of_readers
+            for exclusion in criterion.against(dimension.matched_by(known.get(dimension.fact, "")))
+        ]
+
+    def of_page(self, context: TargetingContext, topic: int | None, terms: Ints) -> list[Exclusion]:
+        found = [*self._sites.against(context.sites)] if self._sites.values else []
+        if self._topics.values:
+            found += self._topics.against(self._topic_names.get(topic, []))
+            if not (context.note and self._has_topics) or context.note.coverage is Coverage.NONE:
+                found.append((NOT_READ, self._topics.excluders))
+        if self._urls.values:
+            found += self._urls.against(self._patterns(context.url))
+        if self._keywords.values:
+            found += self._by_keywords(context, terms)
+        return found
+
+    def _by_keywords(self, context: TargetingContext, terms: Ints) -> list[Exclusion]:
+        note = context.note
         language, coverage = (note.language, note.coverage) if note else (self._language, Coverage.NONE)
         present: set[str] = set()
         mentioned = note.mentions if note else ()
-        if targeting_context.search:
-            present.update(
-                *(self._in_text(targeting_context.search, each) for each in {language, self._language})
-            )
-        in_title = self._in_text(targeting_context.title, language)
+        if context.search:
+            present.update(*(self._in_text(context.search, each) for each in {language, self._language}))
+        in_title = self._in_text(context.title, language)
         if note is None or coverage is Coverage.NONE:
             present |= in_title
         else:
@@ -228,8 +223,9 @@ class Eligibility:
 
     def of_slot(self, slot: Slot) -> list[Exclusion]:
         found = [*self._placements.against([slot.placement])] if self._placements.values else []
-        for name, criterion in self._values.items():
-            found += criterion.against(slot.values.get(name, ()))
+        if slot.values is not None:
+            for name, criterion in self._values.items():
+                found += criterion.against(slot.values.get(name, ()))
         return found
 
 

@@ -1,6 +1,7 @@
 import msgspec
 
 from core.campaigns.catalogue import Catalogue
+from core.campaigns.creatives import TextAd
 from core.campaigns.rules import Rules
 from storage.campaigns import images
 from tests.support.magazine import campaign
@@ -14,4 +15,4 @@ def test_images_stored_with_no_size_are_measured_and_a_damaged_one_leaves_a_text
     rules = msgspec.convert({"campaigns": [campaign(name, ad={"image": name}) for name in files]}, Rules)
     for _ in ("measured", "remembered"):
         whole, cut = Catalogue(rules, "UTC", images.pixels(database, rules.campaigns)).creatives
-        assert (whole.banner.size, cut.image, cut.banner) == ((300, 250), None, None)
+        assert (whole.content.banner.size, cut.content) == ((300, 250), TextAd(None))

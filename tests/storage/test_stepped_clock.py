@@ -32,7 +32,7 @@ def test_events_that_a_wrong_clock_dated_expire_with_their_neighbours(database, 
 
 
 def test_weekly_counts_outlast_a_wrong_clock_but_not_their_weeks(database):
-    now, kind = time.time(), ViewKind(12, "desktop", "en", "", ())
+    now, kind = time.time(), ViewKind(12, (("device", "desktop"),), ())
     with database.write() as connection:
         for days, views in ((-60, 100), (0, 1), (365, 10)):
             traffic.add_kinds(connection, {kind: views}, now + days * DAY)

@@ -12,6 +12,7 @@ from agents.monitor.http.conversions import Conversions, ConvertRequest
 from agents.monitor.http.server import Routes, body, headers, json
 from agents.monitor.serving.ad_server import AdServer
 from agents.monitor.tracking.requests import Clients, DecideRequest, ForgetRequest
+from core.campaigns.creatives import HtmlAd
 from core.campaigns.rules import UPLOADED_IMAGE
 from core.common.rate_limit import RateLimit
 from storage.campaigns import images
@@ -96,10 +97,10 @@ class Endpoints:
     async def frame(self, request: web.BaseRequest, signed: str) -> web.Response:
         token, _ = await self._beacons.open(request, signed, "click")
         creative = self._server.loaded.snapshot.catalogue.by_terms.get(token.terms_id)
-        if creative is None or creative.ad.html is None:
+        if creative is None or not isinstance(creative.content, HtmlAd):
             raise web.HTTPNotFound(text="This ad has ended.")
         click_url = f"{self._server.settings.server.public_url}/v1/click/{signed}"
-        page = tag.frame_page(creative.ad.html.replace("{{click_url}}", click_url))
+        page = tag.frame_page(creative.content.markup.replace("{{click_url}}", click_url))
         confined = {"Content-Security-Policy": _SANDBOX, "Referrer-Policy": "no-referrer"}
         return web.Response(text=page, headers=headers("text/html; charset=utf-8", confined))
 

@@ -26,6 +26,7 @@ from agents.runtime.agent import Agent
 from core.billing.budget_guard import BudgetGuard
 from core.billing.leases import VALID_FOR_S
 from core.billing.tokens import Serials, Signer, TrackingToken
+from core.campaigns.dimensions import facts_of
 from core.campaigns.terms import BillingTerms
 from core.common.clock import apart
 from core.common.ids import ad_id, visitor_key
@@ -218,7 +219,9 @@ class AdServer:
         # From here on nothing awaits, so the snapshot, the allowances and the visitor stay as they are.
         now, snapshot, context = time.time(), self.loaded.snapshot, self._context(request)
         if request.language:
-            client = replace(client, language=request.language.lower())
+            client = replace(
+                client, facts=facts_of(**dict(client.facts) | {"language": request.language[:100]})
+            )
         call = DecideCall(now, context, client, live, self._foreign_host(context, client))
         if call.foreign_host and request.slots and not client.bot:
             self.recorder.note_foreign(call.foreign_host[:_MAX_HOST], len(request.slots))

@@ -34,8 +34,6 @@ class DecideCall(msgspec.Struct, frozen=True):
             note=self.context.note,
             title=self.context.title,
             search=self.context.search,
-            device=client.device,
-            language=client.language,
-            country=client.country,
+            facts=client.facts,
             prediction=followed.prediction if followed else NO_PREDICTION,
         )

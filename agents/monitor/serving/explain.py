@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 
 from agents.monitor.serving.ad_server import AdServer
 from agents.monitor.serving.call import DecideCall
 from agents.monitor.tracking.requests import Client, SlotRequest
 from agents.runtime.calls import Explain
 from core.campaigns.catalogue import TIERS
+from core.campaigns.dimensions import facts_of
 from core.common.money import MILLION
 from core.content.document import Coverage
 from core.ranking.decision import AdRequest, Decision
@@ -48,7 +50,7 @@ async def explain(server: AdServer, call: Explain) -> dict[str, Any]:
     visitor = copy.deepcopy(live.model) if live and not context.sensitive else None
     if visitor:
         visitor.view(context.page.id, now, context.searched)
-    client = Client(device=call.device.lower(), language=call.language.lower(), country=call.country.upper())
+    client = Client(facts=facts_of(**asdict(call)))
     ad_request = AdRequest(
         at=now,
         page=context.page,

@@ -57,11 +57,11 @@ class OpenPages:
     def token(self, view: OpenPage) -> str:
         """What the browser sends back to continue the page view."""
         whole = _Carried(view.id, view.page, view.placed, view.frequency.times(0), view.assignment, view.kind)
-        [token] = self._signer.sign(whole, "page view")
+        [token] = self._signer.sign(whole, "open page")
         return token if len(token) <= _MAX_TOKEN_LENGTH else view.id
 
     def _find(self, token: str) -> OpenPage | None:
-        carried = self._signer.verify(token, "page view", _Carried)
+        carried = self._signer.verify(token, "open page", _Carried)
         here = self._open.get(carried.id if carried else token)
         if carried is None or (here and here.placed >= carried.placed):
             return here
@@ -140,6 +140,5 @@ class OpenPages:
         if earlier:
             view.kind = earlier._replace(slots=(earlier.slots + slots)[:MAX_SLOTS])
         else:
-            client, hour = call.client, int(call.at // 3600 % 24)
-            view.kind = ViewKind(hour, client.device, client.language[:20], client.country[:3], slots)
+            view.kind = ViewKind(int(call.at // 3600 % 24), call.client.facts, slots)
         self._recorder.note_kind(view.kind, earlier)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from agents.monitor.serving.page_notes import PageNotes
 from core.billing.pacing_plan import PacingPlan
-from core.campaigns.catalogue import Catalogue, Creative
+from core.campaigns.catalogue import Catalogue
+from core.campaigns.creatives import Creative
 from core.common.ids import page_id
 from core.common.settings import Settings
 from core.content.document import ad_bag, page_bag

@@ -31,7 +31,7 @@ class DayCharges:
         if catalogue is self._catalogue:
             return
         self._catalogue = catalogue
-        for campaign, _, terms, terms_id, *_ in catalogue.creatives:
+        for campaign, _, _, terms, terms_id, _ in catalogue.creatives:
             if terms.model is PriceModel.CPT:
                 schedule = catalogue.schedules[catalogue.places[campaign.id]]
                 self._bookings[terms_id] = _Booking(campaign, schedule, terms)

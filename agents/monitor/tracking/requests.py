@@ -9,6 +9,7 @@ from aiohttp import web
 from msgspec import Meta
 
 from agents.monitor.tracking.geography import Geography, country_code
+from core.campaigns.dimensions import Facts, facts_of
 from core.common.network import MAX_AGENT_LENGTH, TrustedProxies, is_bot, network_of
 from core.common.settings import ServerSettings
 from core.common.urls import host_name, parse_url
@@ -76,15 +77,13 @@ class ForgetRequest(msgspec.Struct, frozen=True):
 
 
 class Client(msgspec.Struct, frozen=True, gc=False):
-    """Only weekly counts by device, language and country are stored of this."""
+    """Only weekly counts by its facts are stored of this."""
 
     address: str = ""  # for IPv6, its /64 network: one host has all of that to choose from
     reader: bytes = b""  # the address and the user agent
     bot: bool = False
     gpc: bool = False
-    device: str = "desktop"
-    language: str = ""
-    country: str = ""
+    facts: Facts = ()
     origin: str = ""  # the host of the page that made the request, where a browser names it
     untrusted_proxy: str = ""  # the peer, if it forwards for others and is not believed
 
@@ -132,19 +131,18 @@ class Clients:
         self, peer: str, forwarded: str, user_agent: str, languages: str, country: str, gpc: bool, origin: str
     ) -> Client:
         address = self._proxies.client([*filter(None, map(str.strip, forwarded.split(","))), peer])
-        network, page, is_trusted = (
-            network_of(address),
-            parse_url(origin) if origin else None,
-            self._proxies.trusts(peer),
-        )
+        network, is_trusted = network_of(address), self._proxies.trusts(peer)
+        page = parse_url(origin) if origin else None
         return Client(
             address=network,
             reader=f"{network} {user_agent}".encode(errors="replace"),
             bot=not user_agent or is_bot(user_agent),
             gpc=gpc,
-            device=_device(user_agent),
-            language=languages.partition(",")[0].partition(";")[0].strip().lower(),
-            country=(country_code(country) if is_trusted else "") or self._geography.country_of(address),
+            facts=facts_of(
+                device=_device(user_agent),
+                language=languages.partition(",")[0].partition(";")[0].strip(),
+                country=(country_code(country) if is_trusted else "") or self._geography.country_of(address),
+            ),
             origin=host_name(page) if page else "",
             untrusted_proxy=peer if forwarded and not is_trusted else "",
         )

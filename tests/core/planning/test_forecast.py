@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core.billing.accounts import Account
+from core.campaigns.dimensions import facts_of
 from core.campaigns.rules import Rules, RulesFile
 from core.common.errors import UserError
 from core.common.forms import fill
@@ -32,7 +33,11 @@ def readers(rng, weeks, slots=("side",)):
             section = SECTIONS[np.searchsorted([0.5, 0.8], rng.random())]
             device = "mobile" if rng.random() < (0.7 if hour % 24 >= 16 else 0.3) else "desktop"
             country = "DE" if rng.random() < 0.4 else "US"
-            kind = ViewKind(hour % 24, device, "en", country, tuple((slot, ()) for slot in slots))
+            kind = ViewKind(
+                hour % 24,
+                facts_of(device=device, language="en", country=country),
+                tuple((slot, ()) for slot in slots),
+            )
             yield MONDAY + (hour + at) * 3600, section, kind
 
 
@@ -60,8 +65,8 @@ def deliver(campaigns, traffic, slots, seed=2):
         for slot in slots:
             facts = {
                 "urls": f"/{section}/*",
-                "devices": kind.device,
-                "countries": kind.country,
+                "devices": dict(kind.facts)["device"],
+                "countries": dict(kind.facts)["country"],
                 "placements": slot,
             }
             admitted = [

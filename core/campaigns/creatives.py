@@ -1,0 +1,78 @@
+"""What an ad shows. The rules give an ad flat keys, and `content_of` alone decides its kind from them."""
+
+from collections.abc import Iterator, Mapping
+from typing import ClassVar, NamedTuple
+
+import msgspec
+
+from core.campaigns.rules import UPLOADED_IMAGE, Ad, Campaign
+from core.campaigns.sizes import STANDARD, Banner, Size, size_of_image
+from core.campaigns.terms import BillingTerms
+
+Pixels = Mapping[str, Size | None]  # of uploaded images, by name. None is a damaged file
+
+
+class _Content(msgspec.Struct, frozen=True):
+    kind: ClassVar[str]
+    banner: Banner | None  # None fits any slot
+
+
+class TextAd(_Content, frozen=True):
+    kind = "text"
+
+
+class ImageAd(_Content, frozen=True):
+    kind = "image"
+    source: str
+    is_uploaded: bool  # or else the source is a web address
+
+
+class HtmlAd(_Content, frozen=True):
+    kind = "html"
+    markup: str
+
+
+Content = TextAd | ImageAd | HtmlAd
+
+
+def content_of(
+    image: str | None, html: str | None, size: str | None, pixels: Pixels | None = None
+) -> Content:
+    """An uploaded image has the size that its file gives it. One that is damaged leaves a text ad."""
+    stated = Size.parse(size) if size else None
+    banner = Banner(stated) if stated else None
+    if html:
+        return HtmlAd(banner, html)
+    if not image:
+        return TextAd(banner)
+    if pixels and image in pixels:
+        if (file := pixels[image]) is None:
+            return TextAd(None)
+        true = size_of_image(file, stated)
+        banner = Banner(true, true == stated or true in STANDARD)
+    return ImageAd(banner, image, bool(UPLOADED_IMAGE.fullmatch(image)))
+
+
+class Creative(NamedTuple):
+    """An ad, with all that serving it needs."""
+
+    campaign: Campaign
+    ad: Ad
+    content: Content
+    terms: BillingTerms
+    terms_id: int
+    ad_id: int
+
+    @classmethod
+    def of(cls, campaign: Campaign, ad: Ad, pixels: Pixels | None) -> "Creative":
+        terms = campaign.terms(ad)
+        return cls(campaign, ad, content_of(ad.image, ad.html, ad.size, pixels), terms, terms.id, terms.ad)
+
+
+def image_cautions(campaign: Campaign, pixels: Pixels) -> Iterator[str]:
+    for ad in campaign.ads:
+        match content_of(ad.image, ad.html, ad.size, pixels):
+            case TextAd() if ad.image:
+                yield f"the image of ad {ad.id} is damaged, so the ad is shown as text. Upload it again"
+            case ImageAd(Banner(size)) if ad.size and ad.size != str(size):
+                yield f"ad {ad.id} says {ad.size}, but its image is {size}, and is served as that"
