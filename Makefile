@@ -6,12 +6,15 @@ BIN := .venv/bin
 # One thread each: the agents, and the test workers, are the parallelism.
 export OPENBLAS_NUM_THREADS := 1
 export OMP_NUM_THREADS := 1
+# Otherwise every process would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 run: .venv/has-product
 	@$(BIN)/smarttarget $(if $(SITE),run --site "$$SITE",demo) $(ARGS)
 
+# More workers than cores, since many tests wait on a daemon. A file stays on one worker, with its fixtures.
 test: .venv/has-test
-	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 5 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .

@@ -70,6 +70,12 @@ def real_data():
     return Path(folder)
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that the workers finish together."""
+    items.sort(key=lambda item: (item.path.name != "test_real_sites.py", item.path.parent.name != "system"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """In CI, a test that lacks its data or its browser fails."""

@@ -19,7 +19,7 @@ class Clock:
     """It goes on ticking from wherever it is put. The monotonic clock is left alone, as on a real machine."""
 
     def __init__(self, folder):
-        file = folder / "clock"
+        self.file = file = folder / "clock"
         file.write_bytes(_OFFSET.pack(0))
         self._shared = _mapped(file)
         self.program = [sys.executable, "-P", __file__, str(file)]
@@ -35,9 +35,14 @@ class Clock:
         self.step(datetime.fromisoformat(moment).timestamp() - self.now())
 
 
-if __name__ == "__main__":
-    shared, real = _mapped(sys.argv.pop(1)), time.time
+def obey(file):
+    """Put this process, and those that it forks, on a `Clock`."""
+    shared, real = _mapped(file), time.time
     time.time = lambda: real() + _OFFSET.unpack(shared)[0]
+
+
+if __name__ == "__main__":
+    obey(sys.argv.pop(1))
     sys.path.insert(0, str(Path(__file__).parents[2]))
 
     from console.cli.main import main

@@ -15,7 +15,7 @@ import psutil
 
 from console.cli.client import AdminClient
 from console.daemon.home import Home
-from tests.support import BROWSER, until
+from tests.support import BROWSER, fork_server, until
 
 PROGRAM = [sys.executable, str(Path(__file__).parents[2] / "run_system.py")]
 
@@ -27,8 +27,11 @@ def new_address():
     return f"198.18.{number // 250 % 250}.{number % 250 + 1}"
 
 
-def command(*words, stdin=None, cwd=None, program=PROGRAM):
+def command(*words, stdin=None, cwd=None, program=None, clock=None):
+    """`smarttarget` with these words. Give a `program`, such as `PROGRAM`, to start a new interpreter."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SMARTTARGET_")}
+    if not program:
+        return fork_server.run(list(map(str, words)), stdin, cwd, environment, clock)
     arguments = [*program, *map(str, words)]
     return subprocess.run(arguments, input=stdin, capture_output=True, text=True, cwd=cwd, env=environment)
 
@@ -65,9 +68,9 @@ def request(url, body=None, method=None, headers=None, address=None):
 
 
 class Daemon:
-    def __init__(self, home, site=None, settings="", options=(), clock=None, program=PROGRAM):
+    def __init__(self, home, site=None, settings="", options=(), clock=None, program=None):
         self.home, self.site, self.options, self.ports = Home.at(home), site, options, (0, 0)
-        self._program = clock.program if clock else program
+        self._program, self._clock = program, clock
         if settings:
             self.home.create()
             self.home.settings_file.write_text(settings)
@@ -98,7 +101,9 @@ class Daemon:
         self.json("stop")
 
     def run(self, *words, stdin=None):
-        return command("--home", self.home.path, *words, stdin=stdin, program=self._program)
+        return command(
+            "--home", self.home.path, *words, stdin=stdin, program=self._program, clock=self._clock
+        )
 
     def json(self, *words):
         result = self.run(*words, "--json")

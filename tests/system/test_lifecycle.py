@@ -78,7 +78,7 @@ def test_sigterm_stores_what_is_waiting_and_ends_every_process_even_in_a_deep_ho
 
 
 def test_the_children_end_when_the_supervisor_is_killed_and_sites_last_until_they_are_deleted(tmp_path, site):
-    with FakeSite() as second, Daemon(tmp_path, site.url) as daemon:
+    with FakeSite() as second, Daemon(tmp_path, site.url, program=PROGRAM) as daemon:
         daemon.api.post("crawl")
         held = daemon.api.get("checklist")["pages"]
         os.kill(daemon.pid, signal.SIGKILL)
