@@ -9,7 +9,7 @@ from storage.db import work_queue
 from storage.reporting import rollups
 from storage.visitors import ad_sessions
 from tests.support import unstarted
-from tests.support.usage import click, forget, read, shown, store
+from tests.support.usage import click, forgetting_before_write, read, shown, store
 
 
 def totals(database):
@@ -39,18 +39,11 @@ def test_live_events_reach_the_totals_once_with_or_without_a_visitor(database):
     assert read(database, AdSessions.backlog) == 0
 
 
-def test_a_visitor_forgotten_midway_gets_no_session_and_still_counts(database, monkeypatch):
+def test_a_visitor_forgotten_midway_gets_no_session_and_still_counts(database):
     p1 = unstarted(AdSessions, database)
-    handle = p1._add
-
-    def interrupted(events):
-        effect = handle(events)
-        forget(database, 1)
-        return effect
-
-    monkeypatch.setattr(p1, "_add", interrupted)
     store(database, [shown(1, 40, 0), shown(2, 40, 0)])
-    p1.catch_up()
+    with forgetting_before_write(database, 0, key=1):
+        p1.catch_up()
     assert read(database, AdSessions.describe) == {"sessions": 1}
     assert totals(database) == (2, 0)
     assert read(database, work_queue.skipped, "P1") == []

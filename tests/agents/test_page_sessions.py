@@ -20,7 +20,7 @@ from storage.db import work_queue
 from storage.events import ad_events, page_views
 from storage.visitors import ad_sessions, profiles, sessions, visitors
 from tests.support import unstarted
-from tests.support.usage import click, forget, read, shown, store, view
+from tests.support.usage import click, forgetting_before_write, read, shown, store, view
 
 HOUR = 3600
 CLINIC_URL = "https://example.org/health/clinic"
@@ -111,20 +111,17 @@ def test_a_profile_and_the_events_since_give_what_a_whole_replay_gives(database,
     assert resumed.interests("long_run") == whole.interests("long_run")
 
 
-@pytest.mark.parametrize("step", ["_add_views", "_make_profiles"])
-def test_a_visitor_forgotten_between_reading_and_writing_stays_forgotten(database, p2, monkeypatch, step):
-    handle = getattr(p2, step)
-
-    def interrupted(records):
-        effect = handle(records)
-        forget(database, 1)
-        return effect
-
-    monkeypatch.setattr(p2, step, interrupted)
-    store(database, [view(1, 7, 0, **YES), view(2, 7, 0, **YES)])
-    p2.catch_up()
-    assert read(database, PageSessions.describe) == {"sessions": 1, "profiles": 1}
-    assert read(database, profiles.load, 2).history == Interests()
+def test_a_visitor_forgotten_between_any_reading_and_writing_stays_forgotten(database, p2):
+    for write in itertools.count():
+        leaving, staying = 2 * write + 1, 2 * write + 2
+        store(database, [view(leaving, 7, 0, **YES), view(staying, 7, 0, **YES)])
+        with forgetting_before_write(database, write, leaving) as erased:
+            p2.catch_up()
+        if not erased:
+            break
+        assert read(database, PageSessions.describe) == {"sessions": write + 1, "profiles": write + 1}
+        assert read(database, profiles.load, staying).history == Interests()
+    assert write >= 2, "sessions and profiles are written apart"
     assert read(database, work_queue.skipped, "P2") == []
 
 

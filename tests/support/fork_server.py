@@ -125,7 +125,8 @@ def _attend(descriptors, clock):
 
 def _main(order):
     os.chdir(order["cwd"])
-    os.environ.clear()
+    for name in os.environ.keys() - order["environment"]:
+        del os.environ[name]
     os.environ.update(order["environment"])
     sys.argv[1:] = order["words"]
     try:

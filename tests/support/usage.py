@@ -1,6 +1,8 @@
 """Traffic for the tests of usage mining."""
 
+import itertools
 import time
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -33,6 +35,25 @@ def store(database, events, days_ago=0):
 def forget(database, visitor):
     with database.write() as connection:
         assert forgetting.forget(connection, visitor, time.time())
+
+
+@contextmanager
+def forgetting_before_write(database, number, key):
+    """An erasure comes just ahead of that write, counted from 0. The list is empty until it has."""
+    write, numbers, erased = database.write, itertools.count(), []
+
+    def write_after_the_erasure():
+        if next(numbers) == number:
+            with write() as connection:
+                forgetting.forget(connection, key, time.time())
+            erased.append(key)
+        return write()
+
+    database.write = write_after_the_erasure
+    try:
+        yield erased
+    finally:
+        del database.write
 
 
 def read(database, query, *arguments):

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 import psutil
 
 from tests.support import until
-from tests.support.daemon import Daemon, request
+from tests.support.daemon import PROGRAM, Daemon, request
 from tests.support.magazine import PATHS, campaign, subject_campaigns
 from tests.support.publisher import png
 from tests.support.readers import Readers
@@ -18,7 +18,7 @@ CPM = {"model": "cpm", "price": 10}
 
 
 @contextmanager
-def nodes(folder, database, broker, site, *agents):
+def nodes(folder, database, broker, site, *agents, program=None):
     """They start together on an empty database. Only the first is told of the site."""
     options = "--database", database, "--broker", broker
     daemons = [
@@ -27,6 +27,7 @@ def nodes(folder, database, broker, site, *agents):
             None if n else site,
             f'[cluster]\nnode = "node{n}"',
             (*options, "--agents", some),
+            program=program,
         )
         for n, some in enumerate(agents)
     ]
@@ -107,7 +108,11 @@ def test_three_nodes_lose_and_double_nothing_while_nodes_and_servers_die(tmp_pat
 def test_nodes_share_one_site_its_models_images_visitors_and_rules(tmp_path, postgres_server, site):
     url = postgres_server.url(postgres_server.new_database())
     miners = "W1,W2,W3,C,P1,P2,D1,D2,D3,R"
-    with NatsServer() as nats, nodes(tmp_path, url, nats.url, site.url, miners, "M", "M") as (back, *servers):
+    with (
+        NatsServer() as nats,
+        # Only a new interpreter has the passwords in its command line, which must not stay there.
+        nodes(tmp_path, url, nats.url, site.url, miners, "M", "M", program=PROGRAM) as (back, *servers),
+    ):
         for server in servers:
             server.site = site.url
             if not server.api.get("status")["sites"]:  # it was up before the first node said so

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import time
+from functools import partial
 
 import pytest
 
@@ -39,7 +40,11 @@ def test_a_live_log_is_followed_through_renaming_and_truncation(fresh, tmp_path)
 
     log.write_text(lines[0] + lines[1][:40])
     words = [*PROGRAM, "import", "--follow", log, "--home", fresh.home.path, "--json"]
-    with subprocess.Popen(words, stdout=subprocess.PIPE) as follower, log.open("a", buffering=1) as old:
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    with (
+        subprocess.Popen(words, stdout=subprocess.PIPE, preexec_fn=heed_ctrl_c) as follower,
+        log.open("a", buffering=1) as old,
+    ):
         try:
             records(1)
             old.write(lines[1][40:])

@@ -3,6 +3,7 @@
 import socket
 import ssl
 import subprocess
+from functools import partial
 
 import aiohttp
 import pytest
@@ -43,7 +44,7 @@ def secure(certificate, site, looked_up, monkeypatch):
 @pytest.fixture
 def trusted(certificate, monkeypatch):
     context = ssl.create_default_context(cafile=certificate)
-    monkeypatch.setattr(aiohttp.connector, "_SSL_CONTEXT_VERIFIED", context)
+    monkeypatch.setattr(aiohttp, "TCPConnector", partial(aiohttp.TCPConnector, ssl=context))
 
 
 def test_a_site_is_followed_from_http_to_https_and_www_and_keeps_its_name(rig, secure, trusted):

@@ -1,3 +1,4 @@
+import itertools
 import json
 import os
 import secrets
@@ -12,7 +13,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from agents.integrator import Integrator
-from agents.integrator.logs import LogImporter
 from agents.page_sessions import PageSessions
 from agents.runtime.calls import ImportChunk
 from agents.runtime.messages import News
@@ -27,6 +27,7 @@ from storage.db import keys
 from storage.events import ad_events, imports, page_views
 from storage.visitors import forgetting, visitors
 from tests.support import BROWSER, CASES, unstarted
+from tests.support.usage import forgetting_before_write, read
 
 SITE = "https://example.org"
 NOON = datetime(2024, 3, 4, 12, tzinfo=UTC).timestamp()
@@ -288,22 +289,17 @@ def test_a_forgotten_visitors_lines_are_nobodys(database):
     assert [(v.visitor, v.visit, v.consented, v.search) for v in stored(database)] == [(None, 0, False, "")]
 
 
-def test_so_are_those_of_one_who_is_forgotten_while_they_are_read(database, monkeypatch):
-    enrol = LogImporter._enrol
-
-    def enrol_and_forget(importer, people, now):
-        enrolled = enrol(importer, people, now)
-        with database.write() as connection:
-            forgetting.forget(connection, people[0], now)
-        return enrolled
-
-    monkeypatch.setattr(LogImporter, "_enrol", enrol_and_forget)
-    lines = "11:00:00 ::1 u1 s1 GET - /a q=roses 200\n11:00:00 ::1 u2 s2 GET - /a q=roses 200\n"
-    send(integrator(database, logs={"uid_consent": True}), PAGE_HEADER + lines)
-    assert [(bool(v.visitor), v.consented, v.search) for v in stored(database)] == [
-        (False, False, ""),
-        (True, True, "rose"),
-    ]
+def test_so_are_those_of_one_who_is_forgotten_at_any_point_while_they_are_read(database):
+    agent, secret = integrator(database, logs={"uid_consent": True}), read(database, keys.hashing_key)
+    for write in itertools.count():
+        lines = (f"11:00:00 ::1 {uid}{write} {uid} GET - /a q=roses 200\n" for uid in ("leaving", "staying"))
+        with forgetting_before_write(database, write, visitor_key(secret, f"leaving{write}")) as erased:
+            send(agent, PAGE_HEADER + "".join(lines))
+        if not erased:
+            break
+        views = [(bool(v.visitor), v.consented, v.search) for v in stored(database)[2 * write :]]
+        assert views == [(False, False, ""), (True, True, "rose")]
+    assert write >= 2, "visitors are enrolled ahead of their views"
 
 
 def test_the_reach_among_visitors_who_came_with_a_log_can_be_estimated(database):

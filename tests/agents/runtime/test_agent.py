@@ -1,7 +1,8 @@
 import pytest
 
 from agents.runtime.agent import Agent
-from agents.runtime.supervisor import MAX_BACK_OFF_S, back_off_s
+from agents.runtime.caller import SILENT_AFTER_S
+from agents.runtime.supervisor import back_off_s
 from core.common.events import PageView
 from storage.db import work_queue
 from storage.db.database import Unavailable
@@ -52,4 +53,6 @@ def test_nothing_is_set_aside_when_the_database_is_at_fault(picky, database):
 def test_back_off_starts_at_nothing_and_grows_to_a_limit():
     waits = [back_off_s(failures) for failures in range(2000)]
     assert waits == sorted(waits)
-    assert (waits[1], waits[-1]) == (0, MAX_BACK_OFF_S)
+    assert waits[2] == 0, "a few kills in a row cost no time"
+    assert sum(waits[:20]) > 60, "a crash loop does not spin"
+    assert waits[-1] < SILENT_AFTER_S, "a call outlasts the longest wait for its agent"

@@ -98,5 +98,8 @@ def test_a_page_that_cannot_be_judged_counts_as_sensitive(declared, body, judged
     assert (document.judged, document.sensitive) == (judged, not judged)
 
 
-def test_every_language_with_a_stemmer_has_words_for_every_subject():
-    assert all(len(WORDS[language]) == 5 for language in (*STEMMERS, "zh", "ja"))
+@pytest.mark.parametrize("language", [*STEMMERS, "zh", "ja"])
+def test_every_language_with_a_stemmer_catches_a_search_on_every_subject(language):
+    for subject in WORDS["en"]:
+        searches = (entry.strip("~*").replace("_", " ") for entry in WORDS[language][subject].split())
+        assert any(is_sensitive_text(search, language) for search in searches), subject
