@@ -1,4 +1,4 @@
-"""Matching and ranking as in Dai, Dai and Sun (2009), II.E and II.F. docs/method.md has the readings."""
+"""Matching and ranking as in Dai, Dai and Sun (2009), II.E and II.F. See docs/internals/method.md."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The nginx configuration in docs/production.md, read from that page and run in front of the daemon."""
+"""The nginx configuration in docs/guides/production.md, read from there and run in front of the daemon."""
 
 import http.client
 import json
@@ -16,7 +16,7 @@ from tests.support.daemon import Daemon
 from tests.support.magazine import campaign
 from tests.support.servers import _Server
 
-GUIDE = (Path(__file__).parents[2] / "docs" / "production.md").read_text()
+GUIDE = (Path(__file__).parents[2] / "docs" / "guides" / "production.md").read_text()
 ADS, CLOUDFLARE, ADMIN = re.findall(r"```nginx\n(.*?)```", GUIDE, re.DOTALL)
 NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
 SETTINGS = '[server]\npublic_url = "https://ads.example.org"\nadmin_url = "https://admin.example.org"\n'

@@ -1,4 +1,4 @@
-"""The public HTTP API. docs/http.md describes it."""
+"""The public HTTP API. docs/reference/http.md describes it."""
 
 import asyncio
 import time

@@ -1,4 +1,4 @@
-"""What runs in readers' browsers: the tag, and the page around an HTML ad. docs/tag.md describes it."""
+"""What runs in readers' browsers: the tag, and the page around an HTML ad. See docs/reference/tag.md."""
 
 import re
 from functools import cache
