@@ -9,7 +9,7 @@ import msgspec
 import pytest
 from yarl import URL
 
-from agents.monitor.tracking.requests import DecideRequest
+from agents.monitor.requests import DecideRequest
 from core.campaigns.rules_file import read_rules
 from core.common.errors import UserError
 from core.common.settings import Settings

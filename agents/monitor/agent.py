@@ -62,8 +62,8 @@ class Monitor(Agent):
             changed = self._loader.refresh()
         if changed:
             self._run(self._server.adopt(self._loader.latest))
-        if self._server.freshness.is_behind and self.step_began:
-            self._loop.call_soon_threadsafe(self._server.freshness.confirm, self.step_began)
+        if self.step_began:
+            self._loop.call_soon_threadsafe(self._server.deployment.confirm, self.step_began)
         if self._server.recorder.has_erased:
             self._purge()
         return self._follow_predictions()

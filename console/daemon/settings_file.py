@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 from msgspec import inspect
 
-from agents.monitor.tracking.geography import open_geography
+from agents.monitor.http.geography import open_geography
 from console.daemon.home import write_whole
 from core.campaigns.schedule import parse_zone
 from core.common.errors import UserError

@@ -8,10 +8,11 @@ from aiohttp import web
 
 from agents.monitor.http import tag
 from agents.monitor.http.beacons import Beacons
+from agents.monitor.http.clients import Clients
 from agents.monitor.http.conversions import Conversions, ConvertRequest
 from agents.monitor.http.server import Routes, body, headers, json
+from agents.monitor.requests import DecideRequest, ForgetRequest
 from agents.monitor.serving.ad_server import AdServer
-from agents.monitor.tracking.requests import Clients, DecideRequest, ForgetRequest
 from core.campaigns.creatives import HtmlAd
 from core.campaigns.rules import UPLOADED_IMAGE
 from core.common.rate_limit import RateLimit
@@ -55,7 +56,7 @@ class Endpoints:
 
     async def health(self, request: web.BaseRequest) -> web.Response:
         """For balancers. A lone node that can't write stays in: no other could serve its readers better."""
-        is_cut_off = self._server.is_cut_off()
+        is_cut_off = self._server.deployment.is_cut_off()
         status = "degraded" if is_cut_off or self._server.recorder.trouble else "ok"
         return json({"status": status}, 503 if is_cut_off else 200)
 
@@ -91,7 +92,7 @@ class Endpoints:
         asked = await body(request, ForgetRequest)
         if not self._forgets.allows(self._clients.of(request).address, time.time()):
             raise web.HTTPTooManyRequests(text="Too many requests. Try again in a minute.")
-        await self._server.forget(asked.visitor)
+        await self._server.erase(self._server.key_of(asked.visitor))
         return json({"forgotten": True})  # the same for everyone, so it tells nobody who has been here
 
     async def frame(self, request: web.BaseRequest, signed: str) -> web.Response:

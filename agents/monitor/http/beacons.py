@@ -12,10 +12,11 @@ from aiohttp import web
 from msgspec.structs import replace
 from multidict import CIMultiDict
 
+from agents.monitor.http.clients import Clients, is_speculative
 from agents.monitor.http.server import headers
+from agents.monitor.requests import Client
 from agents.monitor.serving.ad_server import AdServer
 from agents.monitor.tracking.counting import Beacon, report_key_of_token
-from agents.monitor.tracking.requests import Client, Clients, is_speculative
 from core.billing.tokens import ClickId, TrackingToken
 from core.campaigns.terms import BillingTerms
 from core.common.clock import apart

@@ -6,8 +6,9 @@ from decimal import Decimal
 import msgspec
 from aiohttp import web
 
+from agents.monitor.http.clients import Clients
+from agents.monitor.requests import Id
 from agents.monitor.serving.ad_server import AdServer
-from agents.monitor.tracking.requests import Clients, Id
 from core.billing.orders import OrderReport, Outcome
 from core.billing.tokens import ClickId
 from core.common.errors import UserError

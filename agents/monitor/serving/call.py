@@ -2,8 +2,8 @@
 
 import msgspec
 
+from agents.monitor.requests import Client
 from agents.monitor.tracking.live_visitors import LiveVisitor
-from agents.monitor.tracking.requests import Client
 from core.audience.prediction import NO_PREDICTION
 from core.targeting.eligibility import TargetingContext
 from core.targeting.page_context import PageContext

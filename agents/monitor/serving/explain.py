@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from msgspec.structs import asdict
 
+from agents.monitor.requests import Client, SlotRequest
 from agents.monitor.serving.ad_server import AdServer
 from agents.monitor.serving.call import DecideCall
-from agents.monitor.tracking.requests import Client, SlotRequest
 from agents.runtime.calls import Explain
 from core.campaigns.catalogue import TIERS
 from core.campaigns.dimensions import facts_of

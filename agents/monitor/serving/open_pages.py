@@ -6,9 +6,9 @@ from random import Random
 
 import msgspec
 
+from agents.monitor.requests import DecideRequest
 from agents.monitor.serving.call import DecideCall
 from agents.monitor.tracking.recorder import Recorder
-from agents.monitor.tracking.requests import DecideRequest
 from core.billing.tokens import Signer
 from core.common.clock import apart
 from core.common.events import PageView

@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 
-from agents.monitor.tracking.requests import Client
+from agents.monitor.requests import Client
 from core.common.clock import apart
 from core.common.sketch import Sketch
 from storage.db.prepared import storable

@@ -3,8 +3,8 @@
 from collections import OrderedDict
 from typing import NamedTuple
 
+from agents.monitor.requests import Client
 from agents.monitor.serving.call import DecideCall
-from agents.monitor.tracking.requests import Client
 from agents.monitor.tracking.sketches import Sketches
 from core.billing.budget_guard import BudgetGuard
 from core.billing.tokens import TrackingToken

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from agents.monitor.tracking.requests import Client
+from agents.monitor.requests import Client
 from agents.monitor.tracking.sketches import Sketches
 from core.billing.accounts import Account
 from core.billing.repeats import DailyLimit

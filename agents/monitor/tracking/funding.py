@@ -2,26 +2,22 @@
 that are priced by time."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import NamedTuple
 
 from agents.monitor.tracking.day_charges import DayCharges
 from core.billing.accounts import Account, Amounts
 from core.billing.budget_guard import BudgetGuard
-from core.billing.leases import RENEW_EVERY_S, VALID_FOR_S, Lease, grant, is_single
+from core.billing.leases import RENEW_EVERY_S, VALID_FOR_S, Lease, grant
 from core.campaigns.catalogue import Catalogue
 from core.common.clock import SKEW_S, apart
 from core.common.settings import BillingSettings
-from storage.admin import worker_ids
 from storage.billing import leases
 from storage.billing.ledger import LedgerTransaction
 from storage.db.database import Connection
 from storage.events import ad_events
 
 REVIEW_EVERY_S = 30  # the leases that are far from running out
-IDLE_AFTER_S = 3  # with no call for ads. An instance that has peers then leaves the budgets to them
-# One that goes this long without using its last event of a campaign lets a peer try for this long.
-SINGLE_KEPT_S, SINGLE_OFFERED_S = 5, 3
 
 
 class Renewal(NamedTuple):
@@ -29,10 +25,10 @@ class Renewal(NamedTuple):
     campaigns: list[str]  # those to look at afresh
     reserved: Mapping[str, Amounts]
     held: Mapping[str, Amounts]  # the others' leases are prolonged as they are
-    unshown: Mapping[int, str]  # reservations whose impressions a peer may have counted
-    offered: set[str]  # campaigns to take no lease on
     is_review: bool
-    is_idle: bool
+    unshown: Mapping[int, str] = {}  # reservations whose impressions a peer may have counted
+    ceded: Set[str] = frozenset()  # campaigns to take no lease on
+    is_idle: bool = False  # store only the reservations
 
 
 class Funds(NamedTuple):
@@ -47,40 +43,27 @@ class Funds(NamedTuple):
 class Leaseholder:
     """`due` and `take` are for the event loop, and the rest for the thread that writes."""
 
-    def __init__(self, guard: BudgetGuard, billing: BillingSettings, worker_id: int | None) -> None:
-        """It has a seat if it has peers."""
-        self._guard, self._billing, self._worker_id = guard, billing, worker_id
+    _is_alone = True
+
+    def __init__(self, guard: BudgetGuard, billing: BillingSettings) -> None:
+        self._guard, self._billing = guard, billing
         self._name = secrets.token_hex(8)
         self._day_charges = DayCharges()
-        self._renewed_at = self._reviewed_at = self.asked_at = 0.0
-        self._single_since: dict[str, float] = {}  # by campaign
-        self.has_yielded = False  # its leases are not stored, so it must renew them before it decides
+        self._renewed_at = self._reviewed_at = 0.0
 
     def due(self, now: float, *, review: bool = False) -> Renewal | None:
         guard = self._guard
-        is_idle = self._worker_id is not None and apart(self.asked_at, now) > IDLE_AFTER_S
-        review |= not guard.can_record or (self.has_yielded and not is_idle)
-        review |= not 0 <= now - self._reviewed_at < REVIEW_EVERY_S or now > guard.leased_until
+        review |= not guard.can_record or now > guard.leased_until
+        review |= not 0 <= now - self._reviewed_at < REVIEW_EVERY_S
         if not (review or guard.running_low or apart(self._renewed_at, now) >= RENEW_EVERY_S):
             return None
         self._renewed_at, self._reviewed_at = now, now if review else self._reviewed_at
-        self.has_yielded |= is_idle
         guard.release_overdue(now)
-        lasts_s = 0 if is_idle else SINGLE_KEPT_S + SINGLE_OFFERED_S
-        self._single_since = {id: at for id, at in self._single_since.items() if apart(at, now) < lasts_s}
-        return Renewal(
-            guard.catalogue,
-            list(guard.catalogue.places if review else guard.watched),
-            guard.reserved(),
-            {} if review else guard.leased(),
-            {} if self._worker_id is None else guard.unshown(),
-            {id for id, since in self._single_since.items() if now - since >= SINGLE_KEPT_S},
-            review,
-            is_idle,
-        )
+        campaigns = list(guard.catalogue.places if review else guard.watched)
+        return Renewal(guard.catalogue, campaigns, guard.reserved(), {} if review else guard.leased(), review)
 
     def renew(self, connection: Connection, renewal: Renewal, now: float) -> Funds:
-        catalogue, campaigns, reserved, held, unshown, offered, is_review, is_idle = renewal
+        catalogue, campaigns, reserved, held, _, unshown, ceded, is_idle = renewal
         shown = {serial for serial, _ in ad_events.counted(connection, unshown)}
         self._day_charges.adopt(catalogue)
         looked_at = {*campaigns, *self._day_charges.campaigns, *map(unshown.__getitem__, shown)}
@@ -91,18 +74,14 @@ class Leaseholder:
         granted = {}
         for id in campaigns:
             terms = catalogue.terms[place := catalogue.places[id]]
-            if id in offered:
+            if id in ceded:
                 granted[id] = Lease(reserved.get(id, Amounts()), more=False)
             elif catalogue.limited[place]:
                 claims = others.get(id, ()), reserved.get(id, Amounts())
-                granted[id] = grant(
-                    transaction.account(id), terms, *claims, now, alone=self._worker_id is None
-                )
+                granted[id] = grant(transaction.account(id), terms, *claims, now, alone=self._is_alone)
         transaction.close()
         amounts = reserved if is_idle else {**held, **{id: lease.amounts for id, lease in granted.items()}}
         self.hold(connection, amounts, now, VALID_FOR_S)
-        if is_review and self._worker_id is not None:
-            worker_ids.keep(connection, self._worker_id, now)
         accounts = {id: transaction.account(id) for id in looked_at}
         return Funds(renewal, accounts, granted, now + VALID_FOR_S, shown, bool(transaction.events))
 
@@ -116,9 +95,3 @@ class Leaseholder:
         for serial in funds.shown:
             guard.release(serial)
         guard.renew({id: funds.accounts[id] for id in renewed}, funds.leases, funds.until)
-        self.has_yielded, catalogue = funds.renewal.is_idle, funds.renewal.catalogue
-        for id, lease in funds.leases.items() if self._worker_id is not None else ():
-            if is_single(lease, catalogue.terms[catalogue.places[id]]):
-                self._single_since.setdefault(id, funds.until - VALID_FOR_S)
-            elif id not in funds.renewal.offered:
-                self._single_since.pop(id, None)

@@ -22,6 +22,7 @@ from storage.db.database import Connection, Database, Unavailable
 from storage.visitors import activity, visitors
 from storage.visitors.activity import VIEW, VisitorEvent
 
+TermsById = Callable[[int], BillingTerms | None]
 Update = Callable[[set[int]], None]  # for the event loop, given the keys that are still wanted
 
 _LOAD_TIMEOUT_S = 2
@@ -30,7 +31,7 @@ KEPT_S = 300  # after a visitor's last request
 
 @dataclass(slots=True)
 class Bookmark:
-    """How far a visitor's stored deeds have been taken into memory."""
+    """How far a visitor's stored events have been taken into memory."""
 
     at: float
     view: int = 0  # positions in the logs
@@ -78,9 +79,7 @@ class _Group(NamedTuple):
 
 
 class LiveVisitors:
-    def __init__(
-        self, database: Database, settings: Settings, terms: Callable[[int], BillingTerms | None]
-    ) -> None:
+    def __init__(self, database: Database, settings: Settings, terms: TermsById) -> None:
         self._database, self._settings, self._terms = database, settings, terms
         self._by_key: OrderedDict[int, LiveVisitor] = OrderedDict()  # the longest unseen first
         self._by_surrogate: dict[int, LiveVisitor] = {}
@@ -200,9 +199,7 @@ class LiveVisitors:
         if surrogate is None:
             return LiveVisitor(key, visitors.new_surrogate(), Visitor(model, gap_s), bookmark=Bookmark(now))
         profile, prediction, events = activity.story(connection, surrogate, now - REMEMBERED_S)
-        events = [
-            event for event in events if event.at <= now + SKEW_S
-        ]  # or their caps would hold until then
+        events = [e for e in events if e.at <= now + SKEW_S]  # or their caps would hold until then
         history, since = (profile.history, profile.since) if profile else (None, 0.0)
         visitor = LiveVisitor(
             key, surrogate, Visitor(model, gap_s, history), prediction, bookmark=Bookmark(now)

@@ -1,7 +1,6 @@
 """Everything that M writes, gathered into group commits on one thread so that requests never wait for SQL.
 
-A beacon is answered only after its commit. Counters go along twice a second, and so do page views, unless M
-has peers that need them at once.
+A beacon is answered only after its commit. Counters and page views go along twice a second.
 """
 
 import asyncio
@@ -10,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
@@ -30,13 +30,13 @@ from storage.db.database import Connection, Unavailable
 from storage.db.probe import probe
 from storage.events import foreign_hosts, page_views
 from storage.reporting import tallies, traffic
-from storage.visitors import visitors
+from storage.visitors import forgetting, visitors
 
 T = TypeVar("T")
+Actual = dict[int | None, int]  # the stored surrogate, by the one that a page view was noted under
 
 FLUSH_EVERY_S = 0.5
 COMMIT_TIMEOUT_S = 5
-DECISION_TIMEOUT_S = 2  # for one that must wait for a commit
 LINGER_S, MOST_LINGER_S = 0.002, 0.025  # for each further request in the last commit, and in all
 MAX_WAITING = 20_000  # beacons, and page views, while the database is slow
 MAX_WANTED = 200  # new pages in one commit
@@ -45,10 +45,11 @@ MAX_KINDS = 2000  # of page view, in one commit
 
 
 @dataclass
-class _Batch:
+class Batch:
     beacons: list[Beacon] = field(default_factory=list)
     verdicts: list[asyncio.Future[Reason | None]] = field(default_factory=list)
     views: list[PageView] = field(default_factory=list)
+    urgent_views: int = 0  # how many of them could not wait for the next flush
     enrolling: dict[int, int] = field(default_factory=dict)  # surrogates by key
     wanted: dict[str, list[Sighting]] = field(default_factory=dict)  # by URL
     foreign: dict[str, int] = field(default_factory=dict)  # slots, by host
@@ -59,7 +60,7 @@ class _Batch:
     ended: asyncio.Event | None = None  # where a decision waits for it
 
 
-_NOTHING = _Batch()
+_NOTHING = Batch()
 
 
 class _Committed(NamedTuple):
@@ -76,14 +77,11 @@ def _under(view: PageView, surrogate: int | None) -> PageView:
 
 
 class Recorder:
-    def __init__(self, agent: Agent, guard: BudgetGuard, live: LiveVisitors, worker_id: int | None) -> None:
-        self._agent, self._guard, self._live = agent, guard, live
-        self._billing = agent.settings.billing
-        self._counter = Counter(self._billing, SKETCHES)
-        self._has_peers = worker_id is not None
-        self.leaseholder = Leaseholder(guard, self._billing, worker_id)
+    def __init__(self, agent: Agent, guard: BudgetGuard, live: LiveVisitors, leases: Leaseholder) -> None:
+        self._agent, self._guard, self._live, self._leases = agent, guard, live, leases
+        self._counter = Counter(agent.settings.billing, SKETCHES)
         self._writer = ThreadPoolExecutor(1, "recorder")
-        self._batch = _Batch()
+        self._batch = Batch()
         self._due, self._committing = asyncio.Event(), asyncio.Lock()
         self._flush_at = self._kinds_at = self._linger_s = 0.0
         self._kinds: dict[ViewKind, int] = {}
@@ -106,9 +104,6 @@ class Recorder:
             self._views.append(view)
             if visitor:
                 self.enrol(visitor)
-            if visitor and self._has_peers:
-                visitor.bookmark.own_views.add(view.at)
-                self._due.set()
 
     def note_kind(self, kind: ViewKind, instead_of: ViewKind | None) -> None:
         """Count a page view for forecasts. One that asks for more slots is counted anew."""
@@ -119,30 +114,9 @@ class Recorder:
                 kinds[instead_of] = kinds.get(instead_of, 0) - 1
 
     def enrol(self, visitor: LiveVisitor) -> None:
-        if self._has_peers:  # `enrol_first` has done it, and doing it again could undo a peer's forgetting
-            return
         self._viewers[visitor.key] = visitor.surrogate
         if not visitor.enrolled:  # their first impression must find them there
             self._batch.enrolling[visitor.key], visitor.enrolled = visitor.surrogate, True
-
-    async def enrol_first(self, visitor: LiveVisitor) -> None:
-        """Before their first ad, since any peer may get its impression."""
-        self._batch.enrolling[visitor.key] = visitor.surrogate
-        await self.next_commit()
-
-    async def next_commit(self) -> None:
-        """Return when it has been made, has failed or is overdue."""
-        batch = self._batch
-        if batch.ended is None:
-            batch.ended = asyncio.Event()
-            asyncio.get_running_loop().call_later(DECISION_TIMEOUT_S, self._overdue, batch.ended)
-            self._due.set()
-        await batch.ended.wait()
-
-    def _overdue(self, ended: asyncio.Event) -> None:
-        if not ended.is_set():
-            self._guard.can_record = False
-            ended.set()
 
     def want(self, url: str, sighting: Sighting) -> None:
         wanted = self._batch.wanted
@@ -187,11 +161,23 @@ class Recorder:
         self._flush_at = self._kinds_at = 0.0
         await self._commit(renew=renew)
 
-    def disown(self, visitor: LiveVisitor) -> None:
-        """Take a visitor out of the work that is waiting."""
-        self._batch.enrolling.pop(visitor.key, None)
-        self._viewers.pop(visitor.key, None)
-        self._views = [_under(v, None) if v.visitor == visitor.surrogate else v for v in self._views]
+    async def erase(self, key: int) -> tuple[bool, float]:
+        """Whether anything was known of the visitor, and the time of the erasure."""
+        was_live = self._evict(key)
+        was_stored, at = await self.transact(
+            lambda c: (forgetting.forget(c, key, time.time()), forgetting.latest(c))
+        )
+        self._evict(key)  # in case a request loaded them again meanwhile
+        self.has_erased |= was_stored
+        return was_live or was_stored, at
+
+    def _evict(self, key: int) -> bool:
+        """Take a visitor out of memory, and out of the work that is waiting."""
+        if visitor := self._live.drop(key):
+            self._batch.enrolling.pop(key, None)
+            self._viewers.pop(key, None)
+            self._views = [_under(v, None) if v.visitor == visitor.surrogate else v for v in self._views]
+        return visitor is not None
 
     async def close(self) -> None:
         """Store what is waiting, and give back the leases but for the ads that may yet be shown."""
@@ -200,7 +186,7 @@ class Recorder:
             self._task.cancel()
             reserved = self._guard.reserved()
             with suppress(Unavailable):  # they run out by themselves
-                self._in_transaction(lambda c: self.leaseholder.hold(c, reserved, time.time(), 0))
+                self._in_transaction(lambda c: self._leases.hold(c, reserved, time.time(), 0))
 
     async def _commit_forever(self) -> None:
         while True:
@@ -214,29 +200,31 @@ class Recorder:
 
     async def _commit(self, *, renew: bool) -> None:
         async with self._committing:
-            batch, self._batch, now = self._batch, _Batch(), time.monotonic()
-            if (flushing := now >= self._flush_at) or self._has_peers:
+            batch, self._batch, now = self._batch, Batch(), time.monotonic()
+            if flushing := now >= self._flush_at:
                 batch.views, self._views = self._views, []
                 batch.enrolling, self._viewers = batch.enrolling | self._viewers, {}
-            if flushing:
                 batch.tallies, self.tallies, self._flush_at = self.tallies, no_tallies(), now + FLUSH_EVERY_S
                 self._live.drop_idle(time.time())
             if now >= self._kinds_at:
                 batch.kinds, self._kinds, self._kinds_at = self._kinds, {}, now + KINDS_EVERY_S
-            batch.renewal = self.leaseholder.due(time.time(), review=renew)
-            sharing = max(len(batch.beacons), len(batch.views) * self._has_peers)
-            self._linger_s = min(MOST_LINGER_S, LINGER_S * max(0, sharing - 1))
+            batch.renewal = self._leases.due(time.time(), review=renew)
+            self._add_urgent(batch)
+            self._linger_s = min(
+                MOST_LINGER_S, LINGER_S * max(0, max(len(batch.beacons), batch.urgent_views) - 1)
+            )
             if batch != _NOTHING:
                 await self._store(batch)
             if flushing or News.WANTED in self._news:  # a wake-up for each commit would cost too much
                 self._agent.announce(*self._news)
                 self._news.clear()
 
-    async def _store(self, batch: _Batch) -> None:
+    def _add_urgent(self, batch: Batch) -> None:
+        """What else can't wait for the next flush."""
+
+    async def _store(self, batch: Batch) -> None:
         try:
-            work = self._writer.submit(
-                self._in_transaction, lambda connection: self._write(connection, batch)
-            )
+            work = self._writer.submit(self._in_transaction, partial(self._write, batch=batch))
             self._succeeded(batch, await asyncio.wrap_future(work))
         except Exception as error:
             self._failed(batch, error)
@@ -249,17 +237,12 @@ class Recorder:
         with self._agent.database.write() as connection:
             return work(connection)
 
-    def _write(self, connection: Connection, batch: _Batch) -> _Committed:
+    def _write(self, connection: Connection, batch: Batch) -> _Committed:
         now = time.time()  # under the lock, so that times follow the order of commits
         if self.trouble:
             probe(connection)
         surrogates = visitors.enrol(connection, batch.enrolling, now)
-        actual: dict[int | None, int] = {
-            proposed: surrogates[key] for key, proposed in batch.enrolling.items()
-        }
-        if self._has_peers:
-            viewers = {view.visitor for view in batch.views if view.visitor}
-            actual |= {id: id for id in visitors.existing(connection, viewers)}
+        actual = self._actual_surrogates(connection, batch, surrogates)
         page_views.append(connection, [_under(view, actual.get(view.visitor)) for view in batch.views], now)
         if batch.wanted:
             pages.want(connection, sightings.admit(connection, batch.wanted, now), now, urgent=True)
@@ -271,10 +254,13 @@ class Recorder:
         counted = self._counter.count(connection, batch.beacons, rejections, now) if batch.beacons else None
         for counts in (rejections, batch.tallies):
             tallies.append(connection, counts)
-        funds = batch.renewal and self.leaseholder.renew(connection, batch.renewal, now)
+        funds = batch.renewal and self._leases.renew(connection, batch.renewal, now)
         return _Committed(surrogates, counted, funds)
 
-    def _succeeded(self, batch: _Batch, committed: _Committed) -> None:
+    def _actual_surrogates(self, connection: Connection, batch: Batch, enrolled: dict[int, int]) -> Actual:
+        return {proposed: enrolled[key] for key, proposed in batch.enrolling.items()}
+
+    def _succeeded(self, batch: Batch, committed: _Committed) -> None:
         surrogates, counted, funds = committed
         guard = self._guard
         guard.can_record, self.trouble = True, None
@@ -287,7 +273,7 @@ class Recorder:
             guard.settle(counted.accounts)
             self._follow(batch, counted)
         if funds:
-            self.leaseholder.take(funds)
+            self._leases.take(funds)
         elif guard.running_low:
             self.hurry()
         news = {
@@ -297,7 +283,7 @@ class Recorder:
         }
         self._news.update(subject for subject, happened in news.items() if happened)
 
-    def _follow(self, batch: _Batch, counted: Counted) -> None:
+    def _follow(self, batch: Batch, counted: Counted) -> None:
         campaigns = {beacon.token.serial: beacon.terms.campaign for beacon in batch.beacons}
         for event in counted.events:
             assert event.serial is not None
@@ -307,19 +293,21 @@ class Recorder:
             if not waiter.done():
                 waiter.set_result(verdict)
 
-    def _failed(self, batch: _Batch, error: Exception) -> None:
+    def _failed(self, batch: Batch, error: Exception) -> None:
         """Nothing was stored and nothing is acknowledged. Counters are kept for the next try."""
         if self.trouble is None:
             self.trouble = f"Only free ads are served, and nothing is counted. {self._agent.record(error)}"
         for report_key, counts in batch.tallies.items():
             for measure, count in counts.items():
                 self.tallies[report_key][measure] += count
-        if not self._has_peers:
-            still_here = self._live.by_surrogate
-            self._batch.enrolling |= {key: id for key, id in batch.enrolling.items() if still_here(id)}
+        self._enrol_again(batch)
         self._give_up(batch)
 
-    def _give_up(self, batch: _Batch) -> None:
+    def _enrol_again(self, failed: Batch) -> None:
+        still_here = self._live.by_surrogate
+        self._batch.enrolling |= {key: id for key, id in failed.enrolling.items() if still_here(id)}
+
+    def _give_up(self, batch: Batch) -> None:
         self._guard.can_record = False
         for waiter in batch.verdicts:
             if not waiter.done():

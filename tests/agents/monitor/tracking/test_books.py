@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agents.ad_sessions import AdSessions
+from agents.monitor.requests import Client
 from agents.monitor.tracking.counting import Beacon, Counter
-from agents.monitor.tracking.requests import Client
 from agents.monitor.tracking.sketches import Sketches
 from core.billing.orders import OrderReport
 from core.billing.tokens import ClickId, TrackingToken

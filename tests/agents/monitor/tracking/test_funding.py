@@ -1,7 +1,8 @@
 import msgspec
 import pytest
 
-from agents.monitor.tracking.funding import IDLE_AFTER_S, REVIEW_EVERY_S, Leaseholder
+from agents.monitor.peers.leases import IDLE_AFTER_S, PeerLeaseholder
+from agents.monitor.tracking.funding import REVIEW_EVERY_S, Leaseholder
 from core.billing.budget_guard import BudgetGuard
 from core.billing.leases import VALID_FOR_S
 from core.campaigns.catalogue import Catalogue
@@ -21,7 +22,8 @@ class Holder:
         catalogue = Catalogue(msgspec.convert({"campaigns": campaigns}, Rules), "UTC")
         self.database, self.guard = database, BudgetGuard(10)
         self.guard.adopt(catalogue, {})
-        self.leaseholder = Leaseholder(self.guard, BillingSettings(), worker_id)
+        given = self.guard, BillingSettings()
+        self.leaseholder = Leaseholder(*given) if worker_id is None else PeerLeaseholder(*given, worker_id)
         with database.write() as connection:
             ledger.set_limits(connection, {each.id: Limits.of(each, "UTC") for each in catalogue.campaigns})
 

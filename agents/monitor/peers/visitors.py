@@ -9,7 +9,7 @@ from core.common.events import AdEvent
 from storage.visitors import activity
 from storage.visitors.activity import VIEW, VisitorEvent
 
-_LATE_S = 15  # the most by which a deed's time may lag its commit, with the nodes' clocks apart
+_LATE_S = 15  # the most by which an event's time may lag its commit, with the nodes' clocks apart
 
 
 class RoamingVisitors(LiveVisitors):
@@ -50,6 +50,6 @@ class RoamingVisitors(LiveVisitors):
 
     def _catch_up(self, visitor: LiveVisitor, events: list[VisitorEvent], now: float) -> None:
         mark = visitor.bookmark
-        for event in sorted(d for d in events if d.id > (mark.view if d.kind == VIEW else mark.event)):
+        for event in sorted(e for e in events if e.id > (mark.view if e.kind == VIEW else mark.event)):
             self._take_in(visitor, event)
         mark.at = now

@@ -1,26 +1,16 @@
-"""What the public endpoints are sent: their bodies, and what the headers say of the sender."""
+"""What a request's headers say of its client."""
 
 import re
 from functools import lru_cache
-from typing import Annotated
 
-import msgspec
 from aiohttp import web
-from msgspec import Meta
 
-from agents.monitor.tracking.geography import Geography, country_code
-from core.campaigns.dimensions import Facts, facts_of
+from agents.monitor.http.geography import Geography, country_code
+from agents.monitor.requests import Client
+from core.campaigns.dimensions import facts_of
 from core.common.network import MAX_AGENT_LENGTH, TrustedProxies, is_bot, network_of
 from core.common.settings import ServerSettings
 from core.common.urls import host_name, parse_url
-from core.targeting.eligibility import Slot
-
-MAX_SLOTS = 50
-
-Id = Annotated[str, Meta(min_length=1, max_length=200)]
-Pixels = Annotated[float, Meta(ge=0, le=10**9)]
-_Value = str | int | float | bool | None
-Values = Annotated[dict[str, _Value | list[_Value]], Meta(max_length=100)]
 
 _TABLET = re.compile(r"iPad|Tablet|Kindle|Silk/|Android(?!.*Mobi)")
 _PHONE = re.compile(r"Mobi|iPhone|iPod|Opera Mini")
@@ -29,63 +19,6 @@ _MAX_CODE = 100  # characters of a language or a country
 _MAX_ORIGIN = 300
 _PREFETCH_HEADERS = ("Sec-Purpose", "Purpose", "X-Purpose", "X-Moz")
 _PREFETCH = re.compile("prefetch|prerender|preview", re.IGNORECASE)
-
-
-def _lowered(values: Values) -> dict[str, tuple[str, ...]]:
-    listed = ((name, value if isinstance(value, list) else [value]) for name, value in values.items())
-    return {name.lower(): tuple(str(one).lower() for one in some if one is not None) for name, some in listed}
-
-
-class SlotRequest(msgspec.Struct, frozen=True):
-    id: Id
-    placement: Annotated[str, Meta(max_length=200)] | None = None
-    sizes: Annotated[tuple[Id, ...], Meta(max_length=50)] = ()
-    width: Pixels | None = None
-    height: Pixels | None = None
-    values: Values = {}
-
-    def slot(self, page_values: Values, position: int = 0) -> Slot:
-        values = _lowered(page_values | self.values) if page_values or self.values else {}
-        return Slot(
-            placement=(self.placement or "").lower(),
-            position=position,
-            sizes=frozenset(self.sizes),
-            width=None if self.width is None else round(self.width),
-            height=None if self.height is None else round(self.height),
-            values=values,
-        )
-
-
-class DecideRequest(msgspec.Struct, frozen=True):
-    url: str
-    slots: Annotated[tuple[SlotRequest, ...], Meta(max_length=MAX_SLOTS)] = ()
-    page_view: str | None = None
-    request_id: Id | None = None
-    ads_nearby: tuple[tuple[str, str], ...] | None = None  # each one's campaign and id
-    visitor: Annotated[str, Meta(max_length=200)] | None = None
-    consent: bool | None = None
-    search: str | None = None
-    previous_dwell_s: Annotated[float, Meta(ge=0)] | None = None
-    referrer: str | None = None
-    title: str | None = None
-    language: str | None = None
-    values: Values = {}
-
-
-class ForgetRequest(msgspec.Struct, frozen=True):
-    visitor: Id
-
-
-class Client(msgspec.Struct, frozen=True, gc=False):
-    """Only weekly counts by its facts are stored of this."""
-
-    address: str = ""  # for IPv6, its /64 network: one host has all of that to choose from
-    reader: bytes = b""  # the address and the user agent
-    bot: bool = False
-    gpc: bool = False
-    facts: Facts = ()
-    origin: str = ""  # the host of the page that made the request, where a browser names it
-    untrusted_proxy: str = ""  # the peer, if it forwards for others and is not believed
 
 
 @lru_cache(maxsize=4096)

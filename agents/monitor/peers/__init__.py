@@ -1,0 +1,1 @@
+"""All that differs when several instances of M serve, on one machine or more. The way in is `deploy`."""
