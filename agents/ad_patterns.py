@@ -29,7 +29,7 @@ from storage.db.blobs import Published
 from storage.db.database import Connection
 from storage.events import ad_events
 from storage.models import clicks
-from storage.models.clicks import CLICK_MODEL, SETTLED, Training
+from storage.models.clicks import CLICK_MODEL, SETTLED, ClickTraining
 from storage.models.concepts import CONTENT
 from storage.models.patterns import CLUSTERING, RESPONSE, last_run
 from storage.visitors import ad_sessions, sessions
@@ -152,7 +152,7 @@ class AdPatterns(UsageMiner):
             last = clicks.last_training(connection)
         if trainer.settled.position > last.settled:
             SETTLED.publish(self.database, trainer.settled)
-        training = Training(
+        training = ClickTraining(
             self._trained_at,
             trainer.trained_through,
             trainer.settled.position,

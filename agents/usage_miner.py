@@ -10,7 +10,7 @@ from core.common.clock import apart
 from core.common.ids import stable_id
 from core.usage.growth import Growth, rested_at
 from storage.db.database import Connection
-from storage.models.patterns import Run, last_run, save_run
+from storage.models.patterns import MiningRun, last_run, save_run
 from storage.visitors.session_store import SessionStore
 
 
@@ -45,7 +45,7 @@ class UsageMiner(Agent):
     # When to run.
 
     @classmethod
-    def _growth(cls, connection: Connection, last: Run) -> Growth:
+    def _growth(cls, connection: Connection, last: MiningRun) -> Growth:
         added = cls.store.log.count_after(connection, last.position)
         if cls.generation(connection) != last.generation:
             return Growth(0, max(added, 1))
@@ -85,7 +85,7 @@ class UsageMiner(Agent):
         fingerprint = stable_id(repr(inputs))
 
         def note_run(sessions: int) -> Effect:
-            run = Run(at, position, sessions, generation, fingerprint)
+            run = MiningRun(at, position, sessions, generation, fingerprint)
             return lambda connection: save_run(connection, self.name, run)
 
         if fingerprint != last.fingerprint:

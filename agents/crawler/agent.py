@@ -19,7 +19,7 @@ from core.common.clock import SKEW_S, apart
 from core.common.errors import UserError
 from core.common.urls import host_name
 from core.crawl.bounds import is_misfiled
-from core.crawl.outcome import Outcome
+from core.crawl.outcome import FetchResult
 from core.crawl.page import retry_delay
 from storage.content import frontier, pages, sightings
 from storage.db.database import Connection
@@ -80,7 +80,7 @@ class Crawler(Agent):
         self._end_first_passes()
         return True
 
-    def _store(self, outcomes: list[Outcome]) -> None:
+    def _store(self, outcomes: list[FetchResult]) -> None:
         if outcomes and self._page_store.store(outcomes):
             self.announce(News.FETCHES)
 

@@ -13,7 +13,7 @@ from agents.crawler.survey import Survey, survey
 from agents.crawler.web import Web
 from core.common.settings.crawl import CrawlSettings
 from core.common.urls import Site, Sites
-from core.crawl.outcome import Outcome
+from core.crawl.outcome import FetchResult
 from core.crawl.page import CrawlEntry, State
 
 URGENT_CONNECTIONS = 2
@@ -41,7 +41,7 @@ class Lanes:
         self._lanes: dict[tuple[str, bool], _Lane] = {}
         self._surveys: dict[Site, asyncio.Task[Survey]] = {}
         self._visiting: set[int] = set()
-        self._visits: list[list[Outcome]] = []
+        self._visits: list[list[FetchResult]] = []
         self._unstored_bytes = 0
 
     async def _open(self) -> Web:
@@ -83,14 +83,14 @@ class Lanes:
                 logging.getLogger("W1").exception("%s can't be read", page.url)
                 problem = f"can't be read ({type(error).__name__})"
                 outcomes = [
-                    Outcome(page=page, at=time.time(), state=State.FAILED, problem=problem, passing=True)
+                    FetchResult(page=page, at=time.time(), state=State.FAILED, problem=problem, passing=True)
                 ]
             finally:
                 self._visiting.discard(page.id)
             self._visits.append(outcomes)
             self._unstored_bytes += sum(len(each.content.deflated) for each in outcomes if each.content)
 
-    def run(self, seconds: float) -> tuple[list[list[Outcome]], list[Survey]]:
+    def run(self, seconds: float) -> tuple[list[list[FetchResult]], list[Survey]]:
         """Run for a slice, or until a lane needs more, and hand over each finished visit's outcomes."""
         if tasks := self._tasks():
             self._loop.run_until_complete(

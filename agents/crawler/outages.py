@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from agents.crawler.page_store import ROWS_A_COMMIT
 from core.common.urls import Site
 from core.crawl.losses import REDESIGN_S, SAME_PAGE, SAMPLE, Loss, Outage, is_loss, judge, shows
-from core.crawl.outcome import Outcome
+from core.crawl.outcome import FetchResult
 from core.crawl.page import CrawlEntry, State, retry_delay
 from storage.content import frontier, pages
 from storage.db.database import Database
@@ -28,7 +28,7 @@ LOOK_AGAIN_S = 300  # at the longest, during an outage
 class _Check:
     began: float
     awaited: dict[int, CrawlEntry]
-    answers: dict[int, list[Outcome]]  # those that are being judged
+    answers: dict[int, list[FetchResult]]  # those that are being judged
     losses: list[Loss] = field(default_factory=list)
     sound: list[CrawlEntry] = field(default_factory=list)
     failed: int = 0
@@ -39,7 +39,7 @@ class Watch:
 
     def __init__(self, database: Database, site: Site, forget_robots: Callable[[], None]) -> None:
         self._database, self._site, self._forget_robots = database, site, forget_robots
-        self._held_back: dict[int, list[Outcome]] = {}
+        self._held_back: dict[int, list[FetchResult]] = {}
         self._check: _Check | None = None
         self._check_at: float | None = None  # by the monotonic clock
         self._checks = 0  # in this outage
@@ -59,7 +59,7 @@ class Watch:
         """If there is an outage, check it once nothing else is due. Answers so far may be out of date."""
         self._check, self._held_back, self._asked = None, {}, self._since is not None
 
-    def screen(self, visit: Sequence[Outcome], page: CrawlEntry | None) -> Sequence[Outcome]:
+    def screen(self, visit: Sequence[FetchResult], page: CrawlEntry | None) -> Sequence[FetchResult]:
         """What to store of a visit to `page`, whose outcome is the last."""
         outcome, check = visit[-1], self._check
         lost = page is not None and is_loss(page, outcome)
@@ -85,7 +85,7 @@ class Watch:
             return [replace(_put_off(outcome, 0), state=State.FAILED, links={})]
         return visit
 
-    def _is_casualty(self, outcome: Outcome, page: CrawlEntry | None) -> bool:
+    def _is_casualty(self, outcome: FetchResult, page: CrawlEntry | None) -> bool:
         """Whether a page that is new got the outage's answer, and so is worth another try soon."""
         if not self._keeping or page is None or page.state not in (State.WAITING, State.FAILED):
             return False
@@ -93,7 +93,7 @@ class Watch:
             return shows(outcome, self._placeholder)
         return outcome.state in (State.GONE, State.BLOCKED)
 
-    def review(self, idle: bool) -> list[Outcome]:
+    def review(self, idle: bool) -> list[FetchResult]:
         """Begin or end a check if it is time, and return the answers that have turned out to be true."""
         overdue = self._check_at is not None and time.monotonic() >= self._check_at
         if not self._check and (
@@ -120,7 +120,7 @@ class Watch:
         self._check = _Check(time.time(), {page.id: page for page in sample}, self._held_back)
         self._held_back, self._check_at = {}, None
 
-    def _conclude(self, check: _Check) -> list[Outcome]:
+    def _conclude(self, check: _Check) -> list[FetchResult]:
         now, name, was_keeping = time.time(), self._site.name, self._keeping
         since = min(self._since or now, now)
         with self._database.read() as connection:
@@ -173,22 +173,22 @@ class Outages:
         for watch in self._watches.values():
             watch.look_again()
 
-    def screen(self, visits: Sequence[Sequence[Outcome]]) -> list[Outcome]:
+    def screen(self, visits: Sequence[Sequence[FetchResult]]) -> list[FetchResult]:
         with self._database.read() as connection:
             known = pages.find(connection, (visit[-1].page.id for visit in visits))
-        outcomes: list[Outcome] = []
+        outcomes: list[FetchResult] = []
         for visit in visits:
             page = known.get(visit[-1].page.id)
             watch = self._watches.get(visit[-1].site or (page and page.site) or "")
             outcomes += watch.screen(visit, page) if watch else visit
         return outcomes
 
-    def review(self, busy_hosts: set[str]) -> list[Outcome]:
+    def review(self, busy_hosts: set[str]) -> list[FetchResult]:
         watches = self._watches.items()
         return [each for name, watch in watches for each in watch.review(self._hosts[name] not in busy_hosts)]
 
 
-def _put_off(outcome: Outcome, not_before: float) -> Outcome:
+def _put_off(outcome: FetchResult, not_before: float) -> FetchResult:
     """The outcome as a failure that will pass. Its links are followed: they may lead to a redesign."""
     links = {} if outcome.alias_of else outcome.links
     problem = SAME_PAGE if outcome.gist else outcome.problem

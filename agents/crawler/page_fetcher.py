@@ -16,7 +16,7 @@ from core.common.urls import Sites
 from core.crawl.bounds import exact_page, may_visit, new_name, site_of
 from core.crawl.links import LinkFilter, stem
 from core.crawl.markup import Markup, read_markup
-from core.crawl.outcome import Content, Outcome
+from core.crawl.outcome import Content, FetchResult
 from core.crawl.page import CrawlEntry, Source, State
 from storage.content.pages import new_page
 
@@ -31,13 +31,11 @@ class PageFetcher:
         self._wanted = Wanted(settings.max_page_bytes, html_only=True)
         self._links = LinkFilter(sites)
         self._start_stems = {stem(site.start_url) for site in sites.all}
-        self._duplicates: dict[
-            str, URL
-        ] = {}  # the origin that a host redirects to, which saves a request a page
+        self._redirects: dict[str, URL] = {}  # by host: going straight there saves a request a page
 
-    async def visit(self, page: CrawlEntry) -> list[Outcome]:
+    async def visit(self, page: CrawlEntry) -> list[FetchResult]:
         """The page's outcome comes last, after that of any page which it turns out to be a name for."""
-        blank = Outcome(page=page, at=time.time(), state=None, site=site_of(self._sites, page.url))
+        blank = FetchResult(page=page, at=time.time(), state=None, site=site_of(self._sites, page.url))
         if renamed := new_name(self._sites, page):
             return [replace(blank, state=State.ALIAS, alias_of=page_id(renamed), links={renamed: page.depth})]
         if blank.site is None and not page.landing:
@@ -50,28 +48,28 @@ class PageFetcher:
             return await self._identify(blank, response)
         except Unfetched as failure:
             if failure.passing:
-                self._duplicates.pop(page.host, None)
+                self._redirects.pop(page.host, None)
             failed = replace(blank, state=failure.state, problem=failure.problem)
             return [replace(failed, passing=failure.passing, not_before=failure.not_before)]
 
     async def _get(self, page: CrawlEntry) -> Response:
         """An HTML page within the size limit, or word that the one held has not changed."""
         url = URL(page.url, encoded=True)
-        if twin := self._duplicates.get(page.host):
-            url = URL(f"{twin}{url.raw_path_qs}", encoded=True)
+        if origin := self._redirects.get(page.host):
+            url = URL(f"{origin}{url.raw_path_qs}", encoded=True)
         held = page.state == State.HELD and (page.site is not None or page.landing)
         validators = {"If-None-Match": page.etag, "If-Modified-Since": page.last_modified}
         headers = {name: value for name, value in validators.items() if value and held}
         bounds = partial(may_visit, self._sites, page)
         response = await self._web.get(url, bounds, self._wanted, headers, urgent=page.urgency > 0)
         if response.url.origin() != url.origin() and exact_page(self._sites, response.url) == page.url:
-            self._duplicates[page.host] = response.url.origin()
+            self._redirects[page.host] = response.url.origin()
         limit = self._wanted.max_bytes
         if not (response.status == 304 and headers) and len(response.content()) > limit:
             raise Unfetched(State.SKIPPED, f"is larger than crawl.max_page_bytes ({limit:,})")
         return response
 
-    async def _identify(self, blank: Outcome, response: Response) -> list[Outcome]:
+    async def _identify(self, blank: FetchResult, response: Response) -> list[FetchResult]:
         """Decide which page an answer is: the one asked for, or the one that it redirects to or names."""
         markup = _markup(response)
         if blank.site is None:
@@ -87,7 +85,7 @@ class PageFetcher:
             replace(blank, state=State.ALIAS, alias_of=found.page.id, gist=found.gist, links=links),
         ]
 
-    async def _follow_canonical(self, own: Outcome, markup: Markup) -> Outcome | None:
+    async def _follow_canonical(self, own: FetchResult, markup: Markup) -> FetchResult | None:
         """The page that this one names as canonical, if that bears the claim out."""
         url = exact_page(self._sites, markup.canonical) if markup.canonical else None
         if url is None or url == own.page.url:
@@ -105,15 +103,15 @@ class PageFetcher:
             return None
         return self._take(blank, response, theirs)
 
-    def _about(self, url: str, cause: Outcome) -> Outcome:
+    def _about(self, url: str, cause: FetchResult) -> FetchResult:
         """A blank outcome for the page at `url`, which `cause` led to."""
         page = cause.page
         if url != page.url:
             source = Source.SITE if page.source == Source.RULES else page.source
             page = new_page(url, source, cause.at, depth=page.depth, urgency=page.urgency)
-        return Outcome(page=page, at=cause.at, state=None, site=site_of(self._sites, url))
+        return FetchResult(page=page, at=cause.at, state=None, site=site_of(self._sites, url))
 
-    def _take(self, blank: Outcome, response: Response, markup: Markup) -> Outcome:
+    def _take(self, blank: FetchResult, response: Response, markup: Markup) -> FetchResult:
         page = blank.page
         if blank.site:
             blank = replace(blank, links=self._links.follow(page.url, page.depth, markup.base, markup.links))

@@ -10,7 +10,7 @@ from core.common.ids import page_id
 from core.common.settings.crawl import CrawlSettings
 from core.common.urls import Sites
 from core.crawl.bounds import site_of
-from core.crawl.outcome import Content, Outcome, after, gives_way
+from core.crawl.outcome import Content, FetchResult, after, gives_way
 from core.crawl.page import CrawlEntry, Source, State
 from storage.content import fetches, frontier, pages, sightings
 from storage.content.fetches import Fetch
@@ -55,7 +55,7 @@ class PageStore:
         viewed = sightings.claim_bare_paths(connection, paths)
         pages.save(connection, [_afresh(pages.new_page(path, Source.LOG, now)) for path in viewed])
 
-    def store(self, outcomes: Sequence[Outcome]) -> bool:
+    def store(self, outcomes: Sequence[FetchResult]) -> bool:
         """Take in a slice's outcomes, and say whether W2 has news."""
         # Links go in first: after a crash between the two, the page is simply fetched again.
         self._pass_on_hearsay(each for each in outcomes if _is_hearsay(each))
@@ -70,7 +70,7 @@ class PageStore:
             self._trim(connection, outcomes)
             return fetches.LOG.end(connection) > end
 
-    def _pass_on_hearsay(self, outcomes: Iterable[Outcome]) -> None:
+    def _pass_on_hearsay(self, outcomes: Iterable[FetchResult]) -> None:
         now = time.time()
         links = {url: (each.page.source, depth) for each in outcomes for url, depth in each.links.items()}
         for urls in chunked(links, ROWS_A_COMMIT):
@@ -85,7 +85,7 @@ class PageStore:
         limit = self._settings.max_pages
         return {site.name: limit - frontier.size_of(connection, site.name) for site in self._sites.all}
 
-    def _record(self, connection: Connection, outcomes: Sequence[Outcome], links_kept: bool) -> None:
+    def _record(self, connection: Connection, outcomes: Sequence[FetchResult], links_kept: bool) -> None:
         contents = {each.page.id: each.content for each in outcomes if each.content}
         before = pages.find(connection, (each.page.id for each in outcomes))
         digests = {content.digest for content in contents.values()}
@@ -125,7 +125,7 @@ class PageStore:
         is_start = page.url in self.start_urls.values()
         return min(renew_s, self._settings.survey_minutes * 60) if is_start else renew_s
 
-    def _trim(self, connection: Connection, outcomes: Sequence[Outcome]) -> None:
+    def _trim(self, connection: Connection, outcomes: Sequence[FetchResult]) -> None:
         limit = self._settings.max_pages
         if any(each.page.source == Source.REQUEST for each in outcomes):
             keep = int(limit * UNLINKED_SHARE) * len(self._sites.all)
@@ -134,7 +134,7 @@ class PageStore:
             pages.forget(connection, frontier.surplus(connection, Source.SITE, State.GONE, limit))
 
 
-def _is_hearsay(outcome: Outcome) -> bool:
+def _is_hearsay(outcome: FetchResult) -> bool:
     """Whether the outcome's links rest on a URL that anyone could have made up."""
     return outcome.page.source == Source.REQUEST or not outcome.page.host
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.demographer.reading import Reader
+from agents.demographer.reading import HistoryReader
 from agents.runtime.agent import Agent, Context, Effect
 from agents.runtime.calls import Call, PredictUsers
 from agents.runtime.messages import News
@@ -16,7 +16,7 @@ from core.audience.files import File, read_sites, read_users, read_visits
 from core.audience.model import AudienceModel
 from core.audience.panel import Answers, Histories, Panel, assemble, bag_of, chosen_text
 from core.audience.prediction import NO_PREDICTION, Chances, Prediction
-from core.audience.training import Trainer
+from core.audience.training import AudienceTrainer
 from core.common.errors import UserError
 from core.common.ids import stable_id
 from core.usage.sessions import Session
@@ -44,7 +44,7 @@ class Demographer(Agent):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._reader = Reader(self.settings)
+        self._reader = HistoryReader(self.settings)
         self._held: Published[Trained] | None = None
         self._checked: panel.Edition | None = None
         self._checked_at = -math.inf
@@ -105,7 +105,8 @@ class Demographer(Agent):
         try:
             with self.database.read() as connection:
                 gathered, problems = self._gather(connection, edition), panel.crawl_problems(connection)
-            trainer = Trainer(gathered, embedder(self.settings.audience.vectors, self._corpus(gathered)))
+            vectors = embedder(self.settings.audience.vectors, self._corpus(gathered))
+            trainer = AudienceTrainer(gathered, vectors)
         except Unavailable:
             raise
         except UserError as error:

@@ -14,7 +14,7 @@ from storage.visitors import panel, predictions
 PAGES_A_UNIT = 50  # that stand for a section or a domain
 
 
-class Reader:
+class HistoryReader:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings.audience
         self.name = partial(unit_name, unit=settings.audience.unit, parameters=settings.page_parameters)

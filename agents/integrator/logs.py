@@ -96,9 +96,8 @@ class LogImporter:
         with self._database.write() as connection:
             id = imports.save(connection, chunk.upload, chunk.name, progress, chunk.last, now)
             imports.remember(connection, id, fresh, matched)
-            _store(
-                connection, traffic, duplicates.keep_one(connection, traffic.views, tagged), surrogates, now
-            )
+            views = duplicates.keep_one(connection, traffic.views, tagged)
+            _store(connection, traffic, views, surrogates, now)
         if chunk.last:  # what was remembered of a large site's pages takes tens of megabytes
             self._interpreter.cache_clear()
             self._noted = set()

@@ -8,7 +8,7 @@ from agents.runtime.agent import Agent
 from agents.runtime.calls import ImportOrders
 from agents.runtime.messages import News
 from core.billing.order_file import BadRow, read_orders
-from core.billing.orders import OrderReport, Outcome
+from core.billing.orders import OrderOutcome, OrderReport
 from core.billing.tokens import Signer
 from core.common.errors import UserError
 from core.common.money import MILLION
@@ -40,7 +40,7 @@ def import_orders(agent: Agent, call: ImportOrders) -> dict[str, Any]:
         rejected[row.reason] += 1
         problems[line] = row.cause
 
-    def note(line: int, report: OrderReport, outcome: Outcome) -> None:
+    def note(line: int, report: OrderReport, outcome: OrderOutcome) -> None:
         reason, problem = outcome.reason, outcome.problem
         if outcome.unbilled:
             unbilled[report.click.serial, report.order_id] = outcome.unbilled

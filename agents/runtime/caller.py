@@ -35,9 +35,7 @@ class Caller:
 
     def __init__(self, connect: Connect, database: Database) -> None:
         self._database = database
-        self._courier = ThreadPoolExecutor(
-            1, "courier"
-        )  # one, so that a call is withdrawn after it is posted
+        self._courier = ThreadPoolExecutor(1, "courier")  # one, so a call is posted before it is withdrawn
         self.heartbeats: dict[str, Heartbeat] = {}
         self._heard_at: dict[str, float] = {}
         self._began_at = time.monotonic()

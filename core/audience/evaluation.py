@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.model_selection import train_test_split
 
 from core.audience.panel import Panel
-from core.audience.training import Trainer
+from core.audience.training import AudienceTrainer
 from core.common.arrays import Floats, Ints
 
 SEEDS = 5
@@ -18,14 +18,14 @@ BINS = 10
 LENGTHS = (1, 5, 20, 50, 100)  # where each range of history lengths starts
 
 
-class Split(NamedTuple):
+class Holdout(NamedTuple):
     attribute: str
     seed: int
     train: Ints
     test: Ints
 
 
-Method = Callable[[Split], tuple[Floats, Floats]]  # the test users' probabilities, and their evidence
+Method = Callable[[Holdout], tuple[Floats, Floats]]  # the test users' probabilities, and their evidence
 
 
 class ByLength(msgspec.Struct, frozen=True):
@@ -34,7 +34,7 @@ class ByLength(msgspec.Struct, frozen=True):
     accuracy: float
 
 
-class Scores(msgspec.Struct, frozen=True, kw_only=True):
+class Rating(msgspec.Struct, frozen=True, kw_only=True):
     """Every test user counts, also those of whom the running system would say "unknown"."""
 
     classes: dict[str, int]
@@ -48,17 +48,17 @@ class Scores(msgspec.Struct, frozen=True, kw_only=True):
     by_history: list[ByLength]
 
 
-def splits(panel: Panel, attribute: str, seeds: int = SEEDS) -> Iterator[Split]:
+def splits(panel: Panel, attribute: str, seeds: int = SEEDS) -> Iterator[Holdout]:
     """Stratified, among the users who have a value."""
     codes = panel.labels[attribute].codes
     users = np.flatnonzero(codes >= 0)
     for seed in range(seeds):
         train, test = train_test_split(users, test_size=0.4, random_state=seed, stratify=codes[users])
-        yield Split(attribute, seed, train, test)
+        yield Holdout(attribute, seed, train, test)
 
 
-def default_method(trainer: Trainer) -> Method:
-    def method(split: Split) -> tuple[Floats, Floats]:
+def default_method(trainer: AudienceTrainer) -> Method:
+    def method(split: Holdout) -> tuple[Floats, Floats]:
         model = trainer.train([split.attribute], split.train, np.random.default_rng(split.seed))
         found = model.estimate(trainer.panel.histories.visits[split.test], trainer.sites)
         return found.probabilities[split.attribute], found.evidence
@@ -79,7 +79,7 @@ def calibration_error(truth: Ints, probabilities: Floats) -> float:
     return float(np.abs(gaps).sum() / len(truth))
 
 
-def evaluate(panel: Panel, attribute: str, method: Method, least_evidence: int, seeds: int = SEEDS) -> Scores:
+def evaluate(panel: Panel, attribute: str, method: Method, least_evidence: int, seeds: int = SEEDS) -> Rating:
     labels, trials = panel.labels[attribute], list(splits(panel, attribute, seeds))
     chances, evidence = zip(*map(method, trials), strict=True)
     truths = [labels.codes[split.test] for split in trials]
@@ -88,7 +88,7 @@ def evaluate(panel: Panel, attribute: str, method: Method, least_evidence: int, 
     lengths = np.diff(panel.histories.visits.indptr)[np.hstack([split.test for split in trials])]
     ranges = np.digitize(lengths, LENGTHS) - 1
     names = [*(f"{low}-{high - 1}" for low, high in pairwise(LENGTHS)), f"{LENGTHS[-1]}+"]
-    return Scores(
+    return Rating(
         classes=labels.sizes(),
         accuracy=float(right.mean()),
         majority=float(np.bincount(truth).max() / len(truth)),

@@ -19,7 +19,7 @@ Block = sparse.csr_array | Floats  # users x features
 
 
 @dataclass(frozen=True)
-class Sites:
+class SiteSet:
     """Some sites in a model's terms, each a row."""
 
     identity: sparse.csr_array  # x the panel's sites
@@ -29,7 +29,7 @@ class Sites:
     @classmethod
     def describe(
         cls, names: Sequence[str], bags: Sequence[Bag], known: Sequence[str], lexicon: Lexicon, keywords: int
-    ) -> "Sites":
+    ) -> "SiteSet":
         places = {name: place for place, name in enumerate(known)}
         columns = np.array([places.get(name, -1) for name in names], np.int32)
         rows = np.flatnonzero(columns >= 0).astype(np.int32)
@@ -63,7 +63,7 @@ def _rarity(matrix: sparse.csr_array) -> Floats:
     return rarity.astype(np.float32)
 
 
-def _word_uses(damped: sparse.csr_array, sites: Sites, site_rarity: Floats) -> sparse.csr_array:
+def _word_uses(damped: sparse.csr_array, sites: SiteSet, site_rarity: Floats) -> sparse.csr_array:
     """A word counts for more on a rare site, and for less each time that it comes again."""
     rarity = sites.identity @ site_rarity
     worth = np.where(rarity > 0, rarity / site_rarity.max(), 1) * RAREST_SITE_WORTH
@@ -104,13 +104,13 @@ class Encoder(msgspec.Struct, frozen=True):
     centre: Floats  # the mean user's meaning
 
     @classmethod
-    def fit(cls, visits: sparse.csr_array, sites: Sites) -> "Encoder":
+    def fit(cls, visits: sparse.csr_array, sites: SiteSet) -> "Encoder":
         damped = _damped(visits)
         by_site = Weighting.fit(damped @ sites.identity)
         centre = site_shares(damped, "weighted").mean(axis=0) @ sites.meanings
         return cls(by_site, Weighting.fit(_word_uses(damped, sites, by_site.rarity)), centre.astype("f4"))
 
-    def blocks(self, visits: sparse.csr_array, sites: Sites) -> list[Block]:
+    def blocks(self, visits: sparse.csr_array, sites: SiteSet) -> list[Block]:
         damped = _damped(visits)
         shares = site_shares(damped, "weighted")
         described = shares @ np.asarray(sites.meanings.any(axis=1), np.float32)
@@ -120,7 +120,7 @@ class Encoder(msgspec.Struct, frozen=True):
             unit_rows(shares @ sites.meanings - np.outer(described, self.centre)),
         ]
 
-    def evidence(self, visits: sparse.csr_array, sites: Sites) -> Floats:
+    def evidence(self, visits: sparse.csr_array, sites: SiteSet) -> Floats:
         """How many sites of each history say anything."""
         seen, described = sites.identity @ self.sites.rarity > 0, sites.keywords @ self.words.rarity > 0
         worth = np.where(seen, 1, TEXT_ONLY_EVIDENCE * described)

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from scipy import sparse
 
-from core.audience.features import Block, Encoder, Sites
+from core.audience.features import Block, Encoder, SiteSet
 from core.audience.panel import Bag, Histories
 from core.audience.paper import Lexicon
 from core.audience.prediction import Chances
@@ -52,7 +52,7 @@ class AudienceModel(msgspec.Struct, frozen=True, kw_only=True):
     encoder: Encoder
     predictors: dict[str, Predictor]
 
-    def estimate(self, visits: sparse.csr_array, sites: Sites) -> Estimates:
+    def estimate(self, visits: sparse.csr_array, sites: SiteSet) -> Estimates:
         blocks, evidence = self.encoder.blocks(visits, sites), self.encoder.evidence(visits, sites)
         found = {name: each.probabilities(blocks, evidence) for name, each in self.predictors.items()}
         return Estimates(found, evidence)
@@ -61,7 +61,8 @@ class AudienceModel(msgspec.Struct, frozen=True, kw_only=True):
         """Sites that the panel never visited count by their words in `bags`."""
         texts = [bags.get(site, {}) for site in histories.sites]
         found = self.estimate(
-            histories.visits, Sites.describe(histories.sites, texts, self.sites, self.lexicon, self.keywords)
+            histories.visits,
+            SiteSet.describe(histories.sites, texts, self.sites, self.lexicon, self.keywords),
         )
         return [
             {

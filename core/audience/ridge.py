@@ -37,9 +37,8 @@ def choose(blocks: Sequence[Block], targets: Floats) -> Recipe:
         kernel[np.diag_indices(len(targets))] += recipe.penalty
         root = lapack.strtri(lapack.spotrf(kernel, lower=True)[0], lower=True)[0]  # inverse = root.T @ root
         held_out = targets - root.T @ (root @ targets) / np.square(root).sum(axis=0)[:, None]
-        return float(
-            (held_out * targets).sum() / (np.linalg.norm(held_out) or 1)
-        )  # calibration sets the scale
+        # Calibration sets the scale.
+        return float((held_out * targets).sum() / (np.linalg.norm(held_out) or 1))
 
     return max((Recipe(*each) for each in product(MIXES, PENALTIES)), key=agreement)
 

@@ -21,12 +21,12 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVR, LinearSVC, LinearSVR
 
-from core.audience.evaluation import SEEDS, Method, Split, auc, default_method, splits
+from core.audience.evaluation import SEEDS, Holdout, Method, auc, default_method, splits
 from core.audience.features import Block
 from core.audience.files import Parts
 from core.audience.panel import Panel, bag_of, chosen_text
 from core.audience.paper import AGGREGATIONS, SCHEMES, Embed, Lexicon, site_shares, user_vectors, with_entries
-from core.audience.training import Trainer
+from core.audience.training import AudienceTrainer
 from core.common.arrays import Floats, Ints, unit_rows
 from core.common.errors import UserError
 
@@ -46,7 +46,7 @@ _CLASSIFIERS: dict[str, Callable[[], tuple[Any, dict[str, Any]]]] = {
     ),
 }
 
-Scorer = Callable[[Split], Floats]  # test users x classes; the highest is the answer
+Scorer = Callable[[Holdout], Floats]  # test users x classes; the highest is the answer
 
 
 class Result(msgspec.Struct, frozen=True):
@@ -56,7 +56,7 @@ class Result(msgspec.Struct, frozen=True):
 
 
 class PaperMethod:
-    def __init__(self, trainer: Trainer) -> None:
+    def __init__(self, trainer: AudienceTrainer) -> None:
         self.panel, self.lexicon = trainer.panel, trainer.lexicon
         self.visits, self.counts = self.panel.histories.visits, self.lexicon.counts(self.panel.bags)
         if not self.counts.nnz:
@@ -67,7 +67,7 @@ class PaperMethod:
     def users(self, scheme: str = "ad", aggregation: str = "log") -> Floats:
         return user_vectors(self.visits, self.lexicon.site_vectors(self.counts, scheme), aggregation)
 
-    def _fit(self, users: Block, split: Split, classifier: str) -> tuple[Any, Any, Ints, Any]:
+    def _fit(self, users: Block, split: Holdout, classifier: str) -> tuple[Any, Any, Ints, Any]:
         """The tuned classifier, its training users and their classes, and the test users."""
         train, test = users[split.train], users[split.test]
         if isinstance(train, np.ndarray):
@@ -81,7 +81,7 @@ class PaperMethod:
         return search.best_estimator_, train, codes, test
 
     def scorer(self, users: Block, classifier: str = "SVM") -> Scorer:
-        def scores(split: Split) -> Floats:
+        def scores(split: Holdout) -> Floats:
             model, _, _, test = self._fit(users, split, classifier)
             if classifier != "SVM":
                 return np.asarray(model.predict_proba(test))
@@ -95,14 +95,14 @@ class PaperMethod:
         users = self.users(scheme, aggregation)
         evidence = (self.visits > 0) @ np.sign(np.diff(self.counts.indptr))
 
-        def probabilities(split: Split) -> tuple[Floats, Floats]:
+        def probabilities(split: Holdout) -> tuple[Floats, Floats]:
             model, train, codes, test = self._fit(users, split, "SVM")
             scaled = CalibratedClassifierCV(model, cv=3, ensemble=False).fit(train, codes)
             return scaled.predict_proba(test), evidence[split.test]
 
         return probabilities
 
-    def regression_first(self, split: Split) -> Floats:
+    def regression_first(self, split: Holdout) -> Floats:
         """Hu et al.: regress each site's audience on its text, and combine a user's sites by naive Bayes."""
         labels, sites = (
             self.panel.labels[split.attribute],
@@ -139,7 +139,7 @@ class PaperMethod:
             )
 
 
-def compare(trainer: Trainer, texts: Mapping[str, Parts], embed: Embed) -> Iterator[Result]:
+def compare(trainer: AudienceTrainer, texts: Mapping[str, Parts], embed: Embed) -> Iterator[Result]:
     """Each study changes one thing in the paper's method: `ad` weights, the log average and an SVM."""
     paper, panel = PaperMethod(trainer), trainer.panel
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from core.audience import ridge
-from core.audience.features import Block, Encoder, Sites
+from core.audience.features import Block, Encoder, SiteSet
 from core.audience.model import AudienceModel, Predictor, calibration_inputs, linear_scores
 from core.audience.panel import Labels, Panel
 from core.audience.paper import Embed, Lexicon, entry_rows, with_entries
@@ -23,7 +23,7 @@ SHORT_HISTORY = 20  # sites, at most, in a shortened copy
 SHORT_WEIGHT = 0.3
 
 
-class Trainer:
+class AudienceTrainer:
     """Describes the sites once, for any number of models. That uses no labels."""
 
     def __init__(self, panel: Panel, embed: Embed) -> None:
@@ -31,7 +31,7 @@ class Trainer:
         self.lexicon = Lexicon.gather(panel.bags, embed)
         names, rows = panel.histories.sites, panel.histories.visits.nnz
         self._keywords = min(max(KEYWORD_USES // rows, FEWEST_KEYWORDS), MOST_KEYWORDS)
-        self.sites = Sites.describe(names, panel.bags, names, self.lexicon, self._keywords)
+        self.sites = SiteSet.describe(names, panel.bags, names, self.lexicon, self._keywords)
 
     def train(self, attributes: Iterable[str], users: Ints, random: np.random.Generator) -> AudienceModel:
         visits = self.panel.histories.visits[users]

@@ -37,7 +37,7 @@ def _left(limit: int | None, used: int) -> float:
 class Day(msgspec.Struct, frozen=True, omit_defaults=True):
     spend: int = 0
     paid: bool = False  # by a time-priced campaign
-    shown: tuple[float, int] | None = None  # the time and offer of an impression that may need charging for
+    shown: tuple[float, int] | None = None  # the time and terms id of an impression not yet charged for
 
 
 class Stay(msgspec.Struct, frozen=True):
@@ -76,7 +76,7 @@ class Account(msgspec.Struct):
         return day.spend if (day := self.days.get(self.today(at))) else 0
 
     def uncharged(self) -> dict[date, tuple[float, int]]:
-        """The time and offer of the last impression on each day that has not been charged for as a day."""
+        """The time and terms id of the last impression on each day that has not been charged for as a day."""
         return {on: day.shown for on, day in self.days.items() if day.shown and not day.paid}
 
     def note(self, on: date, **facts: Any) -> None:

@@ -69,7 +69,7 @@ class Order(NamedTuple):
         return report.value not in (None, self.event.value)
 
 
-class Outcome(NamedTuple):
+class OrderOutcome(NamedTuple):
     """What the reporter is told."""
 
     reason: Reason | None = None  # why nothing was counted
@@ -77,7 +77,7 @@ class Outcome(NamedTuple):
     unbilled: int = 0
 
 
-class Change(NamedTuple):
+class OrderChange(NamedTuple):
     """The events to bill, and the order as it stands after them."""
 
     events: list[AdEvent]
@@ -117,7 +117,7 @@ def new_order(
     budget_left: float,
     window_s: float,
     now: float,
-) -> Change | Outcome:
+) -> OrderChange | OrderOutcome:
     """An order that is new, or that `confirms` a browser's report. A share of a sale is cut to what is left
     of the total budget. A fixed price is never cut."""
     if has_lost_digits(report.order_id):
@@ -130,9 +130,9 @@ def new_order(
     if ordered_at < clicked_at - _DATE_SLACK_S:
         raise UserError(f"order {report.order_id!r} is dated before its click")
     if ordered_at - clicked_at > window_s:
-        return Outcome(Reason.EXPIRED)
+        return OrderOutcome(Reason.EXPIRED)
     if click is None:
-        return Outcome(Reason.NO_CLICK)
+        return OrderOutcome(Reason.NO_CLICK)
     kind = Kind.CONVERSION if not report.verified else Kind.CONFIRMED if confirms else Kind.VERIFIED
     value = (report.value or 0) if report.verified else 0
     owed = terms.cost(kind, value)
@@ -142,20 +142,20 @@ def new_order(
     event = replace(click, kind=kind, at=now, cost=cost, value=value, serial=None, visitor=None, evidence=b"")
     if click.arm is not None:
         event = replace(event, click=click.serial)
-    return Change([event], Order(event, click.serial, Balance(cost, owed - cost)))
+    return OrderChange([event], Order(event, click.serial, Balance(cost, owed - cost)))
 
 
-def _short_of_budget(report: OrderReport, unbilled: int, reason: Reason | None) -> Outcome:
+def _short_of_budget(report: OrderReport, unbilled: int, reason: Reason | None) -> OrderOutcome:
     problem = (
         f"{_amount(unbilled)} owed for order {report.order_id!r} is not billed, since the total budget is "
         "spent. Raise the budget and report the order again"
     )
-    return Outcome(reason, problem, unbilled)
+    return OrderOutcome(reason, problem, unbilled)
 
 
-def outcome_of(report: OrderReport, change: Change) -> Outcome:
+def outcome_of(report: OrderReport, change: OrderChange) -> OrderOutcome:
     unbilled = change.order.balance.unbilled
-    return _short_of_budget(report, unbilled, None) if unbilled and not report.refund else Outcome()
+    return _short_of_budget(report, unbilled, None) if unbilled and not report.refund else OrderOutcome()
 
 
 def _correction(order: Order, cost: int, value: int, now: float) -> list[AdEvent]:
@@ -168,10 +168,10 @@ def _correction(order: Order, cost: int, value: int, now: float) -> list[AdEvent
 
 def repeated_order(
     report: OrderReport, order: Order, *, respelt: bool, budget_left: float, now: float
-) -> Change | Outcome:
+) -> OrderChange | OrderOutcome:
     """A repeat bills nothing, except for the rest of a share that had been cut to the budget."""
     if not report.verified:
-        return Outcome(Reason.DUPLICATE)  # a browser learns nothing about the order
+        return OrderOutcome(Reason.DUPLICATE)  # a browser learns nothing about the order
     name, balance = repr(report.order_id), order.balance
     if respelt:
         problem = (
@@ -187,16 +187,16 @@ def repeated_order(
         )
     elif rest := int(min(balance.unbilled, budget_left)):
         balance = replace(balance, billed=balance.billed + rest, unbilled=balance.unbilled - rest)
-        return Change(_correction(order, rest, 0, now), order._replace(balance=balance))
+        return OrderChange(_correction(order, rest, 0, now), order._replace(balance=balance))
     elif balance.unbilled:
         return _short_of_budget(report, balance.unbilled, Reason.DUPLICATE)
     else:
         problem = ""
-    return Outcome(Reason.DUPLICATE, problem)
+    return OrderOutcome(Reason.DUPLICATE, problem)
 
 
 def _repeated_refund(name: str, refund: Refund, earlier: Iterable[Refund]) -> str | None:
-    """None if the refund is new, or else what is doubtful about the repeat."""
+    """None if the refund is new, or else what is odd about the repeat."""
     same = next(filter(refund.repeats, earlier), None)
     if same is None:
         return None
@@ -208,7 +208,7 @@ def _repeated_refund(name: str, refund: Refund, earlier: Iterable[Refund]) -> st
 
 def refunded_order(
     report: OrderReport, order: Order | None, terms: BillingTerms, now: float
-) -> Change | Outcome:
+) -> OrderChange | OrderOutcome:
     """With no value, or the order's own, all that is left is reversed. A smaller one lowers a share of the
     sale. A fixed price is owed while any of the order stands."""
     name = repr(report.order_id)
@@ -220,17 +220,17 @@ def refunded_order(
     if order.has_another_value(report):
         refund = replace(refund, value=report.value)
         if (problem := _repeated_refund(name, refund, balance.refunds)) is not None:
-            return Outcome(Reason.DUPLICATE, problem)
+            return OrderOutcome(Reason.DUPLICATE, problem)
         if not 0 < refund.value <= left:
             sums = f"{_amount(left)} is left of order {name}, so {_amount(refund.value)} can't be refunded"
             raise UserError(f"{sums}. To reverse all of it, leave `value` out")
     elif balance.reversed:
-        return Outcome(Reason.DUPLICATE)
+        return OrderOutcome(Reason.DUPLICATE)
     refunds = (*balance.refunds, refund)
     if refund.value == left:
         event = replace(order.event, kind=Kind.REFUND, at=now, cost=-balance.billed, value=-left)
-        return Change([event], order._replace(balance=Balance(0, 0, refunds, reversed=True)))
+        return OrderChange([event], order._replace(balance=Balance(0, 0, refunds, reversed=True)))
     owed = min(terms.cost(Kind.VERIFIED, left - refund.value), balance.billed + balance.unbilled)
     billed = min(owed, balance.billed)
     events = _correction(order, billed - balance.billed, -refund.value, now)
-    return Change(events, order._replace(balance=Balance(billed, owed - billed, refunds)))
+    return OrderChange(events, order._replace(balance=Balance(billed, owed - billed, refunds)))

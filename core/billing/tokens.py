@@ -45,7 +45,7 @@ class ClickId(msgspec.Struct, frozen=True, array_like=True):
 
 class Serials:
     """They begin with the time, so that the index of counted events grows only at its end. Where several
-    servers make them, a seat follows. The rest is random, so that they don't tell how busy the site is."""
+    servers make them, a worker id follows. The rest is random, to hide how busy the site is."""
 
     def __init__(self, random: Random, worker_id: int | None = None) -> None:
         self._random = random

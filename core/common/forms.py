@@ -41,7 +41,7 @@ class Mistakes(Exception):
 
 
 class Misplaced(UserError):
-    """A refusal that a form can show beside one of its fields."""
+    """An error that a form can show beside one of its fields."""
 
     def __init__(self, message: str, mistake: Mistake) -> None:
         super().__init__(message)

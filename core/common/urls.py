@@ -49,13 +49,13 @@ def _query(url: URL, keeps: Callable[[str], bool]) -> str:
 
 
 def _authority(url: URL) -> tuple[str, int | None]:
-    """What a site shares with its www and https twins."""
+    """What a site shares with its www and https variants."""
     host = (url.raw_host or "").rstrip(".").removeprefix("www.")
     return host, None if url.is_default_port() else url.port
 
 
 def host_name(url: URL) -> str:
-    """The name that a host shares with its www and https twins, such as `example.org:8000`."""
+    """The name that a host shares with its www and https variants, such as `example.org:8000`."""
     host, port = _authority(url)
     return f"{host}:{port}" if port else host
 
@@ -99,7 +99,7 @@ class Sites:
         self._parameters = frozenset(page_parameters)
 
     def hosts(self, url: URL) -> bool:
-        """Whether the URL is on the host of a site, or of its www or https twin, in any folder."""
+        """Whether the URL is on the host of a site, or of its www or https variant, in any folder."""
         authority = _authority(url)
         return any(site.authority == authority for site in self.all)
 

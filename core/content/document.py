@@ -20,10 +20,8 @@ BODY_CHARACTERS = 200_000
 FIELD_CHARACTERS = 500  # of the title, the description and the meta keywords
 BODY_TERMS = 400
 SPELLINGS = 60
-SHELL_WORDS, SHELL_LENGTH = (
-    15,
-    100,
-)  # and characters, below which a page with scripts is taken to get its text from them
+# Below this many words and characters, a page with scripts is taken to get its text from them.
+SHELL_WORDS, SHELL_LENGTH = 15, 100
 NOTICE_WORDS = 60  # the most that a shell says when it asks for JavaScript, or has a frame
 
 

@@ -20,11 +20,7 @@ SHORT_BODY = 100  # words; too few to overrule a title
 # Latin, Greek, Cyrillic, Arabic, Devanagari, kana and Han.
 _LISTED_SCRIPT = re.compile("[\0-\u052f\u0600-\u06ff\u0900-\u097f\u1e00-\u1fff\u3005-\u30ff\u3400-\u9fff]")
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})  # as German addresses spell them
-_EVERYWHERE = (
-    "en",
-    "zh",
-    "ja",
-)  # pages borrow English words, and a run of Han may be in either of the others
+_EVERYWHERE = "en", "zh", "ja"  # pages borrow English words, and a run of Han may be Chinese or Japanese
 
 
 def is_sensitive_text(text: str, language: str) -> bool:

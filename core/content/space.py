@@ -19,9 +19,7 @@ class Vectors(msgspec.Struct, frozen=True):
     """Texts, one a row. Rows have length 1, or 0 when there is nothing to go by."""
 
     latent: Floats  # by meaning: texts on one subject are close, even with no word in common
-    lexical: (
-        sparse.csr_array
-    )  # by `keyword_id`. Never transpose it: that allocates for each of 2**31 columns.
+    lexical: sparse.csr_array  # by `keyword_id`. Never transpose it: that allocates for all 2**31 columns
 
     def similarity(self, others: "Vectors", lexical_share: float = LEXICAL_SHARE) -> Floats:
         """A mix of both cosines, with a row for each of these texts and a column for each of the others."""

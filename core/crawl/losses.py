@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from core.crawl.gist import COPIED, EDITED, likeness, same_title
-from core.crawl.outcome import Outcome
+from core.crawl.outcome import FetchResult
 from core.crawl.page import CrawlEntry, Source, State
 
 SAMPLE = 30  # pages
@@ -21,7 +21,7 @@ class Loss(NamedTuple):
     """An answer that would wipe what is known of a page."""
 
     page: CrawlEntry  # as it is held
-    outcome: Outcome
+    outcome: FetchResult
 
 
 class Outage(NamedTuple):
@@ -40,7 +40,7 @@ class Outage(NamedTuple):
         return LASTING_PLACEHOLDER_S if self.placeholder else LASTING_S
 
 
-def is_loss(page: CrawlEntry, outcome: Outcome) -> bool:
+def is_loss(page: CrawlEntry, outcome: FetchResult) -> bool:
     if page.state not in (State.HELD, State.ALIAS) or page.source == Source.SUPPLIED or outcome.passing:
         return False
     if outcome.state not in (State.HELD, State.ALIAS):
@@ -53,7 +53,7 @@ def is_loss(page: CrawlEntry, outcome: Outcome) -> bool:
     return not same_title(page.gist, outcome.gist) or likeness(page.gist, outcome.gist) < EDITED
 
 
-def shows(outcome: Outcome, placeholder: bytes) -> bool:
+def shows(outcome: FetchResult, placeholder: bytes) -> bool:
     gist = outcome.gist
     return gist is not None and same_title(gist, placeholder) and likeness(gist, placeholder) >= COPIED
 

@@ -15,7 +15,7 @@ class Content(msgspec.Struct, frozen=True, kw_only=True):
     last_modified: str
 
 
-class Outcome(msgspec.Struct, frozen=True, kw_only=True):
+class FetchResult(msgspec.Struct, frozen=True, kw_only=True):
     page: CrawlEntry  # as it was before the try
     at: float  # when the try began
     state: State | None  # None for a page that nothing names any more
@@ -29,7 +29,7 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     not_before: float = 0
 
 
-def after(page: CrawlEntry, outcome: Outcome, state: State, renew_s: float, now: float) -> CrawlEntry:
+def after(page: CrawlEntry, outcome: FetchResult, state: State, renew_s: float, now: float) -> CrawlEntry:
     """The page once the outcome is taken in."""
     missed = outcome.passing or state == State.GONE
     misses = page.misses + 1 if missed else 0

@@ -31,7 +31,7 @@ class Source(StrEnum):
 class CrawlEntry(msgspec.Struct, frozen=True, kw_only=True):
     id: int
     url: str
-    host: str  # shared by a host's www and https twins; empty for a bare path
+    host: str  # shared by a host's www and https variants; empty for a bare path
     source: Source
     wanted_at: float
     state: State = State.WAITING

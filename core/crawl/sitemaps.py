@@ -27,7 +27,7 @@ class Sitemap:
 
 
 def read_sitemap(body: bytes) -> Sitemap:
-    """What a sitemap lists. A refusal's message completes the sentence "The sitemap ..."."""
+    """What a sitemap lists. An error's message completes the sentence "The sitemap ..."."""
     body = _unzip(_unzip(body)).removeprefix(codecs.BOM_UTF8).lstrip()  # servers gzip .gz files again
     entries = list(islice(_lines(body) if body.startswith(b"http") else _elements(body), MAX_ENTRIES))
     if not entries:

@@ -6,7 +6,7 @@ SUBJECT_SCALE = 127
 
 
 class DecisionLog(msgspec.Struct, frozen=True, array_like=True):
-    """New fields go last, with defaults: stored evidence outlives the code that wrote it."""
+    """New fields go last, with defaults: a stored log outlives the code that wrote it."""
 
     policy: str
     model: int  # the click model's version; 0 is the prior

@@ -53,20 +53,20 @@ class Examples:
 
     @classmethod
     def of(cls, impressions: Iterable[tuple[int, AdEvent]], now: float) -> "Examples":
-        """From events with their positions. A forgotten visitor's have no evidence, and teach nothing."""
-        positions, events, evidences = [], [], []
+        """From events with their positions. A forgotten visitor's have no decision log, and teach nothing."""
+        positions, events, logs = [], [], []
         for position, event in impressions:
             seen = decision_log.decode(event.evidence) if event.evidence else None
             if seen and len(seen.features) == len(_NO_FEATURES):  # not another release's
                 positions.append(position)
                 events.append(event)
-                evidences.append(seen)
-        numbers = np.frombuffer(b"".join([seen.features for seen in evidences]), "<f2")
+                logs.append(seen)
+        numbers = np.frombuffer(b"".join([seen.features for seen in logs]), "<f2")
         numbers = numbers.reshape(-1, 1 + len(FEATURES))
-        subjects = np.frombuffer(b"".join([seen.subject for seen in evidences]), np.int8)
+        subjects = np.frombuffer(b"".join([seen.subject for seen in logs]), np.int8)
         traits = [
             _traits(seen.pattern, event.topic, None if event.imported else event.placement, seen.position)
-            for event, seen in zip(events, evidences, strict=True)
+            for event, seen in zip(events, logs, strict=True)
         ]
         return cls(
             positions=np.array(positions, np.int64),
@@ -101,7 +101,7 @@ class Examples:
 
 
 def placed(imported: Sequence[AdEvent], content: ContentModel | None, patterns: Patterns) -> list[AdEvent]:
-    """Imported impressions, with such evidence as their pages give: a topic, a pattern and a subject."""
+    """Imported impressions, with a decision log made from their pages: a topic, a pattern and a subject."""
     aliases = content.aliases if content else {}
     visits: dict[object, list[int]] = defaultdict(list)
     keys = [(event.visitor, event.visit) if event.visitor else event.page for event in imported]

@@ -68,9 +68,8 @@ def quarter_of(at: float) -> int:
 
 
 def report_key_of(event: AdEvent) -> ReportKey:
-    return ReportKey(
-        quarter_of(event.at), event.terms_id, event.site, event.placement, event.topic, event.pattern
-    )
+    quarter = quarter_of(event.at)
+    return ReportKey(quarter, event.terms_id, event.site, event.placement, event.topic, event.pattern)
 
 
 def measures_of(event: AdEvent) -> dict[str, int]:

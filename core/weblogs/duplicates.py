@@ -21,7 +21,7 @@ class Tagged(NamedTuple):
 
 
 def pair(logged: Sequence[PageView], tagged: Sequence[Tagged]) -> Iterator[tuple[int, Tagged]]:
-    """Places in `logged`, each with its twin. Each view has one twin at most, and the nearest pair first."""
+    """Places in `logged`, each with its duplicate. A view has one at most: the nearest pair goes first."""
     by_second: dict[tuple[int, int], list[Tagged]] = defaultdict(list)
     for view in tagged:
         by_second[view.page, int(view.at)].append(view)

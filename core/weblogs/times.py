@@ -60,9 +60,7 @@ def _midnight(day: str, zone: str) -> float:
 def read_time(text: str) -> float:
     """Seconds since the epoch, from the common log format's time, ISO 8601 or a Unix time."""
     if len(text) == 26 and (minute := text[11:17]) in _MINUTES and (second := text[17:20]) in _SECONDS:
-        return (
-            _midnight(text[:11], text[20:]) + _MINUTES[minute] + _SECONDS[second]
-        )  # the usual case, quickly
+        return _midnight(text[:11], text[20:]) + _MINUTES[minute] + _SECONDS[second]  # the usual case
     return _instant(text.strip("[] "))
 
 

@@ -56,9 +56,7 @@ class Writer:
     def _log(self, fields: str, lines: Iterable[tuple[E, str]]) -> Iterator[str]:
         yield from (software_line(self._key), "#Version: 1.0", f"#Fields: {fields}")
         day = None
-        sessions: dict[
-            tuple[int, int], tuple[float, float]
-        ] = {}  # when each open one began, and its latest event
+        sessions: dict[tuple[int, int], tuple[float, float]] = {}  # each open one's first and latest times
         for event, rest in lines:
             moment = datetime.fromtimestamp(event.at, UTC)
             if day != (day := moment.date()):

@@ -14,7 +14,7 @@ worker_ids = Table(
 
 
 def take(connection: Connection, now: float) -> int:
-    """A new seat while there are any, and then the one that has been left longest."""
+    """A new id while there are any, and then the one that has been left longest."""
     unused_s = func.abs(worker_ids.c.used_at - now)
     taken: list[int] = list(connection.scalars(select(worker_ids.c.seat).order_by(unused_s.desc())))
     if len(taken) < WORKER_IDS:

@@ -1,4 +1,4 @@
-"""Every offer that was ever served. Rows are added and never changed."""
+"""All the billing terms that ads were ever served under. Rows are added and never changed."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -39,15 +39,14 @@ def add_by_id(connection: Connection, new: Mapping[int, BillingTerms]) -> None:
 
 
 def by_id(connection: Connection, ids: Iterable[int] | None = None) -> dict[int, BillingTerms]:
-    """The offers with these ids, or all of them."""
+    """The terms with these ids, or all of them."""
     everything = select(billing_terms)
-    queries = (
-        [everything] if ids is None else (everything.where(billing_terms.c.id.in_(c)) for c in chunked(ids))
-    )
+    id = billing_terms.c.id
+    queries = [everything] if ids is None else (everything.where(id.in_(some)) for some in chunked(ids))
     rows = (row for query in queries for row in connection.execute(query))
     return {row.id: msgspec.convert(row, BillingTerms, from_attributes=True) for row in rows}
 
 
 def owners(connection: Connection, ids: Iterable[int]) -> dict[int, Sequence[str]]:
-    """Each offer's advertiser, campaign, ad and currency."""
+    """The advertiser, campaign, ad and currency for each terms id."""
     return {row[0]: row[1:] for row in _OWNERS.among(connection, ids)}

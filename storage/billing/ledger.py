@@ -1,4 +1,4 @@
-"""The books: each campaign's account, and each month's billed lines. They hold no identifier."""
+"""Each campaign's account, and each month's billed lines. They hold no identifier."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -141,7 +141,7 @@ class LedgerTransaction:
             sums, measures = lines[event.terms_id], measures_of(event)
             for place, measure in enumerate(_BILLED):
                 sums[place] += measures.get(measure, 0)
-        _ADD_LINES.many(connection, [(month, terms, *sums) for terms, sums in lines.items()])
+        _ADD_LINES.many(connection, [(month, terms_id, *sums) for terms_id, sums in lines.items()])
 
 
 def move_later_lines(connection: Connection, to: str) -> None:
@@ -154,12 +154,11 @@ def move_later_lines(connection: Connection, to: str) -> None:
 
 
 def deliveries(connection: Connection, campaigns: Iterable[str]) -> dict[str, list[BillingTerms]]:
-    """The offers under which each of these campaigns has delivered."""
+    """The terms under which each of these campaigns has delivered."""
     found = defaultdict(list)
     for some in chunked(campaigns):
-        query = select(billing_terms).where(
-            billing_terms.c.campaign.in_(some), billing_terms.c.id.in_(select(ledger.c.offer))
-        )
+        billed = billing_terms.c.id.in_(select(ledger.c.offer))
+        query = select(billing_terms).where(billing_terms.c.campaign.in_(some), billed)
         for row in connection.execute(query):
             found[row.campaign].append(msgspec.convert(row, BillingTerms, from_attributes=True))
     return found

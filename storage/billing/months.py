@@ -22,7 +22,7 @@ FINAL_AFTER_S = 6 * 3600  # of running, by the monotonic clock
 FAR_AHEAD_S = 3 * 86_400  # more than any change of time zone, or any clock that is merely inexact
 
 _SLACK_S = 600  # between the clocks of nodes
-_MOST_HOURS_AHEAD = 24  # with events in more hours than this, it is today's clock that is doubted
+_MOST_HOURS_AHEAD = 24  # with events in more hours than this, it is today's clock that is suspect
 
 _lines, _closed = ledger.ledger.c, closed_months.c
 

@@ -7,10 +7,10 @@ from core.billing.order_ids import other_spellings
 from core.billing.orders import (
     BROWSER_ORDERS_PER_CLICK,
     Balance,
-    Change,
     Order,
+    OrderChange,
+    OrderOutcome,
     OrderReport,
-    Outcome,
     Refund,
     check_report,
     is_respelling,
@@ -82,11 +82,11 @@ def _tally(connection: Connection, report: OrderReport, reason: Reason, now: flo
     tallies.append(connection, rejected)
 
 
-def record(connection: Connection, report: OrderReport, billing: BillingSettings, now: float) -> Outcome:
+def record(connection: Connection, report: OrderReport, billing: BillingSettings, now: float) -> OrderOutcome:
     """Count and bill a report, or tally the reason not to."""
     terms = billing_terms.by_id(connection, [report.click.terms_id]).get(report.click.terms_id)
     if terms is None:  # the click came after the backup that was restored
-        return Outcome(Reason.NO_CLICK)
+        return OrderOutcome(Reason.NO_CLICK)
     key, order, respelt = _find(connection, terms.advertiser, report)
     confirms = order is not None and order.event.kind is Kind.CONVERSION and report.verified
     if order and not confirms:  # an order stays under the terms that it was counted under
@@ -95,7 +95,7 @@ def record(connection: Connection, report: OrderReport, billing: BillingSettings
     transaction = LedgerTransaction(connection, [terms.campaign], now, billing.timezone)
     left = transaction.account(terms.campaign).remaining_in_flight().money
 
-    result: Change | Outcome
+    result: OrderChange | OrderOutcome
     if report.refund:
         result = refunded_order(report, order, terms, now)
     elif order and not confirms:
@@ -107,15 +107,15 @@ def record(connection: Connection, report: OrderReport, billing: BillingSettings
             report, terms, click, confirms=confirms, budget_left=left, window_s=window_s, now=now
         )
     else:
-        result = Outcome(Reason.RATE_LIMITED)
+        result = OrderOutcome(Reason.RATE_LIMITED)
 
-    if isinstance(result, Change):
+    if isinstance(result, OrderChange):
         if all(transaction.bill(event, terms) for event in result.events):
             transaction.close()
             _store(connection, key, result.order)
             result = outcome_of(report, result)
         else:
-            result = Outcome(Reason.OVER_BUDGET)
+            result = OrderOutcome(Reason.OVER_BUDGET)
     if result.reason or result.unbilled:
         _tally(connection, report, result.reason or Reason.OVER_BUDGET, now)
     return result

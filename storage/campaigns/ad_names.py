@@ -24,9 +24,7 @@ def add_imported(connection: Connection, ads: Collection[tuple[str, str]]) -> No
 
 def load(connection: Connection) -> dict[int, tuple[str, str]]:
     """Each ad's campaign and name."""
-    query = union(
-        *(select(table.c.ad, table.c.campaign, table.c.name) for table in (billing_terms, imported_ads))
-    )
+    query = union(*(select(t.c.ad, t.c.campaign, t.c.name) for t in (billing_terms, imported_ads)))
     return {ad: (campaign, name) for ad, campaign, name in connection.execute(query)}
 
 

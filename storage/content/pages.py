@@ -67,9 +67,7 @@ pages = Table(
 _c = pages.c
 
 _KNOWN = Prepared(select(_c.id).where(is_among(_c.id)))
-_SAVE = replacing(
-    pages, *CrawlEntry.__struct_fields__[1:]
-)  # the columns are in the order of the record's fields
+_SAVE = replacing(pages, *CrawlEntry.__struct_fields__[1:])  # the columns are in the order of the fields
 
 
 def decode(row: Row[Any]) -> CrawlEntry:

@@ -46,11 +46,8 @@ set_aside = log_table(
     Column("at", Double, nullable=False),
 )
 
-_POSITION = Prepared(
-    select(cursors.c.position).where(
-        cursors.c.consumer == bindparam("consumer"), cursors.c.log == bindparam("log")
-    )
-)
+_IS_CURSOR = (cursors.c.consumer == bindparam("consumer")) & (cursors.c.log == bindparam("log"))
+_POSITION = Prepared(select(cursors.c.position).where(_IS_CURSOR))
 _ADVANCE = replacing(cursors, "position")
 
 

@@ -93,6 +93,6 @@ def of_visitor(connection: Connection, visitor: int) -> list[AdEvent]:
 
 
 def anonymise(connection: Connection, visitor: int) -> None:
-    """The events stay in the totals. Their evidence goes, since it was derived from the visitor's reading."""
+    """The events stay in the totals. Their decision logs go, since those come from the visitor's reading."""
     blank = {"visitor": None, "visit": 0, "evidence": b""}
     connection.execute(ad_events.update().where(ad_events.c.visitor == visitor).values(blank))

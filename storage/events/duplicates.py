@@ -51,8 +51,5 @@ def keep_one(
         connection.execute(duplicated.insert().from_select(["view"], select(c.id).where(c.id.in_(some))))
     for some in chunked(duplicate.id for duplicate in duplicates.values() if not duplicate.consented):
         connection.execute(page_views.delete().where(c.id.in_(some)))
-    return [
-        view
-        for place, view in enumerate(logged)
-        if place not in duplicates or not duplicates[place].consented
-    ]
+    replaced = {place for place, tagged in duplicates.items() if tagged.consented}
+    return [view for place, view in enumerate(logged) if place not in replaced]

@@ -74,18 +74,18 @@ class ImportProgress(msgspec.Struct, frozen=True):
     totals: Totals = Totals()
 
 
-class File(msgspec.Struct, frozen=True):
+class LogFile(msgspec.Struct, frozen=True):
     id: int | None = None  # until its first piece is stored
     progress: ImportProgress = msgspec.field(default_factory=ImportProgress)
     closed: bool = False  # finished or abandoned
 
 
-def find(connection: Connection, upload: str, now: float) -> File:
+def find(connection: Connection, upload: str, now: float) -> LogFile:
     for id, progress, finished, updated_at in _FIND.run(connection, upload):
-        return File(
+        return LogFile(
             id, unpack(progress, ImportProgress), bool(finished) or updated_at < now - ABANDONED_AFTER_S
         )
-    return File()
+    return LogFile()
 
 
 def save(

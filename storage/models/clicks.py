@@ -20,7 +20,7 @@ click_trainings = Table(
 )
 
 
-class Training(msgspec.Struct, frozen=True):
+class ClickTraining(msgspec.Struct, frozen=True):
     at: float = 0.0
     position: int = 0  # in the log of ad events
     settled: int = 0  # likewise
@@ -28,11 +28,11 @@ class Training(msgspec.Struct, frozen=True):
     check: Check | None = None
 
 
-def last_training(connection: Connection) -> Training:
+def last_training(connection: Connection) -> ClickTraining:
     data = connection.scalar(select(click_trainings.c.training))
-    return unpack(data, Training) if data else Training()
+    return unpack(data, ClickTraining) if data else ClickTraining()
 
 
-def note_training(connection: Connection, training: Training) -> None:
+def note_training(connection: Connection, training: ClickTraining) -> None:
     connection.execute(click_trainings.delete())
     connection.execute(click_trainings.insert().values(position=training.position, training=pack(training)))

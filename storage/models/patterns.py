@@ -23,7 +23,7 @@ usage_runs = Table(
 )
 
 
-class Run(msgspec.Struct, frozen=True):
+class MiningRun(msgspec.Struct, frozen=True):
     at: float = 0.0
     position: int = 0  # in the log of sessions
     sessions: int = 0  # that it read
@@ -31,12 +31,12 @@ class Run(msgspec.Struct, frozen=True):
     fingerprint: int = 0  # of all its inputs
 
 
-def last_run(connection: Connection, miner: str) -> Run:
+def last_run(connection: Connection, miner: str) -> MiningRun:
     row = connection.execute(select(usage_runs).where(usage_runs.c.miner == miner)).first()
-    return Run(*row[1:]) if row else Run()
+    return MiningRun(*row[1:]) if row else MiningRun()
 
 
-def save_run(connection: Connection, miner: str, run: Run) -> None:
+def save_run(connection: Connection, miner: str, run: MiningRun) -> None:
     fields = msgspec.structs.asdict(run)
     row = upsert(usage_runs).values(miner=miner, **fields)
     connection.execute(row.on_conflict_do_update(index_elements=["miner"], set_=fields))

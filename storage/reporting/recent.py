@@ -17,9 +17,8 @@ def by_minute(connection: Connection, first: int, currency: str) -> tuple[int, d
     Spend is that in `currency`.
     """
     c = ad_events.c
-    spend = case(
-        (c.offer.in_(select(billing_terms.c.id).where(billing_terms.c.currency != currency)), 0), else_=c.cost
-    )
+    in_other_currency = select(billing_terms.c.id).where(billing_terms.c.currency != currency)
+    spend = case((c.offer.in_(in_other_currency), 0), else_=c.cost)
     newest = select(c.stored_at, c.at, c.kind, spend, c.imported).order_by(c.id.desc()).limit(MOST_EVENTS)
     minutes: defaultdict[int, Counter[str]] = defaultdict(Counter)
     with connection.execute(newest.execution_options(yield_per=1000)) as rows:

@@ -79,9 +79,7 @@ class _Batch(NamedTuple):
     def of(
         cls, events: Sequence[AdEvent], tallied: Sequence[tuple[ReportKey, Mapping[str, int]]]
     ) -> "_Batch":
-        report_keys, places = _numbered(
-            chain(map(report_key_of, events), (report_key for report_key, _ in tallied))
-        )
+        report_keys, places = _numbered(chain(map(report_key_of, events), (key for key, _ in tallied)))
         counts = [*map(measures_of, events), *(each for _, each in tallied)]
         impression = Kind.IMPRESSION
         visitors = np.array([(e.visitor or 0) if e.kind is impression else 0 for e in events], np.int64)
@@ -113,10 +111,10 @@ def additions(
     batch = _Batch.of([event for event in events if not event.imported], list(tallied))
     if not batch.report_keys:
         return []
-    quarters, offered, *others = zip(*batch.report_keys, strict=True)
+    quarters, terms_ids, *others = zip(*batch.report_keys, strict=True)
     days, hours = zip(*map(_day_and_hour, quarters, repeat(timezone)), strict=True)
-    known = billing_terms.owners(connection, set(offered) - {None})
-    advertisers, campaigns, ads, currencies = zip(*map(known.get, offered, repeat(_NO_OWNER)), strict=True)
+    known = billing_terms.owners(connection, set(terms_ids) - {None})
+    advertisers, campaigns, ads, currencies = zip(*map(known.get, terms_ids, repeat(_NO_OWNER)), strict=True)
     scopes = {
         "yes": _numbered(zip(days, advertisers, campaigns, currencies, strict=True)),
         "no": _numbered(zip(days, repeat(""), repeat(""), currencies)),

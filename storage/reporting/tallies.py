@@ -17,9 +17,7 @@ LOG: Log[Counts] = Log(tallies, lambda row: unpack(row.counts, Counts))
 
 def append(connection: Connection, counts: Tallies) -> None:
     if counts:
-        connection.execute(
-            tallies.insert(), {"counts": pack([(report_key, dict(n)) for report_key, n in counts.items()])}
-        )
+        connection.execute(tallies.insert(), {"counts": pack([(key, dict(n)) for key, n in counts.items()])})
 
 
 def discard(connection: Connection, through: int) -> None:

@@ -59,9 +59,7 @@ class VisitorEvent(NamedTuple):
 class Story(NamedTuple):
     profile: Profile | None
     prediction: Prediction
-    events: list[
-        VisitorEvent
-    ]  # the views since the profile, and the ad events since then or since a given time
+    events: list[VisitorEvent]  # views since the profile, and ad events since then or since a given time
 
 
 _KINDS = {"at": Double, "search": Text, "previous_dwell_s": Double, "record": LargeBinary}
@@ -74,7 +72,7 @@ def _number(value: int) -> ColumnElement[int]:
 
 
 def _row(table: Table, **given: ColumnElement[Any]) -> list[ColumnElement[Any]]:
-    """A deed's columns and a `record`, with nulls for those that the table lacks."""
+    """A visitor event's columns and a `record`, with nulls for those that the table lacks."""
     names = (*VisitorEvent._fields, "record")
     known = {"terms_id" if name == "offer" else name: column for name, column in table.c.items()} | given
     return [known.get(name, cast(null(), _KINDS.get(name, BigInteger))).label(name) for name in names]
@@ -116,7 +114,7 @@ _LATELY, _STORY = _lately(), _story()
 def lately(
     connection: Connection, keys: Sequence[int], since: float
 ) -> tuple[dict[int, int], dict[int, list[VisitorEvent]]]:
-    """The surrogate of each key that has one, and each key's deeds."""
+    """The surrogate of each key that has one, and each key's events."""
     surrogates, events = {}, defaultdict(list)
     for row in _LATELY.named(connection, since=since, values=as_parameter(keys)):
         surrogates[row[0]] = row[1]

@@ -22,9 +22,7 @@ tombstones = Table(
     "tombstones",
     metadata,
     Column("key", Id, primary_key=True, autoincrement=False),
-    Column(
-        "at", Double, nullable=False, index=True
-    ),  # never less than an earlier one, whatever the clock does
+    Column("at", Double, nullable=False, index=True),  # never below an earlier one, whatever the clock does
 )
 
 

@@ -66,9 +66,8 @@ class Beacons:
             outcome = await self._count(request, Kind.CLICK, token, terms)
         url = quote(terms.url, safe=punctuation)
         if terms.tracks_conversions:
-            [click_id] = self._server.signer.sign(
-                ClickId(token.serial, token.terms_id, time.time()), "conversion"
-            )
+            click = ClickId(token.serial, token.terms_id, time.time())
+            [click_id] = self._server.signer.sign(click, "conversion")
             url = _with_parameter(url, f"click_id={click_id}")
         return web.Response(status=302, headers=headers(None, {"Location": url, OUTCOME: outcome}))
 

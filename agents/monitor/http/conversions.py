@@ -9,7 +9,7 @@ from aiohttp import web
 from agents.monitor.http.clients import Clients
 from agents.monitor.requests import Id
 from agents.monitor.serving.ad_server import AdServer
-from core.billing.orders import OrderReport, Outcome
+from core.billing.orders import OrderOutcome, OrderReport
 from core.billing.tokens import ClickId
 from core.common.errors import UserError
 from core.common.money import MAX_AMOUNT, MILLION, millionths
@@ -53,7 +53,7 @@ class Conversions:
         client = self._clients.of(request)
         if not verified and (client.bot or not self._browser_orders.allows(client.address, now)):
             reason = Reason.BOT if client.bot else Reason.RATE_LIMITED
-            outcome = Outcome(server.recorder.reject(ReportKey(quarter_of(now), click.terms_id), reason))
+            outcome = OrderOutcome(server.recorder.reject(ReportKey(quarter_of(now), click.terms_id), reason))
         else:
             value = None if body.value is None else millionths(body.value)
             report = OrderReport(
@@ -66,7 +66,7 @@ class Conversions:
                 refund_id="" if body.refund_id is None else str(body.refund_id).strip(),
             )
 
-            def record(connection: Connection) -> Outcome:
+            def record(connection: Connection) -> OrderOutcome:
                 if verified and advertiser_keys.owner(connection, key.strip()) != terms.advertiser:
                     raise web.HTTPUnauthorized(text="This is not the key of the click's advertiser.")
                 return orders.record(connection, report, self._billing, time.time())

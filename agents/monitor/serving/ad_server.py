@@ -151,9 +151,8 @@ class AdServer:
         if call.is_audience:
             placement = self.placements.asked(slot.placement, call.client, now)
             terms_id = creative.terms_id if creative else None
-            counts = self.recorder.tallies[
-                ReportKey(quarter_of(now), terms_id, site, placement, decision.page_topic, decision.pattern)
-            ]
+            key = ReportKey(quarter_of(now), terms_id, site, placement, decision.page_topic, decision.pattern)
+            counts = self.recorder.tallies[key]
             counts["requests"] += 1
             counts["served"] += creative is not None
         if choice is None or creative is None:
@@ -163,9 +162,8 @@ class AdServer:
         page.placed.add(creative.ad_id)
         nearby.add(creative.ad_id)
         if followed:
-            followed.frequency.promise(
-                serial, creative.campaign.id, now + self.settings.billing.reservation_s
-            )
+            until = now + self.settings.billing.reservation_s
+            followed.frequency.promise(serial, creative.campaign.id, until)
         else:  # its impression will not say whose it is
             (call.live or page).frequency.show(serial, creative.campaign.id, now)
         self.unshown.hold(serial, choice, call)

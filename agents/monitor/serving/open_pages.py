@@ -67,9 +67,8 @@ class OpenPages:
             return here
         placed = carried.placed | (here.placed if here else set())
         frequency = FrequencyCounts(carried.shown)
-        return self._keep(
-            OpenPage(carried.id, carried.page, placed, frequency, carried.assignment, carried.kind)
-        )
+        view = OpenPage(carried.id, carried.page, placed, frequency, carried.assignment, carried.kind)
+        return self._keep(view)
 
     def _keep(self, view: OpenPage) -> OpenPage:
         self._open[view.id] = view
@@ -82,11 +81,8 @@ class OpenPages:
         page, followed = call.context.address.page, call.followed
         view = self._find(request.page_view) if request.page_view else None
         if view is None or view.page != page:
-            number = (
-                stable_id(request.request_id, str(page))
-                if request.request_id
-                else self._random.getrandbits(96)
-            )
+            given = request.request_id
+            number = stable_id(given, str(page)) if given else self._random.getrandbits(96)
             view = self._open.get(id := f"{number:x}")
         if view is None:
             self._note_view(call, request.previous_dwell_s)
@@ -126,16 +122,13 @@ class OpenPages:
         if call.is_audience:
             self._recorder.view(view, call.followed)
         if context.address.site and not context.crawled and call.is_audience:
-            self._recorder.want(
-                context.address.url, Sighting(now, call.client.address, live.key if live else None)
-            )
+            sighting = Sighting(now, call.client.address, live.key if live else None)
+            self._recorder.want(context.address.url, sighting)
 
     def _note_kind(self, view: OpenPage, request: DecideRequest, call: DecideCall) -> None:
         earlier, slots = view.kind, tuple([(s.placement or "", s.sizes) for s in request.slots[:MAX_SLOTS]])
-        if (
-            sum(len(placement) + sum(map(len, sizes)) + len(sizes) for placement, sizes in slots)
-            > _MAX_LAYOUT
-        ):
+        length = sum(len(placement) + sum(map(len, sizes)) + len(sizes) for placement, sizes in slots)
+        if length > _MAX_LAYOUT:
             return
         if earlier:
             view.kind = earlier._replace(slots=(earlier.slots + slots)[:MAX_SLOTS])

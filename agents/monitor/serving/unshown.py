@@ -14,7 +14,7 @@ from core.ranking.decision import Choice
 from core.targeting.anonymous_caps import AnonymousCaps
 
 # An address may make this many claims on budgets, and so many more for each such ad that it shows. Past that
-# it reserves nothing, or one script could keep a paced campaign's whole allowance from real readers.
+# it reserves nothing, or one script could keep a paced campaign's whole quota from real readers.
 FREE_CLAIMS, CLAIMS_PER_SHOWN = 80, 3
 
 

@@ -64,9 +64,8 @@ class Counter:
         self, connection: Connection, beacons: Sequence[Beacon], rejections: Tallies, now: float
     ) -> Counted:
         """Checking and spending a token are one step: the write lock is held throughout."""
-        transaction = LedgerTransaction(
-            connection, (beacon.terms.campaign for beacon in beacons), now, self._timezone
-        )
+        campaigns = (beacon.terms.campaign for beacon in beacons)
+        transaction = LedgerTransaction(connection, campaigns, now, self._timezone)
         counted = ad_events.counted(connection, {beacon.token.serial for beacon in beacons})
         known = visitors.existing(connection, {b.token.visitor for b in beacons if b.token.visitor})
         stored = early_clicks.waiting(connection)
@@ -123,7 +122,7 @@ class Counter:
         return Counted(verdicts, transaction.events, transaction.changed)
 
     def _too_many(self, beacon: Beacon, account: Account, now: float) -> Reason | None:
-        """If not, the beacon is taken off its sender's limits."""
+        """If not, the beacon is taken off its client's limits."""
         kind, client, visitor = beacon.kind, beacon.client, beacon.token.visitor
         daily, reader = self._daily[kind], b"%d" % visitor if visitor else client.reader
         sources = daily.sources(beacon.terms.campaign, account.today(now), reader, client.address)

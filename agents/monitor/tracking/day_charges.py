@@ -24,8 +24,8 @@ class _Booking(NamedTuple):
 class DayCharges:
     def __init__(self) -> None:
         self._catalogue: Catalogue | None = None
-        self._bookings: dict[int, _Booking] = {}  # by offer. Past ones too: their tokens are still about
-        self.campaigns: dict[str, BillingTerms] = {}  # each with its latest offer
+        self._bookings: dict[int, _Booking] = {}  # by terms id. Past ones too, for their tokens
+        self.campaigns: dict[str, BillingTerms] = {}  # each with its latest terms
 
     def adopt(self, catalogue: Catalogue) -> None:
         if catalogue is self._catalogue:

@@ -210,9 +210,8 @@ class Recorder:
                 batch.kinds, self._kinds, self._kinds_at = self._kinds, {}, now + KINDS_EVERY_S
             batch.renewal = self._leases.due(time.time(), review=renew)
             self._add_urgent(batch)
-            self._linger_s = min(
-                MOST_LINGER_S, LINGER_S * max(0, max(len(batch.beacons), batch.urgent_views) - 1)
-            )
+            sharing = max(len(batch.beacons), batch.urgent_views)
+            self._linger_s = min(MOST_LINGER_S, LINGER_S * max(0, sharing - 1))
             if batch != _NOTHING:
                 await self._store(batch)
             if flushing or News.WANTED in self._news:  # a wake-up for each commit would cost too much

@@ -10,7 +10,7 @@ from core.audience import evaluation, studies
 from core.audience.attributes import AGE, GENDER
 from core.audience.files import File, read_panel, read_sites, read_visits
 from core.audience.panel import assemble, bag_of, chosen_text, unit_name
-from core.audience.training import Trainer
+from core.audience.training import AudienceTrainer
 from core.common.settings import Settings
 from storage.models.word_vectors import embedder
 
@@ -36,7 +36,7 @@ def score(
     bags = {site: bag_of(texts[site]) for site in histories.sites if site in texts}
     panel = assemble(list(members.values()), histories, bags, audience)
     embed = embedder(audience.vectors, texts.values())
-    trainer = Trainer(panel, embed)
+    trainer = AudienceTrainer(panel, embed)
     if wanted.method == "paper":
         method = studies.PaperMethod(trainer).method(wanted.scheme, wanted.aggregation)
     else:

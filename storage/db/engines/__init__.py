@@ -1,4 +1,4 @@
-"""The two databases."""
+"""What differs between SQLite and PostgreSQL."""
 
 from importlib.util import find_spec
 from pathlib import Path

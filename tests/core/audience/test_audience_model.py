@@ -8,20 +8,20 @@ from core.audience import makeup, ridge
 from core.audience.evaluation import calibration_error, default_method, evaluate, splits
 from core.audience.model import AudienceModel
 from core.audience.panel import Histories
-from core.audience.training import Trainer
+from core.audience.training import AudienceTrainer
 from storage.db.codec import pack, unpack
 from tests.support.panel import assembled, generate, hashed
 
 
 def scores(attribute, **options):
     panel = assembled(generate(500, **options))
-    return evaluate(panel, attribute, default_method(Trainer(panel, hashed)), 3, seeds=3)
+    return evaluate(panel, attribute, default_method(AudienceTrainer(panel, hashed)), 3, seeds=3)
 
 
 @pytest.fixture(scope="module")
 def model():
     panel = assembled(generate(400))
-    return Trainer(panel, hashed).train(panel.labels, np.arange(400), np.random.default_rng(0))
+    return AudienceTrainer(panel, hashed).train(panel.labels, np.arange(400), np.random.default_rng(0))
 
 
 def predict(model, *histories, bags=None):
@@ -47,7 +47,7 @@ def test_nothing_about_the_other_test_users_changes_a_prediction():
     swapped[split.test[1:]] = split.test[0]
     histories = replace(panel.histories, visits=panel.histories.visits[swapped])
     other = replace(panel, histories=histories, labels={"age": labels.take(swapped)})
-    first, second = (default_method(Trainer(each, hashed))(split)[0][0] for each in (panel, other))
+    first, second = (default_method(AudienceTrainer(each, hashed))(split)[0][0] for each in (panel, other))
     assert first == pytest.approx(second, abs=1e-6)
 
 

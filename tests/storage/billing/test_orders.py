@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 from msgspec.structs import replace
 
-from core.billing.orders import OrderReport, Outcome
+from core.billing.orders import OrderOutcome, OrderReport
 from core.billing.tokens import ClickId
 from core.campaigns.limits import Limits
 from core.campaigns.terms import BillingTerms, PriceModel
@@ -54,12 +54,12 @@ def test_orders_that_were_stored_with_no_click_or_balance_are_still_known(databa
         for id, event in stored.items():
             key = stable_id("order", "A", id, key=keys.hashing_key(connection))
             connection.execute(orders.orders.insert().values(key=key, event=pack(event)))
-        assert [report(connection, id, 400) for id in stored] == [Outcome(Reason.DUPLICATE)] * 3
-        assert report(connection, "R", 400, refund=True) == Outcome(Reason.DUPLICATE)
+        assert [report(connection, id, 400) for id in stored] == [OrderOutcome(Reason.DUPLICATE)] * 3
+        assert report(connection, "R", 400, refund=True) == OrderOutcome(Reason.DUPLICATE)
         for respelt in ("123", "123.0", "'000123", "#123"):
             assert "likely a repeat" in report(connection, respelt, 400).problem
         assert billed(connection) == (0, 0, 0)
-        assert report(connection, "123", 300, refund=True) == Outcome()
+        assert report(connection, "123", 300, refund=True) == OrderOutcome()
         assert billed(connection) == (0, -300, -15)
 
 
