@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
+from agents.runtime import calls
 from agents.runtime.agent import Agent
 from agents.runtime.calls import ApplyRules, Authored, Call, PauseCampaign, RollBack, RuleChange, SaveCampaign
 from agents.runtime.messages import News
@@ -62,7 +63,7 @@ class RuleManager(Agent):
     def answer(self, call: Call) -> object:
         return self._make(call.change, call.author) if isinstance(call, Authored) else super().answer(call)
 
-    def _make(self, call: RuleChange, author: str) -> dict[str, Any]:
+    def _make(self, call: RuleChange, author: str) -> calls.SaveResult:
         current = self._current.rules
         match call:
             case ApplyRules():
@@ -76,9 +77,9 @@ class RuleManager(Agent):
                 try:
                     return self._save(fill(Campaign, call.written), call.edited_from, author)
                 except Mistakes as mistakes:
-                    return {"mistakes": mistakes.found}
+                    return mistakes.found
                 except Misplaced as error:
-                    return {"mistakes": [error.mistake]}
+                    return [error.mistake]
             case RollBack(version=number, previewed_from=previewed):
                 with self.database.read() as connection:
                     old = rules.find(connection, number) if 0 < number <= self._current.number else None
@@ -100,12 +101,12 @@ class RuleManager(Agent):
                     replace(current, paused=paused), f"{'pause' if pausing else 'resume'} {id}", author
                 )
 
-    def _save(self, campaign: Campaign, edited_from: int, author: str) -> dict[str, Any]:
+    def _save(self, campaign: Campaign, edited_from: int, author: str) -> calls.SaveResult:
         number, current = self._current
         with self.database.read() as connection:
             base = rules.find(connection, min(max(edited_from, 0), number)) or Rules()
         if changes.overwrites(base, current, campaign):
-            return {"conflict": number}
+            return number
         new = changes.merged(current, RulesFile(campaigns=(campaign,)), prune=False)
         images.check(self.database, [campaign], campaign.id)
         return self._change(self._pin_topics(new, campaign.id), f"save {campaign.id}", author)
@@ -174,7 +175,7 @@ class RuleManager(Agent):
             campaigns.append(campaign)
         return replace(new, currency=currency, campaigns=tuple(campaigns), paused=frozenset(paused)), notes
 
-    def _change(self, new: Rules, action: str, author: str, *, dry_run: bool = False) -> dict[str, Any]:
+    def _change(self, new: Rules, action: str, author: str, *, dry_run: bool = False) -> calls.RulesChanged:
         number, old = self._current
         new, notes = self._reconcile(new)
         summary = changes.summary(old, new)
@@ -187,15 +188,10 @@ class RuleManager(Agent):
         for campaign in campaigns:
             found = chain(cautions(campaign, self.settings, time.time()), image_cautions(campaign, pixels))
             notes += [f"{campaign.id}: {text}." for text in found]
-        return {
-            "warnings": notes,
-            "version": self._current.number,
-            "changes": summary,
-            "dry_run": dry_run,
-            "diff": changes.diff(old, new) if dry_run else "",
-            "campaigns": len(new.campaigns),
-            "ads": sum(len(campaign.ads) for campaign in new.campaigns),
-        }
+        diff, ads = changes.diff(old, new) if dry_run else "", sum(len(c.ads) for c in new.campaigns)
+        return calls.RulesChanged(
+            notes, self._current.number, summary, dry_run, diff, len(new.campaigns), ads
+        )
 
     def _publish(self, version: rules.Version, now: float, change: rules.Change | None = None) -> None:
         """Store, in one commit, a version and all that follows from it, the time and the settings."""

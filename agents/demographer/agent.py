@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from agents.demographer.reading import HistoryReader
 from agents.runtime.agent import Agent, Context, Effect
@@ -34,6 +35,13 @@ GROWTH = 1.2  # of the members' own views, or of the sites' pages, that is worth
 NO_PANEL = "There is no panel to learn from. Run: smarttarget audience train --panel FILE"
 NO_MINORS = "The panel has too few under-18s to learn from, so minors can't be detected."
 SIMULATED = "The panel is simulated: its figures describe nobody."
+
+
+class UserPrediction(Struct, frozen=True):
+    user: str
+    likeliest: dict[str, str]
+    probabilities: Chances
+    likely_minor: bool
 
 
 class Demographer(Agent):
@@ -179,7 +187,7 @@ class Demographer(Agent):
         changed = {visitor: new for visitor, new in made.items() if new != before.get(visitor, NO_PREDICTION)}
         return lambda connection: predictions.save(connection, changed)
 
-    def _predict_users(self, call: PredictUsers) -> list[dict[str, Any]]:
+    def _predict_users(self, call: PredictUsers) -> list[UserPrediction]:
         model, settings = self._model(), self.settings.audience
         if model is None:
             raise UserError(NO_PANEL)
@@ -194,11 +202,10 @@ class Demographer(Agent):
         bags = {site: bag_of(chosen_text(parts, settings.tags)) for site, parts in texts.items()}
         with self.database.read() as connection:
             bags |= self._reader.bags(connection, histories.sites)
+        predicted = model.predict(histories, bags, settings.least_evidence)
         return [
-            {"user": user} | Prediction.of(chances, settings.minor_probability).described(model.predictors)
-            for user, chances in zip(
-                users, model.predict(histories, bags, settings.least_evidence), strict=True
-            )
+            UserPrediction(user, **Prediction.of(one, settings.minor_probability).described(model.predictors))
+            for user, one in zip(users, predicted, strict=True)
         ]
 
     # What the operator sees.

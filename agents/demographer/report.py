@@ -2,18 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from scipy import sparse
 
+from agents.demographer.agent import SIMULATED
 from core.audience import makeup
 from core.audience.panel import unit_name
 from core.audience.prediction import Prediction
 from core.common.settings import Settings
 from storage.content import pages
 from storage.db.database import Connection
-from storage.visitors import predictions
+from storage.visitors import panel, predictions
 
 MAX_VISITORS = 50_000  # those scored last
 
@@ -22,7 +23,29 @@ KINDS = ("all", "site", "section", "topic", "campaign")
 Group = tuple[str, str]  # its kind and its name
 
 
-def report(connection: Connection, settings: Settings, topics: Mapping[str, str]) -> dict[str, Any]:
+class Share(Struct, frozen=True):
+    share: float
+    low: float
+    high: float
+
+
+class AudienceGroup(Struct, frozen=True):
+    by: str  # one of `KINDS`
+    name: str
+    visitors: int
+    shares: dict[str, dict[str, Share]]  # by attribute and class
+
+
+class AudienceReport(Struct, frozen=True):
+    attributes: list[str]
+    groups: list[AudienceGroup]
+    hidden: int
+    least_group: int
+    simulated: bool
+    notes: list[str]
+
+
+def report(connection: Connection, settings: Settings, topics: Mapping[str, str]) -> AudienceReport:
     """`topics` names the main topic of each URL."""
     classes, least = predictions.last_training(connection).classes, settings.audience.least_group
     newest = predictions.newest(connection, MAX_VISITORS).items()
@@ -32,26 +55,20 @@ def report(connection: Connection, settings: Settings, topics: Mapping[str, str]
         (group for group in groups if len(groups[group]) >= least),
         key=lambda group: (KINDS.index(group[0]), -len(groups[group]), group[1]),
     )
-    rows: list[dict[str, Any]] = [
-        {"by": kind, "name": name, "visitors": len(groups[kind, name]), "shares": {}} for kind, name in shown
-    ]
+    rows = [AudienceGroup(kind, name, len(groups[kind, name]), {}) for kind, name in shown]
     places = {visitor: place for place, visitor in enumerate(known)}
     membership = sparse.lil_array((len(shown), len(known)))
     for place, group in enumerate(shown):
         membership[place, [places[visitor] for visitor in groups[group]]] = 1
     for attribute, members in classes.items() if shown else ():
         chances = np.array([[each.chances[attribute][name] for name in members] for each in known.values()])
-        panel = np.array(list(members.values()))
-        found = makeup.estimate(chances, membership.tocsr(), panel, np.random.default_rng(0))
+        sizes = np.array(list(members.values()))
+        found = makeup.estimate(chances, membership.tocsr(), sizes, np.random.default_rng(0))
         for row, shares in zip(rows, np.stack(found, axis=-1).round(4).tolist(), strict=True):
-            named = (dict(zip(found._fields, each, strict=True)) for each in shares)
-            row["shares"][attribute] = dict(zip(members, named, strict=True))
-    return {
-        "attributes": list(classes),
-        "groups": rows,
-        "hidden": len(groups) - len(shown),
-        "least_group": least,
-    }
+            row.shares[attribute] = {name: Share(*each) for name, each in zip(members, shares, strict=True)}
+    simulated = bool((edition := panel.current(connection)) and edition.simulated)
+    hidden = len(groups) - len(shown)
+    return AudienceReport(list(classes), rows, hidden, least, simulated, [SIMULATED] if simulated else [])
 
 
 def _fits(prediction: Prediction, classes: Mapping[str, Mapping[str, int]]) -> bool:

@@ -3,8 +3,6 @@
 import time
 from typing import Any
 
-import msgspec
-
 from agents.integrator.logs import LogImporter
 from agents.integrator.orders import import_orders
 from agents.integrator.pages import import_pages
@@ -24,7 +22,7 @@ class Integrator(Agent):
 
     def answer(self, call: Call) -> object:
         if isinstance(call, ImportChunk):
-            return msgspec.to_builtins(self._logs.take(call))
+            return self._logs.take(call)
         if isinstance(call, ImportOrders):
             return import_orders(self, call)
         if isinstance(call, ImportPages):
@@ -32,7 +30,8 @@ class Integrator(Agent):
         if isinstance(call, ImportPanel):
             return import_panel(self, call)
         if isinstance(call, ClearPanel):
-            return clear_panel(self)
+            clear_panel(self)
+            return None
         return super().answer(call)
 
     def work(self) -> bool:

@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter
-from typing import Any
+
+from msgspec import Struct
 
 from agents.runtime.agent import Agent
 from agents.runtime.calls import ImportOrders
@@ -13,6 +14,7 @@ from core.billing.tokens import Signer
 from core.common.errors import UserError
 from core.common.money import MILLION
 from core.reporting.tallies import Reason
+from core.weblogs.totals import Problem
 from storage.billing import orders
 from storage.db import keys
 from storage.db.database import Connection
@@ -28,7 +30,16 @@ _CAUSES = {
 }
 
 
-def import_orders(agent: Agent, call: ImportOrders) -> dict[str, Any]:
+class OrdersImported(Struct, frozen=True):
+    orders: int
+    refunds: int
+    rejected: dict[str, int]
+    unbilled: float
+    problems: list[Problem]
+    more_problems: int
+
+
+def import_orders(agent: Agent, call: ImportOrders) -> OrdersImported:
     with agent.database.read() as connection:
         signer = Signer(keys.signing_keys(connection))
     # Files often list the newest first, and a refund must follow its order.
@@ -70,11 +81,6 @@ def import_orders(agent: Agent, call: ImportOrders) -> dict[str, Any]:
     if rows and rejected["unreadable"] + rejected[Reason.BAD_SIGNATURE] == len(rows):
         causes = [f"Line {line}: {problems[line]}." for line in lines[:_PROBLEMS_IN_AN_ERROR]]
         raise UserError(f"No row of {call.name} can be used. " + "\n".join(causes))
-    return {
-        "orders": counted[False],
-        "refunds": counted[True],
-        "rejected": {str(reason): count for reason, count in rejected.items()},
-        "unbilled": sum(unbilled.values()) / MILLION,
-        "problems": [{"line": line, "cause": problems[line]} for line in lines[:MAX_PROBLEMS]],
-        "more_problems": len(lines[MAX_PROBLEMS:]),
-    }
+    listed = [Problem(line, problems[line]) for line in lines[:MAX_PROBLEMS]]
+    reasons, amount = {str(reason): n for reason, n in rejected.items()}, sum(unbilled.values()) / MILLION
+    return OrdersImported(counted[False], counted[True], reasons, amount, listed, len(lines) - len(listed))

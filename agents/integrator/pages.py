@@ -2,8 +2,8 @@
 
 import time
 import zlib
-from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from agents.runtime.agent import Agent
@@ -13,11 +13,18 @@ from core.common.errors import UserError
 from core.common.urls import parse_url
 from core.crawl.page import CrawlEntry, Source, State
 from core.crawl.supplied import read_page
+from core.weblogs.totals import Problem
 from storage.content import fetches, frontier, pages
 from storage.content.fetches import Fetch
 
 
-def import_pages(agent: Agent, call: ImportPages) -> dict[str, Any]:
+class PagesImported(Struct, frozen=True):
+    pages: int
+    gone: int
+    problems: list[Problem]
+
+
+def import_pages(agent: Agent, call: ImportPages) -> PagesImported:
     sites, now = agent.settings.scope(), time.time()
     if not sites.all:
         raise UserError("No site is configured. Stop, then run: smarttarget run --site https://example.org")
@@ -30,7 +37,7 @@ def import_pages(agent: Agent, call: ImportPages) -> dict[str, Any]:
             if not (found := sites.locate(url) if url else None):
                 raise ValueError("its `url` is on none of the sites")
         except ValueError as error:
-            problems.append({"line": number, "cause": str(error)})
+            problems.append(Problem(number, str(error)))
             continue
         page = pages.new_page(
             found[1], Source.SUPPLIED, now, site=found[0].name, state=State.HELD, tried_at=now
@@ -55,4 +62,4 @@ def import_pages(agent: Agent, call: ImportPages) -> dict[str, Any]:
         ]
         fetches.append(connection, news)
     agent.announce(News.FETCHES)
-    return {"pages": len(held), "gone": len(supplied) - len(held), "problems": problems}
+    return PagesImported(len(held), len(supplied) - len(held), problems)

@@ -4,9 +4,9 @@ import secrets
 import time
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from agents.runtime.agent import Agent
@@ -26,7 +26,12 @@ LEAST_VISITORS = 2  # of a site worth crawling; one person's address may be priv
 _TEXTS_AT_ONCE = 100
 
 
-def import_panel(agent: Agent, call: ImportPanel) -> dict[str, Any]:
+class PanelImported(Struct, frozen=True):
+    users: int
+    notes: list[str]
+
+
+def import_panel(agent: Agent, call: ImportPanel) -> PanelImported:
     settings, notes = agent.settings.audience, list[str]()
     name = partial(unit_name, unit=settings.unit, parameters=agent.settings.page_parameters)
     members = read_panel(File.inflate(call.panel.name, call.panel.deflated), settings.attributes, notes)
@@ -54,15 +59,14 @@ def import_panel(agent: Agent, call: ImportPanel) -> dict[str, Any]:
     agent.announce(News.PANEL)
     if stored < len(members):
         notes.append(f"{len(members) - stored:,} users asked to be forgotten, and were left out.")
-    return {"users": stored, "notes": notes}
+    return PanelImported(stored, notes)
 
 
-def clear_panel(agent: Agent) -> dict[str, Any]:
+def clear_panel(agent: Agent) -> None:
     with agent.database.write() as connection:
         panel.switch_to(connection, None)
     _sweep(agent.database)
     agent.announce(News.PANEL)
-    return {"cleared": True}
 
 
 def _store_sites(database: Database, edition: panel.Edition, texts: Mapping[str, Parts]) -> None:

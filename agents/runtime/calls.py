@@ -4,6 +4,8 @@ from typing import Any
 
 import msgspec
 
+from core.common.forms import Mistake
+
 
 class _Call(msgspec.Struct, frozen=True, kw_only=True, tag=True):
     pass
@@ -94,7 +96,7 @@ class ApplyRules(_Call, frozen=True):
 
 
 class SaveCampaign(_Call, frozen=True):
-    """R: add or replace one campaign. The answer has `mistakes`, or a `conflict`, if it was not saved."""
+    """R: add or replace one campaign. The answer is a `SaveResult`."""
 
     written: dict[str, Any]  # as in a rules file
     edited_from: int = 0  # the version of the rules; 0 for a new campaign
@@ -115,6 +117,19 @@ class PauseCampaign(_Call, frozen=True):
 
 
 RuleChange = ApplyRules | SaveCampaign | RollBack | PauseCampaign
+
+
+class RulesChanged(msgspec.Struct, frozen=True):
+    warnings: list[str]
+    version: int
+    changes: dict[str, list[str]]
+    dry_run: bool
+    diff: str
+    campaigns: int
+    ads: int
+
+
+SaveResult = RulesChanged | list[Mistake] | int  # the number of a newer version that it would overwrite
 
 
 class Authored(_Call, frozen=True):

@@ -15,8 +15,6 @@ from storage.admin import access
 from storage.admin.access import User
 from storage.db.database import Connection
 
-__all__ = ["FAILURES", "OWNER", "USER", "User", "identify", "log_in", "log_out", "shared_advertiser"]
-
 CODE_LIFETIME_S = 15 * 60
 SESSION_LIFETIME_S = 14 * 86_400
 FAILURES_A_MINUTE = 10  # from one address
@@ -33,9 +31,8 @@ def owners_token(home: Home) -> bytes:
 
 def login_link(connection: Connection, token: bytes, admin_url: str) -> str:
     """Logs in once, as the holder of `token`."""
-    return (
-        f"{admin_url}/login?code={access.add_login(connection, 'code', token, time.time(), CODE_LIFETIME_S)}"
-    )
+    code = access.add_login(connection, "code", token, time.time(), CODE_LIFETIME_S)
+    return f"{admin_url}/login?code={code}"
 
 
 def _is_secure(backend: Backend) -> bool:
@@ -95,14 +92,8 @@ async def log_in(backend: Backend, request: web.Request, secret: str) -> web.Res
         failures.allows(address, now)
         return None
     response = web.Response(status=303, headers={"Location": "/"})
-    response.set_cookie(
-        _cookie(backend),
-        session,
-        max_age=SESSION_LIFETIME_S,
-        httponly=True,
-        samesite="Lax",
-        secure=_is_secure(backend),
-    )
+    name, tls = _cookie(backend), _is_secure(backend)
+    response.set_cookie(name, session, max_age=SESSION_LIFETIME_S, httponly=True, samesite="Lax", secure=tls)
     return response
 
 

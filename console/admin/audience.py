@@ -2,12 +2,15 @@
 
 import asyncio
 
+from msgspec import Struct, convert
+
 from agents.demographer import Demographer
-from agents.demographer.agent import NO_PANEL, SIMULATED
-from agents.demographer.report import report
+from agents.demographer.agent import NO_PANEL, UserPrediction
+from agents.demographer.report import AudienceReport, report
+from agents.integrator.panel import PanelImported
 from agents.runtime.calls import CatchUp, ClearPanel, ImportPanel, PredictUsers, Upload
 from agents.topic_miner import TopicMiner
-from console.admin.operation import Answer, Backend, Given, operation
+from console.admin.operation import Backend, Params, operation
 from core.audience.files import PARTS
 from core.audience.prediction import NO_PREDICTION
 from core.common.errors import UserError
@@ -17,10 +20,29 @@ from storage.db.database import Connection
 from storage.visitors import panel, predictions, visitors
 
 
-class People(Given, frozen=True):
+class PredictionParams(Params, frozen=True):
     visitors: tuple[str, ...] = ()
     visits: Upload | None = None
     sites: Upload | None = None
+
+
+class AudienceModel(Struct, frozen=True):
+    panel: int
+    sites_to_crawl: int
+    trained_at: float | None
+    users: int
+    sites: int
+    rows: int
+    sites_with_text: int
+    classes: dict[str, dict[str, int]]
+    removed: dict[str, int]
+    notes: list[str]
+    visitors: int
+
+
+class SiteTexts(Struct, frozen=True):
+    columns: list[str]
+    sites: list[dict[str, str]]
 
 
 def _require_model(connection: Connection) -> list[str]:
@@ -32,14 +54,13 @@ def _require_model(connection: Connection) -> list[str]:
 
 
 @operation("POST", "audience/import")
-async def import_panel(backend: Backend, given: ImportPanel) -> Answer:
+async def import_panel(backend: Backend, params: ImportPanel) -> PanelImported:
     """Replace the panel. Agent D3 then trains on it by itself."""
-    answer: Answer = await backend.ask("C", given)
-    return answer
+    return convert(await backend.ask("C", params), PanelImported)
 
 
 @operation("POST", "audience/train")
-async def train(backend: Backend, given: Given) -> Answer:
+async def train(backend: Backend, params: Params) -> AudienceModel:
     """Crawl and train as far as is due, and answer once M has the visitors' predictions."""
     while await backend.read(panel.count_due):
         await backend.ask("W1", CatchUp())  # refuses if W1 is paused or dead
@@ -48,52 +69,48 @@ async def train(backend: Backend, given: Given) -> Answer:
     await backend.catch_up("D3", "M")
     await backend.read(_require_model)
     facts, advice = await backend.read(Demographer.describe), await backend.read(Demographer.advice)
-    return facts | {"notes": facts["notes"] + ([advice] if advice else [])}
+    return AudienceModel(**facts | {"notes": facts["notes"] + ([advice] if advice else [])})
 
 
-@operation("POST", "audience/predict", changes=False, private=True)
-async def predict(backend: Backend, given: People) -> Answer:
+@operation("POST", "audience/predict", changes=False, private=True, key="predictions")
+async def predict(backend: Backend, params: PredictionParams) -> list[UserPrediction]:
     """Predictions for consenting visitors, or for the users in a file of visits."""
 
-    def stored(connection: Connection) -> list[Answer]:
+    def stored(connection: Connection) -> list[UserPrediction]:
         attributes, secret = _require_model(connection), keys.hashing_key(connection)
-        ids = {user: visitors.find(connection, visitor_key(secret, user)) for user in given.visitors}
-        return [
-            {"user": user} | (predictions.load(connection, id) if id else NO_PREDICTION).described(attributes)
-            for user, id in ids.items()
-        ]
+        ids = {user: visitors.find(connection, visitor_key(secret, user)) for user in params.visitors}
+        found = {user: predictions.load(connection, id) if id else NO_PREDICTION for user, id in ids.items()}
+        return [UserPrediction(user, **each.described(attributes)) for user, each in found.items()]
 
-    if given.visits:
+    if params.visits:
         await backend.read(_require_model)
-        return {"predictions": await backend.ask("D3", PredictUsers(given.visits, given.sites))}
+        answer = await backend.ask("D3", PredictUsers(params.visits, params.sites))
+        return convert(answer, list[UserPrediction])
     await backend.freshen("M", "P2", "D3")
-    return {"predictions": await backend.read(stored)}
+    return await backend.read(stored)
 
 
 @operation("GET", "audience/report")
-async def makeup(backend: Backend, given: Given) -> Answer:
+async def audience_report(backend: Backend, params: Params) -> AudienceReport:
     """The make-up of each site, section, topic and campaign, with 95% intervals."""
     await backend.read(_require_model)
     await backend.freshen("M", "P2", "D3")
     mined = await asyncio.to_thread(TopicMiner.topics, backend.database, backend.settings)
     topics = {url: f"{t['id']}: {', '.join(t['keywords'][:3])}" for t in mined for url in t["pages"]}
-    answer = await backend.read(lambda connection: report(connection, backend.settings, topics))
-    edition = await backend.read(panel.current)
-    simulated = bool(edition and edition.simulated)
-    return answer | {"simulated": simulated, "notes": [SIMULATED] if simulated else []}
+    return await backend.read(lambda connection: report(connection, backend.settings, topics))
 
 
 @operation("GET", "audience/sites", private=True)
-async def sites(backend: Backend, given: Given) -> Answer:
+async def sites(backend: Backend, params: Params) -> SiteTexts:
     """The text of the panel's sites, as it was given or crawled."""
     texts = await backend.read(panel.texts)
     rows = [{"site": site} | dict.fromkeys(PARTS, "") | parts for site, parts in texts.items()]
-    return {"columns": ["site", *PARTS], "sites": rows}
+    return SiteTexts(["site", *PARTS], rows)
 
 
-@operation("POST", "audience/clear")
-async def clear(backend: Backend, given: Given) -> Answer:
+@operation("POST", "audience/clear", key="cleared")
+async def clear(backend: Backend, params: Params) -> bool:
     """Delete the panel, the model and the predictions."""
-    answer: Answer = await backend.ask("C", ClearPanel())
+    await backend.ask("C", ClearPanel())
     await backend.catch_up("D3", "M")
-    return answer
+    return True

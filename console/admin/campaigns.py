@@ -1,12 +1,15 @@
 """Operations on rules, images and advertisers."""
 
 import asyncio
+from typing import Any
 
-import msgspec
+from msgspec import Struct, convert, to_builtins
 
-from agents.runtime.calls import ApplyRules, Call, CatchUp, ImportOrders, PauseCampaign, RollBack
-from console.admin.operation import Answer, Backend, Given, operation
+from agents.integrator.orders import OrdersImported
+from agents.runtime.calls import ApplyRules, CatchUp, ImportOrders, PauseCampaign, RollBack, RulesChanged
+from console.admin.operation import Backend, Params, operation
 from core.campaigns.changes import as_yaml
+from core.campaigns.rules import Campaign, Experiment
 from core.campaigns.sizes import size_of_image
 from core.common.errors import UserError
 from core.common.forms import choices
@@ -14,76 +17,99 @@ from storage.billing import advertiser_keys, billing_terms
 from storage.campaigns import images, rules
 
 
-class SomeVersion(Given, frozen=True):
+class VersionParams(Params, frozen=True):
     version: int | None = None
 
 
-class Image(Given, frozen=True):
+class Image(Params, frozen=True):
     name: str
     data: bytes
 
 
-class Advertiser(Given, frozen=True):
+class Advertiser(Params, frozen=True):
     advertiser: str
 
 
-async def _change(backend: Backend, call: Call) -> Answer:
-    result: Answer = await backend.ask("R", call)
-    if not result["dry_run"]:
-        result["warnings"] += await backend.tell("M", CatchUp())
+class RulesVersion(Struct, frozen=True):
+    version: int
+    targeting: dict[str, Any]
+    experiment: Experiment
+    campaigns: tuple[Campaign, ...]
+    paused: list[str]
+    yaml: str
+
+
+class HistoryEntry(Struct, frozen=True):
+    version: int
+    made_at: float
+    author: str
+    action: str
+    changes: dict[str, list[str]]
+
+
+class StoredImage(Struct, frozen=True):
+    image: str
+    size: str
+    url: str
+
+
+class AdvertiserKey(Struct, frozen=True):
+    advertiser: str
+    key: str
+
+
+async def _change(backend: Backend, call: ApplyRules | RollBack | PauseCampaign) -> RulesChanged:
+    result = convert(await backend.ask("R", call), RulesChanged)
+    if not result.dry_run:
+        result.warnings.extend(await backend.tell("M", CatchUp()))
     return result
 
 
 @operation("POST", "rules/apply")
-async def apply(backend: Backend, given: ApplyRules) -> Answer:
+async def apply(backend: Backend, params: ApplyRules) -> RulesChanged:
     """Merge a rules file into the current version, and answer once M serves it."""
-    return await _change(backend, given)
+    return await _change(backend, params)
 
 
 @operation("POST", "rules/rollback")
-async def rollback(backend: Backend, given: RollBack) -> Answer:
+async def rollback(backend: Backend, params: RollBack) -> RulesChanged:
     """Make an earlier version's rules the newest. Spend and pauses stay."""
-    return await _change(backend, given)
+    return await _change(backend, params)
 
 
 @operation("POST", "rules/pause")
-async def pause(backend: Backend, given: PauseCampaign) -> Answer:
+async def pause(backend: Backend, params: PauseCampaign) -> RulesChanged:
     """Pause or resume a campaign."""
-    return await _change(backend, given)
+    return await _change(backend, params)
 
 
 @operation("GET", "rules")
-async def show(backend: Backend, given: SomeVersion) -> Answer:
+async def show(backend: Backend, params: VersionParams) -> RulesVersion:
     """The current rules, or an earlier version's. `yaml` can be applied again."""
     number, found = await backend.read(rules.latest)
-    if (wanted := given.version) not in (None, number):
-        earlier = (
-            await backend.read(lambda c: rules.find(c, wanted)) if wanted and 0 < wanted < number else None
-        )
-        if earlier is None or wanted is None:
+    if (wanted := params.version) is not None and wanted != number:
+        earlier = await backend.read(lambda c: rules.find(c, wanted)) if 0 < wanted < number else None
+        if earlier is None:
             raise UserError(f"There is no version {wanted}. Run: smarttarget rules history")
         number, found = wanted, earlier
-    targeting = {"policy": found.targeting.policy, "horizon": found.targeting.horizon}
-    file = {
-        "targeting": targeting | msgspec.to_builtins(found.targeting),
-        "experiment": found.experiment,
-        "campaigns": found.campaigns,
-    }
-    return {"version": number, **file, "paused": sorted(found.paused), "yaml": as_yaml(file)}
+    policy = found.targeting
+    targeting = {"policy": policy.policy, "horizon": policy.horizon} | to_builtins(policy)
+    yaml = as_yaml({"targeting": targeting, "experiment": found.experiment, "campaigns": found.campaigns})
+    return RulesVersion(number, targeting, found.experiment, found.campaigns, sorted(found.paused), yaml)
 
 
-@operation("GET", "rules/history")
-async def history(backend: Backend, given: Given) -> Answer:
+@operation("GET", "rules/history", key="versions")
+async def history(backend: Backend, params: Params) -> list[HistoryEntry]:
     """Every version, and what it changed."""
-    return {"versions": await backend.read(rules.history)}
+    return [HistoryEntry(**row) for row in await backend.read(rules.history)]
 
 
 @operation("POST", "images")
-async def add_image(backend: Backend, given: Image) -> Answer:
+async def add_image(backend: Backend, params: Image) -> StoredImage:
     """Store an image for ads to use."""
-    name, pixels = await asyncio.to_thread(images.add, backend.database, given.name, given.data)
+    name, pixels = await asyncio.to_thread(images.add, backend.database, params.name, params.data)
     url = f"{backend.settings.server.public_url}/v1/images/{name}"
-    return {"image": name, "size": str(size_of_image(pixels)), "url": url}
+    return StoredImage(name, str(size_of_image(pixels)), url)
 
 
 async def advertisers(backend: Backend) -> list[str]:
@@ -98,15 +124,14 @@ async def require_advertiser(backend: Backend, name: str) -> None:
 
 
 @operation("POST", "advertiser/key")
-async def advertiser_key(backend: Backend, given: Advertiser) -> Answer:
+async def advertiser_key(backend: Backend, params: Advertiser) -> AdvertiserKey:
     """Make the key with which an advertiser reports orders. It replaces their old one."""
-    await require_advertiser(backend, given.advertiser)
-    key = await backend.write(lambda connection: advertiser_keys.issue(connection, given.advertiser))
-    return {"advertiser": given.advertiser, "key": key}
+    await require_advertiser(backend, params.advertiser)
+    key = await backend.write(lambda connection: advertiser_keys.issue(connection, params.advertiser))
+    return AdvertiserKey(params.advertiser, key)
 
 
 @operation("POST", "conversions")
-async def import_orders(backend: Backend, given: ImportOrders) -> Answer:
+async def import_orders(backend: Backend, params: ImportOrders) -> OrdersImported:
     """Bill the orders and refunds in a CSV file."""
-    result: Answer = await backend.ask("C", given)
-    return result
+    return convert(await backend.ask("C", params), OrdersImported)

@@ -1,7 +1,9 @@
 """Operations for editing one campaign at a time."""
 
-from agents.runtime.calls import CatchUp, SaveCampaign
-from console.admin.operation import Answer, Backend, Given, operation
+from msgspec import Struct, convert
+
+from agents.runtime.calls import CatchUp, RulesChanged, SaveCampaign, SaveResult
+from console.admin.operation import Backend, Params, operation
 from core.campaigns import changes
 from core.campaigns.rules import Rules
 from core.common.errors import UserError
@@ -10,13 +12,13 @@ from storage.campaigns import rules
 from storage.db.database import Connection
 
 
-class Mistaken(UserError):
+class InvalidCampaign(UserError):
     def __init__(self, mistakes: list[Mistake]) -> None:
         super().__init__("\n".join([*map(str, mistakes), "Nothing was changed."]))
         self.mistakes = mistakes
 
 
-class Overtaken(UserError):
+class EditConflict(UserError):
     """Saving would undo someone else's change."""
 
     def __init__(self, version: int) -> None:
@@ -26,9 +28,14 @@ class Overtaken(UserError):
         self.version = version
 
 
-class Difference(Given, frozen=True):
+class DiffParams(Params, frozen=True):
     version: int
     since: int | None = None  # by default, the version before
+
+
+class RulesDiff(Struct, frozen=True):
+    changes: dict[str, list[str]]
+    diff: str
 
 
 def rules_at(connection: Connection, version: int) -> Rules:
@@ -39,26 +46,26 @@ def rules_at(connection: Connection, version: int) -> Rules:
 
 
 @operation("POST", "rules/save")
-async def save(backend: Backend, given: SaveCampaign) -> Answer:
+async def save(backend: Backend, params: SaveCampaign) -> RulesChanged:
     """Add or replace one campaign, unless someone has changed it since the version it was edited from."""
-    result: Answer = await backend.ask("R", given)
-    if "mistakes" in result:
-        raise Mistaken([Mistake(tuple(place), problem) for place, problem in result["mistakes"]])
-    if "conflict" in result:
-        if not given.edited_from:
-            raise Mistaken([Mistake(("id",), "another campaign has this id. Choose a new one.")])
-        raise Overtaken(result["conflict"])
-    result["warnings"] += await backend.tell("M", CatchUp())
+    result: SaveResult = convert(await backend.ask("R", params), SaveResult)
+    if isinstance(result, list):
+        raise InvalidCampaign(result)
+    if isinstance(result, int):
+        if not params.edited_from:
+            raise InvalidCampaign([Mistake(("id",), "another campaign has this id. Choose a new one.")])
+        raise EditConflict(result)
+    result.warnings.extend(await backend.tell("M", CatchUp()))
     return result
 
 
 @operation("GET", "rules/diff")
-async def diff(backend: Backend, given: Difference) -> Answer:
+async def diff(backend: Backend, params: DiffParams) -> RulesDiff:
     """What a version changed."""
 
-    def query(connection: Connection) -> Answer:
-        new = rules_at(connection, given.version)
-        old = rules_at(connection, max(0, given.version - 1) if given.since is None else given.since)
-        return {"changes": changes.summary(old, new), "diff": changes.diff(old, new)}
+    def query(connection: Connection) -> RulesDiff:
+        new = rules_at(connection, params.version)
+        old = rules_at(connection, max(0, params.version - 1) if params.since is None else params.since)
+        return RulesDiff(changes.summary(old, new), changes.diff(old, new))
 
     return await backend.read(query)

@@ -1,10 +1,15 @@
 """The results of experiments."""
 
-from console.admin.operation import Answer, Backend, Given, operation
+from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from console.admin.operation import Backend, Params, operation
 from console.admin.reports import events_waiting
 from core.campaigns.rules import Rules
 from core.common.errors import UserError
-from core.experiments.results import ArmSums, results
+from core.experiments.results import ArmSums, Results, results
 from core.experiments.units import arm_number
 from storage.campaigns import rules
 from storage.db.database import Connection
@@ -19,39 +24,43 @@ experiment:
     - {id: learned, policy: learned, share: 0.5}"""
 
 
-class SomeRun(Given, frozen=True):
+class RunParams(Params, frozen=True):
     run: int | None = None
 
 
-def _heading(run: experiments.Run) -> Answer:
-    return {
-        "run": run.number,
-        "id": run.experiment.id,
-        "started_at": run.started_at,
-        "ended_at": run.ended_at,
-    }
+class ExperimentRun(Struct, frozen=True):
+    run: int
+    id: str
+    started_at: float
+    ended_at: float | None
+
+
+class ExperimentReport(Results, frozen=True, kw_only=True):
+    currency: str
+    timezone: str
+    events_waiting: int
+    experiment: ExperimentRun | None
+    runs: list[ExperimentRun]
 
 
 @operation("GET", "experiment")
-async def experiment(backend: Backend, given: SomeRun) -> Answer:
+async def experiment(backend: Backend, params: RunParams) -> ExperimentReport:
     """Each arm's results and its lift over the control, in the latest run or an earlier one."""
+    billing, waiting = backend.settings.billing, await events_waiting(backend)
+    report = partial(ExperimentReport, timezone=billing.timezone, events_waiting=waiting)
 
-    def query(connection: Connection) -> Answer:
+    def query(connection: Connection) -> ExperimentReport:
         runs = {run.number: run for run in experiments.history(connection)}
         if not runs:
-            return {"experiment": None, "summary": _HOW_TO_START, "winner": None, "arms": [], "runs": []}
-        run = runs.get(max(runs) if given.run is None else given.run)
+            return report(None, _HOW_TO_START, [], currency=billing.currency, experiment=None, runs=[])
+        run = runs.get(max(runs) if params.run is None else params.run)
         if run is None:
-            raise UserError(f"There is no run {given.run}. Use one of: {', '.join(map(str, runs))}.")
+            raise UserError(f"There is no run {params.run}. Use one of: {', '.join(map(str, runs))}.")
         arms = (arm_number(run.number, place) for place in range(len(run.experiment.arms)))
         sums = [ArmSums(experiments.days(connection, a), experiments.moments(connection, a)) for a in arms]
-        return {
-            "experiment": _heading(run),
-            "currency": (rules.find(connection, run.number) or Rules()).currency,
-            **results(run.experiment, sums),
-            "runs": [_heading(each) for each in runs.values()],
-        }
+        found = asdict(results(run.experiment, sums))
+        listed = {n: ExperimentRun(n, r.experiment.id, r.started_at, r.ended_at) for n, r in runs.items()}
+        currency = (rules.find(connection, run.number) or Rules()).currency
+        return report(**found, currency=currency, experiment=listed[run.number], runs=list(listed.values()))
 
-    billing, waiting = backend.settings.billing, await events_waiting(backend)
-    about = {"currency": billing.currency, "timezone": billing.timezone, "events_waiting": waiting}
-    return about | await backend.read(query)
+    return await backend.read(query)

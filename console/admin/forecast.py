@@ -6,13 +6,12 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import msgspec
 
 from agents.monitor.serving.snapshots import SnapshotLoader
-from console.admin.operation import Answer, Backend, Given, operation
+from console.admin.operation import Backend, Given, operation
 from core.campaigns import changes
 from core.campaigns.rules import Rules
 from core.campaigns.rules_file import read_rules
@@ -159,10 +158,8 @@ def _forecasts(database: Database, settings: Settings, given: Draft, now: float)
 
 
 @operation("POST", "forecast", changes=False)
-async def forecast(backend: Backend, given: Draft) -> Answer:
+async def forecast(backend: Backend, given: Draft) -> Forecasts:
     """The impressions that each campaign of a rules file would get. Nothing is applied."""
     await backend.freshen("M", "P1")
     async with _turn:
-        found = await asyncio.to_thread(_forecasts, backend.database, backend.settings, given, time.time())
-    answer: dict[str, Any] = msgspec.to_builtins(found)
-    return answer
+        return await asyncio.to_thread(_forecasts, backend.database, backend.settings, given, time.time())

@@ -1,20 +1,20 @@
 """Operations that give access and take it away, and the record of changes."""
 
 import time
-from typing import Annotated
+from typing import Annotated, Any
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from console.admin.access import CODE_LIFETIME_S, OWNER, login_link, owners_token
 from console.admin.campaigns import Advertiser, require_advertiser
-from console.admin.operation import Answer, Backend, Given, operation
+from console.admin.operation import Backend, Params, operation
 from core.common.errors import UserError
 from storage.admin import access, audit
 from storage.admin.access import User
 from storage.db.database import Connection
 
 
-class Token(Given, frozen=True):
+class Token(Params, frozen=True):
     name: Annotated[str, Meta(max_length=64)]
 
 
@@ -22,16 +22,54 @@ class NewToken(Token, frozen=True):
     admin: bool = False
 
 
-class Link(Given, frozen=True):
+class Link(Params, frozen=True):
     link: str
 
 
-class Recent(Given, frozen=True):
+class Recent(Params, frozen=True):
     limit: Annotated[int, Meta(ge=1, le=10_000)] = 100
 
 
+class LoginLink(Struct, frozen=True):
+    url: str
+    expires_in_s: int
+
+
+class CreatedToken(Struct, frozen=True):
+    name: str
+    admin: bool
+    token: str
+
+
+class ListedToken(Struct, frozen=True):
+    name: str
+    admin: bool
+    created_at: float
+    created_by: str
+
+
+class CreatedLink(Struct, frozen=True):
+    id: str
+    advertiser: str
+    url: str
+
+
+class ListedLink(Struct, frozen=True):
+    id: str
+    advertiser: str
+    created_at: float
+    created_by: str
+
+
+class AuditEntry(Struct, frozen=True):
+    made_at: float
+    author: str
+    action: str
+    details: dict[str, Any]
+
+
 @operation("POST", "login", changes=False)
-async def login(backend: Backend, given: Given) -> Answer:
+async def login(backend: Backend, params: Params) -> LoginLink:
     """Make a link that logs the caller in to the dashboard, once."""
 
     def issue(connection: Connection) -> str:
@@ -41,64 +79,63 @@ async def login(backend: Backend, given: Given) -> Answer:
             raise UserError(f"The token {user.name!r} has been revoked.")
         return login_link(connection, token, backend.settings.server.admin_url)
 
-    return {"url": await backend.write(issue), "expires_in_s": CODE_LIFETIME_S}
+    return LoginLink(await backend.write(issue), CODE_LIFETIME_S)
 
 
 @operation("POST", "tokens/create")
-async def create_token(backend: Backend, given: NewToken) -> Answer:
+async def create_token(backend: Backend, params: NewToken) -> CreatedToken:
     """Make a named token, read-only unless `admin`. Its secret is shown this once."""
-    name = given.name
+    name = params.name
     if not name or not all(character.isalnum() or character in "._-@" for character in name):
         raise UserError(f"{name!r} can't name a token. Use letters, digits and . _ - @")
     if name.casefold() == OWNER.name:
         raise UserError(f"{name!r} stands for the home folder's admin-token. Choose another name.")
-    user = User(name, given.admin)
+    user = User(name, params.admin)
     secret = await backend.write(lambda c: access.add_token(c, user, backend.user.name, time.time()))
     if secret is None:
         raise UserError(f"There is already a token named {name!r}. Revoke it, or choose another name.")
-    return {"name": name, "admin": given.admin, "token": secret}
+    return CreatedToken(name, params.admin, secret)
 
 
-@operation("GET", "tokens", private=True)
-async def tokens(backend: Backend, given: Given) -> Answer:
+@operation("GET", "tokens", private=True, key="tokens")
+async def tokens(backend: Backend, params: Params) -> list[ListedToken]:
     """The named tokens, without their secrets."""
-    return {"tokens": await backend.read(access.tokens)}
+    return [ListedToken(**row) for row in await backend.read(access.tokens)]
 
 
-@operation("POST", "tokens/revoke")
-async def revoke_token(backend: Backend, given: Token) -> Answer:
+@operation("POST", "tokens/revoke", key="revoked")
+async def revoke_token(backend: Backend, params: Token) -> str:
     """Revoke a token, and end the sessions that began with it."""
-    if not await backend.write(lambda connection: access.revoke_token(connection, given.name)):
-        raise UserError(f"There is no token named {given.name!r}. Run: smarttarget token list")
-    return {"revoked": given.name}
+    if not await backend.write(lambda connection: access.revoke_token(connection, params.name)):
+        raise UserError(f"There is no token named {params.name!r}. Run: smarttarget token list")
+    return params.name
 
 
 @operation("POST", "links/create")
-async def create_link(backend: Backend, given: Advertiser) -> Answer:
+async def create_link(backend: Backend, params: Advertiser) -> CreatedLink:
     """Make a read-only link to one advertiser's reports. Its address is shown this once."""
-    await require_advertiser(backend, given.advertiser)
+    await require_advertiser(backend, params.advertiser)
     id, secret = await backend.write(
-        lambda connection: access.add_link(connection, given.advertiser, backend.user.name, time.time())
+        lambda connection: access.add_link(connection, params.advertiser, backend.user.name, time.time())
     )
-    url = f"{backend.settings.server.admin_url}/share/{secret}"
-    return {"id": id, "advertiser": given.advertiser, "url": url}
+    return CreatedLink(id, params.advertiser, f"{backend.settings.server.admin_url}/share/{secret}")
 
 
-@operation("GET", "links")
-async def links(backend: Backend, given: Given) -> Answer:
+@operation("GET", "links", key="links")
+async def links(backend: Backend, params: Params) -> list[ListedLink]:
     """Advertisers' links, without their secrets."""
-    return {"links": await backend.read(access.links)}
+    return [ListedLink(**row) for row in await backend.read(access.links)]
 
 
-@operation("POST", "links/revoke")
-async def revoke_link(backend: Backend, given: Link) -> Answer:
+@operation("POST", "links/revoke", key="revoked")
+async def revoke_link(backend: Backend, params: Link) -> str:
     """Revoke an advertiser's link, by its id."""
-    if not await backend.write(lambda connection: access.revoke_link(connection, given.link)):
-        raise UserError(f"There is no link {given.link!r}. Run: smarttarget link list")
-    return {"revoked": given.link}
+    if not await backend.write(lambda connection: access.revoke_link(connection, params.link)):
+        raise UserError(f"There is no link {params.link!r}. Run: smarttarget link list")
+    return params.link
 
 
-@operation("GET", "audit")
-async def recent_changes(backend: Backend, given: Recent) -> Answer:
+@operation("GET", "audit", key="changes")
+async def recent_changes(backend: Backend, params: Recent) -> list[AuditEntry]:
     """The latest changes, and who made each."""
-    return {"changes": await backend.read(lambda connection: audit.latest(connection, given.limit))}
+    return [AuditEntry(**row) for row in await backend.read(lambda c: audit.latest(c, params.limit))]

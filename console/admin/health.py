@@ -1,15 +1,15 @@
 """Operations that tell the operator what to do next."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-import msgspec
+from msgspec import Struct
 
-from console.admin import processes, standings
-from console.admin.operation import Answer, Backend, Given, operation
+from console.admin import performance, processes
+from console.admin.operation import Backend, Params, operation
 from console.daemon.roster import AGENTS
 from core.campaigns.schedule import day_at
 from core.common.settings import Settings
@@ -26,19 +26,26 @@ REPEATED_CRASHES = 3  # of one process, in an hour
 LOW_FILL, MANY_REJECTED = 0.5, 0.2
 
 
-class Concern(msgspec.Struct, frozen=True):
+class Concern(Struct, frozen=True):
     severity: Literal["fault", "warning"]
     text: str
     agent: str | None = None
     campaign: str | None = None
 
 
-def _of_agents(status: Answer) -> Iterator[Concern]:
-    troubles = tuple(agent["trouble"] for agent in status["agents"] if agent["trouble"])
-    for problem in status["problems"]:
+class Checklist(Struct, frozen=True):
+    steps: dict[str, bool]
+    sites: Sequence[str]
+    pages: int
+    tag: str
+
+
+def _of_agents(status: processes.Status) -> Iterator[Concern]:
+    troubles = tuple(agent.trouble for agent in status.agents if agent.trouble)
+    for problem in status.problems:
         if not problem.endswith(troubles):  # those follow, each with its agent
             yield Concern("fault", problem)
-    for process, count in status.get("crashes", {}).items():
+    for process, count in status.crashes.items():
         if count >= REPEATED_CRASHES:
             kind = process.partition(".")[0]
             owner = kind if kind in AGENTS else None
@@ -47,23 +54,23 @@ def _of_agents(status: Answer) -> Iterator[Concern]:
                 "the last hour. The daemon's log says how it ended. Is the machine short of memory?"
             )
             yield Concern("fault", text, agent=owner)
-    for warning in status["warnings"]:
+    for warning in status.warnings:
         yield Concern("warning", warning)
-    for agent in status["agents"]:
-        name, state = agent["name"], agent["state"]
-        if agent["trouble"]:
-            yield Concern("fault", f"Agent {name} is failing: {agent['trouble']}", agent=name)
+    for agent in status.agents:
+        name, state = agent.name, agent.state
+        if agent.trouble:
+            yield Concern("fault", f"Agent {name} is failing: {agent.trouble}", agent=name)
         elif state != "running":
             text = f"Agent {name} is {state}." + (" No ads are served." if name == "M" else "")
             yield Concern("fault" if name == "M" else "warning", text, agent=name)
 
 
-def _of_delivery(campaigns: list[Answer]) -> Iterator[Concern]:
-    if campaigns and not any(campaign["state"] == "running" for campaign in campaigns):
+def _of_delivery(campaigns: list[performance.CampaignStatus]) -> Iterator[Concern]:
+    if campaigns and not any(campaign.state == "running" for campaign in campaigns):
         yield Concern("warning", "No campaign is running now, so every slot stays empty.")
     for campaign in campaigns:
-        id, progress = campaign["id"], campaign["progress"]
-        if progress and progress.verdict == "behind" and campaign["state"] in ("running", "off_hours"):
+        id, progress = campaign.id, campaign.progress
+        if progress and progress.verdict == "behind" and campaign.state in ("running", "off_hours"):
             text = f"{id} is behind plan: {progress.delivered:.0%} delivered, {progress.planned:.0%} planned."
             yield Concern("warning", text, campaign=id)
 
@@ -75,10 +82,8 @@ def _of_records(connection: Connection, settings: Settings, live: set[str]) -> I
     if sums["requests"] >= ENOUGH and (fill := sums["served"] / sums["requests"]) < LOW_FILL:
         yield Concern("warning", f"Only {fill:.0%} of slots were filled since yesterday. Add a house ad.")
     rejected = sum(sums[reason] for reason in Reason)
-    if (
-        rejected >= ENOUGH
-        and (share := rejected / (rejected + sums["impressions"] + sums["clicks"])) > MANY_REJECTED
-    ):
+    events = rejected + sums["impressions"] + sums["clicks"]
+    if rejected >= ENOUGH and (share := rejected / events) > MANY_REJECTED:
         reason = max(Reason, key=sums.__getitem__).replace("_", " ")
         yield Concern("warning", f"{share:.0%} of events were rejected since yesterday, most as “{reason}”.")
     for warning in frontier.warnings(connection):
@@ -88,25 +93,25 @@ def _of_records(connection: Connection, settings: Settings, live: set[str]) -> I
             yield Concern("warning", f"{campaign.id}: {caution}.", campaign=campaign.id)
 
 
-@operation("GET", "attention")
-async def attention(backend: Backend, given: Given) -> Answer:
+@operation("GET", "attention", key="concerns")
+async def attention(backend: Backend, params: Params) -> list[Concern]:
     """What is failing, or is likely to cost revenue. Faults come first."""
-    campaigns = (await standings.campaigns(backend, given))["campaigns"]
-    live = {c["id"] for c in campaigns if c["state"] not in ("ended", "paused", "complete")}
+    campaigns = (await performance.campaigns(backend, params)).campaigns
+    live = {c.id for c in campaigns if c.state not in ("ended", "paused", "complete")}
     concerns = [
-        *_of_agents(await processes.status(backend, given)),
+        *_of_agents(await processes.status(backend, params)),
         *await backend.read(lambda connection: list(_of_records(connection, backend.settings, live))),
         *_of_delivery(campaigns),
     ]
     distinct = {concern.text: concern for concern in concerns}.values()  # `status` has the crawler's too
-    return {"concerns": sorted(distinct, key=lambda concern: concern.severity != "fault")}
+    return sorted(distinct, key=lambda concern: concern.severity != "fault")
 
 
 @operation("GET", "checklist")
-async def checklist(backend: Backend, given: Given) -> Answer:
+async def checklist(backend: Backend, params: Params) -> Checklist:
     """The steps from naming a site to the first counted impression, and the tag to put on its pages."""
 
-    def query(connection: Connection) -> Answer:
+    def query(connection: Connection) -> Checklist:
         held, accounts = pages.count_held(connection), ledger.load_accounts(connection)
         counted = any(account.impressions for account in accounts.values())
         steps = {
@@ -116,9 +121,8 @@ async def checklist(backend: Backend, given: Given) -> Answer:
             "tag": counted or rollups.totals(connection, [])[()]["requests"] > 0,
             "impression": counted,
         }
-        return {"steps": steps, "sites": backend.settings.sites, "pages": held}
+        script = f'<script async src="{backend.settings.server.public_url}/tag.js"></script>'
+        tag = f'{script}\n<div data-smarttarget="side" style="min-height:250px"></div>'
+        return Checklist(steps, backend.settings.sites, held, tag)
 
-    script = f'<script async src="{backend.settings.server.public_url}/tag.js"></script>'
-    return await backend.read(query) | {
-        "tag": f'{script}\n<div data-smarttarget="side" style="min-height:250px"></div>'
-    }
+    return await backend.read(query)

@@ -1,6 +1,6 @@
 """`/metrics`, for Prometheus. It is read from stored totals, so it outlasts restarts and costs M nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from aiohttp import web
@@ -8,8 +8,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from console.admin.operation import Answer, Backend, Given
-from console.admin.processes import status
+from console.admin.operation import Backend, Params
+from console.admin.processes import Status, status
 from core.common.money import MILLION
 from core.reporting.tallies import Reason
 from storage.billing import ledger
@@ -31,7 +31,7 @@ def _family(
     name: str,
     text: str,
     label: str,
-    values: dict[str, float],
+    values: Mapping[str, float],
 ) -> Metric:
     family = kind(f"smarttarget_{name}", text, labels=[label])
     for key, value in values.items():
@@ -39,29 +39,19 @@ def _family(
     return family
 
 
-def _health(state: Answer) -> Iterator[Metric]:
-    agents, processes = state["agents"], [*state["agents"], *state["services"]]
-    for kind, name, text, some, read in (
-        (
-            GaugeMetricFamily,
-            "up",
-            "1 while running or paused.",
-            processes,
-            lambda p: p["state"] in ("running", "paused"),
-        ),
-        (
-            CounterMetricFamily,
-            "restarts",
-            "Restarts since the daemon began.",
-            processes,
-            lambda p: p["restarts"],
-        ),
-        (GaugeMetricFamily, "paused", "1 while paused.", agents, lambda p: p["state"] == "paused"),
-        (GaugeMetricFamily, "failing", "1 while its work fails.", agents, lambda p: bool(p["trouble"])),
-        (GaugeMetricFamily, "backlog", "Records waiting.", agents, lambda p: p["backlog"]),
+def _health(state: Status) -> Iterator[Metric]:
+    agents, processes = state.agents, [*state.agents, *state.services]
+    up = {p.name: p.state in ("running", "paused") for p in processes}
+    restarts = {p.name: p.restarts for p in processes}
+    for kind, name, text, values in (
+        (GaugeMetricFamily, "up", "1 while running or paused.", up),
+        (CounterMetricFamily, "restarts", "Restarts since the daemon began.", restarts),
+        (GaugeMetricFamily, "paused", "1 while paused.", {a.name: a.state == "paused" for a in agents}),
+        (GaugeMetricFamily, "failing", "1 while its work fails.", {a.name: bool(a.trouble) for a in agents}),
+        (GaugeMetricFamily, "backlog", "Records waiting.", {a.name: a.backlog for a in agents}),
     ):
-        yield _family(kind, f"process_{name}", text, "process", {each["name"]: read(each) for each in some})
-    alive: dict[str, float] = {node["name"]: node["state"] != "silent" for node in state["nodes"]}
+        yield _family(kind, f"process_{name}", text, "process", values)
+    alive = {node.name: node.state != "silent" for node in state.nodes}
     yield _family(GaugeMetricFamily, "node_up", "1 until a node falls silent.", "node", alive)
 
 
@@ -72,7 +62,7 @@ def _delivery(connection: Connection) -> Iterator[Metric]:
     )
     yield CounterMetricFamily("smarttarget_slots_requested", "Slots asked for, bots aside.", sums["requests"])
     yield CounterMetricFamily("smarttarget_slots_filled", "Slots that were given an ad.", sums["served"])
-    rejected: dict[str, float] = {reason.value: sums[reason] for reason in Reason}
+    rejected = {reason.value: sums[reason] for reason in Reason}
     yield _family(CounterMetricFamily, "rejected", "Events that were not counted.", "reason", rejected)
     for kind, name, text, unit in (
         (CounterMetricFamily, "impressions", "Counted impressions.", 1),
@@ -85,7 +75,7 @@ def _delivery(connection: Connection) -> Iterator[Metric]:
 
 
 async def metrics(backend: Backend, request: web.Request) -> web.Response:
-    health = list(_health(await status(backend, Given())))
+    health = list(_health(await status(backend, Params())))
     try:
         delivery = await backend.read(lambda connection: list(_delivery(connection)))
     except Unavailable:

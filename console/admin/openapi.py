@@ -7,8 +7,7 @@ from typing import Any
 
 import msgspec
 
-from console.admin.answers import ANSWERS
-from console.admin.operation import OPERATIONS, Answer, Backend, Given, Operation, operation
+from console.admin.operation import OPERATIONS, Backend, Operation, Params, operation
 
 Schema = dict[str, Any]
 
@@ -26,26 +25,25 @@ def _name(each: Operation) -> str:
 
 
 def _answer(each: Operation) -> Any:
-    shape = ANSWERS.get(each.path, Answer)
-    return msgspec.defstruct(f"{_name(each)}Answer", shape.items()) if isinstance(shape, dict) else shape
+    return msgspec.defstruct(f"{_name(each)}Answer", [(each.key, each.answer)]) if each.key else each.answer
 
 
 def _content(schema: Schema) -> Schema:
     return {"content": {"application/json": {"schema": schema}}}
 
 
-def _parameters(given: Schema) -> Schema:
+def _parameters(params: Schema) -> Schema:
     """Less the tag that some bear for the bus, which a caller need not send."""
     fields = {
         name: field
-        for name, field in given["properties"].items()
-        if (name, field) != ("type", {"enum": [given["title"]]})
+        for name, field in params["properties"].items()
+        if (name, field) != ("type", {"enum": [params["title"]]})
     }
-    required = [name for name in given.get("required", ()) if name in fields]
-    return given | {"properties": fields, "required": required}
+    required = [name for name in params.get("required", ()) if name in fields]
+    return params | {"properties": fields, "required": required}
 
 
-def _described(each: Operation, name: str, given: Schema, answer: Schema) -> Schema:
+def _described(each: Operation, name: str, params: Schema, answer: Schema) -> Schema:
     summary, _, details = (inspect.getdoc(each.run) or "").partition("\n\n")
     failures = (status for status in _FAILURES if status != "403" or each.for_admins)
     rights = "Needs admin rights." if each.for_admins else "Any token will do."
@@ -57,30 +55,25 @@ def _described(each: Operation, name: str, given: Schema, answer: Schema) -> Sch
         | {status: {"$ref": f"#/components/responses/{status}"} for status in failures},
     }
     if each.method == "POST":
-        return described | {
-            "requestBody": {
-                "required": bool(given["required"]),
-                **_content({"$ref": _PLACE.format(name=name)}),
-            }
-        }
+        body = _content({"$ref": _PLACE.format(name=name)})
+        return described | {"requestBody": {"required": bool(params["required"]), **body}}
     query = [
-        {"name": key, "in": "query", "required": key in given["required"], "schema": field}
-        for key, field in given["properties"].items()
+        {"name": key, "in": "query", "required": key in params["required"], "schema": field}
+        for key, field in params["properties"].items()
     ]
     return described | {"parameters": query}
 
 
 @cache
-def _description() -> Answer:
-    types = [*(each.given for each in OPERATIONS), *map(_answer, OPERATIONS)]
+def _description() -> Schema:
+    types = [*(each.params for each in OPERATIONS), *map(_answer, OPERATIONS)]
     references, schemas = msgspec.json.schema_components(types, ref_template=_PLACE)
     names = [reference["$ref"].rpartition("/")[2] for reference in references[: len(OPERATIONS)]]
     schemas |= {name: _parameters(schemas[name]) for name in names}
     paths: dict[str, Schema] = {}
     for each, name, answer in zip(OPERATIONS, names, references[len(OPERATIONS) :], strict=True):
-        paths.setdefault(f"/api/{each.path}", {})[each.method.lower()] = _described(
-            each, name, schemas[name], answer
-        )
+        described = _described(each, name, schemas[name], answer)
+        paths.setdefault(f"/api/{each.path}", {})[each.method.lower()] = described
     error = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
     return {
         "openapi": "3.1.0",
@@ -98,6 +91,6 @@ def _description() -> Answer:
 
 
 @operation("GET", "openapi.json")
-async def openapi(backend: Backend, given: Given) -> Answer:
+async def openapi(backend: Backend, params: Params) -> Schema:
     """This description."""
     return _description()

@@ -14,7 +14,7 @@ import msgspec
 
 from agents.runtime.caller import Caller
 from agents.runtime.calls import Authored, Call, CatchUp, RuleChange
-from console.admin.roll_call import RollCall
+from console.admin.registry import NodeRegistry
 from console.daemon.home import Home
 from core.common.errors import UserError
 from core.common.settings import Settings
@@ -25,8 +25,6 @@ from storage.db.database import Connection, Database, Unavailable
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
-
-Answer = dict[str, Any]
 
 NOBODY = User("nobody", admin=False)
 
@@ -40,8 +38,14 @@ class Forbidden(UserError):
     """The caller is known, and may not do this."""
 
 
-class Given(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+STATUSES: dict[type[UserError], int] = {Forbidden: 403, Unavailable: 503}  # any other is 400
+
+
+class Params(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """An operation's parameters: the query of a GET, or the JSON body of a POST."""
+
+
+Given = Params  # for forecast.py
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Backend:
     settings: Settings
     database: Database
     caller: Caller
-    roll_call: RollCall
+    registry: NodeRegistry
     user: User = NOBODY
 
     def acting_as(self, user: User) -> "Backend":
@@ -94,7 +98,7 @@ class Backend:
 
     async def ask_any(self, agent: str, call: Call) -> Any:
         """The first answer, even from an agent that is paused."""
-        if await self.roll_call.is_missing(agent):
+        if await self.registry.is_missing(agent):
             raise UserError(f"No node runs Agent {agent}. Start one with it among its --agents.")
         return await self.caller.ask(agent, call)
 
@@ -102,11 +106,11 @@ class Backend:
         """The answer of every active instance. One whose node falls silent meanwhile is left out."""
         asked = {
             instance: asyncio.create_task(self.caller.ask(agent, call, instance))
-            for instance in await self.roll_call.instances(agent)
+            for instance in await self.registry.instances(agent)
         }
         try:
             while asked and (await asyncio.wait(asked.values(), timeout=1))[1]:
-                for gone in asked.keys() - (await self.roll_call.instances(agent)).keys():
+                for gone in asked.keys() - (await self.registry.instances(agent)).keys():
                     asked.pop(gone).cancel()
             return await asyncio.gather(*asked.values())
         finally:
@@ -139,16 +143,18 @@ class Backend:
 class Operation:
     method: Literal["GET", "POST"]  # a GET changes nothing
     path: str
-    given: type[Any]
-    run: Callable[[Backend, Any], Awaitable[Answer]]
+    params: type[Any]
+    answer: type[Any]
+    key: str
+    run: Callable[[Backend, Any], Awaitable[object]]
     for_admins: bool
 
 
 OPERATIONS: list[Operation] = []
 
 
-async def _record(backend: Backend, path: str, given: msgspec.Struct) -> None:
-    fields = msgspec.structs.asdict(given)
+async def _record(backend: Backend, path: str, params: msgspec.Struct) -> None:
+    fields = msgspec.structs.asdict(params)
     if fields.get("dry_run") or fields.get("last") is False:  # a file's pieces are one change
         return
     details = {name: fields[name] for name in _RECORDED if name in fields}
@@ -159,10 +165,11 @@ async def _record(backend: Backend, path: str, given: msgspec.Struct) -> None:
 
 
 def operation(
-    method: Literal["GET", "POST"], path: str, *, changes: bool = True, private: bool = False
+    method: Literal["GET", "POST"], path: str, *, changes: bool = True, private: bool = False, key: str = ""
 ) -> Callable[[F], F]:
-    """Publish `async def run(backend, given: SomeStruct)` at `/api/<path>`.
+    """Publish `async def run(backend, params: A) -> B` at `/api/<path>`. Both types go into OpenAPI.
 
+    With a `key`, the JSON answer is an object that holds the result under that key.
     A POST is for admins and is recorded, unless it says that it `changes` nothing. A `private` operation
     is for admins too. The function itself is guarded, so this also holds for the dashboard's calls.
     """
@@ -170,17 +177,16 @@ def operation(
 
     def register(run: F) -> F:
         @wraps(run)
-        async def guarded(backend: Backend, given: Any) -> Answer:
+        async def guarded(backend: Backend, params: Any) -> object:
             if is_change or private:
                 backend.require_admin()
-            answer: Answer = await run(backend, given)
+            answer = await run(backend, params)
             if is_change:
-                await _record(backend, path, given)
+                await _record(backend, path, params)
             return answer
 
-        OPERATIONS.append(
-            Operation(method, path, get_type_hints(run)["given"], guarded, is_change or private)
-        )
+        _, params, answer = get_type_hints(run).values()
+        OPERATIONS.append(Operation(method, path, params, answer, key, guarded, is_change or private))
         return cast(F, guarded)
 
     return register

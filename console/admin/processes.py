@@ -4,14 +4,16 @@ import os
 import signal
 import time
 from collections.abc import Iterator
-from typing import Any
+from itertools import chain
+from typing import Any, Literal
 
-import msgspec
+from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import asdict, replace
 
 from agents.runtime.caller import BROKER_DOWN_S, UNHEARD_S
 from agents.runtime.calls import Pause, Restart
 from agents.runtime.messages import instance_of
-from console.admin.operation import Answer, Backend, Given, operation
+from console.admin.operation import Backend, Params, operation
 from console.daemon.roster import AGENTS, agent_named
 from core.common.settings import Settings
 from core.common.settings.site_settings import fingerprint
@@ -25,45 +27,85 @@ from storage.events import foreign_hosts
 MOST_SKEW_S = 2
 
 _BEST_FIRST = ("running", "paused", "starting", "restarting", "standby", "unknown", "silent")
-_UNKNOWN: Answer = {"backlog": 0, "advice": None}
-_ABSENT: Answer = {
-    "state": "absent",
-    "pid": None,
-    "restarts": 0,
-    "node": None,
-    "busy": False,
-    "trouble": None,
-    "errors": 0,
-}
 
 
-class OneAgent(Given, frozen=True):
+class OneAgent(Params, frozen=True):
     agent: str
 
 
-class Pausing(OneAgent, frozen=True):
+class AgentPause(OneAgent, frozen=True):
     paused: bool
 
 
-def _process(backend: Backend, node: Node, process: Process, paused: set[str]) -> Answer:
-    is_known = (node_state := backend.roll_call.state(node)) == "running"
+class ProcessHealth(Struct, frozen=True):
+    name: str
+    state: str
+    pid: int | None
+    restarts: int
+    node: str | None
+    busy: bool
+    trouble: str | None
+    errors: int
+
+
+class ProcessStatus(ProcessHealth, frozen=True):
+    agent: str | None  # None for a service
+    waiting: int
+
+
+class AgentStatus(ProcessHealth, frozen=True):
+    backlog: int
+    advice: str | None
+    job: str
+
+
+class NodeStatus(Struct, frozen=True):
+    name: str
+    state: Literal["running", "silent", "unknown"]
+    admin_url: str
+    seen_at: float
+    processes: list[ProcessStatus]
+
+
+class Status(Struct, frozen=True):
+    agents: list[AgentStatus]
+    services: list[ProcessStatus]
+    nodes: list[NodeStatus]
+    problems: list[str]
+    warnings: list[str]
+    home: str | UnsetType = UNSET  # this and the rest are of the node that answers
+    sites: list[str] | UnsetType = UNSET
+    public_url: str | UnsetType = UNSET
+    local_url: str | UnsetType | None = UNSET
+    admin_url: str | UnsetType = UNSET
+    node: str | UnsetType = UNSET
+    database: str | UnsetType = UNSET
+    broker: str | UnsetType = UNSET
+    pid: int | UnsetType = UNSET
+    crashes: dict[str, int] = {}  # in the last hour, by process
+
+
+class AgentState(Struct, frozen=True):
+    agent: str
+    state: str
+    warnings: list[str] | UnsetType = UNSET
+
+
+def _process(backend: Backend, node: Node, process: Process, paused: set[str]) -> ProcessStatus:
+    is_known = (node_state := backend.registry.state(node)) == "running"
     state: str = process.state if is_known else node_state
     beat = backend.caller.heartbeats.get(instance_of(node.id, process.name))
     beat = beat if beat and beat.pid == process.pid and is_known else None
-    return msgspec.structs.asdict(process) | {
-        "state": "paused" if state == "running" and process.agent in paused else state,
-        "agent": process.agent if process.agent in AGENTS else None,
-        "node": node.name,
-        "busy": bool(beat and beat.busy),
-        "trouble": beat.trouble if beat else None,
-        "errors": len(beat.errors) if beat else 0,
-        "waiting": beat.gauges.get("waiting", 0) if beat else 0,
-    }
+    state = "paused" if state == "running" and process.agent in paused else state
+    work = (beat.busy, beat.trouble, len(beat.errors)) if beat else (False, None, 0)
+    agent = process.agent if process.agent in AGENTS else None
+    waiting = beat.gauges.get("waiting", 0) if beat else 0
+    return ProcessStatus(process.name, state, process.pid, process.restarts, node.name, *work, agent, waiting)
 
 
 def _of_node(backend: Backend, node: Node, settings: int | None) -> Iterator[str]:
-    if (state := backend.roll_call.state(node)) == "silent":
-        yield f"The node {node.name} has been silent for {backend.roll_call.now() - node.seen_at:.0f} s."
+    if (state := backend.registry.state(node)) == "silent":
+        yield f"The node {node.name} has been silent for {backend.registry.now() - node.seen_at:.0f} s."
     if state != "running" or not node.processes:
         return
     if settings not in (None, node.settings):
@@ -74,7 +116,7 @@ def _of_node(backend: Backend, node: Node, settings: int | None) -> Iterator[str
     silence_s = min((backend.caller.silence_s(instance_of(node.id, name)) for name in active), default=0)
     if not backend.database.is_shared or backend.caller.trouble or silence_s <= UNHEARD_S:
         return
-    if node.broker != (here := backend.roll_call.here()).broker:
+    if node.broker != (here := backend.registry.here()).broker:
         yield (
             f"The node {node.name} can't be heard: its broker is {node.broker or 'local'}, and that of "
             f"{here.name} is {here.broker or 'local'}. Give all nodes the same --broker."
@@ -96,9 +138,7 @@ def _of_clocks(nodes: list[Node]) -> Iterator[str]:
 
 
 def _of_foreign_hosts(connection: Connection, settings: Settings) -> Iterator[str]:
-    whole = {
-        site.name for site in settings.scope().all
-    }  # a host that has been added since is no longer foreign
+    whole = {site.name for site in settings.scope().all}  # a host added since is no longer foreign
     hosts = [each for each in foreign_hosts.commonest_first(connection, time.time()) if each[0] not in whole]
     for host, ads in hosts[:1]:
         yield (
@@ -117,14 +157,11 @@ def _of_proxies(backend: Backend) -> Iterator[str]:
 
 
 @operation("GET", "status")
-async def status(backend: Backend, given: Given) -> Answer:
+async def status(backend: Backend, params: Params) -> Status:
     """Each agent's state and backlog, and every process of every node."""
 
-    def query(connection: Connection) -> tuple[set[str], dict[str, Answer], int | None]:
-        work = {
-            name: {"backlog": kind.backlog(connection), "advice": kind.advice(connection)}
-            for name, kind in AGENTS.items()
-        }
+    def query(connection: Connection) -> tuple[set[str], dict[str, tuple[int, str | None]], int | None]:
+        work = {name: (kind.backlog(connection), kind.advice(connection)) for name, kind in AGENTS.items()}
         return pauses.paused(connection), work, fingerprint(site_settings.load(connection) or {})
 
     problems = [backend.caller.trouble] if backend.caller.trouble else []
@@ -136,83 +173,71 @@ async def status(backend: Backend, given: Given) -> Answer:
     except Unavailable as error:
         paused, work, settings = set(), {}, None
         problems.append(str(error))
-    nodes = await backend.roll_call.nodes()
+    nodes = await backend.registry.nodes()
     processes = [[_process(backend, node, each, paused) for each in node.processes] for node in nodes]
-    everywhere = sorted(
-        (each for some in processes for each in some), key=lambda p: _BEST_FIRST.index(p["state"])
-    )
+    everywhere = sorted(chain(*processes), key=lambda process: _BEST_FIRST.index(process.state))
     agents = []
     for name, kind in AGENTS.items():
-        instances = [process for process in everywhere if process["agent"] == name]
-        agent: Answer = {"name": name} | (instances[0] if instances else _ABSENT) | work.get(name, _UNKNOWN)
-        agent["backlog"] += sum(process["waiting"] for process in instances)
-        for key in ("agent", "waiting"):
-            agent.pop(key, None)
-        agents.append(agent | {"name": name, "job": kind.job})
-        for each in (each for each in instances if each["trouble"]):
-            where = f" on {each['node']}" if len(nodes) > 1 else ""
-            problems.append(f"{each['name']}{where}: {each['trouble']}")
-        if agent["state"] == "standby" and kind.works_alone and settings is not None:
+        instances = [process for process in everywhere if process.agent == name]
+        best = instances[0] if instances else ProcessHealth(name, "absent", None, 0, None, False, None, 0)
+        health = {field: getattr(best, field) for field in ProcessHealth.__struct_fields__}
+        backlog, advice = work.get(name, (0, None))
+        backlog += sum(process.waiting for process in instances)
+        agents.append(replace(AgentStatus(**health, backlog=backlog, advice=advice, job=kind.job), name=name))
+        for each in (each for each in instances if each.trouble):
+            where = f" on {each.node}" if len(nodes) > 1 else ""
+            problems.append(f"{each.name}{where}: {each.trouble}")
+        if best.state == "standby" and kind.works_alone and settings is not None:
             problems.append(f"No standby has taken over Agent {name} yet. If that lasts, their logs say why.")
-    facts = {name: value for name, value in (backend.home.daemon() or {}).items() if name != "settings"}
-    facts.pop("processes", None)
-    return facts | {
-        "agents": agents,
-        "services": [each for each in processes[0] if not each["agent"]],
-        "nodes": [
-            {"name": node.name, "state": backend.roll_call.state(node)}
-            | {"admin_url": node.admin_url, "seen_at": node.seen_at, "processes": some}
-            for node, some in zip(nodes, processes, strict=True)
-        ],
-        "problems": [
-            *problems,
-            *(text for node in nodes for text in _of_node(backend, node, settings)),
-            *_of_clocks([node for node in nodes if backend.roll_call.state(node) == "running"]),
-        ],
-        "warnings": warnings,
-    }
+    problems += (text for node in nodes for text in _of_node(backend, node, settings))
+    problems += _of_clocks([node for node in nodes if backend.registry.state(node) == "running"])
+    listed = [
+        NodeStatus(node.name, backend.registry.state(node), node.admin_url, node.seen_at, some)
+        for node, some in zip(nodes, processes, strict=True)
+    ]
+    facts = {k: v for k, v in (backend.home.daemon() or {}).items() if k in Status.__struct_fields__}
+    return Status(agents, [p for p in processes[0] if not p.agent], listed, problems, warnings, **facts)
 
 
 @operation("GET", "inspect")
-async def inspect(backend: Backend, given: OneAgent) -> Answer:
+async def inspect(backend: Backend, params: OneAgent) -> dict[str, Any]:
     """One agent's state, work and errors. What is only in memory is from one instance."""
-    kind = agent_named(given.agent)
-    [state] = (agent for agent in (await status(backend, Given()))["agents"] if agent["name"] == kind.name)
+    kind = agent_named(params.agent)
+    [state] = (asdict(agent) for agent in (await status(backend, Params())).agents if agent.name == kind.name)
 
     def query(connection: Connection) -> dict[str, Any]:
         return kind.describe(connection) | {"set_aside": work_queue.skipped(connection, kind.name)}
 
-    beats = map(backend.caller.heartbeats.get, await backend.roll_call.instances(kind.name))
+    beats = map(backend.caller.heartbeats.get, await backend.registry.instances(kind.name))
     beat = next(filter(None, beats), None)
     live = beat.gauges if beat else {}
     return {**state, **await backend.read(query), **live, **state, "errors": beat.errors if beat else []}
 
 
 @operation("POST", "agent/pause")
-async def pause(backend: Backend, given: Pausing) -> Answer:
+async def pause(backend: Backend, params: AgentPause) -> AgentState:
     """Pause or resume an agent, on every node. A pause outlasts restarts."""
-    name = agent_named(given.agent).name
-    await backend.write(lambda connection: pauses.set_paused(connection, name, to=given.paused))
-    warnings = await backend.tell(name, Pause(paused=given.paused))
-    return {"agent": name, "state": "paused" if given.paused else "running", "warnings": warnings}
+    name = agent_named(params.agent).name
+    await backend.write(lambda connection: pauses.set_paused(connection, name, to=params.paused))
+    warnings = await backend.tell(name, Pause(paused=params.paused))
+    return AgentState(name, "paused" if params.paused else "running", warnings)
 
 
 @operation("POST", "agent/restart")
-async def restart(backend: Backend, given: OneAgent) -> Answer:
+async def restart(backend: Backend, params: OneAgent) -> AgentState:
     """Restart an agent's processes one by one, and answer once their successors run."""
-    kind = agent_named(given.agent)
-    for instance, process in (await backend.roll_call.instances(kind.name)).items():
+    kind = agent_named(params.agent)
+    for instance, process in (await backend.registry.instances(kind.name)).items():
         # A standby anywhere may succeed one that works alone.
-        await backend.caller.ask(
-            kind.name, Restart(pid=process.pid or 0), "" if kind.works_alone else instance
-        )
+        subject = "" if kind.works_alone else instance
+        await backend.caller.ask(kind.name, Restart(pid=process.pid or 0), subject)
     await backend.ask_any(kind.name, Restart(pid=0))
-    return {"agent": kind.name, "state": "running"}
+    return AgentState(kind.name, "running")
 
 
-@operation("POST", "stop")
-async def stop(backend: Backend, given: Given) -> Answer:
+@operation("POST", "stop", key="stopped")
+async def stop(backend: Backend, params: Params) -> bool:
     """Drain and stop this node."""
     if (daemon := backend.home.daemon()) and daemon["pid"] == os.getppid():
         os.kill(daemon["pid"], signal.SIGTERM)
-    return {"stopped": True}
+    return True

@@ -9,16 +9,17 @@ from datetime import date
 from functools import cache
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from agents.ad_sessions import AdSessions
 from console.admin.campaigns import Advertiser, require_advertiser
-from console.admin.operation import Answer, Backend, Given, operation
+from console.admin.operation import Backend, Params, operation
 from console.cli.output import behind
 from core.common.errors import UserError
 from core.common.forms import choices
 from core.common.money import MILLION
-from core.reporting.figures import figures, leading_currency
+from core.reporting.figures import ReportRow, figures, leading_currency
 from core.reporting.tallies import MEASURES
 from storage.billing import ledger, months, statement_files
 from storage.db.database import Connection, Unavailable
@@ -39,7 +40,7 @@ _OTHER_CURRENCY = (
 )
 
 
-class Query(Given, frozen=True):
+class Query(Params, frozen=True):
     by: str = "campaign"  # separated by commas
     first: date | None = None
     last: date | None = None
@@ -50,6 +51,39 @@ class Query(Given, frozen=True):
 
 class Month(Advertiser, frozen=True):
     month: Annotated[str, Meta(pattern=r"^\d{4}-(0[1-9]|1[0-2])$")] | None = None
+
+
+class Report(Struct, frozen=True):
+    by: list[str]
+    timezone: str
+    currency: str
+    rows: list[ReportRow]
+    totals: ReportRow
+    events_waiting: int
+    notes: list[str]
+
+
+class StatementLine(Struct, frozen=True):
+    campaign: str
+    model: str | None
+    price: float
+    currency: str
+    impressions: int
+    clicks: int
+    verified_conversions: int
+    order_value: float
+    spend: float
+
+
+class Statement(Struct, frozen=True):
+    advertiser: str
+    month: str
+    closed: bool
+    currency: str
+    timezone: str
+    lines: list[StatementLine]
+    total: float  # of the lines in `currency`
+    totals: dict[str, float]  # by currency
 
 
 def _grouping(text: str) -> list[str]:
@@ -70,15 +104,15 @@ async def events_waiting(backend: Backend) -> int:
 
 
 @operation("GET", "report")
-async def report(backend: Backend, given: Query) -> Answer:
+async def report(backend: Backend, params: Query) -> Report:
     """Delivery, grouped and totalled. Days are in the time zone of the settings, and both ends count."""
-    by, days, billing = _grouping(given.by), (given.first, given.last), backend.settings.billing
-    if given.first and given.last and given.first > given.last:
-        raise UserError(f"The report would start on {given.first}, after it ends. Swap --from and --to.")
-    only = {name: value for name in _OWNERS if (value := getattr(given, name))}
+    by, days, billing = _grouping(params.by), (params.first, params.last), backend.settings.billing
+    if params.first and params.last and params.first > params.last:
+        raise UserError(f"The report would start on {params.first}, after it ends. Swap --from and --to.")
+    only = {name: value for name in _OWNERS if (value := getattr(params, name))}
     shared = [name for name in by if name not in (*_OWNERS, "ad")]
 
-    def query(connection: Connection) -> Answer:
+    def query(connection: Connection) -> Report:
         @cache
         def unfiltered(*groups: str) -> dict[tuple[str, ...], dict[str, int]]:
             return rollups.totals(connection, groups, *days)
@@ -86,33 +120,32 @@ async def report(backend: Backend, given: Query) -> Answer:
         whole, slots = unfiltered()[()], unfiltered(*shared)
         priced = rollups.totals(connection, ["currency"], *days, only)
         with_money = {name for (name,), sums in priced.items() if sums["spend"] or sums["order_value"]}
-        currency = given.currency or leading_currency(with_money, billing.currency)
+        currency = params.currency or leading_currency(with_money, billing.currency)
         others = sorted(with_money - {currency})
 
-        def rows(groups: Sequence[str]) -> Iterator[Answer]:
+        def rows(groups: Sequence[str]) -> Iterator[ReportRow]:
             grouped = rollups.totals(connection, groups, *days, only) if only else unfiltered(*groups)
             apart = rollups.totals(connection, [*groups, "currency"], *days, only) if others else {}
             for values, sums in sorted(grouped.items()):
                 group = dict(zip(groups, values, strict=True))
                 requests = (slots[tuple(group[name] for name in shared)] if groups else whole)["requests"]
                 if not others:
-                    yield group | figures(sums, requests)
+                    yield replace(figures(sums, requests), **group)
                     continue
                 parts = {name: apart.get((*values, name), _NOTHING) for name in (currency, *others)}
                 other_spend = {name: parts[name]["spend"] / MILLION for name in others}
-                yield group | figures(sums, requests, parts[currency]) | {"other_spend": other_spend}
+                yield replace(figures(sums, requests, parts[currency]), **group, other_spend=other_spend)
 
-        return {"currency": currency, "rows": list(rows(by)), "totals": next(rows([]))}
+        totals = next(rows([]))
+        notes = [_ANONYMOUS.format(totals.anonymous_impressions)] if totals.anonymous_impressions else []
+        for name, amount in (totals.other_spend or {}).items():
+            notes.append(_OTHER_CURRENCY.format(amount=amount, currency=name))
+        if waiting:
+            notes.append(behind(waiting))
+        return Report(by, billing.timezone, currency, list(rows(by)), totals, waiting, notes)
 
     waiting = await events_waiting(backend)
-    answer = await backend.read(query)
-    anonymous = answer["totals"]["anonymous_impressions"]
-    notes = [_ANONYMOUS.format(anonymous)] if anonymous else []
-    for currency, amount in answer["totals"].get("other_spend", {}).items():
-        notes.append(_OTHER_CURRENCY.format(amount=amount, currency=currency))
-    if waiting:
-        notes.append(behind(waiting))
-    return {"by": by, "timezone": billing.timezone, **answer, "events_waiting": waiting, "notes": notes}
+    return await backend.read(query)
 
 
 async def _file_closed_months(backend: Backend) -> None:
@@ -129,36 +162,28 @@ async def file_closed_months_forever(backend: Backend) -> None:
 
 
 @operation("GET", "statement")
-async def statement(backend: Backend, given: Month) -> Answer:
+async def statement(backend: Backend, params: Month) -> Statement:
     """What an advertiser was billed in a month. Once the month is over it is closed, and never changes."""
-    await require_advertiser(backend, given.advertiser)
+    await require_advertiser(backend, params.advertiser)
     billing = backend.settings.billing
     if await backend.read(lambda c: months.are_due(c, time.time(), billing.timezone)):
         await backend.write(lambda c: months.settle(c, time.time(), billing))
     await _file_closed_months(backend)
 
-    def query(connection: Connection) -> Answer:
+    def query(connection: Connection) -> Statement:
         current = ledger.open_month(connection, time.time(), billing.timezone)
-        month = given.month or current
+        month = params.month or current
         closing = months.closings(connection).get(month)
         terms = closing.terms if closing else {"currency": billing.currency, "timezone": billing.timezone}
-        lines = ledger.statement_lines(connection, given.advertiser, month)
+        lines = ledger.statement_lines(connection, params.advertiser, month)
         totals: Counter[str] = Counter()
         for line in lines:
             totals[line["currency"]] += line["spend"]
         currency = leading_currency([name for name in totals if totals[name]] or totals, terms["currency"])
-        return {
-            "advertiser": given.advertiser,
-            "month": month,
-            "closed": month < current,
-            "currency": currency,
-            "timezone": terms["timezone"],
-            "lines": [
-                line | {key: line[key] / MILLION for key in ("price", "order_value", "spend")}
-                for line in lines
-            ],
-            "total": totals[currency] / MILLION,
-            "totals": {name: totals[name] / MILLION for name in totals if totals[name] or name == currency},
-        }
+        money = ("price", "order_value", "spend")
+        listed = [StatementLine(**line | {key: line[key] / MILLION for key in money}) for line in lines]
+        billed = {name: totals[name] / MILLION for name in totals if totals[name] or name == currency}
+        total, zone = totals[currency] / MILLION, terms["timezone"]
+        return Statement(params.advertiser, month, month < current, currency, zone, listed, total, billed)
 
     return await backend.read(query)

@@ -15,33 +15,18 @@ from agents.runtime.caller import Caller
 from agents.runtime.host import Wiring
 from agents.runtime.vitals import PULSE_S, RESTART, Vitals
 from console import dashboard
-from console.admin import (
-    access,
-    audience,  # noqa: F401
-    campaigns,  # noqa: F401
-    experiments,  # noqa: F401
-    forecast,  # noqa: F401
-    grants,  # noqa: F401
-    learning,  # noqa: F401
-    openapi,  # noqa: F401
-    people,  # noqa: F401
-    processes,  # noqa: F401
-    reports,  # noqa: F401
-)
+from console.admin import access, openapi, privacy  # noqa: F401 (the dashboard imports the other operations)
 from console.admin.home_copies import copy_to_home_forever
 from console.admin.metrics import metrics
-from console.admin.operation import OPERATIONS, Backend, Forbidden, Operation
+from console.admin.operation import OPERATIONS, STATUSES, Backend, Operation
 from console.admin.origins import check_browser
+from console.admin.registry import NodeRegistry
 from console.admin.reports import file_closed_months_forever
-from console.admin.roll_call import RollCall
 from console.daemon.home import Home
 from core.common.errors import UserError
 from core.common.rate_limit import RateLimit
-from storage.db.database import Unavailable
 
 MAX_BODY_BYTES = 32_000_000
-
-_STATUSES: dict[type[UserError], int] = {Forbidden: 403, Unavailable: 503}
 
 log = logging.getLogger("admin")
 
@@ -70,14 +55,15 @@ async def _perform(operation: Operation, backend: Backend, request: web.Request)
         backend.require_admin()  # before the body is read
     try:
         if operation.method == "GET":
-            given = msgspec.convert(dict(request.query), operation.given, strict=False)
+            params = msgspec.convert(dict(request.query), operation.params, strict=False)
         elif request.content_type == "application/msgpack":
-            given = msgspec.msgpack.decode(await request.read(), type=operation.given)
+            params = msgspec.msgpack.decode(await request.read(), type=operation.params)
         else:
-            given = msgspec.json.decode(await request.read() or b"{}", type=operation.given)
+            params = msgspec.json.decode(await request.read() or b"{}", type=operation.params)
     except msgspec.DecodeError as error:
         raise UserError(f"The request is not valid: {error}") from None
-    return _json(await operation.run(backend, given))
+    answer = await operation.run(backend, params)
+    return _json({operation.key: answer} if operation.key else answer)
 
 
 def _failure(request: web.Request, text: str, status: int) -> web.Response:
@@ -109,7 +95,7 @@ def application(backend: Backend) -> web.Application:
                 request[access.USER] = user
             return await handler(request)
         except UserError as error:
-            return _failure(request, str(error), _STATUSES.get(type(error), 400))
+            return _failure(request, str(error), STATUSES.get(type(error), 400))
         except web.HTTPException as error:
             if not path.startswith("/api/"):
                 raise
@@ -161,14 +147,14 @@ def run_admin(home: Home, wiring: Wiring, listener: socket.socket, vitals: Vital
     async def main() -> None:
         database.attach()
         backend = Backend(
-            home, wiring.settings, database, Caller(wiring.connect, database), RollCall(home, database)
+            home, wiring.settings, database, Caller(wiring.connect, database), NodeRegistry(home, database)
         )
-        chores = (
-            backend.roll_call.answer_forever(),
+        jobs = (
+            backend.registry.report_forever(),
             file_closed_months_forever(backend),
             copy_to_home_forever(backend),
         )
-        tasks = [asyncio.create_task(chore) for chore in chores]
+        tasks = [asyncio.create_task(job) for job in jobs]
         await serve(application(backend), listener, vitals, is_over=database.is_deposed)
         for task in tasks:
             task.cancel()

@@ -6,17 +6,8 @@ from pathlib import Path
 from aiohttp import web
 
 from console.admin.operation import Backend
-from console.dashboard import (
-    agents,  # noqa: F401
-    campaigns,  # noqa: F401
-    editor,  # noqa: F401
-    entry,  # noqa: F401
-    history,  # noqa: F401
-    insights,  # noqa: F401
-    overview,  # noqa: F401
-    reports,  # noqa: F401
-)
-from console.dashboard.visit import PAGES, answer
+from console.dashboard import agents, campaigns, editor, history, insights, login, overview, reports  # noqa: F401
+from console.dashboard.context import PAGES, answer
 
 
 def routes(backend: Backend) -> list[web.AbstractRouteDef]:

@@ -3,31 +3,29 @@
 from aiohttp import web
 
 from console.admin import processes
-from console.admin.operation import Given
-from console.dashboard.visit import Visit, page, redirect
+from console.admin.operation import Params
+from console.dashboard.context import Context, page, redirect
 
 
 @page("/agents")
-async def diagram(visit: Visit) -> web.Response:
-    status = await processes.status(visit.backend, Given())
-    return visit.render(
-        "agents.html", system=status, agents={each["name"]: each for each in status["agents"]}
-    )
+async def diagram(ctx: Context) -> web.Response:
+    status = await processes.status(ctx.backend, Params())
+    return ctx.render("agents.html", system=status, agents={each.name: each for each in status.agents})
 
 
 @page("/agents/{agent}")
-async def inspect(visit: Visit) -> web.Response:
-    asked = visit.given(processes.OneAgent, visit.request.match_info)
-    return visit.render("agent.html", agent=await processes.inspect(visit.backend, asked))
+async def inspect(ctx: Context) -> web.Response:
+    asked = ctx.params(processes.OneAgent, ctx.request.match_info)
+    return ctx.render("agent.html", agent=await processes.inspect(ctx.backend, asked))
 
 
 @page("/agents/pause", "POST")
-async def pause(visit: Visit) -> web.Response:
-    done = await processes.pause(visit.backend, await visit.posted(processes.Pausing))
-    return redirect(f"/agents/{done['agent']}")
+async def pause(ctx: Context) -> web.Response:
+    done = await processes.pause(ctx.backend, await ctx.posted(processes.AgentPause))
+    return redirect(f"/agents/{done.agent}")
 
 
 @page("/agents/restart", "POST")
-async def restart(visit: Visit) -> web.Response:
-    done = await processes.restart(visit.backend, await visit.posted(processes.OneAgent))
-    return redirect(f"/agents/{done['agent']}", done="restarted")
+async def restart(ctx: Context) -> web.Response:
+    done = await processes.restart(ctx.backend, await ctx.posted(processes.OneAgent))
+    return redirect(f"/agents/{done.agent}", done="restarted")

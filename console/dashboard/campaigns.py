@@ -7,10 +7,10 @@ import msgspec
 from aiohttp import web
 
 from agents.runtime.calls import PauseCampaign
-from console.admin import campaigns, reports, standings
-from console.admin.operation import Given
+from console.admin import campaigns, performance, reports
+from console.admin.operation import Params
 from console.dashboard import delivery, fields
-from console.dashboard.visit import Visit, page, redirect
+from console.dashboard.context import Context, page, redirect
 from core.campaigns.rules import UPLOADED_IMAGE, Ad, Campaign
 from core.common.errors import UserError
 from storage.campaigns import images
@@ -24,55 +24,55 @@ _FRAME_POLICY = (
 
 
 @page("/campaigns")
-async def listing(visit: Visit) -> web.Response:
-    everything = (await standings.campaigns(visit.backend, Given()))["campaigns"]
+async def listing(ctx: Context) -> web.Response:
+    everything = (await performance.campaigns(ctx.backend, Params())).campaigns
     ads = {}
-    if visit.asked("q"):
-        shown = await campaigns.show(visit.backend, campaigns.SomeVersion())
-        ads = {c.id: " ".join(f"{ad.id} {ad.title}" for ad in c.ads) for c in shown["campaigns"]}
-    rows = visit.matching(everything, lambda row: f"{row['id']} {row['advertiser']} {ads.get(row['id'], '')}")
-    rows = [row for row in rows if visit.asked("state") in ("", row["state"])]
-    sort = visit.asked("sort")
-    rows.sort(key=lambda row: (-(row[sort] or 0) if sort in _SORTS else 0, row["id"].casefold()))
-    states = Counter(row["state"] for row in everything)
-    return visit.render("campaigns.html", sheet=visit.sheet(rows), states=states, everything=everything)
+    if ctx.arg("q"):
+        shown = await campaigns.show(ctx.backend, campaigns.VersionParams())
+        ads = {c.id: " ".join(f"{ad.id} {ad.title}" for ad in c.ads) for c in shown.campaigns}
+    rows = ctx.matching(everything, lambda row: f"{row.id} {row.advertiser} {ads.get(row.id, '')}")
+    rows = [row for row in rows if ctx.arg("state") in ("", row.state)]
+    sort = ctx.arg("sort")
+    rows.sort(key=lambda row: (-(getattr(row, sort) or 0) if sort in _SORTS else 0, row.id.casefold()))
+    states = Counter(row.state for row in everything)
+    return ctx.render("campaigns.html", paged=ctx.paginate(rows), states=states, everything=everything)
 
 
 @page("/campaigns/show")
-async def show(visit: Visit) -> web.Response:
-    standing = await standings.campaign(visit.backend, visit.given(standings.OneCampaign))
-    campaign: Campaign = standing["rules"]
-    delivered = await delivery.as_asked(visit, campaign=campaign.id)
+async def show(ctx: Context) -> web.Response:
+    summary = await performance.campaign(ctx.backend, ctx.params(performance.OneCampaign))
+    campaign = summary.rules
+    delivered = await delivery.for_period(ctx, campaign=campaign.id)
     query = reports.Query(by="ad", campaign=campaign.id, first=delivered.first)
     written = msgspec.to_builtins(campaign)
-    return visit.render(
+    return ctx.render(
         "campaign.html",
-        standing=standing,
+        summary=summary,
         campaign=campaign,
         terms=[(field, text) for field in fields.CAMPAIGN if (text := field.shown(written))],
         delivery=delivered,
         periods=delivery.PERIODS,
-        by_ad={row["ad"]: row for row in (await reports.report(visit.backend, query))["rows"]},
-        sheet=visit.sheet(visit.matching(campaign.ads, lambda ad: f"{ad.id} {ad.title} {ad.text}"), 12),
+        by_ad={row.ad: row for row in (await reports.report(ctx.backend, query)).rows},
+        paged=ctx.paginate(ctx.matching(campaign.ads, lambda ad: f"{ad.id} {ad.title} {ad.text}"), 12),
     )
 
 
-async def _ad(visit: Visit) -> tuple[Campaign, Ad]:
-    asked = visit.given(standings.OneAd)
-    campaign = (await standings.campaign(visit.backend, asked))["rules"]
-    return campaign, standings.find_ad(campaign, asked.ad)
+async def _ad(ctx: Context) -> tuple[Campaign, Ad]:
+    asked = ctx.params(performance.OneAd)
+    campaign = (await performance.campaign(ctx.backend, asked)).rules
+    return campaign, performance.find_ad(campaign, asked.ad)
 
 
 @page("/campaigns/ad")
-async def ad(visit: Visit) -> web.Response:
-    campaign, found = await _ad(visit)
-    suited = await standings.suited_pages(visit.backend, visit.given(standings.OneAd))
-    return visit.render("ad.html", campaign=campaign, ad=found, **suited)
+async def ad(ctx: Context) -> web.Response:
+    campaign, found = await _ad(ctx)
+    suited = await performance.matching_pages(ctx.backend, ctx.params(performance.OneAd))
+    return ctx.render("ad.html", campaign=campaign, ad=found, pages=suited)
 
 
 @page("/campaigns/frame")
-async def frame(visit: Visit) -> web.Response:
-    _, found = await _ad(visit)
+async def frame(ctx: Context) -> web.Response:
+    _, found = await _ad(ctx)
     text = f'<!doctype html><body style="margin:0">{found.html or ""}'
     return web.Response(
         text=text, content_type="text/html", headers={"Content-Security-Policy": _FRAME_POLICY}
@@ -80,9 +80,9 @@ async def frame(visit: Visit) -> web.Response:
 
 
 @page("/campaigns/image")
-async def image(visit: Visit) -> web.Response:
+async def image(ctx: Context) -> web.Response:
     """From here, since the operator's browser may not reach the ad server."""
-    name, database = visit.asked("name"), visit.backend.database
+    name, database = ctx.arg("name"), ctx.backend.database
     is_name = UPLOADED_IMAGE.fullmatch(name)
     found = await asyncio.to_thread(images.blob(name).load, database) if is_name else None
     if found is None:
@@ -91,7 +91,7 @@ async def image(visit: Visit) -> web.Response:
 
 
 @page("/campaigns/pause", "POST")
-async def pause(visit: Visit) -> web.Response:
-    call = await visit.posted(PauseCampaign)
-    await campaigns.pause(visit.backend, call)
+async def pause(ctx: Context) -> web.Response:
+    call = await ctx.posted(PauseCampaign)
+    await campaigns.pause(ctx.backend, call)
     return redirect("/campaigns/show", campaign=call.campaign, done="paused" if call.paused else "resumed")

@@ -1,22 +1,24 @@
 """Delivery over a period, as the overview, a campaign's page and an advertiser's link chart it."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from itertools import takewhile
 
 from console import charts
-from console.admin import reports, standings
-from console.admin.operation import Answer
+from console.admin import performance, reports
 from console.dashboard import wording
-from console.dashboard.visit import Visit
+from console.dashboard.context import Context
 from core.campaigns.schedule import midnight
+from core.reporting.figures import ReportRow
 
 PERIODS = {"today": "Today", "7": "7 days", "30": "30 days", "90": "90 days"}
 LAST_HOUR = {"hour": "Last hour"}
 
 _LEAST_MINUTES = 10
+
+Rows = Sequence[tuple[str, ReportRow | performance.Minute | None]]  # by label
 
 
 @dataclass(frozen=True)
@@ -24,8 +26,8 @@ class Delivery:
     period: str
     step: str
     first: date
-    totals: Answer  # of today, if the period is the last hour
-    rows: list[tuple[str, Answer]]
+    totals: ReportRow  # of today, if the period is the last hour
+    rows: Rows
     currency: str
     is_behind: bool
 
@@ -33,12 +35,12 @@ class Delivery:
         labels = [label for label, _ in self.rows]
         if measure == "ctr":
             rates = [
-                row["clicks"] / row["impressions"] if row.get("impressions") else None for _, row in self.rows
+                row.clicks / row.impressions if row and row.impressions else None for _, row in self.rows
             ]
             if self.step == "minute" and any(rate is not None for rate in rates[:-1]):
                 rates[-1] = None  # one click in a minute's first seconds would dwarf the rest
             return charts.plot(labels, {"CTR": rates}, lambda rate: wording.percent(rate, 1), 0.001)
-        values = {measure: [row.get(measure, 0) for _, row in self.rows]}
+        values = {measure: [getattr(row, measure, 0) for _, row in self.rows]}
         if measure == "spend":
             return charts.plot(labels, values, wording.money, 0.01)
         return charts.plot(labels, values, wording.figure, 1)
@@ -48,52 +50,48 @@ def day_label(day: date) -> str:
     return f"{day.day} {day:%b}"
 
 
-async def _by(visit: Visit, step: str, days: int, only: Mapping[str, str]) -> Delivery:
-    today, zone = visit.today, visit.zone
+async def _by(ctx: Context, step: str, days: int, only: Mapping[str, str]) -> Delivery:
+    today, zone = ctx.today, ctx.zone
     first = today - timedelta(days - 1)
-    report = await reports.report(visit.backend, reports.Query(by=step, first=first, last=today, **only))
+    report = await reports.report(ctx.backend, reports.Query(by=step, first=first, last=today, **only))
     if step == "day":
         labels = {str(day): day_label(day) for day in (first + timedelta(n) for n in range(days))}
     else:
         starts = range(int(midnight(today, zone)), int(time.time()) + 1, 3600)
         hours = (datetime.fromtimestamp(at, zone).replace(minute=0) for at in starts)
         labels = {hour.isoformat(timespec="minutes"): f"{hour:%H:%M}" for hour in hours}
-    found = {row[step]: row for row in report["rows"]}
-    rows = [(label, found.get(key, {})) for key, label in labels.items()]
+    found = {getattr(row, step): row for row in report.rows}
+    rows = [(label, found.get(key)) for key, label in labels.items()]
     period = str(days) if step == "day" else "today"
-    return Delivery(
-        period, step, first, report["totals"], rows, report["currency"], report["events_waiting"] > 0
-    )
+    return Delivery(period, step, first, report.totals, rows, report.currency, report.events_waiting > 0)
 
 
-async def _last_hour(visit: Visit, today: Delivery) -> Delivery:
-    minutes = (await standings.last_hour(visit.backend, standings.InCurrency(currency=today.currency)))[
-        "rows"
-    ]
-    rows = [(f"{datetime.fromtimestamp(row['began_at'], visit.zone):%H:%M}", row) for row in minutes]
-    quiet = len(list(takewhile(lambda row: not row["impressions"], minutes[:-_LEAST_MINUTES])))
+async def _last_hour(ctx: Context, today: Delivery) -> Delivery:
+    minutes = (await performance.last_hour(ctx.backend, performance.InCurrency(currency=today.currency))).rows
+    rows = [(f"{datetime.fromtimestamp(row.began_at, ctx.zone):%H:%M}", row) for row in minutes]
+    quiet = len(list(takewhile(lambda row: not row.impressions, minutes[:-_LEAST_MINUTES])))
     return replace(today, period="hour", step="minute", rows=rows[quiet:])
 
 
-def _shown(rows: list[tuple[str, Answer]]) -> bool:
-    return any(row.get("impressions") for _, row in rows)
+def _shown(rows: Rows) -> bool:
+    return any(row and row.impressions for _, row in rows)
 
 
-async def as_asked(visit: Visit, periods: Mapping[str, str] = PERIODS, **only: str) -> Delivery:
+async def for_period(ctx: Context, periods: Mapping[str, str] = PERIODS, **only: str) -> Delivery:
     """Unless the visitor has chosen, the shortest period that holds the last 30 days' impressions.
 
     `only` may name an advertiser or a campaign, if the periods leave out the last hour.
     """
-    period = chosen = visit.asked("period") if visit.asked("period") in periods else ""
+    period = chosen = ctx.arg("period") if ctx.arg("period") in periods else ""
     if not chosen:
-        month = await _by(visit, "day", 30, only)
-        if not month.totals["impressions"] or _shown(month.rows[:-7]):
+        month = await _by(ctx, "day", 30, only)
+        if not month.totals.impressions or _shown(month.rows[:-7]):
             return month
         period = "7" if _shown(month.rows[:-1]) else "today"
     if period.isdecimal():
-        return await _by(visit, "day", int(period), only)
-    today = await _by(visit, "hour", 1, only)
+        return await _by(ctx, "day", int(period), only)
+    today = await _by(ctx, "hour", 1, only)
     if chosen == "hour" or (not chosen and "hour" in periods and not _shown(today.rows[:-2])):
-        hour = await _last_hour(visit, today)
+        hour = await _last_hour(ctx, today)
         return hour if chosen or _shown(hour.rows) else today
     return today

@@ -2,28 +2,27 @@
 
 import asyncio
 from dataclasses import replace
-from datetime import date
 
 import msgspec
 from aiohttp import web
+from msgspec.structs import asdict
 from multidict import MultiMapping
 
 from agents.runtime.calls import SaveCampaign
 from console import charts
-from console.admin import campaigns, editing, forecast, standings
-from console.admin.operation import Answer
+from console.admin import campaigns, editing, forecast, performance
 from console.dashboard import fields, wording
+from console.dashboard.context import Context, page, redirect
 from console.dashboard.delivery import day_label
 from console.dashboard.draft import AdDraft, Draft, Written
-from console.dashboard.visit import Visit, page, redirect
 from core.campaigns import changes
 from core.campaigns.rules import Campaign, Rules
 from core.common.errors import UserError
 from core.common.forms import Mistakes, fill
 
 # A forecast needs only dates and targeting. These stand in for the rest.
-_STAND_INS = {"id": "(draft)", "advertiser": "(draft)"}
-_STAND_IN_AD = {"title": "Draft", "url": "https://example.org/"}
+_PLACEHOLDERS = {"id": "(draft)", "advertiser": "(draft)"}
+_PLACEHOLDER_AD = {"title": "Draft", "url": "https://example.org/"}
 
 _ARCHIVED = (
     "This campaign was archived while you were editing. Bring it back from the history, and save again."
@@ -47,110 +46,108 @@ def _written(campaign: Campaign | None) -> Written:
     return written
 
 
-async def _as_of(visit: Visit, subject: _Subject) -> Campaign | None:
+async def _as_of(ctx: Context, subject: _Subject) -> Campaign | None:
     if not subject.version:
         return None
-    rules = await visit.backend.read(lambda connection: editing.rules_at(connection, subject.version))
+    rules = await ctx.backend.read(lambda connection: editing.rules_at(connection, subject.version))
     return next((campaign for campaign in rules.campaigns if campaign.id == subject.campaign), None)
 
 
-async def _form(visit: Visit, draft: Draft, status: int = 200, **extras: object) -> web.Response:
-    return visit.render(
+async def _form(ctx: Context, draft: Draft, status: int = 200, **extras: object) -> web.Response:
+    return ctx.render(
         "editor.html",
         status,
         draft=draft,
         sections=fields.SECTIONS,
         ad_fields={field.name: field for field in fields.AD},
-        advertisers=await campaigns.advertisers(visit.backend),
-        **{"problems": {}, "overtaken": None, "added": False, "outlook": None} | extras,
+        advertisers=await campaigns.advertisers(ctx.backend),
+        **{"problems": {}, "conflict": None, "added": False, "forecasted": None} | extras,
     )
 
 
 @page("/campaigns/new")
-async def new(visit: Visit) -> web.Response:
+async def new(ctx: Context) -> web.Response:
     """The query may fill in some fields."""
-    visit.backend.require_admin()
-    return await _form(visit, replace(Draft.from_form(0, {}, _texts(visit.request.query)), ads=[AdDraft()]))
+    ctx.backend.require_admin()
+    return await _form(ctx, replace(Draft.from_form(0, {}, _texts(ctx.request.query)), ads=[AdDraft()]))
 
 
 @page("/campaigns/edit")
-async def edit(visit: Visit) -> web.Response:
-    visit.backend.require_admin()
-    found = await standings.campaign(visit.backend, visit.given(standings.OneCampaign))
-    return await _form(visit, Draft.of(found["version"], _written(found["rules"]), visit.asked("ad")))
+async def edit(ctx: Context) -> web.Response:
+    ctx.backend.require_admin()
+    found = await performance.campaign(ctx.backend, ctx.params(performance.OneCampaign))
+    return await _form(ctx, Draft.of(found.version, _written(found.rules), ctx.arg("ad")))
 
 
-async def _upload(visit: Visit, texts: dict[str, str]) -> dict[str, list[str]]:
+async def _upload(ctx: Context, texts: dict[str, str]) -> dict[str, list[str]]:
     """Store the chosen files, and put their names in the image fields. Returns the problems."""
     problems = {}
-    for name, file in (await visit.request.post()).items():
+    for name, file in (await ctx.request.post()).items():
         if isinstance(file, web.FileField):
             field = name.removesuffix("upload") + "image"
             image = campaigns.Image(name=file.filename, data=await asyncio.to_thread(file.file.read))
             try:
-                texts[field] = (await campaigns.add_image(visit.backend, image))["image"]
+                texts[field] = (await campaigns.add_image(ctx.backend, image)).image
             except UserError as error:
                 problems[field] = [str(error)]
     return problems
 
 
 @page("/campaigns/edit", "POST")
-async def submit(visit: Visit) -> web.Response:
-    visit.backend.require_admin()
-    subject, texts = visit.given(_Subject), _texts(await visit.request.post())
-    problems, original = await _upload(visit, texts), await _as_of(visit, subject)
+async def submit(ctx: Context) -> web.Response:
+    ctx.backend.require_admin()
+    subject, texts = ctx.params(_Subject), _texts(await ctx.request.post())
+    problems, original = await _upload(ctx, texts), await _as_of(ctx, subject)
     draft = Draft.from_form(subject.version if original else 0, _written(original), texts)
     if problems:
-        return await _form(visit, draft, 400, problems=problems)
+        return await _form(ctx, draft, 400, problems=problems)
     if texts.get("action") == "add":
-        return await _form(visit, replace(draft, ads=[*draft.ads, AdDraft()]), added=True)
+        return await _form(ctx, replace(draft, ads=[*draft.ads, AdDraft()]), added=True)
     if texts.get("action") == "preview":
-        return await _form(visit, draft)
+        return await _form(ctx, draft)
     written = draft.written()
     try:
         if texts.get("action") == "forecast":
-            return await _form(visit, draft, outlook=await _outlook(visit, draft))
-        await editing.save(visit.backend, SaveCampaign(written=written, edited_from=draft.version))
-    except editing.Mistaken as error:
-        return await _form(visit, draft, 400, problems=draft.by_field(error.mistakes))
-    except editing.Overtaken as error:
-        newer = await _as_of(visit, _Subject(subject.campaign, error.version))
+            return await _form(ctx, draft, forecasted=await _forecast(ctx, draft))
+        await editing.save(ctx.backend, SaveCampaign(written=written, edited_from=draft.version))
+    except editing.InvalidCampaign as error:
+        return await _form(ctx, draft, 400, problems=draft.by_field(error.mistakes))
+    except editing.EditConflict as error:
+        newer = await _as_of(ctx, _Subject(subject.campaign, error.version))
         if not (original and newer):
-            return await _form(visit, draft, 409, problems={"": [_ARCHIVED]})
+            return await _form(ctx, draft, 409, problems={"": [_ARCHIVED]})
         theirs = changes.diff(Rules(campaigns=(original,)), Rules(campaigns=(newer,)))
         draft = draft.on_top_of(error.version, _written(newer))
-        return await _form(visit, draft, 409, overtaken=theirs.splitlines())
+        return await _form(ctx, draft, 409, conflict=theirs.splitlines())
     except UserError as error:  # what was typed is kept, whatever went wrong
-        return await _form(visit, draft, 400, problems={"": [str(error)]})
+        return await _form(ctx, draft, 400, problems={"": [str(error)]})
     return redirect("/campaigns/show", campaign=written["id"], done="saved")
 
 
-async def _outlook(visit: Visit, draft: Draft) -> Answer:
-    written: Written = _STAND_INS | draft.written()
+async def _forecast(ctx: Context, draft: Draft) -> dict[str, object]:
+    written: Written = _PLACEHOLDERS | draft.written()
     ads: list[Written] = written["ads"] or [{}]
-    written["ads"] = [_STAND_IN_AD | {"id": f"({number})"} | ad for number, ad in enumerate(ads)]
+    written["ads"] = [_PLACEHOLDER_AD | {"id": f"({number})"} | ad for number, ad in enumerate(ads)]
     try:
         data = msgspec.json.encode({"campaigns": [fill(Campaign, written)]})
     except Mistakes as mistakes:
-        raise editing.Mistaken(mistakes.found) from None
-    answer = await forecast.forecast(visit.backend, forecast.Draft(name="The draft", data=data))
-    [found] = answer["campaigns"]
-    days = [day_label(date.fromisoformat(day["day"])) for day in found["days"]]
-    series = {
-        name.title(): [day[name] for day in found["days"]] for name in ("expected", "available", "matching")
-    }
-    return {**found, "notes": answer["notes"], "plot": charts.plot(days, series, wording.figure, 1)}
+        raise editing.InvalidCampaign(mistakes.found) from None
+    answer = await forecast.forecast(ctx.backend, forecast.Draft(name="The draft", data=data))
+    [found] = answer.campaigns
+    days = [day_label(day.day) for day in found.days]
+    series = {n.title(): [getattr(d, n) for d in found.days] for n in ("expected", "available", "matching")}
+    return {**asdict(found), "notes": answer.notes, "plot": charts.plot(days, series, wording.figure, 1)}
 
 
 @page("/forecast")
-async def foresee(visit: Visit) -> web.Response:
-    draft = Draft.from_form(0, {}, _texts(visit.request.query))
-    outlook, problems = None, {}
+async def forecast_page(ctx: Context) -> web.Response:
+    draft = Draft.from_form(0, {}, _texts(ctx.request.query))
+    forecasted, problems = None, {}
     try:
-        outlook = await _outlook(visit, draft) if visit.request.query else None
-    except editing.Mistaken as error:
+        forecasted = await _forecast(ctx, draft) if ctx.request.query else None
+    except editing.InvalidCampaign as error:
         problems = draft.by_field(error.mistakes)
     except UserError as error:
         problems = {"": [str(error)]}
-    values = {"draft": draft, "sections": fields.SECTIONS, "outlook": outlook, "problems": problems}
-    return visit.render("forecast.html", 400 if problems else 200, **values)
+    values = {"draft": draft, "sections": fields.SECTIONS, "forecasted": forecasted, "problems": problems}
+    return ctx.render("forecast.html", 400 if problems else 200, **values)

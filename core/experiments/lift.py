@@ -7,7 +7,9 @@ asymptotic confidence sequence (Waudby-Smith and others, 2024).
 
 import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from core.experiments.units import Moments
 
@@ -26,7 +28,7 @@ RATIOS = {
 Verdict = Literal["better", "worse", "undecided", "too_little_data"]
 
 
-class Lift(NamedTuple):
+class Lift(Struct, frozen=True):
     """0.1 is 10% above the control."""
 
     estimate: float

@@ -5,10 +5,13 @@ from datetime import date
 from functools import reduce
 from typing import Any, NamedTuple
 
-from core.campaigns.rules import Experiment
+from msgspec import UNSET, Struct, UnsetType
+
+from core.campaigns.rules import Experiment, Policy
 from core.common.money import MILLION
 from core.experiments import lift
 from core.experiments.anova import Group, anova
+from core.experiments.lift import Lift
 from core.experiments.units import Moments, Outcome
 
 _SCALES = {"ctr": 1, "cpc": 1 / MILLION, "cpa": 1 / MILLION, "ecpm": 1000 / MILLION}
@@ -24,6 +27,45 @@ class ArmSums(NamedTuple):
         return reduce(Outcome.plus, self.days.values(), Outcome())
 
 
+class _Figures(Struct, frozen=True, kw_only=True):
+    impressions: int
+    clicks: int
+    verified_conversions: int
+    spend: float
+    ctr: float | None
+    cpc: float | None
+    cpa: float | None
+    ecpm: float | None
+
+
+class ArmResult(_Figures, frozen=True):
+    id: str
+    policy: Policy
+    share: float
+    units: int
+    lift: dict[str, Lift | None]  # by metric
+    verdict: str
+
+
+class DayResult(_Figures, frozen=True):
+    day: date
+    arm: str
+
+
+class Results(Struct, frozen=True):
+    """With no experiment, it has only the first three."""
+
+    winner: str | None
+    summary: str
+    arms: list[ArmResult]
+    metric: str | UnsetType = UNSET
+    confidence: float | UnsetType = UNSET
+    sample_ratio_mismatch: bool | UnsetType = UNSET
+    daily: list[DayResult] | UnsetType = UNSET
+    anova: dict[str, dict[str, Any]] | UnsetType = UNSET
+    notes: list[str] | UnsetType = UNSET
+
+
 def _ratio(outcome: Outcome, metric: str) -> float | None:
     top, bottom = (getattr(outcome, name) for name in lift.RATIOS[metric])
     return round(top / bottom * _SCALES[metric], 9) if bottom > 0 else None
@@ -34,13 +76,13 @@ def _figures(outcome: Outcome) -> dict[str, Any]:
     return outcome._asdict() | {"spend": outcome.spend / MILLION} | ratios
 
 
-def results(experiment: Experiment, sums: Sequence[ArmSums]) -> dict[str, Any]:
+def results(experiment: Experiment, sums: Sequence[ArmSums]) -> Results:
     ids, moments = [arm.id for arm in experiment.arms], [arm.moments for arm in sums]
     mismatch = lift.mismatched([each.units for each in moments], experiment.shares)
     best = None if mismatch else lift.winner(moments, experiment.metric)
     arms = [_arm(experiment, sums, place) for place in range(len(ids))]
     daily = [
-        {"day": day.isoformat(), "arm": id, **_figures(arm.days[day])}
+        DayResult(day, id, **_figures(arm.days[day]))
         for day in sorted({day for arm in sums for day in arm.days})
         for id, arm in zip(ids, sums, strict=True)
         if day in arm.days
@@ -51,53 +93,46 @@ def results(experiment: Experiment, sums: Sequence[ArmSums]) -> dict[str, Any]:
             f"{apart:,} impressions are in the totals but not in the lift, because their visitor can't be "
             "told: they were on sensitive pages, or the visitor was forgotten."
         )
-    return {
-        "metric": experiment.metric,
-        "confidence": 1 - lift.ERROR_RATE,
-        "winner": None if best is None else ids[best],
-        "sample_ratio_mismatch": mismatch,
-        "summary": _mismatch(arms) if mismatch else _summary(experiment.metric, arms, best),
-        "arms": arms,
-        "daily": daily,
-        "anova": {metric: table for metric in lift.RATIOS if (table := _anova(ids, sums, metric))},
-        "notes": notes,
-    }
+    return Results(
+        metric=experiment.metric,
+        confidence=1 - lift.ERROR_RATE,
+        winner=None if best is None else ids[best],
+        sample_ratio_mismatch=mismatch,
+        summary=_mismatch(arms) if mismatch else _summary(experiment.metric, arms, best),
+        arms=arms,
+        daily=daily,
+        anova={metric: table for metric in lift.RATIOS if (table := _anova(ids, sums, metric))},
+        notes=notes,
+    )
 
 
-def _arm(experiment: Experiment, sums: Sequence[ArmSums], place: int) -> dict[str, Any]:
+def _arm(experiment: Experiment, sums: Sequence[ArmSums], place: int) -> ArmResult:
     arm, control, own = experiment.arms[place], sums[0].moments, sums[place].moments
     lifts = {name: lift.lift(control, own, name, len(sums) - 1) if place else None for name in lift.RATIOS}
-    return {
-        "id": arm.id,
-        "policy": arm.policy,
-        "share": experiment.shares[place],
-        "units": own.units,
-        **_figures(sums[place].total),
-        "lift": {name: found and found._asdict() for name, found in lifts.items()},
-        "verdict": lift.verdict(lifts[experiment.metric]) if place else "control",
-    }
+    verdict = lift.verdict(lifts[experiment.metric]) if place else "control"
+    share, figures = experiment.shares[place], _figures(sums[place].total)
+    return ArmResult(arm.id, arm.policy, share, own.units, lifts, verdict, **figures)
 
 
-def _mismatch(arms: Sequence[Mapping[str, Any]]) -> str:
-    units = sum(arm["units"] for arm in arms)
-    split = ", ".join(f"{a['id']} has {a['units'] / units:.1%} for {a['share']:.1%}" for a in arms)
+def _mismatch(arms: Sequence[ArmResult]) -> str:
+    units = sum(arm.units for arm in arms)
+    split = ", ".join(f"{a.id} has {a.units / units:.1%} for {a.share:.1%}" for a in arms)
     return (
         f"Sample-ratio mismatch: of the visitors and page views, {split}. Chance can't explain that, so no "
         "winner is named. Look for ads that fail to show in one arm, or a cache in front of /v1/decide."
     )
 
 
-def _summary(metric: str, arms: Sequence[Mapping[str, Any]], best: int | None) -> str:
-    name, control = _NAMES[metric], arms[0]["id"]
+def _summary(metric: str, arms: Sequence[ArmResult], best: int | None) -> str:
+    name, control = _NAMES[metric], arms[0].id
     if best == 0:
         return f"The control, {control}, beats every other arm on {name}."
-    if best:
-        found = arms[best]["lift"][metric]
+    if best and (found := arms[best].lift[metric]):
         return (
-            f"{arms[best]['id']} beats {control} on {name} by {found['estimate']:.1%} "
-            f"(between {found['low']:.1%} and {found['high']:.1%})."
+            f"{arms[best].id} beats {control} on {name} by {found.estimate:.1%} "
+            f"(between {found.low:.1%} and {found.high:.1%})."
         )
-    if all(arm["verdict"] == "too_little_data" for arm in arms[1:]):
+    if all(arm.verdict == "too_little_data" for arm in arms[1:]):
         need = "clicks" if metric == "ctr" else "revenue"
         return (
             f"There is too little data to compare {name}. Each arm needs {need} from at least "

@@ -86,7 +86,7 @@ def test_a_forgotten_member_leaves_the_model_and_no_import_brings_them_back(data
         assert forgetting.forget(connection, key, time.time())
     settle(database)
     assert read(database, Demographer.describe)["users"] == 199
-    assert give(database, FILES)["users"] == read(database, panel.count_members) == 199
+    assert give(database, FILES).users == read(database, panel.count_members) == 199
 
 
 def test_members_outlast_retention_and_a_refused_import(database):

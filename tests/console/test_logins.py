@@ -7,7 +7,7 @@ from aiohttp import DummyCookieJar, web
 from aiohttp.test_utils import TestClient, TestServer
 
 from console.admin import access, grants
-from console.admin.operation import Backend, Forbidden, Given
+from console.admin.operation import Backend, Forbidden, Params
 from console.admin.origins import checked_admin_url
 from console.admin.server import application
 from console.daemon.home import Home
@@ -56,7 +56,7 @@ def as_owner(backend, operation, given):
 
 
 def code(backend):
-    return as_owner(backend, grants.login, Given())["url"].removeprefix(f"{PROXIED}/login?code=")
+    return as_owner(backend, grants.login, Params()).url.removeprefix(f"{PROXIED}/login?code=")
 
 
 def session(backend, secret):
@@ -102,7 +102,7 @@ def test_codes_and_sessions_expire(backend, monkeypatch):
 
 
 def test_a_session_has_its_tokens_rights_and_ends_with_it_even_if_the_name_is_used_again(backend):
-    headers = session(backend, as_owner(backend, grants.create_token, grants.NewToken(name="ann"))["token"])
+    headers = session(backend, as_owner(backend, grants.create_token, grants.NewToken(name="ann")).token)
     assert [ask(backend, "GET", f"/api/{path}", headers).status for path in ("links", "tokens")] == [200, 403]
     as_owner(backend, grants.revoke_token, grants.Token(name="ann"))
     as_owner(backend, grants.create_token, grants.NewToken(name="ann", admin=True))
@@ -123,7 +123,7 @@ def test_a_blank_token_file_lets_nobody_in(backend):
 def test_an_operation_called_without_a_user_changes_nothing(backend):
     with pytest.raises(Forbidden):
         asyncio.run(grants.create_token(backend, grants.NewToken(name="ann")))
-    assert as_owner(backend, grants.tokens, Given()) == {"tokens": []}
+    assert as_owner(backend, grants.tokens, Params()) == []
 
 
 LOCAL = {"Host": "127.0.0.1:8081"}

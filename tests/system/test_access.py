@@ -8,7 +8,6 @@ import pytest
 from openapi_spec_validator import validate
 from prometheus_client.parser import text_string_to_metric_families
 
-from console.admin.answers import ANSWERS
 from console.cli.client import AdminClient
 from core.common.errors import UserError
 from tests.support.daemon import Daemon, request
@@ -128,11 +127,16 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
             assert responses[0].status == 401
             assert (responses[1].status == 403) == ("403" in described["responses"]), name
             if responses[-1].status == 200:
+                schema = described["responses"]["200"]["content"]["application/json"]["schema"]
+                if name not in ("inspect", "openapi.json"):  # which are open mappings
+                    declared = description["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
+                    assert responses[-1].json.keys() <= declared["properties"].keys(), name
                 answered.add(name)
             if method == "post" and responses[1].status != 403:
                 readers_posts.add(name)
     daemon.apply(experiment={})
-    assert answered | {"stop"} == ANSWERS.keys() == {p.removeprefix("/api/") for p in description["paths"]}
+    assert answered | {"stop"} == {p.removeprefix("/api/") for p in description["paths"]}
+    assert answered >= targets.keys()
     assert readers_posts == {"explain", "forecast", "login"}
 
 

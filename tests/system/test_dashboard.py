@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from console.dashboard.visit import PAGES
+from console.dashboard.context import PAGES
 from tests.support import until
 from tests.support.daemon import Daemon, request
 from tests.support.dashboard import Dashboard, Page

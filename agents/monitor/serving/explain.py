@@ -3,9 +3,9 @@
 import copy
 import time
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from agents.monitor.requests import Client, SlotRequest
@@ -14,6 +14,7 @@ from agents.monitor.serving.call import DecideCall
 from agents.runtime.calls import Explain
 from core.campaigns.catalogue import TIERS
 from core.campaigns.dimensions import facts_of
+from core.campaigns.rules import Policy, Tier
 from core.common.money import MILLION
 from core.content.document import Coverage
 from core.ranking.decision import AdRequest, Decision
@@ -35,6 +36,39 @@ _UNREAD = {
 }
 
 
+class ExplainedAd(Struct, frozen=True):
+    id: str
+    campaign: str
+    tier: Tier
+    score: float
+    base: float | None
+    signals: dict[str, float]
+    factors: dict[str, float]
+    click_rate: float
+    priority: float
+    bid_per_thousand: float
+    excluded_by: list[str]
+
+
+class Explanation(Struct, frozen=True):
+    url: str
+    crawled: bool
+    read: bool
+    sensitive: bool
+    sensitive_by: str | None
+    notes: list[str]
+    mode: str
+    arm: str | None
+    policy: Policy
+    model_version: int
+    horizon: str
+    page_topic: int | None
+    topic: int | None
+    topic_keywords: list[str]
+    pattern: int | None
+    ads: list[ExplainedAd]
+
+
 def _notes(context: PageContext) -> Iterator[str]:
     if context.private_by:
         yield f"This view stays out of profiles, because {_PRIVATE[context.private_by]}."
@@ -42,7 +76,7 @@ def _notes(context: PageContext) -> Iterator[str]:
         yield f"The page {cause}. Campaigns whose exclusions can't be checked wait until it has been read."
 
 
-async def explain(server: AdServer, call: Explain) -> dict[str, Any]:
+async def explain(server: AdServer, call: Explain) -> Explanation:
     live = await server.visitors.get(server.key_of(call.visitor)) if call.visitor else None
     live = None if live and live.prediction.minor else live
     now, snapshot = time.time(), server.loaded.snapshot
@@ -72,39 +106,39 @@ async def explain(server: AdServer, call: Explain) -> dict[str, Any]:
                 excluded_by[place].append(rule)
     scores, click_rates, bids, base = decision.appraise(slot)
     signals = {name: signal.tolist() for name, signal in scores.signals.items()}
-    ads: list[dict[str, Any]] = [
-        {
-            "id": creative.ad.id,
-            "campaign": creative.campaign.id,
-            "tier": creative.campaign.tier,
-            "score": float(scores.total[place]),
-            "base": None if base is None else float(base[place]),
-            "signals": {name: signal[place] for name, signal in signals.items()},
-            "factors": {name: float(factor[place]) for name, factor in scores.factors.items()},
-            "click_rate": float(click_rates[place]),
-            "priority": creative.campaign.priority,
-            "bid_per_thousand": float(bids[place]) * 1000 / MILLION,
-            "excluded_by": excluded_by[place],
-        }
+    ads = [
+        ExplainedAd(
+            id=creative.ad.id,
+            campaign=creative.campaign.id,
+            tier=creative.campaign.tier,
+            score=float(scores.total[place]),
+            base=None if base is None else float(base[place]),
+            signals={name: signal[place] for name, signal in signals.items()},
+            factors={name: float(factor[place]) for name, factor in scores.factors.items()},
+            click_rate=float(click_rates[place]),
+            priority=creative.campaign.priority,
+            bid_per_thousand=float(bids[place]) * 1000 / MILLION,
+            excluded_by=excluded_by[place],
+        )
         for place, creative in enumerate(snapshot.catalogue.creatives)
     ]
-    ads.sort(key=lambda ad: (bool(ad["excluded_by"]), TIERS.index(ad["tier"]), -ad["bid_per_thousand"]))
+    ads.sort(key=lambda ad: (bool(ad.excluded_by), TIERS.index(ad.tier), -ad.bid_per_thousand))
     labels = {topic.id: list(topic.keywords) for topic in snapshot.models.pages.space.topics}
-    return {
-        "url": context.address.url,
-        "crawled": context.crawled,
-        "read": bool(context.note and context.note.coverage is Coverage.WHOLE),
-        "sensitive": context.sensitive,
-        "sensitive_by": context.private_by,
-        "notes": list(_notes(context)),
-        "mode": "personalised" if visitor else "contextual",
-        "arm": arm.id if arm else None,
-        "policy": decision.targeting.policy,
-        "model_version": snapshot.models.clicks.version,
-        "horizon": decision.targeting.horizon,
-        "page_topic": decision.page_topic,
-        "topic": decision.topic,
-        "topic_keywords": labels.get(decision.topic or 0, []),
-        "pattern": decision.pattern,
-        "ads": ads,
-    }
+    return Explanation(
+        url=context.address.url,
+        crawled=context.crawled,
+        read=bool(context.note and context.note.coverage is Coverage.WHOLE),
+        sensitive=context.sensitive,
+        sensitive_by=context.private_by,
+        notes=list(_notes(context)),
+        mode="personalised" if visitor else "contextual",
+        arm=arm.id if arm else None,
+        policy=decision.targeting.policy,
+        model_version=snapshot.models.clicks.version,
+        horizon=decision.targeting.horizon,
+        page_topic=decision.page_topic,
+        topic=decision.topic,
+        topic_keywords=labels.get(decision.topic or 0, []),
+        pattern=decision.pattern,
+        ads=ads,
+    )

@@ -15,11 +15,7 @@ _COLOURS = {"running": "green", "working": "cyan", "paused": "yellow", "standby"
 
 
 def _node(node: Answer) -> Answer:
-    agents = [
-        process
-        for process in node["processes"]
-        if process["agent"] and process["state"] not in ("silent", "unknown")
-    ]
+    agents = [p for p in node["processes"] if p["agent"] and p["state"] not in ("silent", "unknown")]
     return {
         "node": node["name"],
         "state": Text(node["state"], _COLOURS.get(node["state"], "red")),
@@ -85,7 +81,7 @@ def inspect(invocation: Invocation, agent: str) -> None:
 
 
 @click.group("agent")
-def steering() -> None:
+def agent_group() -> None:
     """Pause, resume or restart an agent."""
 
 
@@ -95,7 +91,7 @@ def _state(answer: Answer) -> None:
     say(f"Agent {answer['agent']} is {answer['state']}.")
 
 
-@steering.command()
+@agent_group.command()
 @click.argument("agent")
 @invoked
 def pause(invocation: Invocation, agent: str) -> None:
@@ -103,7 +99,7 @@ def pause(invocation: Invocation, agent: str) -> None:
     invocation.show(invocation.api.post("agent/pause", agent=agent, paused=True), _state)
 
 
-@steering.command()
+@agent_group.command()
 @click.argument("agent")
 @invoked
 def resume(invocation: Invocation, agent: str) -> None:
@@ -111,7 +107,7 @@ def resume(invocation: Invocation, agent: str) -> None:
     invocation.show(invocation.api.post("agent/pause", agent=agent, paused=False), _state)
 
 
-@steering.command()
+@agent_group.command()
 @click.argument("agent")
 @invoked
 def restart(invocation: Invocation, agent: str) -> None:
@@ -119,4 +115,4 @@ def restart(invocation: Invocation, agent: str) -> None:
     invocation.show(invocation.api.post("agent/restart", agent=agent), _state)
 
 
-COMMANDS = (status, watch, inspect, steering)
+COMMANDS = (status, watch, inspect, agent_group)

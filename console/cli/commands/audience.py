@@ -182,12 +182,8 @@ def predict(
         raise UserError("Name visitors by their ids, or give --visits.")
 
     def row(found: Answer) -> Answer:
-        cells = {
-            name: f"{value} ({found['probabilities'][name][value]:.0%})"
-            if name in found["probabilities"]
-            else value
-            for name, value in found["likeliest"].items()
-        }
+        shares = found["probabilities"]
+        cells = {a: f"{c} ({shares[a][c]:.0%})" if a in shares else c for a, c in found["likeliest"].items()}
         return {"user": found["user"], **cells, "likely_minor": found["likely_minor"]}
 
     answer = invocation.api.post(
@@ -216,11 +212,8 @@ def report(invocation: Invocation) -> None:
             if rows:
                 say(f"\n{attribute.capitalize()}, with 95% intervals", "bold")
                 print_table(rows)
-        say(
-            "\nGroups hidden for having under {least_group} visitors with a prediction: {hidden:,}.".format(
-                **answer
-            )
-        )
+        hidden = "\nGroups hidden for having under {least_group} visitors with a prediction: {hidden:,}."
+        say(hidden.format(**answer))
 
     invocation.show(invocation.api.get("audience/report"), for_people)
 
@@ -229,18 +222,16 @@ def report(invocation: Invocation) -> None:
 @invoked
 def site_texts(invocation: Invocation) -> None:
     """Print the panel sites' text as CSV, by tag, for `evaluate --sites`."""
-    invocation.show(
-        invocation.api.get("audience/sites"), lambda answer: print_csv(answer["columns"], answer["sites"])
-    )
+    answer = invocation.api.get("audience/sites")
+    invocation.show(answer, lambda _: print_csv(answer["columns"], answer["sites"]))
 
 
 @audience.command()
 @invoked
 def clear(invocation: Invocation) -> None:
     """Delete the panel, the model and the predictions."""
-    invocation.show(
-        invocation.api.post("audience/clear"), lambda _: say("The panel and all that came of it are gone.")
-    )
+    answer = invocation.api.post("audience/clear")
+    invocation.show(answer, lambda _: say("The panel and all that came of it are gone."))
 
 
 COMMANDS = (audience,)

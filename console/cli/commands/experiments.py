@@ -14,11 +14,7 @@ def _shaped(value: float | None, shape: str) -> str | None:
 
 
 def _figures(row: Answer) -> Answer:
-    counts = {
-        "impressions": row["impressions"],
-        "clicks": row["clicks"],
-        "orders": row["verified_conversions"],
-    }
+    counts = {name: row[name] for name in ("impressions", "clicks")} | {"orders": row["verified_conversions"]}
     return counts | {heading: _shaped(row[name], shape) for name, (heading, shape) in _MEASURES.items()}
 
 
@@ -38,10 +34,8 @@ def _print_arms(answer: Answer) -> None:
         if lift
     ]
     if lifts:
-        say(
-            f"\nLift over the control, with {answer['confidence']:.0%} confidence however often you look",
-            "bold",
-        )
+        confidence = f"{answer['confidence']:.0%} confidence"
+        say(f"\nLift over the control, with {confidence} however often you look", "bold")
         print_table(lifts, ["lift", "from", "to"])
 
 

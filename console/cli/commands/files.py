@@ -3,6 +3,7 @@
 import math
 from contextlib import closing, suppress
 from datetime import datetime
+from itertools import repeat
 from typing import TextIO
 
 import click
@@ -51,16 +52,10 @@ def _import_logs(invocation: Invocation, paths: tuple[str, ...], site: str | Non
     with progress() as update, suppress(*[KeyboardInterrupt] if follow else []):
         for path in upload.files(paths):
             try:
-                pieces = (
-                    ((piece, None) for piece in following(path, site))
-                    if follow
-                    else upload.pieces(path, site)
-                )
+                pieces = zip(following(path, site), repeat(None)) if follow else upload.pieces(path, site)
                 for piece, done in pieces:
-                    totals = uploads[piece.upload] = {
-                        "file": piece.name,
-                        **api.upload("import", **asdict(piece) | {"names_site": names_site}),
-                    }
+                    totals = api.upload("import", **asdict(piece) | {"names_site": names_site})
+                    uploads[piece.upload] = {"file": piece.name, **totals}
                     names_site = follow and totals["names_site"]
                     doing = (
                         f"Following {piece.name}:" if done is None else f"Importing {piece.name}: {done:.0%},"
@@ -94,12 +89,9 @@ def _import_pages(invocation: Invocation, paths: tuple[str, ...]) -> None:
         for path in upload.files(paths):
             for lines in upload.page_lines(path):
                 answer = api.upload("import/pages", lines=lines)
-                for key, count in (
-                    ("pages", answer["pages"]),
-                    ("gone", answer["gone"]),
-                    ("rejected", len(answer["problems"])),
-                ):
-                    total[key] += count
+                for key in ("pages", "gone"):
+                    total[key] += answer[key]
+                total["rejected"] += len(answer["problems"])
                 total["problems"] += [{"file": path, **problem} for problem in answer["problems"]]
                 del total["problems"][_SHOWN_PROBLEMS:]
                 update(f"Importing {path}: {total['pages']:,} pages")

@@ -39,16 +39,12 @@ def mine(invocation: Invocation) -> None:
 def topics(invocation: Invocation) -> None:
     """Show the site's topics."""
 
+    def row(topic: Answer) -> Answer:
+        pages, words = topic["pages"], topic["keywords"][:6]
+        return {"id": topic["id"], "pages": len(pages), "keywords": words, "typical page": _paths(pages[:1])}
+
     def for_people(answer: Answer) -> None:
-        rows = [
-            {
-                "id": t["id"],
-                "pages": len(t["pages"]),
-                "keywords": t["keywords"][:6],
-                "typical page": _paths(t["pages"][:1]),
-            }
-            for t in answer["topics"]
-        ]
+        rows = [row(topic) for topic in answer["topics"]]
         print_table(rows) if rows else say("There are no topics yet. Run `smarttarget crawl`, then `mine`.")
 
     invocation.show(invocation.api.get("topics"), for_people)
@@ -96,11 +92,8 @@ def explain(invocation: Invocation, values: tuple[str, ...], top: int, **given: 
 
     def for_people(answer: Answer) -> None:
         topic = answer["topic"] and f"{answer['topic']} ({', '.join(answer['topic_keywords'][:5])})"
-        page = (
-            answer["url"]
-            + ("" if answer["crawled"] else " (not crawled)")
-            + (" (sensitive)" if answer["sensitive"] else "")
-        )
+        page = answer["url"] if answer["crawled"] else f"{answer['url']} (not crawled)"
+        page += " (sensitive)" if answer["sensitive"] else ""
         policy = f"{answer['policy']} ({'with' if answer['mode'] == 'personalised' else 'without'} a visitor)"
         print_facts({"page": page, "policy": policy, "topic": topic, "pattern": answer["pattern"]})
         for note in answer["notes"]:
@@ -117,7 +110,7 @@ def explain(invocation: Invocation, values: tuple[str, ...], top: int, **given: 
                 | {
                     key: v
                     for key, v in (ad["signals"] | ad["factors"]).items()
-                    if any(_part(o, key) for _, o in eligible)
+                    if any(o["signals"].get(key, 1) for _, o in eligible)
                 }
             )
             for name, ad in eligible
@@ -137,10 +130,6 @@ def _log_odds(ad: Answer) -> str:
     """The base, then what each feature added to it."""
     terms = [("base", ad["base"]), *sorted(ad["signals"].items(), key=lambda pair: -abs(pair[1]))]
     return ", ".join(f"{name}={value:+.2f}" for name, value in terms if abs(value) >= 0.005)
-
-
-def _part(ad: Answer, name: str) -> float:
-    return float(ad["signals"].get(name, 1))
 
 
 COMMANDS = (crawl, mine, topics, patterns, explain)

@@ -1,4 +1,4 @@
-"""Commands that read the books, and those for a visitor's rights."""
+"""Commands that show reports and statements, and those for a visitor's rights."""
 
 from datetime import datetime
 
@@ -8,17 +8,8 @@ from console.cli.commands.base import Answer, Invocation, invoked
 from console.cli.output import flat_figures, print_csv, print_facts, print_table, say, warn_if_behind
 
 _DAY = click.DateTime(["%Y-%m-%d"])
-_STATEMENT = (
-    "campaign",
-    "model",
-    "price",
-    "impressions",
-    "clicks",
-    "verified_conversions",
-    "order_value",
-    "spend",
-    "currency",
-)
+_AMOUNTS = ("price", "impressions", "clicks", "verified_conversions", "order_value", "spend")
+_STATEMENT = ("campaign", "model", *_AMOUNTS, "currency")
 
 
 def _report_table(answer: Answer) -> None:
@@ -100,15 +91,10 @@ def statement(invocation: Invocation, advertiser: str, month: datetime | None, c
     """Show what an ADVERTISER was billed in a month."""
 
     def for_people(answer: Answer) -> None:
-        say(
-            f"{answer['advertiser']}, {answer['month']} ({'closed' if answer['closed'] else 'still open'})\n",
-            "bold",
-        )
-        if lines := answer["lines"]:
-            print_table(
-                [line | {key: f"{line[key]:,.6f}" for key in ("price", "spend")} for line in lines],
-                _STATEMENT[2:-1],
-            )
+        state = "closed" if answer["closed"] else "still open"
+        say(f"{answer['advertiser']}, {answer['month']} ({state})\n", "bold")
+        if rows := [line | {k: f"{line[k]:,.6f}" for k in ("price", "spend")} for line in answer["lines"]]:
+            print_table(rows, _AMOUNTS)
         totals = answer["totals"] or {answer["currency"]: 0}
         say(f"\nTotal: {' and '.join(f'{sum:,.6f} {name}' for name, sum in totals.items())}", "bold")
 
@@ -136,10 +122,8 @@ def forget(invocation: Invocation, id: str) -> None:
     """Erase a visitor. Totals stay as they are."""
 
     def for_people(answer: Answer) -> None:
-        say(
-            ("Erased." if answer["was_known"] else "Nothing was held.")
-            + " Imports and restores will leave them out."
-        )
+        outcome = "Erased." if answer["was_known"] else "Nothing was held."
+        say(f"{outcome} Imports and restores will leave them out.")
 
     invocation.show(invocation.api.post("visitor/forget", visitor=id), for_people)
 

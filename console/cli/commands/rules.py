@@ -49,9 +49,8 @@ def rules() -> None:
 @invoked
 def apply(invocation: Invocation, file: BinaryIO, dry_run: bool, prune: bool) -> None:
     """Merge a YAML, JSON or CSV FILE into the rules."""
-    invocation.show(
-        invocation.api.post("rules/apply", **uploaded(file), dry_run=dry_run, prune=prune), _outcome
-    )
+    answer = invocation.api.post("rules/apply", **uploaded(file), dry_run=dry_run, prune=prune)
+    invocation.show(answer, _outcome)
 
 
 @rules.command()
@@ -115,10 +114,8 @@ def image() -> None:
 @invoked
 def add(invocation: Invocation, file: BinaryIO) -> None:
     """Store a PNG, JPEG, GIF or WebP FILE, and print its lines for the rules."""
-    invocation.show(
-        invocation.api.post("images", **uploaded(file)),
-        lambda answer: say("image: {image}\nsize: {size}".format(**answer)),
-    )
+    answer = invocation.api.post("images", **uploaded(file))
+    invocation.show(answer, lambda _: say("image: {image}\nsize: {size}".format(**answer)))
 
 
 @click.group()

@@ -41,10 +41,7 @@ def _for_people(answer: Answer) -> None:
     print_table(rows, ["CTR", "times rotation (95%)"])
     trial = answer["trial"]
     before, after = trial["days_before"], trial["days_after"]
-    say(
-        f"\nThe paper's trial: {before} days of rotation, then {after} with half on learned",
-        "bold",
-    )
+    say(f"\nThe paper's trial: {before} days of rotation, then {after} with half on learned", "bold")
     periods = [
         {key: row[key] for key in ("arm", "period", "days")}
         | {

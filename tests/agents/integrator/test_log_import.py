@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from msgspec import to_builtins
 
 from agents.integrator import Integrator
 from agents.page_sessions import PageSessions
@@ -55,11 +56,11 @@ def chunks(*texts, modified_at=NOON, site=None, **options):
 
 
 def send(agent, *texts, **options):
-    return [agent.answer(chunk) for chunk in chunks(*texts, **options)][-1]
+    return to_builtins([agent.answer(chunk) for chunk in chunks(*texts, **options)][-1])
 
 
 def send_file(agent, path):
-    return [agent.answer(chunk) for chunk, _ in pieces(str(path), None)][-1]
+    return to_builtins([agent.answer(chunk) for chunk, _ in pieces(str(path), None)][-1])
 
 
 def counts(totals):
@@ -216,8 +217,8 @@ def test_bytes_that_are_not_utf8_name_the_page_that_their_escapes_name(database)
 def test_a_piece_sent_again_to_a_new_agent_changes_nothing(database):
     rows = [f"{time} ::1 u s GET - /a - 200\n" for time in ("23:59:00", "00:01:00")]
     for chunk in chunks(PAGE_HEADER + rows[0], "rubbish\n", rows[1]):
-        totals = integrator(database).answer(chunk)
-        assert integrator(database).answer(chunk) == totals
+        totals = to_builtins(integrator(database).answer(chunk))
+        assert to_builtins(integrator(database).answer(chunk)) == totals
     assert counts(totals) == (2, 2, 1)
     assert totals["problems"] == ({"line": 4, "cause": "#Fields names 9 fields, and it has 1"},)
     before, after = stored(database)
@@ -239,7 +240,7 @@ def test_matches_are_kept_while_a_file_is_open_and_swept_after(database):
     first, last = chunks(line(), line())
     agent.answer(first)
     assert not agent.work()
-    assert agent.answer(last)["records"] == 1
+    assert agent.answer(last).records == 1
     assert [agent.work(), agent.work()] == [True, False]
 
 

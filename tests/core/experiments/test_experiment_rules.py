@@ -1,6 +1,7 @@
 from datetime import date
 
 import pytest
+from msgspec import to_builtins
 from scipy import stats
 
 from console.cli.commands.experiments import _for_people
@@ -55,7 +56,7 @@ def sums(clicks_by_day, units=1000):
 
 def test_the_report_gives_the_winner_the_days_and_their_anova(capsys):
     a, b = [10, 14, 12], [50, 44, 47]
-    report = results(experiment("{id: a}, {id: b}"), [sums(a), sums(b)])
+    report = to_builtins(results(experiment("{id: a}, {id: b}"), [sums(a), sums(b)]))
     assert (report["winner"], len(report["daily"]), report["arms"][1]["ecpm"]) == ("b", 6, 4.7)
     assert report["anova"]["ctr"]["f"] == pytest.approx(stats.f_oneway(a, b).statistic)
     run = {"run": 1, "id": "trial", "started_at": 1e9, "ended_at": None}
@@ -66,6 +67,6 @@ def test_the_report_gives_the_winner_the_days_and_their_anova(capsys):
 
 
 def test_no_winner_is_named_when_the_split_is_off():
-    report = results(experiment("{id: a}, {id: b}"), [sums([30]), sums([150], units=600)])
+    report = to_builtins(results(experiment("{id: a}, {id: b}"), [sums([30]), sums([150], units=600)]))
     assert (report["sample_ratio_mismatch"], report["winner"]) == (True, None)
     assert "a has 62.5% for 50.0%" in report["summary"]

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.experiments.lift import lift, mismatched, winner
+from core.experiments.lift import Lift, lift, mismatched, winner
 from core.experiments.units import PAIRS, Moments, Outcome
 from tests.support.trials import daily_moments, first_winner
 
@@ -59,7 +59,7 @@ def test_more_arms_widen_the_interval_and_a_fixed_price_has_none():
     alone, among = lift(a, b, "ctr"), lift(a, b, "ctr", comparisons=4)
     assert alone.estimate == pytest.approx((80 / 580) / (50 / 550) - 1)
     assert among.low < alone.low < alone.estimate < alone.high < among.high
-    assert lift(a, b, "cpc") == (0, 0, 0)
+    assert lift(a, b, "cpc") == Lift(0, 0, 0)
 
 
 def test_a_mismatch_is_flagged_and_a_fair_split_is_not():

@@ -17,7 +17,7 @@ from storage.db.database import Connection, Database, Unavailable
 _PROMPT_S = 0.5  # a slower reading of the database's clock is too vague to use
 
 
-class RollCall:
+class NodeRegistry:
     def __init__(self, home: Home, database: Database) -> None:
         self._home, self._database, self._id = home, database, node_id(home)
         self._others: list[Node] = []
@@ -85,7 +85,7 @@ class RollCall:
                 self._read_clock(connection)
                 nodes.report(connection, self.here())
 
-    async def answer_forever(self) -> None:
+    async def report_forever(self) -> None:
         """Keep this node on the list: at once when its processes change, and every few seconds anyway."""
         told: Node | None = None
         due_at = 0.0

@@ -6,11 +6,13 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from agents.runtime.calls import Forget
-from console.admin.operation import Answer, Backend, Given, operation
+from console.admin.operation import Backend, Params, operation
 from core.audience.prediction import NO_PREDICTION
 from core.common.errors import UserError
 from core.common.events import AdEvent
@@ -28,16 +30,34 @@ from storage.models.concepts import CONTENT
 from storage.reporting import experiments
 from storage.visitors import forgetting, panel, predictions, profiles, sessions, visitors
 
+Record = dict[str, Any]
 
-class Person(Given, frozen=True):
+
+class OneVisitor(Params, frozen=True):
     visitor: str
+
+
+class VisitorData(Struct, frozen=True):
+    visitor: str
+    page_views: list[Record]
+    ad_events: list[Record]
+    sessions: list[Record]
+    experiments: list[Record]
+    profile: Record | None
+    demographics: Record | None
+    panel: Record | None
+
+
+class Erasure(Struct, frozen=True):
+    forgotten: bool
+    was_known: bool
 
 
 def _time(at: float) -> str:
     return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
 
 
-def _audience(connection: Connection, visitor: str) -> Answer:
+def _audience(connection: Connection, visitor: str) -> Record:
     surrogate = visitors.find(connection, visitor_key(keys.hashing_key(connection), visitor)) or 0
     prediction, member = predictions.load(connection, surrogate), panel.member(connection, surrogate)
     return {
@@ -47,7 +67,7 @@ def _audience(connection: Connection, visitor: str) -> Answer:
     }
 
 
-def _choice(data: bytes) -> Answer:
+def _choice(data: bytes) -> Record:
     """How the ad was chosen, and the numbers that the click model learns from."""
     seen = decision_log.decode(data)
     rate, *numbers = np.frombuffer(seen.features, "<f2").astype(float).round(5).tolist() or [None]
@@ -63,7 +83,7 @@ def _choice(data: bytes) -> Answer:
     }
 
 
-def _ad_event(event: AdEvent, topics: Mapping[int, Sequence[str]]) -> Answer:
+def _ad_event(event: AdEvent, topics: Mapping[int, Sequence[str]]) -> Record:
     return {
         "site": event.site,
         "placement": event.placement,
@@ -78,7 +98,7 @@ def _ad_event(event: AdEvent, topics: Mapping[int, Sequence[str]]) -> Answer:
     }
 
 
-def _held(connection: Connection, visitor: str, topics: Mapping[int, Sequence[str]]) -> Answer:
+def _held(connection: Connection, visitor: str, topics: Mapping[int, Sequence[str]]) -> Record:
     surrogate = visitors.find(connection, visitor_key(keys.hashing_key(connection), visitor))
     if surrogate is None:
         return {"page_views": [], "ad_events": [], "sessions": [], "experiments": [], "profile": None}
@@ -126,26 +146,23 @@ def _held(connection: Connection, visitor: str, topics: Mapping[int, Sequence[st
 
 
 @operation("POST", "visitor/export")
-async def export(backend: Backend, given: Person) -> Answer:
+async def export(backend: Backend, params: OneVisitor) -> VisitorData:
     """All that is stored about a visitor. It is a POST to keep the id out of proxies' logs."""
     await backend.freshen("M", "P2", "D3")
     content = await asyncio.to_thread(CONTENT.load, backend.database)
     topics = {topic.id: topic.keywords for topic in content.value.space.topics} if content else {}
-    return {
-        "visitor": given.visitor,
-        **await backend.read(lambda connection: _held(connection, given.visitor, topics)),
-        **await backend.read(lambda connection: _audience(connection, given.visitor)),
-    }
+    held = await backend.read(lambda connection: _held(connection, params.visitor, topics))
+    return VisitorData(params.visitor, **held, **await backend.read(lambda c: _audience(c, params.visitor)))
 
 
 @operation("POST", "visitor/forget")
-async def forget(backend: Backend, given: Person) -> Answer:
+async def forget(backend: Backend, params: OneVisitor) -> Erasure:
     """Erase a visitor from tables, memory and pending work. Totals stay."""
-    key = visitor_key(await backend.read(keys.hashing_key), given.visitor)
+    key = visitor_key(await backend.read(keys.hashing_key), params.visitor)
     known = []
     with suppress(UserError):
         known = [answer["was_known"] for answer in await backend.ask_each("M", Forget(key=key))]
     if not known:  # no M is working, and one that starts knows only what is stored
         known = [await backend.write(lambda connection: forgetting.forget(connection, key, time.time()))]
         await backend.copy_to_home(ErasureCopier().keep)
-    return {"forgotten": True, "was_known": any(known)}
+    return Erasure(True, any(known))

@@ -14,14 +14,13 @@ from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from console.admin.access import USER
-from console.admin.operation import Backend, Forbidden
+from console.admin.operation import STATUSES, Backend
 from console.charts import Axis
 from console.dashboard import wording
 from core.campaigns.creatives import content_of
 from core.campaigns.schedule import day_at
 from core.common.errors import UserError
 from core.common.forms import Mistakes, fill
-from storage.db.database import Unavailable
 
 T = TypeVar("T")
 S = TypeVar("S", bound=msgspec.Struct)
@@ -30,13 +29,12 @@ POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "frame-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
-_STATUSES: dict[type[UserError], int] = {Forbidden: 403, Unavailable: 503}
 
 
 def link(path: str, /, **query: object) -> str:
     """Ids go in the query, because an id may be `..` or hold a slash."""
-    given = {name: value for name, value in query.items() if value not in (None, "")}
-    return f"{path}?{urlencode(given)}" if given else path
+    params = {name: value for name, value in query.items() if value not in (None, "")}
+    return f"{path}?{urlencode(params)}" if params else path
 
 
 def redirect(path: str, /, **query: object) -> web.Response:
@@ -56,7 +54,7 @@ _templates.globals.update(link=link, axis=Axis.spanning, content_of=content_of)
 
 
 @dataclass(frozen=True)
-class Sheet(Generic[T]):
+class Pagination(Generic[T]):
     """One page of a long list."""
 
     rows: Sequence[T]
@@ -67,7 +65,7 @@ class Sheet(Generic[T]):
 
 
 @dataclass(frozen=True)
-class Visit:
+class Context:
     request: web.Request
     backend: Backend  # acting as whoever is logged in
     query: Mapping[str, str]  # the address's, unless a page takes a posted form for it
@@ -80,10 +78,10 @@ class Visit:
     def today(self) -> date:
         return day_at(time.time(), self.zone)
 
-    def asked(self, name: str) -> str:
+    def arg(self, name: str) -> str:
         return self.query.get(name, "")
 
-    def given(self, kind: type[S], written: Mapping[str, Any] | None = None) -> S:
+    def params(self, kind: type[S], written: Mapping[str, Any] | None = None) -> S:
         """An operation's parameters, from the query unless they are `written` elsewhere."""
         written = self.query if written is None else written
         try:
@@ -92,25 +90,25 @@ class Visit:
             raise UserError("\n".join(map(str, mistakes.found))) from None
 
     async def posted(self, kind: type[S]) -> S:
-        return self.given(kind, {**self.request.query, **await self.request.post()})
+        return self.params(kind, {**self.request.query, **await self.request.post()})
 
     def here(self, **changed: object) -> str:
         return link(self.request.path, **{**self.request.query, "page": None, "done": None, **changed})
 
     def matching(self, rows: Iterable[T], text: Callable[[T], str]) -> list[T]:
         """The rows that hold every word of the search."""
-        words = self.asked("q").casefold().split()
+        words = self.arg("q").casefold().split()
         return [row for row in rows if all(word in text(row).casefold() for word in words)]
 
-    def sheet(self, rows: Sequence[T], size: int = 25) -> Sheet[T]:
-        last, asked = max(1, math.ceil(len(rows) / size)), self.asked("page")[:9]
+    def paginate(self, rows: Sequence[T], size: int = 25) -> Pagination[T]:
+        last, asked = max(1, math.ceil(len(rows) / size)), self.arg("page")[:9]
         number = min(max(1, int(asked)), last) if asked.isdecimal() else 1
         skipped = (number - 1) * size
-        return Sheet(rows[skipped : skipped + size], number, last, skipped, len(rows))
+        return Pagination(rows[skipped : skipped + size], number, last, skipped, len(rows))
 
     def render(self, template: str, /, status: int = 200, **values: object) -> web.Response:
         text = _templates.get_template(template).render(
-            values, visit=self, user=self.request.get(USER), currency=self.backend.settings.billing.currency
+            values, ctx=self, user=self.request.get(USER), currency=self.backend.settings.billing.currency
         )
         headers = {"Content-Security-Policy": POLICY}
         body = text.encode(errors="replace")
@@ -119,7 +117,7 @@ class Visit:
         )
 
 
-View = Callable[[Visit], Awaitable[web.Response]]
+View = Callable[[Context], Awaitable[web.Response]]
 
 PAGES: list[tuple[str, str, View]] = []
 
@@ -133,8 +131,8 @@ def page(path: str, method: Literal["GET", "POST"] = "GET") -> Callable[[View], 
 
 
 async def answer(view: View, backend: Backend, request: web.Request) -> web.Response:
-    visit = Visit(request, backend.acting_as(request[USER]) if USER in request else backend, request.query)
+    ctx = Context(request, backend.acting_as(request[USER]) if USER in request else backend, request.query)
     try:
-        return await view(visit)
+        return await view(ctx)
     except UserError as error:
-        return visit.render("refusal.html", _STATUSES.get(type(error), 400), problem=str(error))
+        return ctx.render("error.html", STATUSES.get(type(error), 400), problem=str(error))

@@ -1,0 +1,185 @@
+"""Operations that tell how campaigns are doing."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from console.admin.operation import Backend, Params, operation
+from core.billing.accounts import Account
+from core.campaigns.limits import Limits
+from core.campaigns.rules import Ad, Campaign, Pricing, Rules
+from core.common.errors import UserError
+from core.common.ids import page_id
+from core.common.money import MILLION
+from core.content.document import ad_bag
+from core.planning.cautions import cautions
+from core.planning.progress import Progress, State, progress, state
+from storage.billing import ledger
+from storage.campaigns import rules
+from storage.content import documents, pages
+from storage.db.database import Connection
+from storage.models.concepts import CONTENT
+from storage.reporting import recent
+
+MATCHING_PAGES = 10
+
+
+class OneCampaign(Params, frozen=True):
+    campaign: str
+
+
+class OneAd(OneCampaign, frozen=True):
+    ad: str
+
+
+class InCurrency(Params, frozen=True):
+    currency: str | None = None
+
+
+class CampaignStatus(Struct, frozen=True):
+    id: str
+    advertiser: str
+    pricing: Pricing | None
+    currency: str | None
+    ads: int
+    paused: bool
+    state: State
+    progress: Progress | None
+    impressions: int
+    clicks: int
+    ctr: float | None
+    spend: float
+
+
+class CampaignList(Struct, frozen=True):
+    version: int
+    campaigns: list[CampaignStatus]
+
+
+class CampaignDetail(CampaignStatus, frozen=True):
+    version: int
+    rules: Campaign
+    warnings: list[str]
+
+
+class MatchingPage(Struct, frozen=True):
+    url: str
+    similarity: float
+
+
+class Minute(Struct, frozen=True):
+    began_at: int
+    impressions: int
+    clicks: int
+    spend: float
+
+
+class Minutes(Struct, frozen=True):
+    currency: str
+    rows: list[Minute]
+
+
+def find_campaign(among: Rules, id: str) -> Campaign:
+    for campaign in among.campaigns:
+        if campaign.id == id:
+            return campaign
+    raise UserError(f"There is no campaign {id!r}. If it was archived, the rules' history has it.")
+
+
+def find_ad(campaign: Campaign, id: str) -> Ad:
+    for ad in campaign.ads:
+        if ad.id == id:
+            return ad
+    raise UserError(f"The campaign {campaign.id!r} has no ad {id!r}.")
+
+
+def _statuses(
+    connection: Connection, current: Rules, some: Iterable[Campaign], zone: str
+) -> list[CampaignStatus]:
+    now, accounts = time.time(), ledger.load_accounts(connection)
+    added = {id: v["made_at"] for v in rules.history(connection) for id in v["changes"].get("added", ())}
+
+    def summary(campaign: Campaign) -> CampaignStatus:
+        account = replace(accounts.get(campaign.id, Account()), limits=Limits.of(campaign, zone))
+        schedule = campaign.schedule(zone)
+        return CampaignStatus(
+            id=campaign.id,
+            advertiser=campaign.advertiser,
+            pricing=campaign.pricing,
+            currency=campaign.currency,
+            ads=len(campaign.ads),
+            paused=campaign.id in current.paused,
+            state=state(campaign, schedule, account, now, paused=campaign.id in current.paused),
+            progress=progress(campaign, schedule, account, added.get(campaign.id, now), now),
+            impressions=account.impressions,
+            clicks=account.clicks,
+            ctr=account.clicks / account.impressions if account.impressions else None,
+            spend=account.spend / MILLION,
+        )
+
+    return [summary(campaign) for campaign in some]
+
+
+@operation("GET", "campaigns")
+async def campaigns(backend: Backend, params: Params) -> CampaignList:
+    """Each campaign's state, what it has delivered in all, and its progress against its plan."""
+
+    def query(connection: Connection) -> CampaignList:
+        number, current = rules.latest(connection)
+        found = _statuses(connection, current, current.campaigns, backend.settings.billing.timezone)
+        return CampaignList(number, found)
+
+    return await backend.read(query)
+
+
+@operation("GET", "campaign")
+async def campaign(backend: Backend, params: OneCampaign) -> CampaignDetail:
+    """One campaign's status and rules, and what in them may not work as meant."""
+
+    def query(connection: Connection) -> CampaignDetail:
+        number, current = rules.latest(connection)
+        found = find_campaign(current, params.campaign)
+        [summary] = _statuses(connection, current, [found], backend.settings.billing.timezone)
+        warnings = list(cautions(found, backend.settings, time.time()))
+        return CampaignDetail(**asdict(summary), version=number, rules=found, warnings=warnings)
+
+    return await backend.read(query)
+
+
+@operation("GET", "campaign/pages", key="pages")
+async def matching_pages(backend: Backend, params: OneAd) -> list[MatchingPage]:
+    """The clustered pages that are nearest to an ad in words and meaning, whatever its targeting."""
+
+    def search() -> list[MatchingPage]:
+        published, settings = CONTENT.load(backend.database), backend.settings
+        with backend.database.read() as connection:
+            ad = find_ad(find_campaign(rules.latest(connection).rules, params.campaign), params.ad)
+            if published is None:
+                return []
+            model, landing = published.value, page_id(settings.scope().landing_url(ad.url) or ad.url)
+            document = documents.of_pages(connection, {landing}).get(landing)
+            bag = ad_bag(ad.title, ad.text, ad.keywords, document, model.space.language, settings.content)
+            fits = model.vectors.similarity(model.space.embed([bag]))[:, 0] * (model.pages != landing)
+            best = {int(model.pages[row]): float(fits[row]) for row in (-fits).argsort()[:MATCHING_PAGES]}
+            urls = pages.urls_of(connection, best)
+        return [MatchingPage(urls[id], fit) for id, fit in best.items() if fit > 0 and id in urls]
+
+    return await asyncio.to_thread(search)
+
+
+@operation("GET", "report/minutes")
+async def last_hour(backend: Backend, params: InCurrency) -> Minutes:
+    """Delivery in each minute of the last hour, or of as much of it as the latest 50,000 events cover."""
+    last = int(time.time() // 60)
+    currency = params.currency or backend.settings.billing.currency
+    first, minutes = await backend.read(lambda connection: recent.by_minute(connection, last - 59, currency))
+
+    def row(minute: int) -> Minute:
+        sums = minutes.get(minute, Counter())
+        return Minute(minute * 60, sums["impressions"], sums["clicks"], sums["spend"] / MILLION)
+
+    return Minutes(currency, [row(minute) for minute in range(first, last + 1)])
