@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from contextlib import closing
@@ -10,6 +11,8 @@ from storage.db.engines.postgres import Postgres
 from storage.db.engines.sqlite import Sqlite
 from storage.db.migrate import migrate
 from tests.support.servers import PostgresServer
+
+gc.set_threshold(50_000, 20, 50)  # as the product runs
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")

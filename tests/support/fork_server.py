@@ -88,6 +88,8 @@ def _serve():
     for name in _MODULES:
         importlib.import_module(name)
     importlib.import_module("core.common.network").is_bot("")  # compiles its patterns
+    # setproctitle finds the command line by way of the environment, so before a command changes that.
+    importlib.import_module("agents.runtime.supervisor").name_process("fork server")
     clock = importlib.import_module("tests.support.clock")
     gc.freeze()
     with socket.socket(fileno=os.dup(0)) as orders:

@@ -107,7 +107,9 @@ class PostgresServer(_Server):
 
     def new_database(self, template="template1"):
         """Its name."""
-        self.execute(f"CREATE DATABASE {(name := next(self._names))} TEMPLATE {template}")
+        version = int((self.folder / "data/PG_VERSION").read_text())
+        strategy = "STRATEGY FILE_COPY" if version >= 15 else ""  # half the work of logging every page
+        self.execute(f"CREATE DATABASE {(name := next(self._names))} TEMPLATE {template} {strategy}")
         return name
 
     def crash(self):
