@@ -56,7 +56,7 @@ def test_a_zip_file_is_refused_by_name(tmp_path):
 
 def test_standard_input_may_be_compressed_and_needs_no_heavy_import():
     program = (
-        "import sys; from console.upload import pieces;"
+        "import sys; from console.cli.upload import pieces;"
         "print([(c.name, c.data) for c, _ in pieces('-', None)], 'numpy' in sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", program], input=gzip.compress(b"a\n"), capture_output=True)

@@ -1,16 +1,17 @@
 from datetime import date
 
 import pytest
-from msgspec import to_builtins
+from msgspec import json, to_builtins
 from scipy import stats
 
-from console.cli.commands.experiments import _for_people
 from core.campaigns import changes
 from core.campaigns.rules import Rules
 from core.campaigns.rules_file import read_rules
 from core.common.errors import UserError
 from core.experiments.results import ArmSums, results
 from core.experiments.units import Moments, Outcome
+from tests.support.daemon import command
+from tests.support.site import Answer, FakeSite
 
 
 def experiment(arms):
@@ -54,14 +55,16 @@ def sums(clicks_by_day, units=1000):
     return ArmSums(days, Moments().revised(changed))
 
 
-def test_the_report_gives_the_winner_the_days_and_their_anova(capsys):
+def test_the_report_gives_the_winner_the_days_and_their_anova():
     a, b = [10, 14, 12], [50, 44, 47]
     report = to_builtins(results(experiment("{id: a}, {id: b}"), [sums(a), sums(b)]))
     assert (report["winner"], len(report["daily"]), report["arms"][1]["ecpm"]) == ("b", 6, 4.7)
     assert report["anova"]["ctr"]["f"] == pytest.approx(stats.f_oneway(a, b).statistic)
     run = {"run": 1, "id": "trial", "started_at": 1e9, "ended_at": None}
-    _for_people(report | {"experiment": run, "runs": [run], "currency": "EUR", "timezone": "UTC"})
-    printed = capsys.readouterr().out
+    answer = report | {"experiment": run, "runs": [run], "currency": "EUR", "timezone": "UTC"}
+    with FakeSite() as admin:
+        admin.otherwise = Answer(json.encode(answer), headers={"Content-Type": "application/json"})
+        printed = command("experiment", "--server", admin.url, "--token", "any").stdout
     assert "b beats a on CTR by 291.7%" in printed
     assert f"F = {stats.f_oneway(a, b).statistic:.3f}" in printed
 
