@@ -179,7 +179,7 @@ class PageSessions(Agent):
         with self.database.write() as connection:
             now, timed_at = time.time(), time.monotonic()
             earliest, latest = sorted((now, clock.advance(connection, timed_at - self._timed_at, now)))
-            traffic.expire_kinds(connection, earliest, latest)
+            traffic.expire(connection, earliest, latest)
         self._timed_at, kept_s = timed_at, self.settings.privacy.retention_days * 86_400
         if retention.expire(self.database, earliest - kept_s, latest + STEP_S):
             return True

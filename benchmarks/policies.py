@@ -72,6 +72,16 @@ class Wikispeedia:
     subjects: Mask
 
     @classmethod
+    def mined(cls, folder: Path) -> "Wikispeedia":
+        with tempfile.TemporaryDirectory() as home:
+            scratch = Sqlite(Path(home))
+            migrate(scratch)
+            load_site(scratch, folder)
+            for agent in (KeywordExtractor, TopicMiner):
+                agent(Context(SETTINGS, scratch, lambda *_: None)).catch_up()
+            return cls.read(scratch, folder)
+
+    @classmethod
     def read(cls, database: Database, folder: Path) -> "Wikispeedia":
         published = CONTENT.load(database)
         assert published
@@ -243,12 +253,6 @@ def late(site: Wikispeedia, patterns: Patterns) -> None:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (policies, early, late)}
-    with tempfile.TemporaryDirectory() as home:
-        scratch = Sqlite(Path(home))
-        migrate(scratch)
-        load_site(scratch, Path(sys.argv[1]))
-        for agent in (KeywordExtractor, TopicMiner):
-            agent(Context(SETTINGS, scratch, lambda *_: None)).catch_up()
-        wikispeedia = Wikispeedia.read(scratch, Path(sys.argv[1]))
+    wikispeedia = Wikispeedia.mined(Path(sys.argv[1]))
     for name in sys.argv[2:] or parts:
         parts[name](wikispeedia, patterns_of(wikispeedia.stage(0), SETTINGS))

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 
 import uvloop
 
+from agents.loading.snapshots import SnapshotLoader
 from agents.monitor.http.api import Endpoints
 from agents.monitor.http.server import listen
 from agents.monitor.serving.ad_server import AdServer
 from agents.monitor.serving.explain import explain
-from agents.monitor.serving.snapshots import SnapshotLoader
 from agents.monitor.serving.yielding import giving_way
 from agents.runtime.agent import Agent
 from agents.runtime.calls import Call, Explain, Forget

@@ -6,9 +6,11 @@ import msgspec
 from msgspec import Meta
 
 from core.campaigns.dimensions import Facts
+from core.common.money import MILLION
 from core.targeting.eligibility import Slot
 
 MAX_SLOTS = 50
+MAX_FLOOR = 10**7
 
 Id = Annotated[str, Meta(min_length=1, max_length=200)]
 Pixels = Annotated[float, Meta(ge=0, le=10**9)]
@@ -28,6 +30,7 @@ class SlotRequest(msgspec.Struct, frozen=True):
     width: Pixels | None = None
     height: Pixels | None = None
     values: Values = {}
+    floor: Annotated[float, Meta(ge=0, le=MAX_FLOOR)] | None = None  # what other demand pays for a thousand
 
     def slot(self, page_values: Values, position: int = 0) -> Slot:
         values = _lowered(page_values | self.values) if page_values or self.values else {}
@@ -38,6 +41,7 @@ class SlotRequest(msgspec.Struct, frozen=True):
             width=None if self.width is None else round(self.width),
             height=None if self.height is None else round(self.height),
             values=values,
+            floor=(self.floor or 0) * MILLION / 1000,
         )
 
 

@@ -59,6 +59,8 @@ class AdvertiserKey(Struct, frozen=True):
 
 
 async def _change(backend: Backend, call: ApplyRules | RollBack | PauseCampaign) -> RulesChanged:
+    if isinstance(call, ApplyRules):  # its warnings go by the latest traffic
+        await backend.freshen("M", "P1")
     result = convert(await backend.ask("R", call), RulesChanged)
     if not result.dry_run:
         result.warnings.extend(await backend.tell("M", CatchUp()))

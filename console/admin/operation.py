@@ -45,9 +45,6 @@ class Params(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     """An operation's parameters: the query of a GET, or the JSON body of a POST."""
 
 
-Given = Params  # for forecast.py
-
-
 @dataclass(frozen=True)
 class Backend:
     home: Home

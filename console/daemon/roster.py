@@ -9,7 +9,7 @@ from agents.keyword_extractor import KeywordExtractor
 from agents.monitor import Monitor
 from agents.page_patterns import PagePatterns
 from agents.page_sessions import PageSessions
-from agents.rule_manager import RuleManager
+from agents.rule_manager.agent import RuleManager
 from agents.runtime.agent import Agent
 from agents.topic_miner import TopicMiner
 from core.common.errors import UserError

@@ -2,7 +2,7 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import compress
 
@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from core.billing.accounts import UNLIMITED, Account, Amounts
 from core.billing.leases import ROUNDING, Lease
-from core.billing.pacing_plan import HEAD_START_S, PacingPlan
 from core.billing.time_pricing import can_pay
 from core.campaigns.catalogue import Catalogue
 from core.campaigns.limits import Limits
@@ -35,6 +34,11 @@ def revenue_per_click(terms: BillingTerms, account: Account) -> float:
     return terms.cost(Kind.CLICK) + per_order * account.orders_per_click()
 
 
+def site_click_rate(accounts: Collection[Account]) -> float:
+    clicks, shown = sum(each.clicks for each in accounts), sum(each.impressions for each in accounts)
+    return (clicks + _PRIOR_CLICK_RATE * _PRIOR_IMPRESSIONS) / (shown + _PRIOR_IMPRESSIONS)
+
+
 @dataclass(slots=True)
 class _Standing:
     account: Account = field(default_factory=Account)
@@ -52,15 +56,16 @@ class BudgetGuard:
         self.can_record = True  # false while the database is down
         self.running_low = False  # or a day is waiting to be charged: either needs a renewal soon
         self.click_rate = _PRIOR_CLICK_RATE  # of the whole site
-        self.adopt(Catalogue(Rules(), "UTC"), {})
+        self.adopt(Catalogue(Rules(), "UTC"))
 
-    def adopt(self, catalogue: Catalogue, plans: Mapping[str, PacingPlan]) -> None:
-        """Move to new rules or new pacing. Leases and reservations carry over."""
-        self.catalogue, self.plans = catalogue, plans
+    def adopt(self, catalogue: Catalogue) -> None:
+        """Move to new rules. Leases and reservations carry over."""
+        self.catalogue = catalogue
         count = len(catalogue.campaigns)
         self.per_click = np.zeros(count)  # expected revenue
-        self._due_at = np.zeros(count)  # when each pacing line reaches what has been billed and reserved
-        self.progress = np.full(count, math.inf)  # through the day's plan, for paced bookings
+        self.used = np.zeros(
+            (count, len(_NOTHING))
+        )  # billed and reserved, for the campaigns that are planned
         self._broke, self._complete = np.zeros(count, bool), np.zeros(count, bool)
         # The time-priced campaigns that have limits, and the minute for which they were last judged.
         self._timed = {
@@ -82,9 +87,7 @@ class BudgetGuard:
             standing.lease, standing.more = leases.get(id, (UNLIMITED, False))
             self.watched.discard(id)
             self._review(id)
-        clicks = sum(standing.account.clicks for standing in self._standings.values())
-        shown = sum(standing.account.impressions for standing in self._standings.values())
-        self.click_rate = (clicks + _PRIOR_CLICK_RATE * _PRIOR_IMPRESSIONS) / (shown + _PRIOR_IMPRESSIONS)
+        self.click_rate = site_click_rate([standing.account for standing in self._standings.values()])
 
     def settle(self, accounts: Mapping[str, Account]) -> None:
         """Take what a commit has billed out of the leases."""
@@ -118,6 +121,17 @@ class BudgetGuard:
     def reserved(self) -> dict[str, Amounts]:
         return {id: s.reserved for id, s in self._standings.items() if s.reserved.impressions}
 
+    def impressions_left(self, place: int) -> float:
+        """That this server may still promise."""
+        if not self.catalogue.limited[place]:
+            return math.inf
+        standing, (_, each) = (
+            self._standing(self.catalogue.campaigns[place].id),
+            self.catalogue.unit_costs[place],
+        )
+        money, impressions, _ = _plus(standing.lease, standing.reserved, -1)
+        return min(impressions, money / each) if each else impressions
+
     def unshown(self) -> dict[int, str]:
         """The campaign of each reservation, by serial."""
         return {serial: campaign for serial, (_, campaign, _) in self._reservations.items()}
@@ -146,8 +160,6 @@ class BudgetGuard:
             yield "database_down", self.catalogue.limited
         yield "budget", self._broke
         yield "goal", self._complete
-        if self.plans:
-            yield "pacing", self._due_at > now + HEAD_START_S
 
     def _standing(self, id: str) -> _Standing:
         return self._standings.get(id) or self._standings.setdefault(id, _Standing())
@@ -184,10 +196,7 @@ class BudgetGuard:
         self._broke[place], self._complete[place] = broke, impressions < 1 or clicks < ROUNDING
         left = 0 if broke else min(money / unit, impressions, clicks)
         self.running_low |= standing.more and left < _LOW
-        if left < _WATCHED or id in self.plans:
+        if left < _WATCHED or catalogue.planned[place]:
             self.watched.add(id)
-        if plan := self.plans.get(id):
-            used = _plus(account.billed, standing.reserved)
-            self._due_at[place] = plan.reaches(used)
-            if catalogue.booked[place]:
-                self.progress[place] = plan.progress(used)
+        if catalogue.planned[place]:
+            self.used[place] = _plus(account.billed, standing.reserved)

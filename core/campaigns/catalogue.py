@@ -1,16 +1,38 @@
 """One version of the rules, laid out as arrays over its campaigns and ads."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import compress
 from typing import get_args
 
 import numpy as np
 
 from core.campaigns.creatives import Creative, Pixels
 from core.campaigns.limits import Limits
-from core.campaigns.rules import Rules, Tier
+from core.campaigns.rules import Campaign, Caps, Rules, Tier
 from core.campaigns.terms import unit_cost
+from core.common.arrays import Ints, Mask
 from core.common.events import Kind
 
 TIERS: tuple[Tier, ...] = get_args(Tier)
+
+
+def _rivals(campaigns: Sequence[Campaign]) -> dict[str, list[int]]:
+    """For each campaign that has any, the other advertisers' campaigns that share a label with it."""
+    by_label = defaultdict(list)
+    for place, campaign in enumerate(campaigns):
+        for label in campaign.separation:
+            by_label[label.casefold()].append(place)
+    found = {
+        c.id: [
+            p
+            for label in c.separation
+            for p in by_label[label.casefold()]
+            if campaigns[p].advertiser != c.advertiser
+        ]
+        for c in campaigns
+    }
+    return {id: places for id, places in found.items() if places}
 
 
 class Catalogue:
@@ -23,8 +45,15 @@ class Catalogue:
         self.unit_costs = [(unit_cost(terms), terms.cost(Kind.IMPRESSION)) for terms in self.terms]
         self.limited = np.array([Limits.of(campaign, timezone).finite for campaign in campaigns], bool)
         self.priced = np.array([terms.price > 0 for terms in self.terms], bool)
-        self.booked = np.array([bool(c.paced and c.end and c.goal.impressions) for c in campaigns], bool)
-        self.capped = [bool(c.caps.per_session or c.caps.per_day) for c in campaigns]
+        self.booked = np.array([campaign.is_booking for campaign in campaigns], bool)
+        self.paced = np.array([campaign.paced and campaign.is_planned for campaign in campaigns], bool)
+        self.planned = np.array([campaign.is_planned for campaign in campaigns], bool)
+        self.budgeted = self.paced & ~self.booked & np.array([c.tier == "standard" for c in campaigns], bool)
+        self.aims = {place: c.optimise for place, c in enumerate(campaigns) if c.optimise != "clicks"}
+        self.capped = [campaign.caps != Caps() for campaign in campaigns]
+        self.capped_ids = frozenset(compress(self.places, self.capped))
+        self.roadblocks = frozenset(campaign.id for campaign in campaigns if campaign.roadblock)
+        self.rivals = _rivals(campaigns)
         self.shares = np.array([campaign.share or 1.0 for campaign in campaigns])
 
         self.creatives = creatives = [Creative.of(c, ad, pixels) for c in campaigns for ad in c.ads]
@@ -37,3 +66,13 @@ class Catalogue:
         self.contextual_only = np.array([bool(creative.campaign.category) for creative in creatives], bool)
         masks = {tier: np.array([each.campaign.tier == tier for each in creatives], bool) for tier in TIERS}
         self.tiers = {tier: mask for tier, mask in masks.items() if mask.any()}
+        self.booked_ads = self.booked[self.campaign_of]
+        weighted = {c.id for c in campaigns if any(ad.weight for ad in c.ads)}
+        weights = [(each.ad.weight or 1.0) * (each.campaign.id in weighted) for each in creatives]
+        self.weights = np.array(weights) if weighted else None  # 0 in a campaign that has none
+
+    def marked(self, places: Sequence[int] | Ints) -> Mask:
+        """A mask over the campaigns."""
+        mask = np.zeros(len(self.campaigns), bool)
+        mask.put(places, True)
+        return mask

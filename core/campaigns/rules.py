@@ -28,9 +28,11 @@ from core.usage.visitor import Horizon
 Count = Annotated[int, Meta(ge=1, le=10**12)]
 Tier = Literal["sponsorship", "standard", "house"]
 Policy = Literal["learned", "paper", "contextual", "rotation"]
+Aim = Literal["clicks", "conversions", "viewability", "none"]
 Weight = Annotated[float, Meta(ge=0, le=10**6)]
 
 MAX_ARMS = 10
+CLICK_VALUE = 0.1
 UPLOADED_IMAGE = re.compile(r"[\w-]+-[0-9a-f]{16}\.(?:png|jpg|gif|webp)", re.ASCII)
 SIZE = re.compile(r"[1-9]\d{0,3}x[1-9]\d{0,3}", re.ASCII)
 
@@ -47,6 +49,12 @@ def _check_money(field: str, amount: Decimal | None, decimals: int = 6) -> None:
     if amount is not None:
         require(0 <= amount <= MAX_AMOUNT, field, f"it must be between 0 and {MAX_AMOUNT:,}.")
         require(amount == round(amount, decimals), field, f"it is too fine. Use up to {decimals} decimals.")
+
+
+def _check_dates(start: date | None, end: date | None) -> None:
+    for field, day in (("start", start), ("end", end)):
+        require(not day or 1970 < day.year < 3000, field, "the year is out of range. Leave the key out.")
+    require(not (start and end) or start <= end, "end", "it is before `start`.")
 
 
 def _check_unique(field: str, ids: Iterable[str]) -> None:
@@ -88,6 +96,8 @@ class Goal(Record, frozen=True):
 class Caps(Record, frozen=True):
     per_session: Count | None = None
     per_day: Count | None = None
+    per_week: Count | None = None
+    total: Count | None = None
 
 
 class Target(Criteria, frozen=True):
@@ -132,6 +142,10 @@ class Ad(Record, frozen=True):
     image: Url | None = None
     html: Annotated[str, Meta(max_length=200_000)] | None = None
     size: str | None = None
+    weight: Annotated[float, Meta(gt=0, le=10**6)] | None = None  # beside the campaign's other ads
+    start: date | None = None
+    end: date | None = None
+    paused: bool = False
 
     def __post_init__(self) -> None:
         require(_is_link(self.url), "url", "it is not a web address. Write it like https://shop.example/a")
@@ -143,6 +157,7 @@ class Ad(Record, frozen=True):
         require(not (self.image and self.html), "html", "an ad has an image or HTML. Remove one.")
         require(self.size is None or SIZE.fullmatch(self.size), "size", "write it like 300x250.")
         require(self.size or not self.html, "html", "an HTML ad needs a `size`, like 300x250.")
+        _check_dates(self.start, self.end)
 
 
 class Campaign(Record, frozen=True, kw_only=True):
@@ -160,6 +175,9 @@ class Campaign(Record, frozen=True, kw_only=True):
     start: date | None = None
     end: date | None = None
     pacing: Literal["even", "asap"] | None = None
+    optimise: Aim = "clicks"
+    roadblock: bool = False
+    separation: tuple[Name, ...] = ()
     caps: Caps = Caps()
     target: Target = msgspec.field(default_factory=Target)
     ads: tuple[Ad, ...]
@@ -167,9 +185,7 @@ class Campaign(Record, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         require(self.ads, "ads", "there are none. Add an ad with an id, a title and a url.")
         _check_unique("ads", (ad.id for ad in self.ads))
-        for field, day in (("start", self.start), ("end", self.end)):
-            require(not day or 1970 < day.year < 3000, field, "the year is out of range. Leave the key out.")
-        require(not (self.start and self.end) or self.start <= self.end, "end", "it is before `start`.")
+        _check_dates(self.start, self.end)
         require(
             not (self.category and self.target.audience),
             "target",
@@ -185,6 +201,19 @@ class Campaign(Record, frozen=True, kw_only=True):
     @property
     def paced(self) -> bool:
         return self.pacing == "even" or (self.pacing is None and self.end is not None)
+
+    @property
+    def is_booking(self) -> bool:
+        """Whether its impressions are guaranteed. Sponsorships go by share, and house ads fill gaps."""
+        return bool(self.goal.impressions and self.end and self.tier == "standard")
+
+    @property
+    def is_planned(self) -> bool:
+        """Whether it is guaranteed, or has something to spread over time. A price by time spreads itself."""
+        spends = self.pricing and self.pricing.price and self.pricing.model is not PriceModel.CPT
+        in_all = self.goal.impressions or self.goal.clicks or (spends and self.budget.total is not None)
+        is_limited = (self.end and in_all) or (spends and self.budget.daily is not None)
+        return self.is_booking or bool(self.paced and is_limited)
 
     def schedule(self, default_timezone: str) -> Schedule:
         target = self.target
@@ -209,6 +238,7 @@ class RankingPolicy(Record, frozen=True):
     policy: Policy = "learned"
     horizon: Horizon = "long_run"  # for `paper`
     exploration: Annotated[float, Meta(ge=0, le=1)] = 0.02  # for `learned`: the share of slots for trials
+    click_value: Weight = CLICK_VALUE  # what a click on a booking is worth to the publisher, beside revenue
 
 
 class Arm(RankingPolicy, frozen=True, kw_only=True):
@@ -219,6 +249,7 @@ class Arm(RankingPolicy, frozen=True, kw_only=True):
     pattern_weight: Weight | None = None
 
     def __post_init__(self) -> None:
+        require(self.click_value == CLICK_VALUE, "click_value", "all arms share it. Move it to `targeting`.")
         for field in self.weights:
             require(self.policy == "paper", field, "it needs `policy: paper`.")
 

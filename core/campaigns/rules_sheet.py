@@ -25,6 +25,7 @@ _OTHER_NAMES = {
     "ad": "ad_id",
     "pricing": "pricing_model",
     "budget": "budget_total",
+    "total": "budget_total",
     "total_budget": "budget_total",
     "daily_budget": "budget_daily",
     "start_date": "start",

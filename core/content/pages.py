@@ -94,6 +94,14 @@ class PageTable:
             made = self._made[id] = place, place[0].page(place[1])
         return made[1]
 
+    def some(self, count: int = 1000) -> list[Page]:
+        """Spread over the table."""
+        ids = list(self._places)
+        return [*filter(None, map(self.get, ids[:: len(ids) // count + 1]))]
+
+    def blank(self) -> Page:
+        return self.embed([0], [{}])[0]
+
     def embed(self, ids: Sequence[int], bags: Sequence[Bag]) -> list[Page]:
         """Texts that don't join the table: ads, and what a request tells of a page not yet crawled."""
         block = _Block(self.space, ids, self.space.embed(bags), [False] * len(ids))

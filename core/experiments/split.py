@@ -1,17 +1,14 @@
 """Which arm of an experiment a page view gets."""
 
 from bisect import bisect
-from dataclasses import replace
 from itertools import accumulate
 from random import Random
 from typing import NamedTuple
 
-import msgspec
-
 from core.campaigns.rules import Arm
 from core.common.ids import stable_id
 from core.experiments.units import arm_number, page_view_number, run_and_place
-from core.ranking.decision import Snapshot
+from core.ranking.snapshot import Snapshot
 
 
 class Assignment(NamedTuple):
@@ -23,7 +20,7 @@ class Split:
     def __init__(self, snapshot: Snapshot, secret: bytes) -> None:
         rules = snapshot.catalogue.rules
         self._snapshot, self._secret, self._run = snapshot, secret, rules.experiment_run
-        self._treatments = [(_weighted(snapshot, arm), arm) for arm in rules.experiment.arms]
+        self._treatments = [(snapshot.under(arm), arm) for arm in rules.experiment.arms]
         self._bounds = list(accumulate(rules.experiment.shares))[:-1]
 
     def assign(
@@ -51,10 +48,3 @@ class Split:
 
     def _arm(self, draw: float) -> int:
         return arm_number(self._run, bisect(self._bounds, draw))
-
-
-def _weighted(snapshot: Snapshot, arm: Arm) -> Snapshot:
-    if not arm.weights:
-        return snapshot
-    model = msgspec.structs.replace(snapshot.models.model, **arm.weights)
-    return replace(snapshot, models=replace(snapshot.models, model=model))

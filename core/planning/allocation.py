@@ -1,152 +1,151 @@
-"""Delivery in the mean: what the auction and pacing would do with the coming days, without serving an ad.
+"""How many impressions each campaign can have in each period. Which page views they are is left to prices.
 
-Each campaign has an appetite. Below 1, it is the share of auctions that pacing lets it enter. Above 1, it
-says how far behind a booking is, and so how much it gets of what bookings win between them. Each day's
-appetites are adjusted until every campaign has its quota or can get no more.
+Sponsorships take their shares first. Bookings then take the same share of every slot that they match. Where
+those shares add up to more than the slot, all give way in proportion and make up for it elsewhere, so a broad
+booking makes room for a narrow one, and a long one for a short one. Open-ended campaigns have what is left.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
-from core.billing.accounts import Account
-from core.billing.budget_guard import BudgetGuard, revenue_per_click
-from core.campaigns.catalogue import TIERS, Catalogue
-from core.campaigns.limits import Limits
-from core.campaigns.terms import PriceModel, unit_cost
-from core.common.arrays import Floats, Mask
-from core.common.events import Kind
-from core.common.money import MILLION
-from core.common.settings import BillingSettings
-from core.planning.inventory import Day, Sample
-from core.ranking.auction import PriceList
+from core.campaigns.catalogue import TIERS
+from core.common.arrays import Floats, Ints, Mask
+from core.planning.inventory import Sample
 
-CLICK_RATE_SPREAD = 0.6  # assumed: the standard deviation of its logarithm, from one page view to the next
-
-_PRIOR_IMPRESSIONS = 1000  # how much the site's click rate counts toward a campaign's
-_MIN_ROUNDS, _MAX_ROUNDS, _SETTLED = 6, 40, 0.002
-_WORK = 80_000_000  # page views, times campaigns, times days, times rounds
-_MAX_APPETITE = 1e12
+_ROUNDS, _SETTLED = 120, 0.0005
+_HASTE = 1.7  # each step goes this far, since a booking that asks for more gets less than that more
+# The claims of overbooked bookings would grow for ever. Only their ratios matter, so they are held back.
+_LARGE_LOG_CLAIM, _HOLDING_BACK, _MOST_LOG_CLAIM = 8, 0.02, 500
+_TINY = 1e-300
 
 
-class Demand:
-    """What each campaign bids, and how many more impressions its goals and budgets allow."""
+class _Claims(NamedTuple):
+    """Campaign `j` gets `slots[period, slot] * claims[period, j]` of each slot that admits it."""
 
-    def __init__(
-        self, catalogue: Catalogue, accounts: Mapping[str, Account], billing: BillingSettings, now: float
-    ) -> None:
-        guard = BudgetGuard(billing.reservation_s)
-        guard.adopt(catalogue, {})
-        guard.renew(accounts, {}, now)
-        first_ads = np.unique(catalogue.campaign_of, return_index=True)[1]
-        self.prices = PriceList(catalogue, billing.nominal_click_price * MILLION).current(guard).of(first_ads)
-        rows = []
-        for campaign, terms in zip(catalogue.campaigns, catalogue.terms, strict=True):
-            limits = Limits.of(campaign, billing.timezone)
-            account = replace(accounts.get(campaign.id, Account()), limits=limits)
-            clicks = account.clicks + _PRIOR_IMPRESSIONS * guard.click_rate
-            rate = clicks / (account.impressions + _PRIOR_IMPRESSIONS)
-            cost = terms.cost(Kind.IMPRESSION) + rate * revenue_per_click(terms, account)
-            left, daily = account.remaining_in_flight(), limits.daily
-            money = left.money, np.inf if daily is None else daily, account.remaining_today(now)
-            is_metered = terms.price > 0 and terms.model is not PriceModel.CPT
-            bought = [(sum >= unit_cost(terms)) * sum / cost if is_metered else np.inf for sum in money]
-            rows.append((rate, min(bought[0], left.impressions, left.clicks / rate), *bought[1:]))
-        self.click_rates, self.total, self.daily, self.today = np.array(rows).T
+    slots: Floats
+    claims: Floats
+
+
+def _claims(
+    wanted: Floats, supply: Floats, running: Floats, admits: Floats, liking: Floats | float = 1.0
+) -> _Claims:
+    """Iterative scaling, as in Sinkhorn's method. Overbooked campaigns end up short by the same share."""
+    reach = (running * (supply * liking @ admits)).sum(axis=0)
+    wanted = np.where(reach > 0, wanted, 0)
+    logs, got = np.log((wanted + _TINY) / (reach + _TINY)).clip(max=_LARGE_LOG_CLAIM), np.zeros_like(wanted)
+    for _ in range(_ROUNDS):
+        claims = running * np.exp(logs) * (wanted > 0)
+        slots = supply * liking / (claims @ admits.T * liking).clip(1)
+        before, got = got, (claims * (slots @ admits)).sum(axis=0)
+        steps = np.log((wanted + _TINY) / (got + _TINY))
+        if np.all(np.minimum(abs(steps), 10 * abs(got - before) / (got + _TINY)) < _SETTLED):
+            break
+        is_crowded = 1 if (claims @ admits.T * liking).max() <= 1 else _HASTE
+        logs = (logs + is_crowded * steps - _HOLDING_BACK * (logs - _LARGE_LOG_CLAIM).clip(0)).clip(
+            max=_MOST_LOG_CLAIM
+        )
+    return _Claims(slots, claims * (wanted / (got + _TINY)).clip(max=1))
 
 
 class Allocation:
-    def __init__(
-        self, catalogue: Catalogue, demand: Demand, sample: Sample, rng: np.random.Generator
-    ) -> None:
-        campaigns = catalogue.campaigns
-        self._demand, self._sample = demand, sample
-        self._even = np.array([bool(campaign.paced and campaign.end) for campaign in campaigns])
-        tiers = np.array([TIERS.index(campaign.tier) for campaign in campaigns])
-        self._shares = (catalogue.shares * (tiers == 0)).astype(np.float32)
-        pools = (catalogue.booked & (tiers == tier) for tier in (1, 2))
-        self._pools = [pool.astype(np.float32) for pool in pools if pool.sum() > 1]
-        self._ceilings = np.where(catalogue.booked & (tiers > 0), _MAX_APPETITE, 1)
-        # No ad fills two slots of a page, and every cap holds within a page view.
-        self._per_page = np.array(
-            [min(filter(None, (len(c.ads), c.caps.per_session, c.caps.per_day))) for c in campaigns],
-            np.float32,
+    """`wanted` is each campaign's impressions, and `supply` the slots by period and sampled slot."""
+
+    def __init__(self, sample: Sample, supply: Floats, running: Floats, wanted: Floats) -> None:
+        self._sample, self._running, self._wanted = sample, running, wanted
+        self._catalogue = catalogue = sample.snapshot.catalogue
+        self._tiers = np.array([TIERS.index(campaign.tier) for campaign in catalogue.campaigns])
+        self.supply, self.free = supply, supply.copy()
+        self.impressions = np.zeros_like(running)  # by period and campaign
+        self._taken: list[tuple[Ints, _Claims, Floats]] = []
+
+    def matching(self) -> Floats:
+        """By period and campaign: what each could have with the site to itself."""
+        return self._running * (self.supply @ self._sample.takeable)
+
+    def available(self, place: int, wins: Floats | float = 1.0) -> Floats:
+        """By period and slot: what one campaign could still have."""
+        sample = self._sample
+        slots = self.free * (sample.admits[:, place] * wins)
+        on_page = sample.on_page(slots / self.supply.clip(_TINY))
+        found: Floats = (
+            slots * (sample.per_page[place] / on_page.clip(_TINY)).clip(max=1) * self._running[:, [place]]
         )
-        shape = sample.admits.shape[1:]
-        luck = rng.lognormal(-(CLICK_RATE_SPREAD**2) / 2, CLICK_RATE_SPREAD, shape)
-        bids = demand.prices.bids(demand.click_rates * luck)
-        order = np.lexsort((-bids, np.broadcast_to(tiers, shape)))
-        rows = np.arange(shape[0])[:, None] * shape[1]  # these two index the flattened array
-        self._order, self._ranks = rows + order, rows + order.argsort()
+        return found
 
-    def deliver(
-        self, days: Sequence[Day], beyond: Floats, present: Mask, draft: int
-    ) -> tuple[Floats, Floats, Floats]:
-        """Impressions with only the `present` campaigns running.
+    def taken_from(self, place: int) -> Floats:
+        """What each campaign has of the slots that one matches."""
+        its = self._running[:, [place]] * self._sample.admits[:, place]
+        taken = np.zeros(len(self._wanted))
+        for some, (slots, claims), admits in self._taken:
+            taken[some] = (claims * (slots * its @ admits)).sum(axis=0)
+        return taken
 
-        These are: each campaign's, by day; those of them that were in the draft's slots; and, by day, what
-        the draft could have had of the slots that were left empty.
-        """
-        sample, demand = self._sample, self._demand
-        ahead = np.array([day.views @ day.running for day in days])
-        today_of_flight = ahead / np.maximum(ahead[::-1].cumsum(axis=0)[::-1] + beyond, 1e-9)
-        left, appetites = demand.total.copy(), np.ones(len(present))
-        # A day goes on from the appetites of the day before, so a large market can do with few rounds.
-        later_rounds = np.clip(_WORK // (self._order.size * len(days)), _MIN_ROUNDS, _MAX_ROUNDS)
-        drafts_first_day = (ahead[:, draft] > 0).argmax()
-        delivered, contested, spare = np.zeros(ahead.shape), np.zeros(len(present)), np.zeros(len(days))
-        for n, day in enumerate(days):
-            quota = np.multiply(left, today_of_flight[n], out=left.copy(), where=self._even & (left < np.inf))
-            quota = np.minimum(quota, demand.daily if n else demand.today)
-            views = (day.views[sample.quarters] * sample.weights).astype(np.float32)
-            admits = sample.admits & day.running[sample.quarters]
-            if not (admits[:, :, present].any() or admits[:, :, draft].any()):
-                continue
-            entrants = admits & present & (quota >= 0.5)
-            rounds = _MAX_ROUNDS if n in (0, drafts_first_day) else later_rounds
-            won = self._settle(entrants, views, quota, appetites, rounds)
-            delivered[n] = np.minimum(views @ won.sum(axis=0), quota)
-            left -= delivered[n]
-            wanted = admits[:, :, draft]
-            contested += np.tensordot(wanted * views, won, 2)
-            spare[n] = views @ np.minimum((wanted * (1 - won.sum(axis=2))).sum(axis=0), self._per_page[draft])
-        return delivered, contested, spare.clip(0)
+    def _take(self, some: Ints, claims: _Claims, admits: Floats) -> None:
+        self.impressions[:, some] = claims.claims * (claims.slots @ admits)
+        self.free = (self.free - claims.slots * (claims.claims @ admits.T)).clip(0)
+        self._taken.append((some, claims, admits))
 
-    def _settle(self, admits: Mask, views: Floats, quota: Floats, appetites: Floats, rounds: int) -> Floats:
-        """Adjust the `appetites` in place, so that the next day starts from them."""
-        steered = (quota < np.inf) & admits.any(axis=(0, 1))
-        before = np.full(len(quota), np.inf)
-        for _ in range(rounds):
-            won = self._auction(admits, appetites.astype(np.float32))
-            got = views @ won.sum(axis=0)
-            margin = _SETTLED * np.minimum(quota, views.sum()) + 0.01
-            is_stuck = (appetites >= 1) & (got < quota) & (abs(got - before) <= margin)
-            if ((abs(got - quota) <= margin) | is_stuck)[steered].all():
+    def guarantee(self, present: Mask, liking: Floats | float = 1.0) -> "Allocation":
+        """Serve the sponsorships and the bookings among these. `liking` weights the bookings' slots."""
+        if len(sponsors := np.flatnonzero(present & (self._tiers == 0) & (self._wanted > 0))):
+            admits = self._sample.leading(sponsors)
+            claims = self._running[:, sponsors] * self._catalogue.shares[sponsors]
+            slots = self.free / (claims @ self._sample.admits[:, sponsors].T).clip(1)
+            got = (claims * (slots @ admits)).sum(axis=0)
+            self._take(
+                sponsors,
+                _Claims(slots, claims * (self._wanted[sponsors] / got.clip(_TINY)).clip(max=1)),
+                admits,
+            )
+        if len(bookings := np.flatnonzero(present & self._catalogue.booked & (self._wanted > 0))):
+            for some, claims in self._share_out(bookings, liking):
+                self._take(some, claims, self._sample.admits[:, some].astype(float))
+        return self
+
+    def _share_out(self, bookings: Ints, liking: Floats | float) -> Iterator[tuple[Ints, _Claims]]:
+        sample, running = self._sample, self._running[:, bookings]
+        admits, wanted = sample.admits[:, bookings].astype(float), self._wanted[bookings]
+        reach = self.matching()[:, bookings].sum(axis=0)
+        wanted = np.where(
+            (sample.takeable[:, bookings] < admits).any(axis=0), np.minimum(wanted, reach), wanted
+        )
+        together = _claims(wanted, self.free, running, admits, liking)
+        priorities = np.array([self._catalogue.campaigns[place].priority for place in bookings.tolist()])
+        is_short = (together.claims * (together.slots @ admits)).sum(axis=0) < 0.995 * np.minimum(
+            wanted, reach
+        )
+        if not is_short.any() or not np.ptp(priorities):
+            yield bookings, together
+            return
+        # The higher priorities go first, and keep to the slots that the others need least.
+        liking = (together.slots / self.free.clip(_TINY)).clip(1e-3, 1)
+        for priority in np.unique(priorities)[::-1]:
+            level = priorities == priority
+            yield (
+                bookings[level],
+                _claims(wanted[level], self.free, running[:, level], admits[:, level], liking),
+            )
+
+    def sell_the_rest(self, present: Mask, bids: Floats, revenues: Floats) -> "Allocation":
+        """Serve the others among these, the dearest first, each where it bids most and clears the floor."""
+        sample = self._sample
+        rest = np.flatnonzero(present & ~self._catalogue.booked & (self._tiers > 0) & (self._wanted > 0))
+        bids = np.where(sample.admits & (revenues >= sample.floors[:, None]), bids, -1)
+        typical = (bids.clip(0) * sample.weights[:, None]).sum(axis=0) / (
+            sample.weights @ (bids >= 0) + _TINY
+        )
+        order = rest[np.lexsort((-typical[rest], self._tiers[rest]))]
+        for turn, place in enumerate(order.tolist()):
+            later = order[turn + 1 :]
+            rivals = later[(self._tiers[later] == self._tiers[place]) & (self._wanted[later] == np.inf)]
+            rivals = rivals[self._running[:, rivals].T @ self._running[:, place] > 0]
+            slots = self.available(place, bids[:, place] >= bids[:, rivals].max(axis=1, initial=0))
+            slots *= min(1.0, self._wanted[place] / max(slots.sum(), _TINY))
+            self._take(
+                np.array([place]), _Claims(slots, np.ones((len(slots), 1))), np.ones((len(sample.weights), 1))
+            )
+            if not self.free.any():
                 break
-            step = (quota / np.maximum(got, 1e-9)).clip(1e-4, 100)
-            appetites[steered] = np.minimum(appetites * step, self._ceilings)[steered]
-            if (top := appetites.max()) > 1e6:  # only their ratios matter, and the ceiling would level those
-                appetites[appetites > 1] = np.maximum(1, appetites[appetites > 1] * 1e6 / top)
-            before = got
-        return won
-
-    def _auction(self, admits: Mask, appetites: Floats) -> Floats:
-        """Each campaign's chance of each slot, by slot, page view and campaign."""
-        won = np.zeros(admits.shape, np.float32)
-        entry, sponsors = appetites.clip(max=1), np.flatnonzero(self._shares)
-        for slot, (admitted, chances) in enumerate(zip(admits, won, strict=True)):
-            free = admitted.astype(np.float32)
-            if slot:
-                free *= (self._per_page - won[:slot].sum(axis=0)).clip(0, 1)
-            voice = free[:, sponsors] * (entry * self._shares)[sponsors]
-            sponsored = voice / voice.sum(axis=1, keepdims=True).clip(1)
-            ranked = (free * (entry * (self._shares == 0))).take(self._order)
-            ranked[:, 1:] *= (1 - ranked[:, :-1]).cumprod(axis=1)
-            np.multiply(ranked.take(self._ranks), (1 - sponsored.sum(axis=1, keepdims=True)).clip(0), chances)
-            for pool in self._pools:
-                claims, prize = appetites * pool, chances @ pool
-                chances *= 1 - pool
-                chances += free * claims * (prize / (free @ claims).clip(1e-20))[:, None]
-            chances[:, sponsors] += sponsored
-        return won
+        return self

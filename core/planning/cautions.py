@@ -1,7 +1,7 @@
 """Rules that are valid, but will not do what their author expects."""
 
 from collections.abc import Iterator
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlsplit
 
 from core.billing.accounts import Account
 from core.billing.time_pricing import can_pay
@@ -28,6 +28,9 @@ def cautions(campaign: Campaign, settings: Settings, now: float) -> Iterator[str
     for phrase in (*target.keywords, *target.exclude.keywords):
         if not phrase_keys(phrase, "en"):
             yield f"the keyword {phrase!r} has only very common words, and may never match"
+    for pattern in target.urls:
+        if pattern.endswith("/") and "*" not in pattern and urlsplit(pattern).path != "/":
+            yield f"{pattern!r} is that one page alone. For all the pages under it, write {pattern + '*'!r}"
     for pattern in (*target.urls, *target.exclude.urls):
         for name, _ in parse_qsl(pattern.partition("?")[2]):
             if name not in settings.page_parameters and "*" not in name:

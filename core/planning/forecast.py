@@ -1,31 +1,23 @@
-"""What a draft campaign would be delivered, beside the campaigns that are already in the rules."""
+"""What a draft campaign would be delivered: the planner, run with the draft among the campaigns."""
 
 from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
 
 import msgspec
 import numpy as np
-from msgspec.structs import replace
 
 from core.billing.accounts import Account
-from core.campaigns.catalogue import TIERS, Catalogue
 from core.campaigns.dimensions import DIMENSIONS
-from core.campaigns.rules import Campaign, Rules
-from core.campaigns.schedule import day_at
-from core.campaigns.sizes import Size
+from core.campaigns.rules import Campaign, Caps
+from core.campaigns.schedule import day_at, midnight
 from core.campaigns.terms import PriceModel
-from core.common.arrays import Floats
 from core.common.errors import UserError
-from core.common.settings import BillingSettings
-from core.content.document import Coverage
-from core.content.space import ConceptSpace
-from core.planning.allocation import Allocation, Demand
-from core.planning.inventory import Day, Inventory, Sample, coming_days
-from core.planning.traffic import Traffic
+from core.planning.allocation import Allocation
+from core.planning.book import MAX_DAYS_AHEAD, Book
+from core.planning.market import Market
+from core.planning.outlook import SHORTFALL, Rival, displaced, rivals_of, unmatched_rule
 
 OPEN_ENDED_DAYS = 30
-MAX_DAYS_AHEAD = 400
-SHORTFALL = 0.02  # of a goal; less is within the forecast's own error
 FEW_VIEWS = 400  # a count of this many is uncertain by a tenth, at two standard errors
 
 
@@ -34,11 +26,6 @@ class DayForecast(msgspec.Struct, frozen=True):
     matching: int
     available: int
     expected: int
-
-
-class Rival(msgspec.Struct, frozen=True):
-    campaign: str
-    impressions: int
 
 
 class CampaignForecast(msgspec.Struct, frozen=True, kw_only=True):
@@ -50,6 +37,7 @@ class CampaignForecast(msgspec.Struct, frozen=True, kw_only=True):
     available: int
     wanted: int | None  # what its goals and its total budget come to
     expected: int
+    expected_clicks: int
     overbooked: bool
     competitors: list[Rival]  # what each takes of its slots
     displaced: list[Rival]  # what each booking would lose to it
@@ -71,130 +59,131 @@ def flight(draft: Campaign, timezone: str, now: float) -> tuple[date, date]:
     return first, last
 
 
-def forecast(
-    draft: Campaign,
-    rules: Rules,
-    accounts: Mapping[str, Account],
-    traffic: Traffic,
-    space: ConceptSpace,
-    billing: BillingSettings,
-    now: float,
-    pixels: Mapping[str, Size | None] | None = None,
-) -> CampaignForecast:
-    """The draft takes the place of any campaign with its id, and keeps what that has been billed."""
-    first, last = flight(draft, billing.timezone, now)
-    others = (
-        other
-        for other in rules.campaigns
-        if other.id != draft.id
-        and other.id not in rules.paused
-        and (other.start or last) <= last + timedelta(1)  # a day's leeway for time zones
-        and other.schedule(billing.timezone).next_run(now) is not None
+def forecast(id: str, market: Market, accounts: Mapping[str, Account], now: float) -> CampaignForecast:
+    """For one of the market's campaigns, even if it is paused."""
+    catalogue = market.sample.snapshot.catalogue
+    draft, zone = catalogue.campaigns[place := catalogue.places[id]], catalogue.schedules[place].zone
+    first, last = flight(draft, zone.key, now)
+    book = Book(market, accounts, now, midnight(last + timedelta(1), zone))
+    is_draft = catalogue.marked([place])
+    others = book.active & ~is_draft
+    is_committed = others & (
+        (book.wanted < np.inf) | np.array([c.tier == "sponsorship" for c in catalogue.campaigns])
     )
-    catalogue = Catalogue(replace(rules, campaigns=(draft, *others)), billing.timezone, pixels)
-    zone, rng = catalogue.schedules[0].zone, np.random.default_rng(0)  # the same question, the same answer
-    days, beyond = coming_days(catalogue, traffic, zone, now, last)
-    sample = Inventory(catalogue, space, traffic).sample(0, days, zone, rng)
-    demand = Demand(catalogue, accounts, billing, now)
-    allocation = Allocation(catalogue, demand, sample, rng)
+    is_committed &= np.array([c.tier != "house" or draft.tier == "house" for c in catalogue.campaigns])
+    without = book.allocate_all(is_committed)
+    everyone = others | is_draft
+    guaranteed = book.allocate(everyone)
+    beside = guaranteed if draft.is_booking else book.allocate_all(everyone)
 
-    tiers = np.array([TIERS.index(campaign.tier) for campaign in catalogue.campaigns])
-    is_other = np.arange(len(tiers)) > 0
-    is_limited = np.minimum(demand.total, demand.daily) < np.inf
-    committed = is_other & (is_limited | (tiers == 0)) & (tiers <= max(tiers[0], 1))
-    promised = is_other & catalogue.booked
-    *_, matching = allocation.deliver(days, beyond, np.zeros_like(is_other), 0)
-    without, contested, available = allocation.deliver(days, beyond, committed, 0)
-    beside, *_ = allocation.deliver(days, beyond, np.ones_like(is_other), 0)
-    if promised.any() and (is_other & ~committed).any():
-        without, *_ = allocation.deliver(days, beyond, is_other, 0)
-    lost = (without - beside).sum(axis=0)
-    lost[~promised | (lost <= SHORTFALL * without.sum(axis=0))] = 0
-
-    def rivals(impressions: Floats) -> list[Rival]:
-        found = (
-            Rival(c.id, round(n)) for c, n in zip(catalogue.campaigns, impressions.tolist(), strict=True)
+    timeline = book.timeline
+    days = np.array([day_at(at, zone).toordinal() for at in timeline.edges[:-1].tolist()])
+    views = timeline.views_by(days - days[0], days[-1] - days[0] + 1)[
+        first.toordinal() - days[0] : last.toordinal() - days[0] + 1
+    ]
+    views *= any(book.traffic.hourly.values())
+    by_period = (
+        beside.matching()[:, place],
+        without.available(place).sum(axis=1),
+        beside.impressions[:, place],
+    )
+    by_day = views @ timeline.per_view(np.column_stack(by_period))
+    if not draft.paced:  # it takes what it can until it has run out
+        most = np.maximum(by_day[:, 1], by_day[:, 2]).clip(
+            max=book.demand.daily[place] / book.demand.per_impression[place]
         )
-        return sorted((rival for rival in found if rival.impressions), key=lambda rival: -rival.impressions)
+        total = beside.impressions[:, place].sum()
+        by_day[:, 2] = (
+            np.diff(most.cumsum().clip(max=total), prepend=0)
+            if total >= 0.999 * book.wanted[place]
+            else by_day[:, 2]
+        )
+    matching, available, expected = map(round, by_day.sum(axis=0).tolist())
 
-    columns = np.array([matching, available, beside[:, 0]])
-    in_all, free, expected = map(round, columns.sum(axis=1).tolist())
-    wanted = round(demand.total[0]) if demand.total[0] < np.inf else None
+    limit = book.demand.left[place] / book.demand.per_impression[place]
+    wanted = round(limit) if limit < np.inf else None
     is_short = wanted is not None and draft.end is not None and expected < (1 - SHORTFALL) * wanted
+    losers = displaced(book, book.allocate(others), guaranteed)
+    is_overbooked = bool(losers or (is_short and available < (wanted or 0)) or _is_oversold(book, place))
     result = CampaignForecast(
-        campaign=draft.id,
+        campaign=id,
         first_day=first,
         last_day=last,
-        matching=in_all,
-        booked=in_all - free,
-        available=free,
+        matching=matching,
+        booked=matching - available,
+        available=available,
         wanted=wanted,
         expected=expected,
-        overbooked=bool(
-            rivals(lost) or (is_short and free < (wanted or 0)) or _is_oversold(catalogue, sample, days)
+        expected_clicks=round(expected * _click_rate(book, place, beside)),
+        overbooked=is_overbooked and bool(matching or book.traffic.hourly),
+        competitors=rivals_of(
+            book, (without if draft.is_booking else beside).taken_from(place) * others * bool(matching)
         ),
-        competitors=rivals(contested),
-        displaced=rivals(lost),
-        days=[
-            DayForecast(day.date, *map(round, figures))
-            for day, figures in zip(days, columns.T.tolist(), strict=True)
-            if day.date >= first
-        ],
+        displaced=losers if matching else [],
+        days=[DayForecast(first + timedelta(n), *map(round, row)) for n, row in enumerate(by_day.tolist())],
         warnings=[],
     )
-    warnings = (
-        [*_verdicts(result, draft, is_short), *_caveats(draft, traffic, sample)] if traffic.hourly else []
-    )
-    return replace(result, warnings=warnings, overbooked=result.overbooked and bool(traffic.hourly))
+    if book.traffic.hourly:
+        result.warnings.extend([*_verdicts(book, place, result, is_short), *_caveats(book, place)])
+    return result
 
 
-def _is_oversold(catalogue: Catalogue, sample: Sample, days: list[Day]) -> bool:
+def _click_rate(book: Book, place: int, allocation: Allocation) -> float:
+    """At the prices of the period in which it gets most."""
+    period = int(allocation.impressions[:, place].argmax())
+    targets = book.timeline.per_view(allocation.impressions)[period] * book.demand.per_impression
+    _, prices = book.priced(targets, book.timeline.running[period] > 0)
+    return float(prices[book.market.control][1][place])
+
+
+def _is_oversold(book: Book, place: int) -> bool:
     """Whether the draft is a sponsorship, and the shares of voice in some slot of its come to over 100%."""
-    if catalogue.campaigns[0].tier != "sponsorship":
+    sponsors = np.array([campaign.tier == "sponsorship" for campaign in book.catalogue.campaigns])
+    if not sponsors[place]:
         return False
-    sponsors = np.array([campaign.tier == "sponsorship" for campaign in catalogue.campaigns])
-    admits, shares = sample.admits[:, :, sponsors], catalogue.shares[sponsors]
-    each_day = (admits & day.running[sample.quarters][:, sponsors] for day in days)
-    return any((admitted[:, :, 0] * (admitted @ shares) > 1 + 1e-9).any() for admitted in each_day)
+    running, admits = book.timeline.running > 0, book.sample.admits
+    shares = running[running[:, place]] * (
+        book.catalogue.shares * sponsors * (book.active | book.catalogue.marked([place]))
+    )
+    return bool((shares @ admits[admits[:, place]].T > 1 + 1e-9).any())
 
 
-def _verdicts(result: CampaignForecast, draft: Campaign, is_short: bool) -> Iterator[str]:
+def _verdicts(book: Book, place: int, result: CampaignForecast, is_short: bool) -> Iterator[str]:
+    draft = book.catalogue.campaigns[place]
     if not result.matching:
-        yield "No recent page view matches its targeting and its hours."
+        cause = unmatched_rule(book, place) or ""
+        yield f"No recent page view matches its targeting and its hours. {cause}".strip()
     elif result.overbooked and (result.wanted or 0) > result.available:
         yield f"Overbooked: it wants {result.wanted:,} impressions, and {result.available:,} are available."
     elif result.overbooked:
         yield "Overbooked: it needs impressions that are promised to other campaigns."
     elif is_short or (result.wanted is None and not result.expected):
-        yield (
-            f"{result.available:,} impressions are available, but it would get {result.expected:,}. "
-            + ("Check its daily budget, its " if draft.budget.daily is not None else "Check its ")
-            + ("share of voice." if draft.share else "price and its priority: other campaigns may outbid it.")
-        )
+        if draft.budget.daily is not None and result.expected >= 0.99 * book.wanted[place]:
+            cause = "Its daily budget allows no more."
+        elif draft.share:
+            cause = "Its share of voice allows no more."
+        elif result.competitors:
+            cause = f"It is outbid by {', '.join(rival.campaign for rival in result.competitors[:3])}."
+        else:
+            cause = "Other demand pays more for its slots."
+        yield f"{result.available:,} impressions are available, but it would get {result.expected:,}. {cause}"
     for rival in result.displaced[:5]:
         yield f"{rival.campaign} would lose {rival.impressions:,} impressions of its goal."
 
 
-def _caveats(draft: Campaign, traffic: Traffic, sample: Sample) -> Iterator[str]:
+def _caveats(book: Book, place: int) -> Iterator[str]:
+    draft, sample, has_kinds = book.catalogue.campaigns[place], book.sample, bool(book.traffic.kinds)
     sides = draft.target, draft.target.exclude
-    seen = min(sample.pages_seen, sample.kinds_seen) if traffic.kinds else sample.pages_seen
+    seen = min(sample.pages_seen[place], sample.kinds_seen[place]) if has_kinds else sample.pages_seen[place]
     if 0 < seen < FEW_VIEWS:
         yield f"Only {seen} recent page views match it, so the figures may well be {2 / seen**0.5:.0%} off."
-    unknown = (
-        ("values",)
-        if traffic.kinds
-        else (*(key for key, each in DIMENSIONS.items() if each.scope != "page"), "values")
-    )
+    unknown = [*(key for key, each in DIMENSIONS.items() if each.scope != "page" and not has_kinds), "values"]
     if rules := [rule for rule in unknown if any(getattr(side, rule) for side in sides)]:
         yield f"Nothing is known of the traffic's {' and '.join(rules)}, so the figures are upper bounds."
-    if draft.target.exclude.keywords or draft.target.exclude.topics:
-        unread = sum(p.views for p in traffic.pages if not p.note or p.note.coverage is Coverage.NONE)
-        if unread and (share := unread / sum(page.views for page in traffic.pages)) >= 0.05:
-            yield f"Its exclusions keep it off pages that have not been read: {share:.0%} of page views."
     if draft.target.audience:
         yield "Demographic rules are taken to match every reader, so it may get far less than this."
-    if draft.caps.per_session or draft.caps.per_day:
+    if draft.caps != Caps():
         yield "Frequency caps are allowed for only within a page view, so the figures are upper bounds."
     by_response = draft.pricing and draft.pricing.model in (PriceModel.CPC, PriceModel.CPA, PriceModel.CPS)
     if by_response or draft.goal.clicks:
-        yield "What it wants and wins depends on its click rate. Until it has run, the site's stands in."
+        yield "What it wants and wins depends on its click rate. Until it has run, that is a prediction."

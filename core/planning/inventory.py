@@ -1,69 +1,119 @@
-"""Future page views: how many each day brings, and a sample of them with the campaigns that each admits."""
+"""A sample of the coming page views: which campaigns each slot admits, and how often they would be clicked.
 
-from collections.abc import Iterable
-from datetime import date, datetime, timedelta
-from functools import cache
+A page view's page is taken to be independent of its reader and its slots.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
+from msgspec.structs import astuple
 
-from core.campaigns.catalogue import Catalogue
-from core.campaigns.schedule import Schedule, day_at, midnight
+from core.campaigns.rules import RankingPolicy
 from core.common.arrays import Floats, Ints, Mask
-from core.content.space import ConceptSpace
-from core.planning.traffic import ReadPage, Traffic, ViewKind
-from core.reporting.tallies import QUARTER_HOUR_S
-from core.targeting.eligibility import Eligibility, Exclusion, Slot, TargetingContext
+from core.planning.timeline import PARTS_OF_DAY, part_of_day
+from core.planning.traffic import SlotKind, Traffic, ViewKind
+from core.ranking.ranker import EVERY_AD, ClickRates, Ranker
+from core.ranking.snapshot import Snapshot
+from core.targeting.eligibility import Exclusion, Slot
 
-_QUARTERS = 96  # in a day
-_POOL = 200_000  # page views drawn, of which a few thousand are kept
-_WORK = 2_000_000  # page views kept, times campaigns, times days
+MOST_VIEWS, FEWEST_VIEWS = 2400, 120
 
-
-class Day(NamedTuple):
-    date: date
-    views: Floats  # in each quarter of an hour, times the share of ads that are shown
-    running: Mask  # by quarter and campaign
+_WORK = 1_500_000  # slots times ads
+_ANY_VIEW = ViewKind(0, (), (SlotKind(""),))  # until the tag has run
+_BORROWED_VIEWS = 10  # by each part of the day, from the whole day
 
 
-def coming_days(
-    catalogue: Catalogue, traffic: Traffic, zone: ZoneInfo, now: float, last: date
-) -> tuple[list[Day], Floats]:
-    """The days from now to `last` on the clock of `zone`, and each campaign's traffic after them."""
-    week = traffic.week(zone).repeat(4, axis=1) * traffic.shown / 4
-    schedules, today = catalogue.schedules, day_at(now, zone)
-    starts = np.array([midnight(s.start, s.zone) if s.start else -np.inf for s in schedules])
-    ends = np.array([s.ends_at() or np.inf for s in schedules])
-    dayparts = [Schedule(s.zone, None, None, s.hours, s.weekdays) for s in schedules]
+class Rates(NamedTuple):
+    """By slot and campaign, for the campaign's best ad there."""
 
-    def times(day: date) -> Floats:
-        start = datetime(day.year, day.month, day.day, tzinfo=zone)
-        return np.array([(start + timedelta(minutes=15 * n + 7)).timestamp() for n in range(_QUARTERS)])
-
-    @cache
-    def is_open(daypart: Schedule, weekday: int) -> Mask:
-        """One week stands for all. Another zone's change of clocks moves it by an hour at most."""
-        day = last - timedelta((last.weekday() - weekday) % 7)
-        return np.array([not daypart.rule_against(at) for at in times(day).tolist()])
-
-    opened = np.array([[is_open(daypart, weekday) for daypart in dayparts] for weekday in range(7)])
-    days = []
-    for day in (today + timedelta(n) for n in range((last - today).days + 1)):
-        at = times(day)
-        ahead = ((at - now) / QUARTER_HOUR_S + 0.5).clip(0, 1)
-        running = opened[day.weekday()].T & (starts <= at[:, None]) & (at[:, None] < ends)
-        days.append(Day(day, week[day.weekday()] * ahead, running))
-    weeks_left = (ends - np.maximum(starts, midnight(last + timedelta(1), zone))).clip(0, 1e11) / (7 * 86_400)
-    return days, weeks_left * np.einsum("dq,dcq->c", week, opened)
+    expected: Floats
+    hoped: Floats
 
 
-class Sample(NamedTuple):
-    quarters: Ints  # of the day
-    weights: Floats  # each one's share of its quarter's page views
-    admits: Mask  # by slot, page view and campaign
-    pages_seen: int  # recent page views that the draft's page rules admit
-    kinds_seen: int  # and that its other rules admit
+@dataclass(frozen=True)
+class Sample:
+    """Arrays run over its slots. Those of one page view are next to each other."""
+
+    snapshot: Snapshot
+    traffic: Traffic
+    views: Ints
+    pages: Ints  # places in `traffic.pages`
+    slots: Sequence[Slot]
+    parts: Ints  # of the day
+    weights: Floats  # how many such slots there are for each page view, in that part of the day
+    fits: Mask  # by slot and ad
+    admits: Mask  # by slot and campaign
+    pages_seen: Ints  # by campaign: the recent page views that its page rules admit
+    kinds_seen: Ints  # and those that its other rules admit
+
+    @cached_property
+    def floors(self) -> Floats:
+        return np.array([slot.floor for slot in self.slots])
+
+    @cached_property
+    def per_page(self) -> Floats:
+        """The slots that each campaign can fill on one page. No ad fills two, and every cap holds."""
+        campaigns = self.snapshot.catalogue.campaigns
+        return np.array(
+            [min(filter(None, (np.inf if c.roadblock else len(c.ads), *astuple(c.caps)))) for c in campaigns],
+            float,
+        )
+
+    @cached_property
+    def _firsts(self) -> Ints:
+        return np.flatnonzero(np.diff(self.views, prepend=-1))
+
+    def on_page(self, by_slot: Floats) -> Floats:
+        """For each slot, the sum over its page view. Slots run along the last axis."""
+        return np.add.reduceat(by_slot, self._firsts, axis=-1)[..., self.views]
+
+    @cached_property
+    def takeable(self) -> Floats:
+        """`admits`, less where a page has more slots than the campaign can fill."""
+        slots = self.on_page(self.admits.T.astype(float)).T
+        share: Floats = self.admits * (self.per_page / slots.clip(1)).clip(max=1)
+        return share
+
+    def leading(self, campaigns: Ints) -> Floats:
+        """What they have if they take each page's slots as they come, until they can fill no more."""
+        admits = self.admits[:, campaigns].astype(float)
+        before = admits.cumsum(axis=0) - admits
+        taken: Floats = admits * (before - before[self._firsts][self.views] < self.per_page[campaigns])
+        return taken
+
+    @cached_property
+    def one_each_page(self) -> Mask:
+        """`admits`, with only as many of a page's slots as the campaign can fill, picked at random."""
+        luck = np.random.default_rng(0).random((self.views[-1] + 1, self.admits.shape[1]))[self.views]
+        so_far = self.takeable.cumsum(axis=0) + luck
+        picked: Mask = np.floor(so_far) > np.floor(so_far - self.takeable)
+        return picked
+
+    def best_of_ads(self, by_ad: Floats) -> Floats:
+        firsts = np.flatnonzero(np.diff(self.snapshot.catalogue.campaign_of, prepend=-1))
+        return np.maximum.reduceat(by_ad * self.fits, firsts, axis=1)
+
+    def rates(
+        self, snapshot: Snapshot, policy: RankingPolicy, site_rate: float, rng: np.random.Generator
+    ) -> Rates:
+        """From the serving ranker, for a reader who gives no consent."""
+        expected, hoped = np.zeros((2, *self.fits.shape), np.float32)
+        order = self.pages.argsort(kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(self.pages[order])) + 1):
+            ranker = Ranker(snapshot, policy, self.traffic.pages[self.pages[rows[0]]].page, site_rate, rng)
+            known: dict[tuple[str, int], ClickRates] = {}
+            for row in rows.tolist():
+                slot = self.slots[row]
+                if policy.policy == "rotation":  # its scores are drawn for each page view
+                    ranker.redraw()
+                    known.clear()
+                if (key := (slot.placement, slot.position)) not in known:
+                    known[key] = ranker.rates(slot, EVERY_AD)
+                expected[row], hoped[row] = known[key].expected, known[key].hoped[0]
+        return Rates(self.best_of_ads(expected), self.best_of_ads(hoped))
 
 
 def _spared(exclusions: Iterable[Exclusion], count: int) -> Mask:
@@ -73,78 +123,99 @@ def _spared(exclusions: Iterable[Exclusion], count: int) -> Mask:
     return spared
 
 
-class Inventory:
-    """A page view's page is taken to be independent of its reader and its slots."""
+def _picks(counts: Floats, admits: Mask, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """Places in `counts`, with weights of mean 1. What a narrow campaign admits is picked more often, so
+    that it is measured as well as a broad one."""
+    shares = counts / counts.sum()
+    reach = shares @ admits
+    narrow = (reach > 0) & (reach < 0.2)
+    chances = shares * (1 + (admits[:, narrow] @ (1 / reach[narrow])) / max(4, narrow.sum()))
+    chances /= chances.sum()
+    order = np.lexsort(
+        np.packbits(admits, axis=1)[:, :8].T
+    )  # alike ones together, so the picks spread evenly
+    picked = order[
+        chances[order].cumsum().searchsorted((np.arange(size) + rng.random()) / size).clip(max=len(order) - 1)
+    ]
+    weights = shares[picked] / chances[picked]
+    shuffled = rng.permutation(size)
+    return picked[shuffled], weights[shuffled] / weights.mean()
 
-    def __init__(self, catalogue: Catalogue, space: ConceptSpace, traffic: Traffic) -> None:
-        self._catalogue, self._rules = catalogue, Eligibility(catalogue, space)
-        count = len(catalogue.campaigns)
-        pages = traffic.pages or [ReadPage(1)]
-        self._page_views = np.array([page.views for page in pages])
-        self._by_page = np.array([self._admitted_on(page) for page in pages])
-        self._kind_views = np.array(list(traffic.kinds.values()) or [1])
-        self._hours = np.array([kind.hour for kind in traffic.kinds] or [0])
-        admitted = cache(self._admitted_in)
-        self._by_kind = [admitted(kind._replace(hour=0)) for kind in traffic.kinds] or [
-            np.ones((1, count), bool)
+
+def _floors(traffic: Traffic, placements: Sequence[str], rng: np.random.Generator) -> Floats:
+    floors, names = np.zeros(len(placements)), np.array(placements)
+    for placement, counts in traffic.floors.items():
+        if len(rows := np.flatnonzero(names == placement)):
+            levels, chances = np.array(sorted(counts.items()), float).T
+            quantiles = (rng.permutation(len(rows)) + 0.5) / len(rows)
+            floors[rows] = levels[(chances.cumsum() / chances.sum()).searchsorted(quantiles)]
+    return floors
+
+
+def sample(snapshot: Snapshot, traffic: Traffic, rng: np.random.Generator) -> Sample:
+    catalogue, rules = snapshot.catalogue, snapshot.eligibility
+    count, of = len(catalogue.campaigns), catalogue.campaign_of
+    by_page = np.array(
+        [
+            _spared(rules.of_page(each.context, snapshot.topic_of(each.page), each.page.terms), count)
+            for each in traffic.pages
         ]
+    )
+    live = np.array([not each.ad.paused for each in catalogue.creatives])
 
-    def _admitted_on(self, page: ReadPage) -> Mask:
-        context = TargetingContext(url=page.url, sites=page.sites, note=page.note, title=page.title)
-        return _spared(self._rules.of_page(context, page.topic, page.terms), len(self._catalogue.campaigns))
+    @cache
+    def in_slot(kind: SlotKind) -> tuple[Mask, Mask]:
+        """Its ads, and its campaigns."""
+        if not traffic.kinds:
+            return live, catalogue.marked(of[live])
+        ads = live & ~rules.misfits(frozenset(kind.sizes), kind.width, kind.height)
+        slot = Slot(placement=kind.placement.lower(), values=None)
+        return ads, catalogue.marked(of[ads]) & _spared(rules.of_slot(slot), count)
 
-    def _admitted_in(self, kind: ViewKind) -> Mask:
+    @cache
+    def in_view(kind: ViewKind) -> Mask:
         """By slot and campaign."""
-        catalogue, rules = self._catalogue, self._rules
-        admitted = np.zeros((len(kind.slots), len(catalogue.campaigns)), bool)
-        for row, (placement, sizes) in zip(admitted, kind.slots, strict=True):
-            row[catalogue.campaign_of[~rules.misfits(frozenset(sizes))]] = True
-            row &= _spared(
-                [
-                    *rules.of_reader(kind.facts),
-                    *rules.of_slot(Slot(placement=placement.lower(), values=None)),
-                ],
-                len(row),
-            )
-        return admitted
+        reader = _spared(rules.of_reader(kind.facts) if traffic.kinds else (), count)
+        return np.array([in_slot(slot)[1] for slot in kind.slots]) & reader
 
-    def sample(self, draft: int, days: list[Day], zone: ZoneInfo, rng: np.random.Generator) -> Sample:
-        """Most of it matches the draft, so that narrow targeting is measured as well as broad."""
-        quarters = np.arange(_POOL) * _QUARTERS // _POOL
-        pages = rng.choice(len(self._page_views), _POOL, p=self._page_views / self._page_views.sum())
-        offset_s = midnight(days[-1].date, zone) % 86_400
-        kinds = self._draw_kinds((offset_s + quarters * QUARTER_HOUR_S) // 3600 % 24, rng)
-        on_page = self._by_page[:, draft]
-        in_kind = np.array([admitted[:, draft].any() for admitted in self._by_kind])
-        in_hours = np.any([day.running[:, draft] for day in days], axis=0)
-        matches = on_page[pages] & in_kind[kinds] & in_hours[quarters]
+    kinds = list(traffic.kinds) or [_ANY_VIEW]
+    kind_views, page_views = (
+        np.array(list(traffic.kinds.values()) or [1], float),
+        np.array([p.views for p in traffic.pages], float),
+    )
+    by_kind = np.array([in_view(kind._replace(hour=0)).any(axis=0) for kind in kinds])
+    slots_a_view = kind_views @ [len(kind.slots) for kind in kinds] / kind_views.sum()
+    size = int(np.clip(_WORK / (len(of) * slots_a_view), FEWEST_VIEWS, MOST_VIEWS)) // PARTS_OF_DAY
 
-        size = np.clip(_WORK // (len(self._catalogue.campaigns) * len(days)), 400, 6000)
-        kept, weights = [], []
-        for stratum, wanted in (
-            (np.flatnonzero(matches), size * 2 // 3),
-            (np.flatnonzero(~matches), size // 3),
-        ):
-            ordered = stratum[
-                np.lexsort((kinds[stratum], quarters[stratum] // 16))
-            ]  # spreads the picks evenly
-            count = min(wanted, len(stratum))
-            kept += [ordered[(2 * n + 1) * len(ordered) // (2 * count)] for n in range(count)]
-            weights += [len(stratum) / max(count, 1) * _QUARTERS / _POOL] * count
+    parts_of_kinds = part_of_day(np.array([kind.hour for kind in kinds]))
+    pages, drawn, weights = [], [], []
+    for part in range(PARTS_OF_DAY):
+        odds = kind_views * ((parts_of_kinds == part) + _BORROWED_VIEWS / kind_views.sum())
+        (some_pages, of_pages), (some_kinds, of_kinds) = (
+            _picks(page_views, by_page, size, rng),
+            _picks(odds, by_kind, size, rng),
+        )
+        pages += some_pages.tolist()
+        drawn += [kinds[place] for place in some_kinds.tolist()]
+        weights += (of_pages * of_kinds / (of_pages @ of_kinds)).tolist()
 
-        slots = [self._by_kind[kind] for kind in kinds[kept]]
-        admits = np.zeros((max(map(len, slots)), len(kept), self._by_page.shape[1]), bool)
-        for view, admitted in enumerate(slots):
-            admits[: len(admitted), view] = admitted
-        seen = int(self._page_views @ on_page), int(self._kind_views @ in_kind)
-        return Sample(quarters[kept], np.array(weights), admits & self._by_page[pages[kept]], *seen)
-
-    def _draw_kinds(self, hours: Floats, rng: np.random.Generator) -> Ints:
-        """Each hour has readers of its own. One with few borrows ten page views' worth from the whole day."""
-        kinds, views = np.zeros(len(hours), int), self._kind_views
-        for hour in range(24):
-            odds = views * ((self._hours == hour) + 10 / views.sum())
-            kinds[hours == hour] = rng.choice(
-                len(views), np.count_nonzero(hours == hour), p=odds / odds.sum()
-            )
-        return kinds
+    views = np.arange(len(drawn)).repeat([len(kind.slots) for kind in drawn])
+    in_order = [(position, slot) for kind in drawn for position, slot in enumerate(kind.slots)]
+    placements = [slot.placement.lower() for _, slot in in_order]
+    floors = _floors(traffic, placements, rng).tolist()
+    return Sample(
+        snapshot,
+        traffic,
+        views,
+        np.array(pages)[views],
+        [
+            Slot(placement=name, position=n, floor=floor)
+            for name, (n, _), floor in zip(placements, in_order, floors, strict=True)
+        ],
+        views // size,
+        np.array(weights)[views] * traffic.shown,
+        np.array([in_slot(slot)[0] for _, slot in in_order]),
+        np.vstack([in_view(kind._replace(hour=0)) for kind in drawn]) & by_page[pages][views],
+        (page_views @ by_page).astype(int),
+        (kind_views @ by_kind).astype(int),
+    )

@@ -11,7 +11,7 @@ from core.campaigns.rules import Campaign
 from core.campaigns.schedule import Schedule, midnight
 from core.campaigns.terms import PriceModel, unit_cost
 from core.common.money import MILLION
-from core.planning.pacing import TrafficCurve
+from core.planning.timeline import running_s
 
 State = Literal["running", "paused", "scheduled", "off_hours", "spent_today", "complete", "ended"]
 
@@ -67,9 +67,9 @@ def progress(
     else:
         return None
     delivered = nearest.used / nearest.limit
-    if not (campaign.paced and end and (whole := _running_s(schedule, start, end))):
+    if not (campaign.paced and end and (whole := running_s(schedule, start, end))):
         return Progress(*nearest, delivered, None, None)
-    planned = min(1.0, _running_s(schedule, start, min(now, end)) / whole)
+    planned = min(1.0, running_s(schedule, start, min(now, end)) / whole)
     slack = max(SLACK_OF_FLIGHT, SLACK_OF_DAY * min(1.0, 86_400 / (end - start)))
     lead = delivered - planned
     return Progress(
@@ -85,9 +85,3 @@ def _flight_limits(account: Account) -> Iterator[_Limit]:
         yield _Limit("impressions", account.impressions, limits.impressions)
     if limits.clicks:
         yield _Limit("clicks", account.clicks, limits.clicks)
-
-
-def _running_s(schedule: Schedule, start: float, end: float) -> float:
-    if end <= start or not (schedule.hours or schedule.weekdays):
-        return max(0.0, end - start)
-    return TrafficCurve({}, schedule.zone).expected(schedule, start, end)

@@ -1,7 +1,8 @@
 """What recent traffic was like, in counts that name nobody."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -9,14 +10,35 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from core.campaigns.dimensions import Facts, countable
-from core.common.arrays import Floats, Ints
-from core.content.pages import PageNote
+from core.common.arrays import Floats
+from core.content.pages import Page
+from core.targeting.eligibility import TargetingContext
 
-MAX_SLOTS = 8  # of a page view; a forecast leaves later ones out
+MAX_SLOTS = 8  # of a page view; the planner leaves later ones out
+RECENT_VIEWS = 400  # by which the present level of traffic is judged
 
-_SURGE = 1.5  # times the median of the same hour in other weeks
+_ROOM_STEP = 20  # pixels
+_FLOOR_STEP = 1.2  # a ratio
+_SURGE = 2  # times the median of the same hour on other days
+_USUAL_VIEWS = 50  # with which a weekday's level is shrunk toward the others'
 
-Layout = tuple[tuple[str, tuple[str, ...]], ...]  # each slot's placement and sizes
+
+class SlotKind(NamedTuple):
+    placement: str
+    sizes: tuple[str, ...] = ()
+    width: int | None = None
+    height: int | None = None
+
+    @classmethod
+    def of(
+        cls, placement: str, sizes: tuple[str, ...], width: float | None, height: float | None
+    ) -> "SlotKind":
+        """Its room is rounded, or each reader's window would be a kind of its own."""
+        room = (
+            None if each is None else min(round(each / _ROOM_STEP) * _ROOM_STEP, 1000)
+            for each in (width, height)
+        )
+        return cls(placement, sizes, *room)
 
 
 class ViewKind(NamedTuple):
@@ -24,48 +46,79 @@ class ViewKind(NamedTuple):
 
     hour: int  # of the day, in UTC
     facts: Facts
-    slots: Layout
+    slots: tuple[SlotKind, ...]
 
     def tidied(self) -> "ViewKind":
         """Without whatever else a header held."""
         return self._replace(facts=countable(self.facts))
 
 
+def rounded_floor(floor: float) -> int:
+    """In millionths, to a few dozen values."""
+    return round(_FLOOR_STEP ** round(math.log(floor, _FLOOR_STEP))) if floor >= 1 else 0
+
+
 class ReadPage(NamedTuple):
     views: int
-    url: str = ""  # empty if it is on none of the sites
-    sites: tuple[str, ...] = ()
-    topic: int | None = None
-    terms: Ints = np.zeros(0, int)
-    note: PageNote | None = None
-    title: str = ""
+    page: Page
+    context: TargetingContext
 
 
 @dataclass(frozen=True)
 class Traffic:
     hourly: Mapping[float, float]  # page views, by the hour's start; hours missing between them had none
     pages: Sequence[ReadPage]
-    kinds: Mapping[ViewKind, int]  # empty until the tag has run
+    kinds: Mapping[ViewKind, int] = field(default_factory=dict)  # empty until the tag has run
+    is_imported: bool = False  # `hourly` and `pages` are from logs
+    asking: float = 1.0  # the share of live page views that have slots; `hourly` counts only those
     shown: float = 1.0  # the share of served ads that became impressions
+    floors: Mapping[str, Mapping[int, int]] = field(default_factory=dict)  # slots, by placement and floor
+    viewability: dict[str, float] = field(default_factory=dict)  # these two as in `DeliveryPlan`
+    order_rates: dict[str, dict[int, float]] = field(default_factory=dict)
+
+    @staticmethod
+    def whole_hours(views: Mapping[float, float], began: float, now: float) -> dict[float, float]:
+        """Of live views by hour. Until there is a whole hour, the pace so far stands for one."""
+        first = min(views, default=now)
+        whole = {at: count for at, count in views.items() if first < at <= now - 3600}
+        if whole or not views:
+            return whole
+        return {first: sum(views.values()) * 3600 / max(now - max(first, began), 600)}
 
     @property
     def days(self) -> float:
         return (max(self.hourly) - min(self.hourly) + 3600) / 86_400 if self.hourly else 0.0
 
+    @property
+    def has_daily_curve(self) -> bool:
+        return self.days >= 23 / 24 and any(self.hourly.values())
+
     def week(self, zone: ZoneInfo) -> Floats:
-        """Page views an hour, by weekday and hour. An hour never seen is like that hour of other days."""
-        if not self.hourly:
-            return np.zeros((7, 24))
+        """Page views an hour, by weekday and hour. It is flat until a whole day has been seen, and with no
+        traffic at all it is 1."""
+        if not any(self.hourly.values()):
+            return np.ones((7, 24))
         first = min(self.hourly)
         views = np.bincount([round((at - first) / 3600) for at in self.hourly], list(self.hourly.values()))
+        if not self.has_daily_curve:
+            return np.full((7, 24), views.mean())
         moments = [datetime.fromtimestamp(first + 3600 * n + 1800, zone) for n in range(len(views))]
         days, hours = np.array([(moment.weekday(), moment.hour) for moment in moments]).T
+        # One surge is no pattern, so each hour is cut to a multiple of what is usual at that time of day.
+        usual = np.array([np.median(views[hours == hour] if hour in hours else views) for hour in range(24)])
+        views = np.minimum(views, (_SURGE * usual + 3 * np.sqrt(usual + 1))[hours])
+        by_hour = np.array(
+            [views[hours == hour].mean() if hour in hours else usual[hour] for hour in range(24)]
+        )
+        seen, expected = np.bincount(days, views, 7), np.bincount(days, by_hour[hours], 7)
+        prior = _USUAL_VIEWS + 2 * by_hour.mean()
+        curve: Floats = np.outer((seen + prior) / (expected + prior), by_hour + by_hour.mean() / 1000)
+        return curve
 
-        def usual(day: int, hour: int) -> float:
-            same = views[(days == day) & (hours == hour)]
-            if len(same) >= 3:
-                middle = np.median(same)
-                return float(np.minimum(same, _SURGE * middle + 3 * np.sqrt(middle + 1)).mean())
-            return float(next(some for some in (same, views[hours == hour], views) if len(some)).mean())
 
-        return np.array([[usual(day, hour) for hour in range(24)] for day in range(7)])
+class Recent(NamedTuple):
+    """The latest live page views, `RECENT_VIEWS` at most."""
+
+    views: int = 0
+    since: float = 0.0
+    position: int = 0  # grows with each page view that is stored

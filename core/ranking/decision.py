@@ -2,50 +2,26 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from core.billing.budget_guard import BudgetGuard
-from core.campaigns.catalogue import Catalogue
-from core.campaigns.rules import RankingPolicy
-from core.campaigns.schedule import day_at, midnight
+from core.campaigns.rules import Arm, RankingPolicy
 from core.common.arrays import Floats, Mask
-from core.common.money import MILLION
-from core.common.settings import Settings
 from core.content.pages import Page
-from core.learning import decision_log
-from core.learning.decision_log import DecisionLog
-from core.learning.model import MAX_POSITION, click_rates
-from core.ranking import auction
-from core.ranking.bidding import Bidding
-from core.ranking.context import Models, RankingContext
-from core.ranking.policies import POLICIES, Scores
-from core.ranking.predictor import ClickPrediction, ClickPredictor
-from core.targeting.caps import FrequencyCounts, Seen, is_reached
-from core.targeting.eligibility import Eligibility, Exclusion, Slot, TargetingContext
+from core.ranking.draw import Drawn, bids, draw
+from core.ranking.pacer import Pacer, Steering
+from core.ranking.page_state import PageState
+from core.ranking.plan import CONTROL
+from core.ranking.policies import Scores
+from core.ranking.ranker import EVERY_AD, Ranker
+from core.ranking.snapshot import Snapshot
+from core.targeting.caps import FrequencyCounts, Seen, room_under_caps
+from core.targeting.eligibility import Exclusion, Slot, TargetingContext
 from core.usage.visitor import Visitor
 
-
-@dataclass(frozen=True)
-class Snapshot:
-    """One version of the rules with one generation of the models. The ads are in the same order in all."""
-
-    catalogue: Catalogue
-    eligibility: Eligibility
-    models: Models
-    settings: Settings
-
-    @cached_property
-    def price_list(self) -> auction.PriceList:
-        return auction.PriceList(self.catalogue, self.settings.billing.nominal_click_price * MILLION)
-
-    @cached_property
-    def has_contextual_only(self) -> bool:
-        return bool(self.catalogue.contextual_only.any())
+_MUST_FILL = -math.inf  # as a floor
 
 
 class AdRequest(msgspec.Struct, frozen=True, kw_only=True):
@@ -57,9 +33,10 @@ class AdRequest(msgspec.Struct, frozen=True, kw_only=True):
     searched: Sequence[str] = ()
     visitor: Visitor | None = None
     frequency: FrequencyCounts
-    seen: Mapping[str, Seen] = {}  # by campaign, beside the exposures
+    seen: Mapping[str, Seen] = {}  # by campaign, beside `frequency`
     session_began: float = 0.0
     placed: set[int]  # the ids of the ads that are already on the page
+    state: PageState = msgspec.field(default_factory=PageState)
 
 
 class Choice(msgspec.Struct, frozen=True):
@@ -70,181 +47,232 @@ class Choice(msgspec.Struct, frozen=True):
 
 
 class Appraisal(NamedTuple):
-    """All the ads, for one slot."""
+    """All the ads, for one slot. Money is in millionths."""
 
     scores: Scores
     click_rates: Floats
-    bids: Floats
-    base: Floats | None = None  # under `learned`, the log-odds that the signals add to
+    revenues: Floats
+    values: Floats
+    bids: Floats  # the value less the shadow price
+    is_behind: Mask  # a booking that goes before all else
+    base: Floats | None  # under `learned`, the log-odds that the signals add to
 
 
 class Decision:
     def __init__(
         self,
         snapshot: Snapshot,
-        guard: BudgetGuard,
-        ad_request: AdRequest,
+        pacer: Pacer,
+        request: AdRequest,
         rng: np.random.Generator,
         targeting: RankingPolicy | None = None,
     ) -> None:
         """`targeting` takes the place of the rules' own."""
-        self._snapshot, self._guard, self._request, self._rng = snapshot, guard, ad_request, rng
+        self._snapshot, self._pacer, self._request, self._rng = snapshot, pacer, request, rng
         self.catalogue = snapshot.catalogue
         self.targeting = targeting or snapshot.catalogue.rules.targeting
-        self.context = self._context(ad_request.visitor)
-        self._restricts = ad_request.visitor is not None and snapshot.has_contextual_only
-        models, topic = snapshot.models, ad_request.page.topic
-        self.page_topic = None if topic is None else models.pages.space.topics[topic].id
+        self.arm = targeting.id if isinstance(targeting, Arm) else CONTROL
+        self.page_topic = snapshot.topic_of(request.page)
+        self.ranker = Ranker(
+            snapshot,
+            self.targeting,
+            request.page,
+            pacer.guard.click_rate,
+            rng,
+            request.visitor,
+            request.searched,
+        )
         self._page_exclusions = snapshot.eligibility.of_page_view(
-            ad_request.targeting_context, self.page_topic, ad_request.page.terms, ad_request.at
+            request.targeting_context, self.page_topic, request.page.terms, request.at
         )
-        predictors = (
-            ClickPredictor(self.context),
-            ClickPredictor(self._context(None)) if self._restricts else None,
-        )
-        self._bidding = Bidding(self.catalogue, guard, self._prices(), models.clicks.uncertainty, *predictors)
-
-    def _context(self, visitor: Visitor | None) -> RankingContext:
-        ad_request, settings = self._request, self._snapshot.settings
-        if visitor is None:
-            visitor = Visitor(settings.model, settings.usage.session_gap_s)
-            visitor.view(ad_request.page.id, ad_request.at, ad_request.searched)
-        return RankingContext(self._snapshot.models, ad_request.page, visitor)
 
     @property
     def topic(self) -> int | None:
         """The id of the topic that the visitor is matched with."""
-        place = self.context.match(self.targeting.horizon).topic
+        place = self.ranker.context.match(self.targeting.horizon).topic
         return None if place is None else self._snapshot.models.pages.space.topics[place].id
 
     @property
     def pattern(self) -> int | None:
-        place = self.context.match(self.targeting.horizon).pattern
+        place = self.ranker.context.match(self.targeting.horizon).pattern
         return None if place is None else self._snapshot.models.patterns.ids[place]
 
-    @cached_property
-    def scores(self) -> Scores:
-        """Under a policy that doesn't learn, and so takes no account of the slot."""
-        policy, horizon = POLICIES[self.targeting.policy], self.targeting.horizon
-        scores = policy(self.context, horizon, self._rng)
-        if self._restricts:
-            return _merged(
-                self.catalogue.contextual_only, policy(self._context(None), horizon, self._rng), scores
-            )
-        return scores
+    def choose(self, slot: Slot, later: Sequence[Slot] = ()) -> Choice | None:
+        """`later` are the call's other slots, all of which a roadblock must be able to take."""
+        catalogue, state = self.catalogue, self._request.state
+        steering = self._pacer.steering(self._request.at, self.arm)
+        drawn = self._go_on_blocking(slot) if state.roadblock else None
+        while drawn is None:
+            eligible = self._spared(self._campaign_exclusions(slot, steering), self._ad_exclusions(slot))
+            if (drawn := self._by_tier(slot, eligible, steering)) is None:
+                break
+            campaign = catalogue.creatives[drawn.ad].campaign
+            if campaign.roadblock and not self._can_block(catalogue.places[campaign.id], later):
+                state.passed_over.add(campaign.id)
+                drawn = None
+            elif catalogue.weights is not None:
+                drawn = self._by_weight(drawn, eligible)
+        if drawn:
+            campaign = catalogue.creatives[drawn.ad].campaign
+            state.campaigns.add(campaign.id)
+            state.roadblock = campaign.id if campaign.roadblock else state.roadblock
+        if catalogue.roadblocks and not state.roadblock:
+            fitting = catalogue.marked(catalogue.campaign_of[self._fitting(slot)])
+            state.passed_over.update(id for id in catalogue.roadblocks if fitting[catalogue.places[id]])
+        if drawn is None:
+            return None
+        click_rate, signals, log = self.ranker.outcome(slot, drawn.ad, drawn.propensity)
+        return Choice(drawn.ad, click_rate, {} if drawn.is_trial else signals, log)
+
+    def _by_tier(self, slot: Slot, eligible: Mask, steering: Steering | None) -> Drawn | None:
+        catalogue = self.catalogue
+        for tier, members in catalogue.tiers.items():
+            if not np.count_nonzero(among := eligible & members):
+                continue
+            if tier == "sponsorship":
+                sponsor = self._request.state.sponsor(catalogue, among, self._rng)
+                drawn = None if sponsor is None else self._best_of(sponsor, slot, among)
+            elif tier == "standard" and steering:
+                drawn = self._by_plan(slot, among, steering)
+            else:
+                drawn = self._draw(slot, among, None, slot.floor)
+            if drawn:
+                return drawn
+        return None
+
+    def _by_plan(self, slot: Slot, among: Mask, steering: Steering) -> Drawn | None:
+        catalogue = self.catalogue
+        if steering.urgency is not None and (urgent := steering.urgency.max(where=among, initial=-1)) >= 0:
+            among = among & catalogue.booked_ads & (catalogue.priority >= urgent)
+            return self._draw(slot, among, steering, _MUST_FILL)
+        if steering.shares is not None:
+            edges = (steering.shares * catalogue.marked(catalogue.campaign_of[among])).cumsum()
+            if (place := int(edges.searchsorted(self._rng.random() * max(1, edges[-1]), "right"))) < len(
+                edges
+            ):
+                return self._best_of(place, slot, among)
+        return self._draw(slot, among, steering, slot.floor)
+
+    def _best_of(self, campaign: int, slot: Slot, among: Mask) -> Drawn | None:
+        return self._draw(slot, among & (self.catalogue.campaign_of == campaign), None, _MUST_FILL)
+
+    def _draw(self, slot: Slot, among: Mask, steering: Steering | None, floor: float) -> Drawn | None:
+        values, booked = (
+            self._pacer.values(self.arm, slot.placement, self.page_topic),
+            self.catalogue.booked_ads,
+        )
+        trials = self.targeting.exploration
+        drawn = draw(self.ranker, slot, among, values, steering, booked, floor, trials, self._rng)
+        if drawn and self.targeting.policy == "rotation":  # its scores were drawn too
+            is_even = not steering and not any(np.ptp(part[among]) for part in values.worth)
+            return drawn._replace(propensity=1 / int(among.sum()) if is_even else math.nan)
+        return drawn
+
+    def _by_weight(self, drawn: Drawn, eligible: Mask) -> Drawn:
+        """Where a campaign weights its ads, the weights say which of them runs."""
+        catalogue = self.catalogue
+        if catalogue.weights is None or not catalogue.weights[drawn.ad]:
+            return drawn
+        ads = np.flatnonzero(eligible & (catalogue.campaign_of == catalogue.campaign_of[drawn.ad]))
+        chances = catalogue.weights[ads] / catalogue.weights[ads].sum()
+        place = self._rng.choice(len(ads), p=chances)
+        return Drawn(ads.item(place), drawn.propensity * chances.item(place), drawn.is_trial)
+
+    def _can_block(self, place: int, later: Sequence[Slot]) -> bool:
+        """Whether its limits and caps allow for all the slots that it fits, and no sponsor has any."""
+        catalogue, request = self.catalogue, self._request
+        own, sponsors = catalogue.campaign_of == place, catalogue.tiers.get("sponsorship")
+        taken = [fitting for slot in later if ((fitting := self._fitting(slot)) & own).any()]
+        if sponsors is not None and catalogue.campaigns[place].tier != "sponsorship":
+            sponsored = (request.state.sponsor(catalogue, fitting & sponsors, self._rng) for fitting in taken)
+            if any(sponsor is not None for sponsor in sponsored):
+                return False
+        return min([self._pacer.guard.impressions_left(place), *self._room(place).values()]) > len(taken)
+
+    def _go_on_blocking(self, slot: Slot) -> Drawn | None:
+        """The page's roadblock has every slot that it fits, even ahead of its plan or with a repeated ad."""
+        catalogue, request = self.catalogue, self._request
+        if (place := catalogue.places.get(request.state.roadblock or "")) is None:
+            return None
+        unable = self._spared([*self._pacer.guard.exclusions(request.at), *self._caps_reached()], ())
+        if not (ads := unable & self._fitting(slot) & (catalogue.campaign_of == place)).any():
+            return None
+        unseen = ads & self._spared((), self._ad_exclusions(slot))
+        drawn = self._best_of(place, slot, ads := unseen if unseen.any() else ads)
+        return drawn and self._by_weight(drawn, ads)
 
     def appraise(self, slot: Slot) -> Appraisal:
-        if self.targeting.policy != "learned":
-            rates = (self._guard.click_rate * self.scores.total).clip(max=1)
-            return Appraisal(self.scores, rates, self._prices().bids(rates))
-        base, signals, bids = self._bidding.explained(slot.placement, _position(slot))
-        rates = click_rates(base + sum(signals.values()))
-        return Appraisal(Scores(rates, signals, {}), rates, bids, base)
-
-    def choose(self, slot: Slot) -> Choice | None:
-        ruled_out = np.zeros(len(self.catalogue.campaigns), bool)
-        for _, campaigns in self._campaign_exclusions(slot):
-            ruled_out |= campaigns
-        eligible = (~ruled_out).take(self.catalogue.campaign_of)
-        for _, ads in self._ad_exclusions(slot):
-            eligible &= ~ads
-        among = auction.contenders(self.catalogue, eligible, self._rng)
-        if among is None:
-            return None
-        by = self._by_prediction if self.targeting.policy == "learned" else self._by_score
-        return by(slot, among)
-
-    def _by_score(self, slot: Slot, among: Mask) -> Choice:
-        scores, rates, bids, _ = self.appraise(slot)
-        ad = auction.winner(self.catalogue, self._guard, bids, among)
-        propensity = 1.0
-        if self.targeting.policy == "rotation":
-            prices = self._prices().of(among.nonzero()[0])
-            even = not np.ptp(prices.per_impression) and not np.ptp(prices.per_click)
-            propensity = 1 / int(among.sum()) if even else math.nan
-        signals = {name: added[ad] for name, added in scores.signals.items()}
-        return Choice(
-            ad,
-            float(rates[ad]),
-            signals,
-            self._decision_log(slot, ad, self._prediction(slot, ad), propensity),
+        values = self._pacer.values(self.arm, slot.placement, self.page_topic)
+        steering, rates = self._pacer.steering(self._request.at, self.arm), self.ranker.rates(slot, EVERY_AD)
+        scores, base = self.ranker.explained(slot)
+        is_behind = steering.urgency >= 0 if steering and steering.urgency is not None else None
+        return Appraisal(
+            scores,
+            rates.expected,
+            values.revenue.at(rates.expected, EVERY_AD),
+            bids(values, None, rates.hoped[0], EVERY_AD),
+            bids(values, steering, rates.hoped[0], EVERY_AD),
+            np.zeros(len(rates.expected), bool) if is_behind is None else is_behind,
+            base,
         )
-
-    def _by_prediction(self, slot: Slot, among: Mask) -> Choice:
-        share = self.targeting.exploration
-        ad, propensity, trial = self._bidding.pick(slot.placement, _position(slot), among, share, self._rng)
-        prediction = self._prediction(slot, ad)
-        signals = {} if trial else prediction.reasons
-        return Choice(
-            ad, prediction.click_rate, signals, self._decision_log(slot, ad, prediction, propensity)
-        )
-
-    def _prediction(self, slot: Slot, ad: int) -> ClickPrediction:
-        predictor = self._bidding.predictor(ad)
-        return predictor.predict(ad, predictor.base(slot.placement, _position(slot)))
-
-    def _decision_log(self, slot: Slot, ad: int, prediction: ClickPrediction, propensity: float) -> bytes:
-        """It has the model's features under every policy, so that all traffic teaches the model."""
-        version, pattern = self._snapshot.models.clicks.version, self._bidding.predictor(ad).pattern
-        facts = self.targeting.policy, version, propensity, _position(slot), pattern
-        return decision_log.encode(DecisionLog(*facts, prediction.features, prediction.subject))
-
-    def _prices(self) -> auction.Prices:
-        return self._snapshot.price_list.current(self._guard)
 
     def exclusions(self, slot: Slot) -> Iterator[tuple[str, Mask]]:
         """Each rule that applies, with the ads that it rules out."""
-        for rule, campaigns in self._campaign_exclusions(slot):
+        for rule, campaigns in self._campaign_exclusions(
+            slot, self._pacer.steering(self._request.at, self.arm)
+        ):
             yield rule, campaigns[self.catalogue.campaign_of]
         yield from self._ad_exclusions(slot)
 
-    def _campaign_exclusions(self, slot: Slot) -> list[Exclusion]:
-        return [
+    def _spared(self, of_campaigns: Sequence[Exclusion], of_ads: Sequence[Exclusion]) -> Mask:
+        ruled_out = np.zeros(len(self.catalogue.campaigns), bool)
+        for _, campaigns in of_campaigns:
+            ruled_out |= campaigns
+        ruled_out = ruled_out.take(self.catalogue.campaign_of)
+        for _, ads in of_ads:
+            ruled_out |= ads
+        return ~ruled_out
+
+    def _fitting(self, slot: Slot) -> Mask:
+        """The ads whose targeting, dates and size suit a slot."""
+        eligibility = self._snapshot.eligibility
+        of_ads = eligibility.of_ads(slot, self._request.at)
+        return self._spared([*self._page_exclusions, *eligibility.of_slot(slot)], of_ads)
+
+    def _campaign_exclusions(self, slot: Slot, steering: Steering | None) -> list[Exclusion]:
+        found = [
             *self._page_exclusions,
             *self._snapshot.eligibility.of_slot(slot),
-            *self._guard.exclusions(self._request.at),
+            *self._pacer.guard.exclusions(self._request.at),
             *self._caps_reached(),
+            *self._request.state.exclusions(self.catalogue),
         ]
+        return [*found, ("pacing", self._pacer.ahead(steering))] if steering else found
 
-    def _ad_exclusions(self, slot: Slot) -> Iterator[tuple[str, Mask]]:
-        if slot.sizes or slot.width is not None or slot.height is not None:
-            yield "size", self._snapshot.eligibility.misfits(slot.sizes, slot.width, slot.height)
+    def _ad_exclusions(self, slot: Slot) -> list[Exclusion]:
+        found = self._snapshot.eligibility.of_ads(slot, self._request.at)
         if placed := self._request.placed:
             columns = self._snapshot.models.ads.columns
-            yield "already_on_page", _marked([columns[id] for id in placed if id in columns], len(columns))
+            shown = np.zeros(len(columns), bool)
+            shown.put([columns[id] for id in placed if id in columns], True)
+            found.append(("already_on_page", shown))
+        return found
 
-    def _caps_reached(self) -> Iterator[Exclusion]:
-        ad_request, catalogue = self._request, self.catalogue
+    def _room(self, place: int) -> dict[str, float]:
+        """How many more impressions each of a campaign's caps allows."""
+        request, catalogue = self._request, self.catalogue
+        campaign = catalogue.campaigns[place]
+        times, seen = request.frequency.times(request.at).get(campaign.id, []), request.seen.get(campaign.id)
+        zone = catalogue.schedules[place].zone
+        return room_under_caps(campaign.caps, times, seen, request.session_began, request.at, zone)
+
+    def _caps_reached(self) -> list[Exclusion]:
+        request, catalogue = self._request, self.catalogue
+        if not catalogue.capped_ids:
+            return []
         reached: dict[str, list[int]] = {}
-        timed = ad_request.frequency.times(ad_request.at)
-        for id in timed.keys() | ad_request.seen.keys():
-            if (place := catalogue.places.get(id)) is None or not catalogue.capped[place]:
-                continue
-            caps, zone = catalogue.campaigns[place].caps, catalogue.schedules[place].zone
-            times, seen = timed.get(id, []), ad_request.seen.get(id, Seen())
-            if is_reached(caps.per_session, seen.in_session, times, ad_request.session_began):
-                reached.setdefault("caps.per_session", []).append(place)
-            if is_reached(caps.per_day, seen.today, times, midnight(day_at(ad_request.at, zone), zone)):
-                reached.setdefault("caps.per_day", []).append(place)
-        for rule, places in reached.items():
-            yield rule, _marked(places, len(catalogue.campaigns))
-
-
-def _marked(places: list[int], count: int) -> Mask:
-    mask = np.zeros(count, bool)
-    mask.put(places, True)
-    return mask
-
-
-def _position(slot: Slot) -> int:
-    return min(slot.position, MAX_POSITION)
-
-
-def _merged(mask: Mask, where_true: Scores, elsewhere: Scores) -> Scores:
-    def pick(a: dict[str, Floats], b: dict[str, Floats]) -> dict[str, Floats]:
-        return {name: np.where(mask, a[name], b[name]) for name in b}
-
-    total = np.where(mask, where_true.total, elsewhere.total)
-    return Scores(
-        total, pick(where_true.signals, elsewhere.signals), pick(where_true.factors, elsewhere.factors)
-    )
+        for id in catalogue.capped_ids.intersection([*request.frequency.times(request.at), *request.seen]):
+            for rule, room in self._room(place := catalogue.places[id]).items():
+                if room <= 0:
+                    reached.setdefault(rule, []).append(place)
+        return [(rule, catalogue.marked(places)) for rule, places in reached.items()]

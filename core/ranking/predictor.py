@@ -2,6 +2,7 @@
 
 import math
 import struct
+from functools import cached_property
 from operator import itemgetter
 
 import msgspec
@@ -69,6 +70,10 @@ class ClickPredictor:
         odds += table.weights_of(tuple(self._rows)).dot(rows)
         odds += self._met[some]
         return odds
+
+    @cached_property
+    def all_log_odds(self) -> Floats:
+        return self.log_odds(slice(None))
 
     def roughly(self) -> Floats:
         """`log_odds` plus doubt, for all ads, well enough for a shortlist."""

@@ -1,15 +1,14 @@
 """The production ranking and learning, on a simulated clock."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from core.billing.budget_guard import BudgetGuard
 from core.campaigns.catalogue import Catalogue
-from core.campaigns.rules import Ad, Campaign, Policy, RankingPolicy, Rules
+from core.campaigns.rules import Ad, Arm, Campaign, Policy, RankingPolicy, Rules
 from core.common.arrays import Floats, Ints, Mask
 from core.common.events import AdEvent, Kind
 from core.common.settings import Settings
@@ -18,7 +17,9 @@ from core.learning.model import ClickModel
 from core.learning.trainer import Settled, Trainer
 from core.ranking.ads import AdTable
 from core.ranking.context import Models
-from core.ranking.decision import AdRequest, Decision, Snapshot
+from core.ranking.decision import AdRequest, Decision
+from core.ranking.snapshot import Snapshot
+from core.simulation.delivery import Delivery
 from core.simulation.world import Stage, View, World
 from core.targeting.caps import FrequencyCounts
 from core.targeting.eligibility import Eligibility, Slot, TargetingContext
@@ -35,7 +36,7 @@ RESPONSE_GROWTH = 1.3  # of the visits, after which the patterns' response is me
 class Outcome(NamedTuple):
     """An entry for each page view."""
 
-    ads: Ints
+    ads: Ints  # -1 where the slot stayed empty
     clicked: Mask
     expected: Floats  # the true click rate of the ad shown
     predicted: Floats
@@ -49,11 +50,17 @@ def patterns_of(stage: Stage, settings: Settings) -> Patterns:
 
 
 class Server:
-    """Agents M and D1 with no database, serving free ads to one slot."""
+    """Agents M, R and D1 with no database, serving one slot on each page."""
 
     def __init__(
-        self, world: World, patterns: Patterns, settings: Settings, rng: np.random.Generator
+        self,
+        world: World,
+        patterns: Patterns,
+        settings: Settings,
+        rng: np.random.Generator,
+        rules: Rules | None = None,
     ) -> None:
+        """The `rules` have the world's ads in its order. With none, each ad is a free campaign."""
         self._world, self._patterns, self._settings, self._rng = world, patterns, settings, rng
         content = world.stage.content
         self._page_ids: list[int] = content.pages.tolist()
@@ -61,24 +68,27 @@ class Server:
         self._pages.add(self._page_ids, content.vectors, [False] * len(content.pages))
         ads = (Ad(id=str(n), title=str(n), url="https://shop.example") for n in range(len(world.appeal)))
         campaigns = tuple(Campaign(id=ad.id, advertiser=ad.id, ads=(ad,)) for ad in ads)
-        catalogue = Catalogue(Rules(campaigns=campaigns), "UTC")
+        catalogue = Catalogue(rules or Rules(campaigns=campaigns), "UTC")
+        self._has_clock = (
+            rules is not None
+        )  # free campaigns have no schedule, and a still clock saves looking
         self._ad_ids = [creative.ad_id for creative in catalogue.creatives]
-        self._guard = BudgetGuard(settings.billing.reservation_s)
-        self._guard.adopt(catalogue, {})
         self.trainer = Trainer(Settled())
         self._events: list[tuple[int, AdEvent]] = []
         self._served = self._measured_visits = 0
         self._visits: dict[int, AdSession] = {}
         models = Models(self._pages, self._ad_table(), patterns, settings.model)
-        self._snapshot = Snapshot(catalogue, Eligibility(catalogue, content.space), models, settings)
+        self.snapshot = Snapshot(catalogue, Eligibility(catalogue, content.space), models, settings)
+        self.delivery = Delivery(self.snapshot)
 
     def serve(
         self,
         views: Sequence[View],
-        policies: Policy | Sequence[Policy],
+        policies: Policy | Sequence[Policy | Arm],
         *,
         learning: bool = True,
         withheld: Collection[int] = (),
+        watch: Callable[[Decision], object] | None = None,
     ) -> Outcome:
         """By one policy, or one for each view. Visitors start afresh, and `withheld` ads stay out."""
         settings, placed = self._settings, {self._ad_ids[ad] for ad in withheld}
@@ -86,7 +96,7 @@ class Server:
             lambda: Visitor(settings.model, settings.usage.session_gap_s)
         )
         shown: dict[int, Counter[int]] = defaultdict(Counter)
-        targeting_context, slot, rows = TargetingContext(), Slot(), []
+        targeting_context, rows = TargetingContext(), []
         each = [policies] * len(views) if isinstance(policies, str) else policies
         for view, policy in zip(views, each, strict=True):
             page = self._pages.get(self._page_ids[view.page])
@@ -95,21 +105,27 @@ class Server:
             if visitor:
                 visitor.view(page.id, view.at, view.searched)
             ad_request = AdRequest(
-                at=0,  # these campaigns have no schedule, and a still clock saves looking
+                at=view.at * self._has_clock,
                 page=page,
                 targeting_context=targeting_context,
                 searched=view.searched,
                 visitor=visitor,
                 frequency=FrequencyCounts(),
-                placed=placed,
+                placed=set(placed),
             )
-            targeting = RankingPolicy(policy=policy)
-            decision = Decision(self._snapshot, self._guard, ad_request, self._rng, targeting)
-            choice = decision.choose(slot)
-            assert choice
+            targeting = RankingPolicy(policy=policy) if isinstance(policy, str) else policy
+            slots = [Slot(floor=view.floor)]
+            decision, [choice] = self.delivery.decide(self.snapshot, ad_request, slots, self._rng, targeting)
+            if watch:
+                watch(decision)
+            if choice is None:
+                rows.append((-1, False, 0.0, 0.0))
+                continue
             rate = self._world.click_rates(view, shown[view.visit])[choice.ad]
             ad, clicked = self._ad_ids[choice.ad], bool(view.luck < rate)
             shown[view.visit][choice.ad] += 1
+            if clicked:
+                self.delivery.bill(Kind.CLICK, choice.ad, ad_request.at)
             if visitor:
                 visitor.saw(ad)
                 if clicked:
@@ -128,12 +144,19 @@ class Server:
             rows.append((choice.ad, clicked, rate, choice.click_rate))
         return Outcome(*map(np.array, zip(*rows, strict=True)))
 
+    def recall(self, views: Sequence[View]) -> None:
+        """Page views from before there were ads, for the planner."""
+        for view in views:
+            page = self._pages.get(self._page_ids[view.page])
+            assert page
+            self.delivery.note_view(view.at, page, TargetingContext(), [Slot(floor=view.floor)])
+
     def mine(self, now: float) -> None:
         """Train on all that is there, as the `mine` command does."""
         self._learn(now, forced=True)
 
     def adopt(self, model: ClickModel) -> None:
-        self._snapshot = replace(self._snapshot, models=replace(self._snapshot.models, click_model=model))
+        self.snapshot = replace(self.snapshot, models=replace(self.snapshot.models, click_model=model))
 
     def _record(self, view: View, impression: AdEvent, clicked: bool) -> None:
         self._served += 1
@@ -154,9 +177,7 @@ class Server:
         self.trainer.add(self._events, now)
         self._events = []
         if forced or len(self._visits) > RESPONSE_GROWTH * self._measured_visits:
-            self._snapshot = replace(
-                self._snapshot, models=replace(self._snapshot.models, ads=self._ad_table())
-            )
+            self.snapshot = replace(self.snapshot, models=replace(self.snapshot.models, ads=self._ad_table()))
         ripe_before = np.inf if forced else now - self._settings.model.click_wait_s
         if (forced or self.trainer.is_due(ripe_before)) and self.trainer.train(now, ripe_before):
             self.adopt(self.trainer.model)

@@ -68,6 +68,7 @@ class View(NamedTuple):
     interest: int  # a subject, or -1
     searched: tuple[str, ...]
     luck: float  # a click comes if this is below the click rate, so policies meet the same luck
+    floor: float = 0.0  # what other demand pays for its slot, in millionths
 
 
 class World:

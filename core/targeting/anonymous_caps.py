@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.campaigns.catalogue import Catalogue
+from core.campaigns.rules import Caps
 from core.campaigns.schedule import day_at
 from core.common.arrays import Ints
 from core.common.sketch import SessionStarts, Sketch, offsets_of
@@ -26,12 +27,16 @@ def _capped(names: Mapping[str, str]) -> _Capped:
     return _Capped(list(names), {id: row for row, id in enumerate(names)}, offsets)
 
 
+def _is_daily(caps: Caps) -> bool:
+    return bool(caps.per_day or caps.per_week or caps.total)
+
+
 @lru_cache(maxsize=1)
 def _by_kind(catalogue: Catalogue, minute: int) -> tuple[_Capped, _Capped]:
     zoned = zip(catalogue.campaigns, catalogue.schedules, strict=True)
     return (
         _capped({c.id: "session" for c in catalogue.campaigns if c.caps.per_session}),
-        _capped({c.id: str(day_at(minute * 60, when.zone)) for c, when in zoned if c.caps.per_day}),
+        _capped({c.id: str(day_at(minute * 60, when.zone)) for c, when in zoned if _is_daily(c.caps)}),
     )
 
 

@@ -10,8 +10,10 @@ import numpy as np
 from core.audience.attributes import AGE, GENDER
 from core.audience.prediction import NO_PREDICTION, Chances, Prediction
 from core.campaigns.catalogue import Catalogue
-from core.campaigns.dimensions import DIMENSIONS, OF_READERS, Criteria, Facts
+from core.campaigns.creatives import Creative
+from core.campaigns.dimensions import DIMENSIONS, OF_READERS, Criteria, Dimension, Facts
 from core.campaigns.rules import Target
+from core.campaigns.schedule import Schedule
 from core.campaigns.sizes import Fitting
 from core.common.arrays import Ints, Mask
 from core.common.globs import compile_globs
@@ -46,6 +48,7 @@ class Slot(msgspec.Struct, frozen=True, kw_only=True):
     sizes: frozenset[str] = frozenset()
     width: int | None = None  # of its room, in CSS pixels, where that is known
     height: int | None = None
+    floor: float = 0.0  # what other demand pays there, in millionths
     values: Mapping[str, tuple[str, ...]] | None = {}  # None where nothing is known of them
 
 
@@ -121,6 +124,15 @@ def topics_meant(text: str, space: ConceptSpace, pinned: Mapping[str, str]) -> l
     ]
 
 
+def _of_reader(criteria: Sequence[tuple[Dimension, _Criterion]], facts: Facts) -> list[Exclusion]:
+    known = dict(facts)
+    return [
+        exclusion
+        for dimension, criterion in criteria
+        for exclusion in criterion.against(dimension.matched_by(known.get(dimension.fact, "")))
+    ]
+
+
 class Eligibility:
     def __init__(self, catalogue: Catalogue, space: ConceptSpace) -> None:
         def criterion(key: str) -> _Criterion:
@@ -139,8 +151,8 @@ class Eligibility:
             criteria[key] for key in ("sites", "placements", "urls", "topics", "keywords")
         )
         self.placements = frozenset(map(str, self._placements.values))
-        self._of_readers = [(each, criteria[key]) for key, each in OF_READERS.items() if criteria[key].values]
-        self.of_reader = lru_cache(maxsize=1024)(self._of_reader)
+        of_readers = [(each, criteria[key]) for key, each in OF_READERS.items() if criteria[key].values]
+        self.of_reader = lru_cache(maxsize=1024)(partial(_of_reader, of_readers))
         targets = (side for c in catalogue.campaigns for side in (c.target, c.target.exclude))
         self._values = {
             name: values_of(name) for name in {k.lower() for side in targets for k in side.values}
@@ -171,6 +183,7 @@ class Eligibility:
             Fitting([each.content.banner for each in catalogue.creatives]).misfits
         )
         self._by_minute = lru_cache(maxsize=2)(partial(_not_running, catalogue))
+        self._ads_by_minute = lru_cache(maxsize=2)(partial(_ads_not_running, catalogue))
 
     def of_page_view(
         self, context: TargetingContext, topic: int | None, terms: Ints, now: float
@@ -181,14 +194,6 @@ class Eligibility:
         for demographic in self._demographics:
             found.append(demographic.against(context.prediction.chances))
         return found
-
-    def _of_reader(self, facts: Facts) -> list[Exclusion]:
-        known = dict(facts)
-        return [
-            exclusion
-            for dimension, criterion in self._of_readers
-            for exclusion in criterion.against(dimension.matched_by(known.get(dimension.fact, "")))
-        ]
 
     def of_page(self, context: TargetingContext, topic: int | None, terms: Ints) -> list[Exclusion]:
         found = [*self._sites.against(context.sites)] if self._sites.values else []
@@ -221,6 +226,13 @@ class Eligibility:
             return found + self._unsearched(note.searched_for)
         return [*found, (NOT_READ, self._keywords.excluders)]
 
+    def of_ads(self, slot: Slot, now: float) -> list[Exclusion]:
+        """These masks run over the ads, and all others over the campaigns."""
+        found = [*self._ads_by_minute(int(now // 60))]
+        if slot.sizes or slot.width is not None or slot.height is not None:
+            found.append(("size", self.misfits(slot.sizes, slot.width, slot.height)))
+        return found
+
     def of_slot(self, slot: Slot) -> list[Exclusion]:
         found = [*self._placements.against([slot.placement])] if self._placements.values else []
         if slot.values is not None:
@@ -240,4 +252,20 @@ def _not_running(catalogue: Catalogue, minute: int) -> list[Exclusion]:
         "paused" if campaign.id in catalogue.rules.paused else schedule.rule_against(minute * 60)
         for campaign, schedule in zip(catalogue.campaigns, catalogue.schedules, strict=True)
     ]
+    return _by_key(keys)
+
+
+def _ads_not_running(catalogue: Catalogue, minute: int) -> list[Exclusion]:
+    def rule_against(creative: Creative) -> str | None:
+        ad = creative.ad
+        if ad.paused or not (ad.start or ad.end):
+            return "ad.paused" if ad.paused else None
+        zone = catalogue.schedules[catalogue.places[creative.campaign.id]].zone
+        rule = Schedule(zone, ad.start, ad.end).rule_against(minute * 60)
+        return rule and f"ad.{rule}"
+
+    return _by_key(list(map(rule_against, catalogue.creatives)))
+
+
+def _by_key(keys: Sequence[str | None]) -> list[Exclusion]:
     return [(key, np.array([other == key for other in keys])) for key in dict.fromkeys(keys) if key]

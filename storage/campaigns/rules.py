@@ -8,9 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlalchemy import JSON, Column, Connection, Double, Integer, LargeBinary, Table, Text, func, select
 
-from core.billing.pacing_plan import PacingPlan
 from core.campaigns.rules import Campaign, Rules
-from storage.db.codec import pack, unpack
 from storage.db.schema import metadata
 
 rule_versions = Table(
@@ -23,8 +21,6 @@ rule_versions = Table(
     Column("changes", JSON, nullable=False),
     Column("rules", LargeBinary, nullable=False),
 )
-
-pacing = Table("pacing", metadata, Column("lines", LargeBinary, nullable=False))
 
 
 class Version(NamedTuple):
@@ -78,13 +74,3 @@ def last_archived(connection: Connection, ids: Collection[str]) -> dict[str, Cam
         for campaign in (find(connection, number) or Rules()).campaigns
         if campaign.id in some
     }
-
-
-def pacing_plans(connection: Connection) -> dict[str, PacingPlan]:
-    data = connection.scalar(select(pacing.c.lines))
-    return unpack(data, dict[str, PacingPlan]) if data else {}
-
-
-def set_pacing_plans(connection: Connection, new: dict[str, PacingPlan]) -> None:
-    connection.execute(pacing.delete())
-    connection.execute(pacing.insert().values(lines=pack(new)))

@@ -1,14 +1,14 @@
-"""Recent traffic, for forecasts. The weekly counts by kind hold no page, visitor or date."""
+"""Recent traffic, for the planner. The weekly counts by kind hold no page, visitor or date."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 import msgspec
 from sqlalchemy import BigInteger, Column, Connection, Integer, Table, Text, func, select
 
-from core.planning.traffic import ViewKind
+from core.planning.traffic import RECENT_VIEWS, Recent, ViewKind
 from storage.db.schema import metadata, upsert
-from storage.events.page_views import LOG, page_views
+from storage.events.page_views import FROM_TAG, LOG, page_views
 
 WEEKS = 4  # kept, beside the present one
 MAX_KINDS = 20_000  # in a week; anyone can invent more
@@ -20,6 +20,16 @@ view_kinds = Table(
     Column("week", Integer, primary_key=True),
     Column("kind", Text, primary_key=True),
     Column("views", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+slot_floors = Table(
+    "slot_floors",
+    metadata,
+    Column("week", Integer, primary_key=True),
+    Column("placement", Text, primary_key=True),
+    Column("floor", BigInteger, primary_key=True),
+    Column("slots", BigInteger, nullable=False),
     sqlite_with_rowid=False,
 )
 
@@ -47,10 +57,26 @@ def add_kinds(connection: Connection, counts: Mapping[ViewKind, int], now: float
         )
 
 
-def expire_kinds(connection: Connection, earliest: float, latest: float) -> None:
+def add_floors(connection: Connection, counts: Mapping[tuple[str, int], int], now: float) -> None:
+    """Slots, by placement and floor."""
+    statement = upsert(slot_floors)
+    connection.execute(
+        statement.on_conflict_do_update(
+            index_elements=["week", "placement", "floor"],
+            set_={"slots": slot_floors.c.slots + statement.excluded.slots},
+        ),
+        [
+            {"week": _week(now), "placement": placement, "floor": floor, "slots": slots}
+            for (placement, floor), slots in counts.items()
+        ],
+    )
+
+
+def expire(connection: Connection, earliest: float, latest: float) -> None:
     """The present is between these times. Weeks after it were counted under a clock that was wrong."""
-    kept = view_kinds.c.week.between(_week(earliest) - WEEKS, _week(latest) + 1)
-    connection.execute(view_kinds.delete().where(~kept))
+    for table in (view_kinds, slot_floors):
+        kept = table.c.week.between(_week(earliest) - WEEKS, _week(latest) + 1)
+        connection.execute(table.delete().where(~kept))
 
 
 def kinds(connection: Connection) -> dict[ViewKind, int]:
@@ -58,6 +84,27 @@ def kinds(connection: Connection) -> dict[ViewKind, int]:
     total = func.sum(c.views)
     rows = connection.execute(select(c.kind, total).group_by(c.kind).having(total > 0).order_by(c.kind))
     return {msgspec.json.decode(kind, type=ViewKind): int(views) for kind, views in rows}
+
+
+def floors(connection: Connection) -> dict[str, dict[int, int]]:
+    """Of the latest two weeks, since other demand's prices drift."""
+    c, found = slot_floors.c, defaultdict[str, dict[int, int]](dict)
+    lately = c.week >= select(func.max(c.week) - 1).scalar_subquery()
+    query = select(c.placement, c.floor, func.sum(c.slots)).where(lately).group_by(c.placement, c.floor)
+    for placement, floor, slots in connection.execute(query):
+        found[placement][floor] = int(slots)
+    return dict(found)
+
+
+def recent(connection: Connection) -> Recent:
+    latest = select(page_views.c.at).where(FROM_TAG).order_by(page_views.c.at.desc()).limit(RECENT_VIEWS)
+    times = connection.scalars(latest).all()
+    return Recent(len(times), times[-1] if times else 0.0, LOG.end(connection))
+
+
+def count_live(connection: Connection, since: float, until: float) -> int:
+    query = select(func.count()).where(FROM_TAG, page_views.c.at >= since, page_views.c.at < until)
+    return connection.execute(query).scalar_one()
 
 
 def by_page(connection: Connection, since: float, *, imported: bool) -> dict[int, int]:

@@ -36,5 +36,5 @@ def test_weekly_counts_outlast_a_wrong_clock_but_not_their_weeks(database):
     with database.write() as connection:
         for days, views in ((-60, 100), (0, 1), (365, 10)):
             traffic.add_kinds(connection, {kind: views}, now + days * DAY)
-        traffic.expire_kinds(connection, now, now)
+        traffic.expire(connection, now, now)
         assert sum(traffic.kinds(connection).values()) == 1

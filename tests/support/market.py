@@ -1,76 +1,124 @@
-"""Delivery on a simulated clock: the production auction, allowances, accounts and pacing."""
+"""Campaigns on a small site, delivered by the production planner and decision on a simulated clock."""
 
 from collections import Counter
-from zoneinfo import ZoneInfo
+from datetime import UTC, datetime
 
+import msgspec
 import numpy as np
+from scipy.special import logit
 
-from core.billing.accounts import Account, Amounts
-from core.billing.budget_guard import BudgetGuard
-from core.billing.leases import grant
 from core.campaigns.catalogue import Catalogue
-from core.campaigns.limits import Limits
+from core.campaigns.dimensions import facts_of
 from core.campaigns.rules import Rules, RulesFile
-from core.common.events import AdEvent, Kind
+from core.common.events import Kind
 from core.common.forms import fill
-from core.planning.pacing import TrafficCurve, draw_plans
-from core.ranking import auction
-from core.reporting.tallies import quarter_of
+from core.common.settings import Settings
+from core.content.pages import PageTable
+from core.content.space import Vectors
+from core.learning.model import BASE, PRIOR
+from core.ranking.ads import AdTable
+from core.ranking.context import Models
+from core.ranking.decision import AdRequest
+from core.ranking.snapshot import Snapshot
+from core.simulation.delivery import Delivery
+from core.targeting.caps import FrequencyCounts
+from core.targeting.eligibility import Eligibility, Slot, TargetingContext
+from core.usage.response import AdResponse
+from tests.support.magazine import campaign
+from tests.support.stage import stage
+
+MONDAY = datetime(2027, 1, 4, tzinfo=UTC).timestamp()
+WEEK = {"start": "2027-01-04", "end": "2027-01-10"}
+SECTIONS = ["news", "sport", "arts", "rare"]
+SETTINGS, ONE_SLOT = Settings(), (Slot(),)
+
+
+def cpm(id, price=2, goal=None, **terms):
+    """For the week from Monday. With a goal it is a booking."""
+    goals = {"goal": {"impressions": goal}} if goal else {}
+    return campaign(id, pricing={"model": "cpm", "price": price}, **WEEK | goals | terms)
+
+
+def readers(days, seed=1, daily=1000, factor=lambda hour: 1):
+    """Each page view's time, section and reader. Nights are quiet, and phones come out in the evening."""
+    rng = np.random.default_rng([seed, abs(days.start)])
+    for hour in range(24 * days.start, 24 * days.stop):
+        rate = daily / 30 * (1.25 - np.cos(hour / 24 * 2 * np.pi)) * factor(hour)
+        for at in np.sort(rng.random(rng.poisson(rate))).tolist():
+            section = SECTIONS[np.searchsorted([0.5, 0.8], rng.random())]
+            device = "mobile" if rng.random() < (0.7 if hour % 24 >= 16 else 0.3) else "desktop"
+            country = "DE" if rng.random() < 0.4 else "US"
+            yield (
+                MONDAY + (hour + at) * 3600,
+                section,
+                facts_of(device=device, language="en", country=country),
+            )
+
+
+def _click_model(catalogue, click_rates):
+    """One that is sure of each ad's click rate."""
+    ids = np.array([creative.ad_id for creative in catalogue.creatives])
+    vectors = np.zeros((len(ids), PRIOR.vectors.shape[1]), np.float32)
+    vectors[:, 0] = logit(np.clip(click_rates, 1e-6, 1)) - BASE.mean
+    order = ids.argsort()
+    return msgspec.structs.replace(
+        PRIOR, ads=ids[order], vectors=vectors[order], information=np.full(len(ids), 1e9, np.float32)
+    )
 
 
 class Market:
-    def __init__(self, *campaigns, hourly=None, seed=0):
-        self.catalogue = Catalogue(
-            Rules(campaigns=fill(RulesFile, {"campaigns": list(campaigns)}).campaigns), "UTC"
+    """A campaign whose id begins with a section's name suits that section. `click_rates` are by ad."""
+
+    def __init__(self, *campaigns, click_rates=None, paused=(), seed=0, **rules):
+        file = fill(RulesFile, {"campaigns": list(campaigns)} | rules)
+        given = {name: getattr(file, name) for name in ("campaigns", *rules)}
+        self.catalogue = catalogue = Catalogue(Rules(paused=frozenset(paused), **given), "UTC")
+        content, response = stage().content, AdResponse.empty()
+        table = PageTable(content.space)
+        table.add(content.pages.tolist(), content.vectors, [False] * len(content.pages))
+        self._pages = {
+            name: table.get(int(content.pages[stage().subjects[:, n]][0])) for n, name in enumerate(SECTIONS)
+        }
+        suits = np.array([[each.campaign.id.startswith(s) for s in SECTIONS] for each in catalogue.creatives])
+        rows, has_subject = 3 * suits.argmax(axis=1), suits.any(axis=1, keepdims=True)
+        vectors = Vectors(
+            stage().ads.latent[rows] * has_subject, stage().ads.lexical[rows].multiply(has_subject).tocsr()
         )
-        self.accounts = {c.id: Account(Limits.of(c, "UTC")) for c in self.catalogue.campaigns}
-        self.guard = BudgetGuard(10)
-        self.guard.adopt(self.catalogue, {})
-        self.hourly, self.plans, self.quarter = Counter(hourly), {}, None
-        self._past = None
-        self.rng = np.random.default_rng(seed)
+        ads = AdTable([each.ad_id for each in catalogue.creatives], vectors, content.space, response)
+        model = PRIOR if click_rates is None else _click_model(catalogue, click_rates)
+        models = Models(table, ads, response.patterns, SETTINGS.model, model)
+        self.snapshot = Snapshot(catalogue, Eligibility(catalogue, content.space), models, SETTINGS)
+        self.delivery, self.rng = Delivery(self.snapshot), np.random.default_rng(seed)
+        self.accounts, self.shown = self.delivery.accounts, Counter()
 
-    def _steer(self, now):
-        catalogue = self.catalogue
-        running = list(zip(catalogue.campaigns, catalogue.schedules, strict=True))
-        self.running = np.array([not schedule.rule_against(now) for _, schedule in running])
-        if (past := {at: n for at, n in self.hourly.items() if at <= now - 3600}) != self._past:
-            self._past, self._curve = past, TrafficCurve(past, ZoneInfo("UTC"))
-        paced = {c.id: (schedule, self.accounts[c.id]) for c, schedule in running if c.paced}
-        self.plans = draw_plans(paced, self.plans, self._curve, now)
-        self.guard.adopt(catalogue, self.plans)
-        self._lease(now)
+    def _context(self, section, facts):
+        return TargetingContext(url=f"https://example.org/{section}/a", facts=facts)
 
-    def _lease(self, now):
-        priced = zip(self.accounts.items(), self.catalogue.terms, strict=True)
-        leases = {id: grant(account, terms, [], Amounts(), now) for (id, account), terms in priced}
-        self.guard.renew(self._copies(self.accounts), leases, now + 3600)
+    def recall(self, views, slots=ONE_SLOT):
+        """Traffic from before the campaigns."""
+        for at, section, facts in views:
+            self.delivery.note_view(at, self._pages[section], self._context(section, facts), slots)
+        return self
 
-    def _copies(self, ids):
-        return {id: self.accounts[id].__copy__() for id in ids}
+    def view(self, at=MONDAY, section="news", facts=(), slots=ONE_SLOT, frequency=None, arm=None):
+        """The campaign in each slot. Its impression is billed, and a click at the rate that was predicted."""
+        request = AdRequest(
+            at=at,
+            page=self._pages[section],
+            targeting_context=self._context(section, facts),
+            frequency=frequency or FrequencyCounts(),
+            placed=set(),
+        )
+        _, choices = self.delivery.decide(self.snapshot, request, slots, self.rng, arm)
+        for choice in filter(None, choices):
+            self.shown[self.catalogue.creatives[choice.ad].ad.id] += 1
+            if self.rng.random() < choice.click_rate:
+                self.delivery.bill(Kind.CLICK, choice.ad, at)
+        return [choice and self.catalogue.creatives[choice.ad].campaign.id for choice in choices]
 
-    def serve(self, now, click_rates=None, admitted=True):
-        """The campaign that fills one slot. Its impression is billed, and its click if there is one."""
-        catalogue, guard = self.catalogue, self.guard
-        if self.quarter != quarter_of(now):
-            self.quarter = quarter_of(now)
-            self._steer(now)
-        elif guard.running_low:
-            self._lease(now)
-        self.hourly[now // 3600 * 3600] += 1
-        allowed = self.running & admitted
-        for _, ruled_out in guard.exclusions(now):
-            allowed &= ~ruled_out
-        among = auction.contenders(catalogue, allowed[catalogue.campaign_of], self.rng)
-        if among is None:
-            return None
-        rates = self.rng.random(len(among)) / 10 if click_rates is None else np.array(click_rates)
-        bids = auction.PriceList(catalogue, 10_000).current(guard).bids(rates)
-        ad = auction.winner(catalogue, guard, bids, among)
-        terms = catalogue.creatives[ad].terms
-        account = self.accounts[terms.campaign]
-        for kind in [Kind.IMPRESSION] + [Kind.CLICK] * int(self.rng.random() < rates[ad]):
-            if account.admits(event := AdEvent(kind=kind, at=now, ad=terms.ad, cost=terms.cost(kind))):
-                account.post(event)
-        guard.settle(self._copies([terms.campaign]))
-        return terms.campaign
+    def run(self, views, slots=ONE_SLOT, by=lambda at, section: int(at - MONDAY) // 86_400):
+        """What each campaign was served, by day."""
+        served = {}
+        for at, section, facts in views:
+            served.setdefault(by(at, section), Counter()).update(self.view(at, section, facts, slots))
+        return served

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from agents.loading.snapshots import Loaded
 from agents.monitor.peers.deployment import deploy
 from agents.monitor.requests import Client, DecideRequest
 from agents.monitor.serving.call import DecideCall
 from agents.monitor.serving.open_pages import OpenPage, OpenPages
 from agents.monitor.serving.placements import Placements
 from agents.monitor.serving.presenting import present
-from agents.monitor.serving.snapshots import Loaded
 from agents.monitor.serving.unshown import Unshown
 from agents.monitor.tracking.live_visitors import LiveVisitor
 from agents.monitor.tracking.sketches import SKETCHES
@@ -28,9 +28,10 @@ from core.campaigns.terms import BillingTerms
 from core.common.clock import apart
 from core.common.ids import ad_id, visitor_key
 from core.experiments.split import Split
-from core.ranking.decision import AdRequest, Decision
+from core.ranking.decision import AdRequest, Choice, Decision
+from core.ranking.pacer import Pacer
 from core.reporting.tallies import ReportKey, quarter_of
-from core.targeting.caps import Seen
+from core.targeting.caps import Seen, longest_cap_s
 from core.targeting.eligibility import Slot
 from core.targeting.page_context import ContextReader, PageContext
 from storage.billing import billing_terms
@@ -49,6 +50,7 @@ class AdServer:
             self.billing_terms = billing_terms.by_id(connection)  # past ones too, for their tokens
         self.contexts = ContextReader(self.settings)
         self.guard = BudgetGuard(self.settings.billing.reservation_s)
+        self.pacer = Pacer(self.guard, self.settings.billing.nominal_click_price)
         self.deployment = deploy(agent, self.guard, self.billing_terms.get)
         self.visitors, self.recorder = self.deployment.visitors, self.deployment.recorder
         self.rng = np.random.default_rng()
@@ -76,11 +78,13 @@ class AdServer:
             nearby &= {ad_id(*names) for names in request.ads_nearby}
         page.assignment = self.split.assign(key, page.assignment, call.at, self._random)
         snapshot, arm = self.split.treatment(page.assignment)
-        decision = Decision(snapshot, self.guard, self._ad_request(call, page, nearby), self.rng, arm)
+        decision = Decision(snapshot, self.pacer, self._ad_request(call, page, nearby), self.rng, arm)
+        waiting = [each.slot(request.values, n) for n, each in enumerate(request.slots, len(page.placed))]
         slots = []
-        for position, asked in enumerate(request.slots, len(page.placed)):
-            ad = self._fill(asked.slot(request.values, position), decision, call, page, nearby)
-            slots.append({"id": asked.id, "ad": ad})
+        for asked in request.slots:
+            slot = waiting.pop(0)
+            choice = None if self.deployment.must_hold_back() else decision.choose(slot, waiting)
+            slots.append({"id": asked.id, "ad": self._fill(slot, choice, decision, call, page, nearby)})
         self._decisions, self._decided_at = self._decisions + 1, call.at
         mode = "personalised" if call.followed else "contextual"
         return {"mode": mode, "page_view": self._pages.token(page), "slots": slots}
@@ -130,6 +134,7 @@ class AdServer:
             seen=self._seen(call, page),
             session_began=live.model.session_began(call.at) if live else 0.0,
             placed=nearby,
+            state=page.state,
         )
 
     def _seen(self, call: DecideCall, page: OpenPage) -> dict[str, Seen]:
@@ -142,10 +147,15 @@ class AdServer:
         return {id: each.less(len(on_page.get(id, ()))) for id, each in seen.items()}
 
     def _fill(
-        self, slot: Slot, decision: Decision, call: DecideCall, page: OpenPage, nearby: set[int]
+        self,
+        slot: Slot,
+        choice: Choice | None,
+        decision: Decision,
+        call: DecideCall,
+        page: OpenPage,
+        nearby: set[int],
     ) -> dict[str, Any] | None:
         now, followed, arm = call.at, call.followed, page.assignment
-        choice = None if self.deployment.must_hold_back() else decision.choose(slot)
         creative = decision.catalogue.creatives[choice.ad] if choice else None
         site = "" if call.foreign_host else call.context.address.site
         if call.is_audience:
@@ -155,6 +165,7 @@ class AdServer:
             counts = self.recorder.tallies[key]
             counts["requests"] += 1
             counts["served"] += creative is not None
+            self.recorder.note_floor(placement, slot.floor)
         if choice is None or creative is None:
             return None
 
@@ -167,6 +178,8 @@ class AdServer:
         else:  # its impression will not say whose it is
             (call.live or page).frequency.show(serial, creative.campaign.id, now)
         self.unshown.hold(serial, choice, call)
+        if call.is_audience:
+            self.pacer.note(decision.arm, choice.ad)
         if self.guard.running_low:
             self.recorder.hurry()
         token = TrackingToken(
@@ -195,9 +208,12 @@ class AdServer:
         self.loaded, catalogue = loaded, loaded.snapshot.catalogue
         self.split = Split(loaded.snapshot, self._hashing_key)
         self.placements.named = loaded.snapshot.eligibility.placements
-        if catalogue is not self.guard.catalogue or loaded.plans != self.guard.plans:
+        if is_new := catalogue is not self.guard.catalogue:
             self.billing_terms.update((creative.terms_id, creative.terms) for creative in catalogue.creatives)
-            self.guard.adopt(catalogue, loaded.plans)
+            self.visitors.remembered_s = longest_cap_s(catalogue.campaigns)
+            self.guard.adopt(catalogue)
+        self.pacer.adopt(loaded.plan)
+        if is_new:
             await self.recorder.flush(renew=True)
 
     def tidy(self) -> None:

@@ -97,14 +97,14 @@ async def explain(server: AdServer, call: Explain) -> Explanation:
     )
     assignment = server.split.of_visitor(server.key_of(call.visitor)) if call.visitor else None
     snapshot, arm = server.split.treatment(assignment)
-    decision = Decision(snapshot, server.guard, ad_request, server.rng, arm)
+    decision = Decision(snapshot, server.pacer, ad_request, server.rng, arm)
     slot = SlotRequest("explain", call.placement, (call.size,) if call.size else ()).slot(dict(call.values))
     excluded_by: list[list[str]] = [[] for _ in snapshot.catalogue.creatives]
     for rule, mask in decision.exclusions(slot):
         for place in np.flatnonzero(mask):
             if rule not in excluded_by[place]:
                 excluded_by[place].append(rule)
-    scores, click_rates, bids, base = decision.appraise(slot)
+    scores, click_rates, _, _, bids, _, base = decision.appraise(slot)
     signals = {name: signal.tolist() for name, signal in scores.signals.items()}
     ads = [
         ExplainedAd(

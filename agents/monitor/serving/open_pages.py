@@ -1,6 +1,7 @@
 """Page views: noting each once, and remembering it while it may still ask for more slots."""
 
 from collections import OrderedDict
+from copy import deepcopy
 from dataclasses import dataclass, field
 from random import Random
 
@@ -15,11 +16,12 @@ from core.common.events import PageView
 from core.common.ids import stable_id
 from core.crawl.readers import Sighting
 from core.experiments.split import Assignment
-from core.planning.traffic import MAX_SLOTS, ViewKind
+from core.planning.traffic import MAX_SLOTS, SlotKind, ViewKind
+from core.ranking.page_state import PageState
 from core.targeting.caps import FrequencyCounts
 
 MAX_OPEN_PAGE_VIEWS = 50_000
-_MAX_LAYOUT = 1000  # characters of a call's placements and sizes. Forecasts leave larger ones out
+_MAX_LAYOUT = 1000  # characters of a call's placements and sizes. The planner leaves larger ones out
 _MAX_TOKEN_LENGTH = 16_000  # hundreds of ads. Past it, only this instance can continue the page view
 
 
@@ -33,9 +35,11 @@ class OpenPage:
     frequency: FrequencyCounts = field(default_factory=FrequencyCounts)
     assignment: Assignment | None = None
     kind: ViewKind | None = None
+    state: PageState = field(default_factory=PageState)
     used_at: float = 0.0
     last_request: str | None = None
     placed_before_it: frozenset[int] = frozenset()
+    state_before_it: PageState | None = None  # None if no ad was placed
 
 
 class _Carried(msgspec.Struct, frozen=True, array_like=True):
@@ -47,6 +51,7 @@ class _Carried(msgspec.Struct, frozen=True, array_like=True):
     shown: dict[str, list[float]]
     assignment: Assignment | None
     kind: ViewKind | None
+    state: PageState = msgspec.field(default_factory=PageState)
 
 
 class OpenPages:
@@ -56,7 +61,8 @@ class OpenPages:
 
     def token(self, view: OpenPage) -> str:
         """What the browser sends back to continue the page view."""
-        whole = _Carried(view.id, view.page, view.placed, view.frequency.times(0), view.assignment, view.kind)
+        shown = view.frequency.times(0)
+        whole = _Carried(view.id, view.page, view.placed, shown, view.assignment, view.kind, view.state)
         [token] = self._signer.sign(whole, "open page")
         return token if len(token) <= _MAX_TOKEN_LENGTH else view.id
 
@@ -67,8 +73,11 @@ class OpenPages:
             return here
         placed = carried.placed | (here.placed if here else set())
         frequency = FrequencyCounts(carried.shown)
-        view = OpenPage(carried.id, carried.page, placed, frequency, carried.assignment, carried.kind)
-        return self._keep(view)
+        return self._keep(
+            OpenPage(
+                carried.id, carried.page, placed, frequency, carried.assignment, carried.kind, carried.state
+            )
+        )
 
     def _keep(self, view: OpenPage) -> OpenPage:
         self._open[view.id] = view
@@ -93,8 +102,10 @@ class OpenPages:
                 self._recorder.enrol(followed)
         if request.request_id and request.request_id == view.last_request:  # its answer never arrived
             view.placed = set(view.placed_before_it)
+            view.state = deepcopy(view.state_before_it) or PageState()
         else:
             view.last_request, view.placed_before_it = request.request_id, frozenset(view.placed)
+            view.state_before_it = deepcopy(view.state) if view.placed else None
             if request.slots and call.is_audience:
                 self._note_kind(view, request, call)
         view.used_at = call.at
@@ -126,8 +137,9 @@ class OpenPages:
             self._recorder.want(context.address.url, sighting)
 
     def _note_kind(self, view: OpenPage, request: DecideRequest, call: DecideCall) -> None:
-        earlier, slots = view.kind, tuple([(s.placement or "", s.sizes) for s in request.slots[:MAX_SLOTS]])
-        length = sum(len(placement) + sum(map(len, sizes)) + len(sizes) for placement, sizes in slots)
+        earlier, asked = view.kind, request.slots[:MAX_SLOTS]
+        slots = tuple([SlotKind.of(s.placement or "", s.sizes, s.width, s.height) for s in asked])
+        length = sum(len(slot.placement) + sum(map(len, slot.sizes)) + len(slot.sizes) for slot in slots)
         if length > _MAX_LAYOUT:
             return
         if earlier:

@@ -16,7 +16,7 @@ from core.common.clock import SKEW_S, apart
 from core.common.events import AdEvent, Kind
 from core.common.settings import Settings
 from core.content.pages import PageTable
-from core.targeting.caps import REMEMBERED_S, FrequencyCounts
+from core.targeting.caps import FrequencyCounts, longest_cap_s
 from core.usage.visitor import Visitor
 from storage.db.database import Connection, Database, Unavailable
 from storage.visitors import activity, visitors
@@ -86,6 +86,7 @@ class LiveVisitors:
         self._gathering: _Group | None = None
         self._loading: _Group | None = None
         self._reader = ThreadPoolExecutor(1, "visitor loader")
+        self.remembered_s = longest_cap_s(())  # how far back a returning visitor's impressions are loaded
 
     def __len__(self) -> int:
         return len(self._by_key)
@@ -198,7 +199,7 @@ class LiveVisitors:
         model, gap_s, now = self._settings.model, self._settings.usage.session_gap_s, time.time()
         if surrogate is None:
             return LiveVisitor(key, visitors.new_surrogate(), Visitor(model, gap_s), bookmark=Bookmark(now))
-        profile, prediction, events = activity.story(connection, surrogate, now - REMEMBERED_S)
+        profile, prediction, events = activity.story(connection, surrogate, now - self.remembered_s)
         events = [e for e in events if e.at <= now + SKEW_S]  # or their caps would hold until then
         history, since = (profile.history, profile.since) if profile else (None, 0.0)
         visitor = LiveVisitor(

@@ -23,7 +23,7 @@ from agents.runtime.messages import News
 from core.billing.budget_guard import BudgetGuard
 from core.common.events import PageView
 from core.crawl.readers import MAX_MARKS, Sighting
-from core.planning.traffic import ViewKind
+from core.planning.traffic import ViewKind, rounded_floor
 from core.reporting.tallies import Reason, ReportKey, Tallies, no_tallies
 from storage.content import pages, sightings
 from storage.db.database import Connection, Unavailable
@@ -55,6 +55,7 @@ class Batch:
     foreign: dict[str, int] = field(default_factory=dict)  # slots, by host
     tallies: Tallies = field(default_factory=no_tallies)
     kinds: dict[ViewKind, int] = field(default_factory=dict)
+    floors: dict[tuple[str, int], int] = field(default_factory=dict)  # slots, by placement and floor
     renewal: Renewal | None = None
     deadline: asyncio.TimerHandle | None = None  # of the beacons
     ended: asyncio.Event | None = None  # where a decision waits for it
@@ -85,6 +86,7 @@ class Recorder:
         self._due, self._committing = asyncio.Event(), asyncio.Lock()
         self._flush_at = self._kinds_at = self._linger_s = 0.0
         self._kinds: dict[ViewKind, int] = {}
+        self._floors: dict[tuple[str, int], int] = {}
         self._views: list[PageView] = []
         self._viewers: dict[int, int] = {}  # surrogates by key
         self._news: set[News] = set()
@@ -106,12 +108,16 @@ class Recorder:
                 self.enrol(visitor)
 
     def note_kind(self, kind: ViewKind, instead_of: ViewKind | None) -> None:
-        """Count a page view for forecasts. One that asks for more slots is counted anew."""
+        """Count a page view for the planner. One that asks for more slots is counted anew."""
         kinds = self._kinds
         if len(kinds) < MAX_KINDS or kind in kinds:
             kinds[kind] = kinds.get(kind, 0) + 1
             if instead_of:
                 kinds[instead_of] = kinds.get(instead_of, 0) - 1
+
+    def note_floor(self, placement: str, floor: float) -> None:
+        key = placement, rounded_floor(floor)
+        self._floors[key] = self._floors.get(key, 0) + 1
 
     def enrol(self, visitor: LiveVisitor) -> None:
         self._viewers[visitor.key] = visitor.surrogate
@@ -208,6 +214,7 @@ class Recorder:
                 self._live.drop_idle(time.time())
             if now >= self._kinds_at:
                 batch.kinds, self._kinds, self._kinds_at = self._kinds, {}, now + KINDS_EVERY_S
+                batch.floors, self._floors = self._floors, {}
             batch.renewal = self._leases.due(time.time(), review=renew)
             self._add_urgent(batch)
             sharing = max(len(batch.beacons), batch.urgent_views)
@@ -249,6 +256,8 @@ class Recorder:
             foreign_hosts.add(connection, batch.foreign, now)
         if batch.kinds:
             traffic.add_kinds(connection, batch.kinds, now)
+        if batch.floors:
+            traffic.add_floors(connection, batch.floors, now)
         rejections = no_tallies()
         counted = self._counter.count(connection, batch.beacons, rejections, now) if batch.beacons else None
         for counts in (rejections, batch.tallies):

@@ -6,9 +6,9 @@ import json
 import time
 import weakref
 
-from agents.monitor.serving.snapshots import SnapshotLoader
+from agents.loading.snapshots import SnapshotLoader
 from agents.monitor.tracking.live_visitors import KEPT_S, LiveVisitors
-from agents.rule_manager import RuleManager
+from agents.rule_manager.agent import RuleManager
 from agents.runtime.calls import ApplyRules, Authored
 from core.common.events import AdEvent, Kind, PageView
 from core.common.settings import Settings

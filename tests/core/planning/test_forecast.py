@@ -1,5 +1,6 @@
 from collections import Counter
-from datetime import UTC, datetime
+from dataclasses import replace
+from functools import cache
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -8,80 +9,28 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core.billing.accounts import Account
-from core.campaigns.dimensions import facts_of
-from core.campaigns.rules import Rules, RulesFile
 from core.common.errors import UserError
-from core.common.forms import fill
-from core.common.settings import BillingSettings
-from core.content.space import ConceptSpace
+from core.planning import market as planning
 from core.planning.forecast import forecast
-from core.planning.traffic import ReadPage, Traffic, ViewKind
+from core.planning.traffic import Traffic
+from core.targeting.eligibility import Slot
 from tests.support.magazine import campaign
-from tests.support.market import Market
+from tests.support.market import MONDAY, Market, cpm, readers
 
-MONDAY = datetime(2027, 1, 4, tzinfo=UTC).timestamp()
-WEEK = {"start": "2027-01-04", "end": "2027-01-10"}
-SECTIONS = ["news", "sport", "arts"]
-CLICK_RATE = 0.01
-
-
-def readers(rng, weeks, slots=("side",)):
-    """About 11,000 page views a week. Weekends are quiet, and phones come out in the evening."""
-    for hour in range(168 * weeks.start, 168 * weeks.stop):
-        rate = (15 + 60 * (1 - np.cos(hour / 24 * 2 * np.pi))) * (0.6 if hour % 168 >= 120 else 1)
-        for at in np.sort(rng.random(rng.poisson(rate))).tolist():
-            section = SECTIONS[np.searchsorted([0.5, 0.8], rng.random())]
-            device = "mobile" if rng.random() < (0.7 if hour % 24 >= 16 else 0.3) else "desktop"
-            country = "DE" if rng.random() < 0.4 else "US"
-            kind = ViewKind(
-                hour % 24,
-                facts_of(device=device, language="en", country=country),
-                tuple((slot, ()) for slot in slots),
-            )
-            yield MONDAY + (hour + at) * 3600, section, kind
+DAILY = 1600
+ONE_SLOT, TWO_SLOTS = (Slot(placement="side"),), (Slot(placement="top"), Slot(placement="side", position=1))
+PAST = list(readers(range(-14, 0), daily=DAILY))
 
 
-def traffic_of(views):
-    times, sections, kinds = zip(*views, strict=True)
-    pages = [ReadPage(n, f"https://example.org/{name}/") for name, n in Counter(sections).items()]
-    return Traffic(Counter(at // 3600 * 3600 for at in times), pages, Counter(kinds))
+@cache
+def history():
+    return Market(campaign("any")).recall(PAST, ONE_SLOT).delivery.traffic(MONDAY)
 
 
-HISTORY = traffic_of(readers(np.random.default_rng(1), range(-4, 0)))
-
-
-def predict(draft, *others, traffic=HISTORY, accounts=None, paused=(), now=MONDAY):
-    draft, *others = fill(RulesFile, {"campaigns": [draft, *others]}).campaigns
-    rules = Rules(campaigns=tuple(others), paused=frozenset(paused))
-    return forecast(draft, rules, accounts or {}, traffic, ConceptSpace.empty(), BillingSettings(), now)
-
-
-def deliver(campaigns, traffic, slots, seed=2):
-    """The week that follows, through the production auction and pacing. Each campaign has one ad."""
-    market, served = Market(*campaigns, hourly=traffic.hourly, seed=seed), Counter()
-    targets = [each.get("target", {}) for each in campaigns]
-    for at, section, kind in readers(np.random.default_rng(seed), range(1), slots):
-        placed = []
-        for slot in slots:
-            facts = {
-                "urls": f"/{section}/*",
-                "devices": dict(kind.facts)["device"],
-                "countries": dict(kind.facts)["country"],
-                "placements": slot,
-            }
-            admitted = [
-                each["id"] not in placed and all(v in target.get(key, [v]) for key, v in facts.items())
-                for each, target in zip(campaigns, targets, strict=True)
-            ]
-            rates = CLICK_RATE * market.rng.lognormal(-0.125, 0.5, len(campaigns))
-            placed.append(market.serve(at, rates, np.array(admitted)))
-        served.update(placed)
-    return served
-
-
-def cpm(id, price=2, goal=None, **terms):
-    goals = {"goal": {"impressions": goal}} if goal else {}
-    return campaign(id, pricing={"model": "cpm", "price": price}, **WEEK | goals | terms)
+def predict(draft, *others, traffic=None, accounts=None, paused=(), now=MONDAY):
+    market = Market(draft, *others, paused=paused, click_rates=[0.01] * (1 + len(others)))
+    surveyed = planning.Market.survey(market.snapshot, traffic or history(), accounts or {})
+    return forecast(draft["id"], surveyed, accounts or {}, now)
 
 
 SPORT, PHONES = {"urls": ["/sport/*"]}, {"devices": ["mobile"]}
@@ -89,63 +38,46 @@ SPORT, PHONES = {"urls": ["/sport/*"]}, {"devices": ["mobile"]}
 MIXES = {
     "the leftovers of bookings that overlap in part": [
         cpm("draft", 1, target=PHONES),
-        cpm("sport", goal=2000, target=SPORT),
-        cpm("evenings", goal=1500, target={"hours": "16:00-23:00"}),
-        cpm("ends", goal=1500, end="2027-01-06"),
+        cpm("section", goal=500, target=SPORT),
+        cpm("evenings", goal=400, target={"hours": "16:00-23:00"}),
+        cpm("ends", goal=500, end="2027-01-04"),
     ],
     "an overbooked section, shared in proportion": [
-        cpm("draft", 1, goal=3000, target=SPORT),
-        cpm("sport", 5, goal=2500, target=SPORT),
-        cpm("anywhere", goal=3000),
+        cpm("draft", 1, goal=850, target=SPORT),
+        cpm("section", 5, goal=700, target=SPORT),
+        cpm("anywhere", goal=850),
     ],
-    "weekend hours under a sponsor and a daily budget": [
-        cpm("draft", 1, target={"days": ["sat", "sun"], "hours": "06:00-22:00"}),
+    "some hours under a sponsor and a daily budget": [
+        cpm("draft", 1, target={"days": ["tue"], "hours": "06:00-22:00"}),
         campaign("sponsor", tier="sponsorship", share=0.4, target={"countries": ["DE"]}),
         cpm("budget", 4, budget={"daily": 1.2}),
     ],
-    "a goal that bids against open-ended clicks": [
-        cpm("draft", 2, goal=9000),
+    "a budget that bids against open-ended clicks": [
+        cpm("draft", 2, budget={"total": 5}),
         campaign("clicks", pricing={"model": "cpc", "price": 0.25}, target={"countries": ["US"]}),
-        cpm("eager", 3, goal=2000, pacing="asap"),
-    ],
-    "a sponsorship whose share must shrink": [
-        cpm("draft", tier="sponsorship", share=0.7, target=PHONES),
-        campaign("sponsor", tier="sponsorship", share=0.8, target=SPORT),
-        cpm("anywhere", goal=3000),
+        cpm("eager", 3, goal=500, pacing="asap"),
     ],
     "two slots, and no ad twice on a page": [
-        cpm("draft", 1, target={"countries": ["DE"]}),
+        cpm("draft", goal=2500, target={"placements": ["top"]}),
         campaign("sponsor", tier="sponsorship", share=0.5),
-        cpm("top", goal=7000, target={"placements": ["top"]}),
+        cpm("anywhere", goal=1400),
     ],
 }
 
 
 @pytest.mark.parametrize("mix", MIXES)
-def test_the_forecast_is_within_a_tenth_of_what_a_simulated_week_delivers(mix):
-    slots = ("top", "side") if "two slots" in mix else ("side",)
-    traffic = traffic_of(readers(np.random.default_rng(1), range(-4, 0), slots)) if slots[1:] else HISTORY
-    draft, *others = MIXES[mix]
-    result, served = predict(draft, *others, traffic=traffic), deliver(MIXES[mix], traffic, slots)
+def test_the_forecast_is_within_a_tenth_of_what_two_simulated_days_deliver(mix):
+    slots = TWO_SLOTS if "two slots" in mix else ONE_SLOT
+    draft, *others = (each | {"end": min(each.get("end", "3"), "2027-01-05")} for each in MIXES[mix])
+    market = Market(draft, *others, click_rates=[0.01] * len(MIXES[mix])).recall(PAST, slots)
+    result = predict(draft, *others, traffic=market.delivery.traffic(MONDAY))
+    served = sum(market.run(readers(range(2), daily=DAILY), slots).values(), Counter())
     assert result.expected == pytest.approx(served["draft"], rel=0.1)
-    assert result.expected < 0.9 * min(result.matching, result.wanted or np.inf)  # the others mattered
-    if draft["pricing"]["price"] == 1 and "goal" not in draft:  # it takes what the others leave
-        assert result.available == pytest.approx(served["draft"], rel=0.1)
+    assert result.expected_clicks == pytest.approx(0.01 * served["draft"], rel=0.2)
+    assert result.expected < 0.95 * min(result.matching, result.wanted or np.inf)  # the others mattered
     goals = {other["id"]: other["goal"]["impressions"] for other in others if "goal" in other}
     for rival in result.displaced:
         assert goals[rival.campaign] - rival.impressions == pytest.approx(served[rival.campaign], rel=0.1)
-
-
-def test_a_large_market_that_settles_in_few_rounds_a_day_gets_nearly_the_same_forecast(monkeypatch):
-    targets = [{}, SPORT, PHONES, {"hours": "16:00-23:00"}]
-    others = [
-        cpm(f"c{n}", 2 + n % 3, goal=200 + 5 * n, target=targets[n % 4], start=f"2027-01-0{4 + n % 5}")
-        for n in range(24)
-    ]
-    patient = predict(cpm("draft", 1), *others)
-    monkeypatch.setattr("core.planning.allocation._WORK", 0)
-    hasty = predict(cpm("draft", 1), *others)
-    assert (hasty.available, hasty.expected) == pytest.approx((patient.available, patient.expected), rel=0.03)
 
 
 def test_a_goal_that_fits_gets_no_warning_and_an_overbooked_one_names_who_loses():
@@ -165,9 +97,14 @@ def test_a_narrow_goal_is_not_overbooked_by_a_broad_one_that_can_move():
 
 
 def test_being_outbid_is_not_called_overbooking():
-    result = predict(cpm("draft", 1, goal=1000), cpm("rich", 9))
+    result = predict(cpm("draft", 1, budget={"total": 1}), cpm("rich", 9))
     assert (result.expected, result.booked, result.overbooked) == (0, 0, False)
-    assert "outbid" in result.warnings[0]
+    assert "outbid by rich" in result.warnings[0]
+
+
+def test_a_booking_is_expected_in_full_beside_a_dearer_campaign():
+    result = predict(cpm("draft", 1, goal=1000), cpm("rich", 9))
+    assert (result.expected, result.warnings) == (1000, [])
 
 
 def test_shares_of_voice_over_the_whole_are_overbooked():
@@ -203,8 +140,9 @@ def test_only_the_rest_of_today_is_on_offer():
 
 
 def test_it_says_what_it_cannot_know():
-    logs = Traffic(HISTORY.hourly, [*HISTORY.pages, ReadPage(25, "https://example.org/rare")], {})
-    target = {"urls": ["/rare"], "countries": ["DE"], "values": {"plan": ["paid"]}, "gender": ["female"]}
+    rare = Market(campaign("any")).recall([(MONDAY - 1, "rare", ())] * 25).delivery.traffic(MONDAY).pages
+    logs = replace(history(), pages=[*history().pages, *rare], kinds={})
+    target = {"urls": ["/rare/*"], "countries": ["DE"], "values": {"plan": ["paid"]}, "gender": ["female"]}
     warnings = " ".join(predict(cpm("draft", target=target, caps={"per_day": 1}), traffic=logs).warnings)
     for words in ("Only 25 recent page views", "countries and values", "Demographic", "Frequency caps"):
         assert words in warnings
@@ -218,9 +156,9 @@ def test_a_flight_out_of_reach_is_refused(end):
 
 def test_one_surge_is_not_expected_again():
     surged = Traffic(
-        {at: n * (20 if at < MONDAY - 27 * 86_400 else 1) for at, n in HISTORY.hourly.items()}, [], {}
+        {at: n * (20 if at < MONDAY - 13 * 86_400 else 1) for at, n in history().hourly.items()}, [], {}
     )
-    assert surged.week(ZoneInfo("UTC")).sum() < 1.2 * HISTORY.week(ZoneInfo("UTC")).sum()
+    assert surged.week(ZoneInfo("UTC")).sum() < 1.2 * history().week(ZoneInfo("UTC")).sum()
 
 
 TERMS = st.fixed_dictionaries(

@@ -15,11 +15,13 @@ from core.learning import decision_log
 from core.learning.examples import Examples
 from core.learning.fitting import predict
 from core.learning.model import FEATURES, PRIOR, click_rates
-from core.ranking import bidding
 from core.ranking.ads import AdTable
 from core.ranking.context import Models
-from core.ranking.decision import AdRequest, Decision, Snapshot
+from core.ranking.decision import AdRequest, Decision
+from core.ranking.pacer import Pacer
+from core.ranking.ranker import FEW
 from core.ranking.reasons import why
+from core.ranking.snapshot import Snapshot
 from core.targeting.caps import FrequencyCounts
 from core.targeting.eligibility import Eligibility, Slot, TargetingContext
 from core.usage.response import AdResponse
@@ -49,7 +51,8 @@ class Site:
         models = Models(self.pages, ads, response.patterns, SETTINGS.model)
         self.snapshot = Snapshot(catalogue, Eligibility(catalogue, content.space), models, SETTINGS)
         self.guard, self.rng = BudgetGuard(10), np.random.default_rng(0)
-        self.guard.adopt(catalogue, {})
+        self.guard.adopt(catalogue)
+        self.pacer = Pacer(self.guard, SETTINGS.billing.nominal_click_price)
 
     def view(self, subject, visitor=None, searched=(), nth=0, **targeting):
         page = self.pages.get(int(stage().content.pages[stage().subjects[:, subject]][nth]))
@@ -64,7 +67,7 @@ class Site:
             frequency=FrequencyCounts(),
             placed=set(),
         )
-        return Decision(self.snapshot, self.guard, ad_request, self.rng, RankingPolicy(**targeting))
+        return Decision(self.snapshot, self.pacer, ad_request, self.rng, RankingPolicy(**targeting))
 
     def rates(self, *arguments, **options):
         return self.view(*arguments, **options).appraise(Slot()).click_rates
@@ -134,12 +137,10 @@ def test_a_housing_campaign_is_ranked_and_recorded_as_if_there_were_no_visitor()
     assert site.view(0, reader).choose(Slot()) == site.view(0).choose(Slot())
 
 
-def test_a_shortlist_holds_the_best_ad_and_the_dearest(monkeypatch):
-    monkeypatch.setattr(bidding, "FEW", 10)
-    monkeypatch.setattr(bidding, "SHORTLIST", 4)
-    billing_terms = [(1 + n % 5, {}) for n in range(30)] + [(0, {})]
-    assert Site(*billing_terms).winners(1, exploration=0) == {30: 1}
-    assert Site(*billing_terms, (2, cpm("50"))).winners(1) == {31: 1}
+def test_a_shortlist_holds_the_best_ad_and_the_dearest():
+    billing_terms = [(1 + n % 5, {}) for n in range(FEW)] + [(0, {})]
+    assert Site(*billing_terms).winners(1, exploration=0) == {FEW: 1}
+    assert Site(*billing_terms, (2, cpm("50"))).winners(1) == {FEW + 1: 1}
 
 
 @pytest.mark.parametrize("policy", ["learned", "paper", "contextual", "rotation"])
@@ -168,16 +169,15 @@ def test_the_bids_that_are_explained_are_those_that_decide():
         assert decision.choose(Slot()).ad == decision.appraise(Slot()).bids.argmax()
 
 
-@pytest.mark.parametrize("few", [512, 2])
-def test_what_is_explained_adds_up_to_the_click_rate_that_is_served(monkeypatch, few):
-    monkeypatch.setattr(bidding, "FEW", few)
-    site, reader = Site((0, {}), (1, {"category": "housing"}), (2, {})), visitor()
+@pytest.mark.parametrize("others", [0, FEW])
+def test_what_is_explained_adds_up_to_the_click_rate_that_is_served(others):
+    site, reader = Site((0, {}), (1, {"category": "housing"}), (2, {}), *[(4, {})] * others), visitor()
     site.view(2, reader, searched=stage().searches[2])
     reader.saw(site.ids[2])
     for subject in range(3):
         decision = site.view(subject, reader, exploration=0)
-        choice, (scores, _, _, base) = decision.choose(Slot()), decision.appraise(Slot())
-        odds = base + sum(scores.signals.values())
+        choice, appraisal = decision.choose(Slot()), decision.appraise(Slot())
+        odds = appraisal.base + sum(appraisal.scores.signals.values())
         assert click_rates(odds[choice.ad]) == pytest.approx(choice.click_rate, rel=1e-4)
 
 

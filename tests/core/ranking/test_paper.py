@@ -16,7 +16,9 @@ from core.content.words import keyword_id
 from core.ranking import paper
 from core.ranking.ads import AdTable
 from core.ranking.context import Models
-from core.ranking.decision import AdRequest, Decision, Snapshot
+from core.ranking.decision import AdRequest, Decision
+from core.ranking.pacer import Pacer
+from core.ranking.snapshot import Snapshot
 from core.targeting.caps import FrequencyCounts
 from core.targeting.eligibility import Eligibility, Slot, TargetingContext
 from core.usage.patterns import Patterns
@@ -88,7 +90,7 @@ def steps(horizon):
     """The decision at each of the example's page requests, with what is expected of it."""
     served, ids = snapshot(horizon)
     guard = BudgetGuard(10)
-    guard.adopt(served.catalogue, {})
+    guard.adopt(served.catalogue)
     visitor, frequency = returning_visitor(ids), FrequencyCounts()
     for step, expected in zip(GIVEN["session"], EXPECTED["steps"], strict=True):
         visitor.view(step["page"], step["t_s"], [KEYWORDS[k] for k in step["searched"]])
@@ -101,7 +103,12 @@ def steps(horizon):
             frequency=frequency,
             placed=set(),
         )
-        yield Decision(served, guard, ad_request, np.random.default_rng(0)), ad_request, ids, expected
+        yield (
+            Decision(served, Pacer(guard, 0.01), ad_request, np.random.default_rng(0)),
+            ad_request,
+            ids,
+            expected,
+        )
         for ad in step["then_shown"]:
             visitor.saw(ids[ad])
             frequency.show(ad, GIVEN["ads"][ad], step["t_s"])
@@ -133,18 +140,18 @@ def test_the_short_run_and_long_run_models_match():
 def test_each_of_the_three_ranks_matches(formula):
     horizon = HORIZONS[formula]
     for decision, ad_request, ids, step in steps(horizon):
-        expected, match = step["rank"][formula], decision.context.match(horizon)
+        expected, match = step["rank"][formula], decision.ranker.context.match(horizon)
         assert dense(paper.attention(match.interests), PAGES) == close(expected["asi"])
         assert match.topic_affinities / np.linalg.norm(expected["asi"]) == close(expected["topic_cosines"])
         length = np.linalg.norm(list(match.interests.pages.values()))
         assert list(match.pattern_affinities / length) == close(expected["pattern_cosines"] or [])
         assert (decision.topic, decision.pattern) == (expected["topic"], expected["pattern"])
-        assert decision.context.search_affinity(match.interests) == close(expected["aq"])
-        assert 0.01 + sum(decision.scores.signals.values()) == close(expected["relevance"])
+        assert decision.ranker.context.search_affinity(match.interests) == close(expected["aq"])
+        assert 0.01 + sum(decision.ranker.scores.signals.values()) == close(expected["relevance"])
 
         ep = ~np.any([mask for _, mask in decision.exclusions(Slot())], axis=0)
         assert ep.tolist() == step["short_run"]["ep"]
-        assert decision.scores.total * ep * decision.catalogue.priority == close(expected["rank"])
+        assert decision.ranker.scores.total * ep * decision.catalogue.priority == close(expected["rank"])
         order = []
         while choice := decision.choose(Slot()):
             order.append(choice.ad)

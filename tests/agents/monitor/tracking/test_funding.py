@@ -21,7 +21,7 @@ class Holder:
         campaigns = [campaign(id, goal={"impressions": goal}) for id, goal in GOALS.items()]
         catalogue = Catalogue(msgspec.convert({"campaigns": campaigns}, Rules), "UTC")
         self.database, self.guard = database, BudgetGuard(10)
-        self.guard.adopt(catalogue, {})
+        self.guard.adopt(catalogue)
         given = self.guard, BillingSettings()
         self.leaseholder = Leaseholder(*given) if worker_id is None else PeerLeaseholder(*given, worker_id)
         with database.write() as connection:

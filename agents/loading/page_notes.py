@@ -1,4 +1,4 @@
-"""Following the log of documents for what M must know of each page beside its vectors."""
+"""Following the log of documents for what must be known of each page beside its vectors."""
 
 from functools import lru_cache
 
@@ -23,6 +23,10 @@ class PageNotes:
         self._searched = self._search_end = 0  # between these positions, notes are for earlier keywords
         self._shared = lru_cache(maxsize=4096)(lambda note: note)  # most pages' notes are alike
 
+    @property
+    def is_searching(self) -> bool:
+        return self._searched < self._search_end
+
     def look_for(self, keywords: Keywords) -> None:
         if not keywords.texts <= self._keywords.texts:
             self._keywords, self._searched, self._search_end = keywords, 0, self._position
@@ -32,7 +36,7 @@ class PageNotes:
         while (position := self._read_after(self._position)) is not None:
             self._position = position
         for _ in range(_BATCHES_A_STEP):
-            if self._searched < self._search_end:
+            if self.is_searching:
                 self._searched = self._read_after(self._searched) or self._search_end
 
     def _read_after(self, position: int) -> int | None:

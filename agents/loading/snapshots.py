@@ -1,12 +1,12 @@
-"""Turning what is in the database into the snapshot that M decides from. Only what changed is rebuilt."""
+"""Turning what is in the database into a snapshot. Only what changed is rebuilt."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from agents.monitor.serving.page_notes import PageNotes
-from core.billing.pacing_plan import PacingPlan
+from agents.loading.page_notes import PageNotes
 from core.campaigns.catalogue import Catalogue
 from core.campaigns.creatives import Creative
+from core.campaigns.rules import Rules
 from core.common.ids import page_id
 from core.common.settings import Settings
 from core.content.document import ad_bag, page_bag
@@ -15,7 +15,8 @@ from core.content.space import ConceptSpace
 from core.learning.model import PRIOR, ClickModel
 from core.ranking.ads import AdTable
 from core.ranking.context import Models
-from core.ranking.decision import Snapshot
+from core.ranking.plan import NO_PLAN, DeliveryPlan
+from core.ranking.snapshot import Snapshot
 from core.targeting.eligibility import Eligibility
 from core.targeting.keywords import Keywords
 from core.usage.response import AdResponse
@@ -26,6 +27,7 @@ from storage.db.database import Database
 from storage.models.clicks import CLICK_MODEL
 from storage.models.concepts import CONTENT
 from storage.models.patterns import RESPONSE
+from storage.models.plan import PLAN
 
 _Wording = tuple[str, str, tuple[str, ...], str]  # an ad's title, text, keywords and URL
 
@@ -33,7 +35,7 @@ _Wording = tuple[str, str, tuple[str, ...], str]  # an ad's title, text, keyword
 @dataclass(frozen=True)
 class Loaded:
     snapshot: Snapshot
-    plans: Mapping[str, PacingPlan]
+    plan: DeliveryPlan
     versions: Mapping[str, int]
 
 
@@ -46,66 +48,69 @@ class SnapshotLoader:
 
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._settings, self._scope = database, settings, settings.scope()
-        self._rules_version = self._content_version = -1
+        self._catalogue = Catalogue(Rules(), settings.billing.timezone)
+        self._rules = rules.Version(-1, Rules())
+        self._content_version = -1
         self._response: Published[AdResponse] | None = None
         self._clicks: Published[ClickModel] | None = None
-        self._plans: Mapping[str, PacingPlan] = {}
+        self._plan: Published[DeliveryPlan] | None = None
+        self._snapshot: Snapshot | None = None
         self._notes = PageNotes(database)
         self._embedded: dict[_Wording, Page] = {}  # each under the id of its landing page
 
     def refresh(self) -> bool:
-        """Bring `latest` up to date, and say whether it changed."""
+        """Bring `latest` up to date with the rules in force and their plan, and say whether it changed."""
         with self._database.read() as connection:
-            rules_version, content_version = rules.latest_number(connection), CONTENT.version(connection)
-            plans = rules.pacing_plans(connection)
-        rules_changed, content_changed = (
-            rules_version != self._rules_version,
-            content_version != self._content_version,
-        )
-        if rules_changed:
-            self._load_rules()
-            self._notes.look_for(Keywords.named_by(self._catalogue.campaigns))
-        if content_changed:
+            if rules.latest_number(connection) != self._rules.number:
+                self._rules = rules.latest(connection)
+        plan = PLAN.refresh(self._database, self._plan)
+        old, snapshot = self._snapshot, self._updated(self._rules.rules)
+        if snapshot is old and plan is self._plan:
+            return False
+        versions = {
+            "rules": self._rules.number,
+            "topics": self._content_version,
+            "patterns": self._response.version if self._response else 0,
+            "clicks": snapshot.models.click_model.version,
+        }
+        self._plan, self.latest = plan, Loaded(snapshot, plan.value if plan else NO_PLAN, versions)
+        return True
+
+    def under(self, given: Rules) -> Snapshot:
+        """For any rules, with every page searched for their keywords."""
+        snapshot = self._updated(given)
+        while self._notes.is_searching:
+            self._notes.step()
+        return snapshot
+
+    def _updated(self, given: Rules) -> Snapshot:
+        """Each change drops the snapshot at once, so that it is rebuilt even after a failure."""
+        if given is not self._catalogue.rules:
+            pixels = images.pixels(self._database, given.campaigns)
+            self._catalogue, self._snapshot = Catalogue(given, self._settings.billing.timezone, pixels), None
+            self._notes.look_for(Keywords.named_by(given.campaigns))
+        with self._database.read() as connection:
+            content_version = CONTENT.version(connection)
+        if content_version != self._content_version:
+            self._snapshot = None
             self._load_content()
-        ads_changed = self._fold_in_pages()
+            self._content_version = content_version
+        if self._fold_in_pages():
+            self._snapshot = None
         self._notes.step()
         response = RESPONSE.refresh(self._database, self._response)
         clicks = CLICK_MODEL.refresh(self._database, self._clicks)
         click_model = clicks.value if clicks else PRIOR
         responses = response.value if response else AdResponse.empty()
-        if rules_changed or content_changed or ads_changed:
+        if self._snapshot is None:
             self._snapshot = self._assemble(responses, click_model)
         elif response is not self._response or clicks is not self._clicks:
             old = self._snapshot.models
             ads = old.ads if response is self._response else old.ads.under(responses)
             models = replace(old, ads=ads, patterns=responses.patterns, click_model=click_model)
             self._snapshot = replace(self._snapshot, models=models)
-        elif plans == self._plans:
-            return False
-        self._rules_version, self._content_version, self._plans = rules_version, content_version, plans
         self._response, self._clicks = response, clicks
-        versions = {
-            "rules": rules_version,
-            "topics": content_version,
-            "patterns": response.version if response else 0,
-            "clicks": click_model.version,
-        }
-        self.latest = Loaded(self._snapshot, plans, versions)
-        return True
-
-    def pages(self, keywords: Keywords) -> PageTable:
-        """Only the pages, for a reader that has no use for the ads."""
-        self._load_content()
-        self._notes.look_for(keywords)
-        self._notes.step()
-        self._fold_in_pages()
-        return self._pages
-
-    def _load_rules(self) -> None:
-        with self._database.read() as connection:
-            latest = rules.latest(connection).rules
-        pixels = images.pixels(self._database, latest.campaigns)
-        self._catalogue = Catalogue(latest, self._settings.billing.timezone, pixels)
+        return self._snapshot
 
     def _load_content(self) -> None:
         published = CONTENT.load(self._database)

@@ -1,4 +1,4 @@
-"""The `forecast` command."""
+"""The `forecast` and `plan` commands."""
 
 from typing import BinaryIO
 
@@ -8,7 +8,8 @@ from console.cli.commands.base import Answer, Invocation, invoked
 from console.cli.commands.rules import uploaded
 from console.cli.output import print_facts, print_table, say
 
-_FIGURES = ("matching", "booked", "available", "wanted", "expected")
+_FIGURES = ("matching", "booked", "available", "wanted", "expected", "expected_clicks")
+_COLUMNS = ("id", "state", "goal", "planned", "delivered", "expected")
 
 
 @click.command()
@@ -34,4 +35,23 @@ def forecast(invocation: Invocation, file: BinaryIO, by_day: bool) -> None:
     invocation.show(invocation.api.post("forecast", **uploaded(file)), for_people)
 
 
-COMMANDS = (forecast,)
+@click.command()
+@invoked
+def plan(invocation: Invocation) -> None:
+    """Plan delivery now, and say how each booking stands against its goal, and why."""
+
+    def for_people(answer: Answer) -> None:
+        if not (bookings := answer["campaigns"]):
+            say("There are no bookings. A campaign with `goal.impressions` and an `end` is one.")
+            return
+        print_table([{name: each[name] for name in _COLUMNS} for each in bookings])
+        for each in bookings:
+            if each["cause"]:
+                say(f"{each['id']}: {each['cause']} {each['remedy']}", "yellow")
+        if any(each["state"] == "unknown" for each in bookings):
+            say("There is no traffic to go by yet, so the goals are taken to be within reach.")
+
+    invocation.show(invocation.api.post("plan"), for_people)
+
+
+COMMANDS = (forecast, plan)

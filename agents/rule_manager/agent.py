@@ -1,64 +1,68 @@
-"""Agent R: validates, versions and publishes the rules, and steers pacing."""
+"""Agent R: validates, versions and publishes the rules, and plans their delivery."""
 
 import time
-from collections.abc import Iterable, Iterator
-from datetime import datetime, timedelta
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
+from agents.rule_manager.planning import Planning
 from agents.runtime import calls
 from agents.runtime.agent import Agent
 from agents.runtime.calls import ApplyRules, Authored, Call, PauseCampaign, RollBack, RuleChange, SaveCampaign
 from agents.runtime.messages import News
-from core.billing.accounts import Account
-from core.billing.pacing_plan import PacingPlan
 from core.campaigns import changes, ownership
 from core.campaigns.creatives import image_cautions
 from core.campaigns.limits import Limits
 from core.campaigns.ownership import Past
 from core.campaigns.rules import Campaign, Rules, RulesFile
 from core.campaigns.rules_file import read_rules
-from core.campaigns.schedule import Schedule, day_at
-from core.campaigns.terms import PriceModel
 from core.common.errors import UserError
 from core.common.forms import Misplaced, Mistake, Mistakes, choices, fill
 from core.content.space import ConceptSpace
 from core.planning.cautions import cautions
-from core.planning.pacing import TrafficCurve, draw_plans
 from core.reporting.tallies import quarter_of
 from storage.billing import billing_terms, ledger, months
 from storage.campaigns import images, rules
 from storage.content import pages
 from storage.db.database import Connection
-from storage.events import page_views
 from storage.models.concepts import CONTENT
+from storage.models.plan import PLAN
 from storage.reporting import experiments, rollups, tallies
-
-CURVE_DAYS = 28
 
 
 class RuleManager(Agent):
     name = "R"
-    job = "Validates, versions and publishes rules; steers pacing"
+    job = "Validates, versions and publishes rules; plans delivery"
     niceness = 0
 
     def prepare(self) -> None:
         with self.database.read() as connection:
             self._current = rules.latest(connection)
-        self._steered: int | None = None  # the quarter of an hour
+        self._planning = Planning(self.database, self.settings)
+        self._settled: int | None = None  # the quarter of an hour
         self._closed_since: dict[tuple[str, float | None], float] = {}  # by the monotonic clock
         if self._current.rules.campaigns and self._current.rules.currency != self.settings.billing.currency:
             self._adopt_currency()
 
     def work(self) -> bool:
         now = time.time()
-        if self._steered != quarter_of(now):  # days and nearly all dayparts begin on one
-            self._settle_months(now)
+        if self._settled is None:  # the settings may have changed
             self._publish(self._current, now)
+        if self._settled != quarter_of(now):  # every time zone's days begin on one
+            self._settle_months(now)
+            self._settled = quarter_of(now)
+        self._plan()
         return False
+
+    def catch_up(self) -> None:
+        self.work()
+        self._plan(afresh=True)
+
+    def _plan(self, *, afresh: bool = False) -> None:
+        if self._planning.keep_up(self._current.rules, afresh=afresh):
+            self.announce(News.RULES)
 
     def answer(self, call: Call) -> object:
         return self._make(call.change, call.author) if isinstance(call, Authored) else super().answer(call)
@@ -183,34 +187,33 @@ class RuleManager(Agent):
             new = changes.following(old, new, number + 1)
             self._publish(rules.Version(number + 1, new), time.time(), rules.Change(author, action, summary))
         touched = {*summary.get("added", ()), *summary.get("changed", ())}
+        if touched and not dry_run:  # a pause must not wait for this
+            self._plan(afresh=True)
         campaigns = [campaign for campaign in new.campaigns if campaign.id in touched]
         pixels = images.pixels(self.database, campaigns)
         for campaign in campaigns:
             found = chain(cautions(campaign, self.settings, time.time()), image_cautions(campaign, pixels))
             notes += [f"{campaign.id}: {text}." for text in found]
+        notes += self._planning.warnings(new, {campaign.id for campaign in campaigns})
         diff, ads = changes.diff(old, new) if dry_run else "", sum(len(c.ads) for c in new.campaigns)
         return calls.RulesChanged(
             notes, self._current.number, summary, dry_run, diff, len(new.campaigns), ads
         )
 
     def _publish(self, version: rules.Version, now: float, change: rules.Change | None = None) -> None:
-        """Store, in one commit, a version and all that follows from it, the time and the settings."""
+        """Store, in one commit, a version and all that follows from it and the settings."""
         billing, campaigns, scope = self.settings.billing, version.rules.campaigns, self.settings.scope()
         limits = {campaign.id: Limits.of(campaign, billing.timezone) for campaign in campaigns}
-        fresh = [c.terms(ad) for c in campaigns for ad in c.ads] if change or self._steered is None else None
-        landing = {url for terms in fresh or () if (url := scope.landing_url(terms.url))}
-        with self.database.read() as connection:
-            plans = self._plans(connection, version.rules, limits, now)
+        served_under = [campaign.terms(ad) for campaign in campaigns for ad in campaign.ads]
+        landing = {url for terms in served_under if (url := scope.landing_url(terms.url))}
         with self.database.write() as connection:
             if change:
                 rules.add(connection, version, change, now)
                 experiments.follow(connection, version.rules, now)
-            if fresh is not None:
-                billing_terms.add(connection, fresh)
-                ledger.set_limits(connection, limits)
-                pages.want_landing(connection, landing, now)
-            rules.set_pacing_plans(connection, plans)
-        self._current, self._steered = version, quarter_of(now)
+            billing_terms.add(connection, served_under)
+            ledger.set_limits(connection, limits)
+            pages.want_landing(connection, landing, now)
+        self._current = version
         self.announce(News.RULES, News.WANTED)
 
     def _settle_months(self, now: float) -> None:
@@ -226,27 +229,6 @@ class RuleManager(Agent):
                 for month in ripe:
                     months.make_final(connection, month)
 
-    def _plans(
-        self, connection: Connection, current: Rules, limits: dict[str, Limits], now: float
-    ) -> dict[str, PacingPlan]:
-        paced = [c for c in current.campaigns if c.paced]
-        if not paced:
-            return {}
-        accounts = ledger.load_accounts(connection)
-
-        def standing(campaign: Campaign) -> tuple[Schedule, Account]:
-            paceable = limits[campaign.id]
-            if (
-                campaign.pricing and campaign.pricing.model is PriceModel.CPT
-            ):  # its spend follows the calendar
-                paceable = replace(paceable, total=None, daily=None)
-            account = replace(accounts.get(campaign.id, Account()), limits=paceable)
-            return campaign.schedule(self.settings.billing.timezone), account
-
-        zone = ZoneInfo(self.settings.billing.timezone)
-        curve = TrafficCurve(dict(_hourly_traffic(connection, zone, now)), zone)
-        return draw_plans({c.id: standing(c) for c in paced}, rules.pacing_plans(connection), curve, now)
-
     @classmethod
     def describe(cls, connection: Connection) -> dict[str, Any]:
         number, current = rules.latest(connection)
@@ -256,19 +238,6 @@ class RuleManager(Agent):
             "campaigns": len(current.campaigns),
             "ads": sum(len(campaign.ads) for campaign in current.campaigns),
             "paused_campaigns": sorted(current.paused),
-            "paced_campaigns": sorted(rules.pacing_plans(connection)),
+            "paced_campaigns": sorted(c.id for c in current.campaigns if c.paced),
+            "planned_at": PLAN.stored_at(connection),
         }
-
-
-def _hourly_traffic(connection: Connection, zone: ZoneInfo, now: float) -> Iterator[tuple[float, int]]:
-    """Slots asked for in each whole hour lately or, until there is a day of those, imported page views."""
-    first = day_at(now, zone) - timedelta(days=CURVE_DAYS)
-    hours = rollups.totals(connection, ["hour"], first).items()
-    live = {
-        datetime.fromisoformat(hour).timestamp(): sums["requests"]
-        for (hour,), sums in hours
-        if sums["requests"]
-    }
-    if live and now - min(live) > 25 * 3600:
-        return ((at, count) for at, count in live.items() if min(live) < at <= now - 3600)
-    return iter(page_views.imported_by_hour(connection, CURVE_DAYS).items())

@@ -1,0 +1,1 @@
+"""Agent R: keeps the rules, and plans their delivery."""

@@ -1,0 +1,193 @@
+"""The campaigns as they stand at one moment, against the traffic to come. The plan that is served, each
+booking's outlook and the forecast are all read from here, so they can't disagree."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from core.billing.accounts import Account
+from core.common.arrays import Floats, Ints, Mask
+from core.planning.allocation import Allocation
+from core.planning.demand import Demand
+from core.planning.lines import draw_lines, left_until
+from core.planning.market import Market, Worth
+from core.planning.prices import shadow_prices
+from core.planning.timeline import DAY_S, PARTS_OF_DAY, Timeline, flight_of
+from core.ranking.plan import NO_PLAN, DeliveryPlan, Lines, Prices
+from core.ranking.values import click_value
+
+MAX_DAYS_AHEAD = 400
+PRICES_LAST_S = 3600  # at most; they are for the campaigns that run now
+
+TEMPERATURE = 0.04  # this and the next as shares of what a booking's typical impression is worth
+FEEDBACK = 0.5
+_FULLEST = 0.99  # of what bookings can have between them. At the whole, their prices would have no limit
+_SHUNNING, _LEAST_LIKING = 0.3, 0.02
+_ASSUMED_SOLD = 0.7  # of a site whose traffic is not known at all
+
+
+class Book:
+    def __init__(
+        self, market: Market, accounts: Mapping[str, Account], now: float, until: float = 0.0
+    ) -> None:
+        """It looks as far ahead as the last planned campaign runs, or `until`."""
+        self.market, self.sample, self.now = market, market.sample, now
+        snapshot, self.traffic = self.sample.snapshot, self.sample.traffic
+        self.catalogue = catalogue = snapshot.catalogue
+        self.accounts, self.zone = accounts, ZoneInfo(snapshot.settings.billing.timezone)
+        self.demand = Demand.of(catalogue, accounts, market.means(market.rates[market.control].expected), now)
+        ends = [flight_of(catalogue.schedules[place])[1] for place in np.flatnonzero(catalogue.planned)]
+        horizon = max(until, now + 2 * DAY_S, *(end for end in ends if end < np.inf))
+        horizon = min(horizon, now + (MAX_DAYS_AHEAD + 2) * DAY_S)
+        self.timeline = Timeline.of(catalogue.schedules, market.week, self.zone, now, horizon)
+        self.active = np.array(
+            [campaign.id not in catalogue.rules.paused for campaign in catalogue.campaigns]
+        )
+
+    @cached_property
+    def wanted(self) -> Floats:
+        """The impressions that each campaign's goals and budgets allow before the horizon."""
+        demand, catalogue, timeline = self.demand, self.catalogue, self.timeline
+        left = demand.left.copy()
+        for place in np.flatnonzero(catalogue.paced):
+            left[place] = left_until(left[place], catalogue.schedules[place], self.now, timeline.edges[-1])
+        runs = timeline.by_day @ timeline.running > 0
+        by_day = np.where(runs, demand.daily, 0.0)
+        by_day[0] = np.minimum(by_day[0], demand.today)
+        wanted: Floats = np.minimum(left, by_day.sum(axis=0)) / demand.per_impression
+        return wanted
+
+    @cached_property
+    def worth(self) -> Worth:
+        return self.market.worth(self.market.control, self.demand.revenue_per_click)
+
+    def allocate(self, present: Mask) -> Allocation:
+        """With only these campaigns' guarantees served so far."""
+        supply = self.timeline.by_part_of_day[self.sample.parts].T * self.sample.weights
+        return Allocation(self.sample, supply, self.timeline.running, self.wanted).guarantee(present)
+
+    def allocate_all(self, present: Mask) -> Allocation:
+        """Bookings keep off the slots that other demand pays well for, as their prices will make them."""
+        revenues, _, bids = self.worth
+        otherwise = self._otherwise(np.where(self.sample.admits, bids, 0), present & self._is_open)
+        scale = _SHUNNING * click_value(self.catalogue) * self.market.typical_rate(self.market.control)
+        liking = np.exp((otherwise.min() - otherwise) / scale).clip(_LEAST_LIKING)
+        choosy = self.catalogue.booked & self.catalogue.paced & ~self._is_even
+        allocation = self.allocate(present & ~choosy).guarantee(present & choosy, liking)
+        return allocation.sell_the_rest(present, bids, revenues)
+
+    @cached_property
+    def _is_even(self) -> Mask:
+        indifferent = [place for place, aim in self.catalogue.aims.items() if aim == "none"]
+        found: Mask = self.catalogue.booked & self.catalogue.marked(indifferent)
+        return found
+
+    @cached_property
+    def _is_open(self) -> Mask:
+        planned = zip(self.catalogue.campaigns, self.catalogue.planned.tolist(), strict=True)
+        return np.array([campaign.tier == "standard" and not is_planned for campaign, is_planned in planned])
+
+    def _otherwise(self, bids: Floats, among: Mask) -> Floats:
+        """What each slot is worth to these campaigns, or to the demand behind its floor."""
+        worth: Floats = np.maximum(bids[:, among].max(axis=1, initial=0), self.sample.floors)
+        return worth
+
+    @cached_property
+    def guaranteed(self) -> Allocation:
+        return self.allocate(self.active)
+
+    def plan(self, previous: DeliveryPlan, level: float | None) -> DeliveryPlan:
+        """`level` is the traffic just now, as a multiple of the usual. It is None before any."""
+        catalogue, timeline = self.catalogue, self.timeline
+        if not len(places := np.flatnonzero(catalogue.planned)):
+            return NO_PLAN
+        shapes, has_curve = timeline.running, self.traffic.has_daily_curve
+        if has_curve:  # with less to go by, nothing is put off because of other bookings
+            allotted = timeline.per_view(self.guaranteed.impressions)
+            shapes = np.where(catalogue.booked & allotted.any(axis=0), allotted, shapes)
+        lines = draw_lines(catalogue, places, self.demand, timeline, shapes, previous, has_curve=has_curve)
+        shares, prices = self._price(places, lines, level)
+        ids = [catalogue.campaigns[place].id for place in places.tolist()]
+        return DeliveryPlan(
+            self.now, ids, lines, shares, prices, self.traffic.viewability, self.traffic.order_rates
+        )
+
+    @cached_property
+    def prices_end(self) -> float:
+        """When other campaigns run, or a day ends, or the prices are old."""
+        timeline = self.timeline
+        changes = (timeline.periods != timeline.periods[0]) | (timeline.days > 0)
+        return float(min(timeline.edges[changes.argmax()], self.now + PRICES_LAST_S))
+
+    def _price(self, places: Ints, lines: Lines, level: float | None) -> tuple[Floats, dict[str, Prices]]:
+        timeline, demand, sample = self.timeline, self.demand, self.sample
+        views = float(np.interp(self.prices_end, timeline.edges, np.append(0, timeline.views.cumsum())))
+        running = (
+            (timeline.running[timeline.periods[0]] > 0)
+            & self.active
+            & (np.minimum(demand.left, demand.today) > 0)
+        )
+        targets = np.zeros(len(running))
+        targets[places] = (lines.at(self.prices_end) - lines.at(self.now)) / views * running[places]
+        if level is None:
+            slots = sample.weights.sum() / PARTS_OF_DAY
+            level = max(float((targets / demand.per_impression).sum()) / slots / _ASSUMED_SOLD, 1e-9)
+        shares, prices = self.priced(targets / level, running)
+        return shares[places], {
+            arm: Prices(each.shadow[places], each.steps[places], each.typical_rate, each.temperature)
+            for arm, (each, _) in prices.items()
+        }
+
+    def priced(self, targets: Floats, running: Mask) -> tuple[Floats, dict[str, tuple[Prices, Floats]]]:
+        """For these amounts a page view: the shares that are taken as they come and, by arm, each campaign's
+        prices and the click rate that it gets at them."""
+        catalogue, demand, sample = self.catalogue, self.demand, self.sample
+        wanted = np.where(catalogue.planned, targets / demand.per_impression, np.inf)
+        now = Allocation(sample, sample.weights[None] / PARTS_OF_DAY, running[None] * 1.0, wanted)
+        weights = now.guarantee(running & ~catalogue.booked).free[0]
+        feasible = now.guarantee(running & catalogue.booked).impressions[0]
+        is_short = feasible < _FULLEST * wanted
+        targets = np.where(
+            catalogue.booked, feasible * np.where(is_short, _FULLEST, 1) * demand.per_impression, targets
+        )
+
+        shares = (feasible / now.matching()[0].clip(1e-12)).clip(1e-6, 1) * self._is_even
+        weights = weights * (1 - sample.takeable @ shares).clip(0.01)
+        shares[catalogue.booked & ~catalogue.paced] = 1.0
+        steered = running & (catalogue.booked | catalogue.budgeted) & (shares == 0) & (targets > 0)
+        is_open = running & self._is_open
+        return shares, {
+            arm: self._prices(arm, steered, is_open, weights, targets) for arm in self.market.rates
+        }
+
+    def _prices(
+        self, arm: str, steered: Mask, is_open: Mask, weights: Floats, targets: Floats
+    ) -> tuple[Prices, Floats]:
+        market, sample, demand, booked = self.market, self.sample, self.demand, self.catalogue.booked
+        revenues, merits, bids = market.worth(arm, demand.revenue_per_click)
+        floors, typical, rates = sample.floors, market.typical_rate(arm), market.rates[arm].expected
+        bids = np.where(
+            sample.admits & (booked | (revenues > floors[:, None]) | (floors[:, None] == 0)), bids, -np.inf
+        )
+        otherwise = self._otherwise(bids, is_open)
+        usual_bids = market.means(bids.clip(0))
+        scale = max(click_value(self.catalogue) * typical, float(otherwise.std()) / 2)
+        if not (steered & booked).any() and usual_bids[steered].any():
+            scale = float(usual_bids[steered].max())
+        shadow, click_rates = np.zeros(len(steered)), market.means(rates)
+        if steered.any():
+            shadow[steered], chances = shadow_prices(
+                np.where(sample.one_each_page, bids, -np.inf)[:, steered],
+                otherwise,
+                weights,
+                (demand.fixed + demand.per_click * rates)[:, steered],
+                targets[steered],
+                np.where(booked, 1, typical / merits.clip(1e-9))[:, steered],
+                booked[steered],
+                TEMPERATURE * scale,
+            )
+            click_rates[steered] = weights @ (chances * rates[:, steered]) / (weights @ chances).clip(1e-30)
+        steps = FEEDBACK * np.where(booked, scale, usual_bids)
+        return Prices(shadow, steps, typical, TEMPERATURE * scale), click_rates

@@ -1,0 +1,136 @@
+"""Each planned campaign's line: how much it should have been billed by each time of its flight."""
+
+import math
+from functools import cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from core.campaigns.catalogue import Catalogue
+from core.campaigns.limits import Limits
+from core.campaigns.schedule import Schedule, day_at
+from core.common.arrays import Floats, Ints
+from core.common.ids import stable_id
+from core.planning.demand import Demand
+from core.planning.timeline import DAY_S, EXACT_DAYS, Timeline, flight_of
+from core.ranking.pacer import AHEAD, BEHIND
+from core.ranking.plan import DeliveryPlan, Lines
+
+# A tolerance is a share of a day's delivery. Small campaigns need a few whole events, to have any choice.
+TOLERANCE, LEAST_EVENTS, MOST_TOLERANCE = 0.03, 3, 0.2
+# The last day aims this much high, so that a quiet evening can't leave a goal short.
+HURRY, HURRY_WITHOUT_CURVE = 0.1, 0.45
+KEPT_DAYS = 14  # for which the ad servers can go on without a new plan
+
+
+class _Earlier(NamedTuple):
+    """What the last plan said of a campaign whose terms have not changed since."""
+
+    due: float
+    tolerance: float
+    aim: float
+    is_of_today: bool
+
+
+class _Line(NamedTuple):
+    due: float  # now
+    by_day: Floats
+    tolerance: float
+    aim: float
+
+
+def left_until(left: float, schedule: Schedule, now: float, horizon: float) -> float:
+    """Of what a paced campaign has left, the part that is due before the horizon."""
+    start, end = flight_of(schedule)
+    if end <= horizon or math.inf in (left, end):
+        return left
+    return left * max(0.0, horizon - max(start, now)) / (end - max(start, now))
+
+
+def _line(
+    demand: Demand,
+    place: int,
+    left: float,
+    shares: Floats,
+    last_day: int | None,
+    earlier: _Earlier | None,
+    hurry: float,
+) -> _Line:
+    """`shares` has each day's part of the flight, from today."""
+    used, unit = demand.used[place], demand.units[place]
+    caps = np.where(shares > 0, demand.daily[place], 0.0)
+    caps[0] = min(caps[0], demand.today[place])
+    quotas = caps if left == math.inf else np.minimum(left * shares, caps)
+    a_day = quotas[quotas > 0][:2].max(initial=0)
+    tolerance = max(
+        TOLERANCE * a_day, min(LEAST_EVENTS * unit, MOST_TOLERANCE * a_day), unit * (a_day > 0), 1e-9
+    )
+
+    # A lag stands for the rest of its day. Overnight, most of it is spread over the rest of the flight.
+    due = used
+    if earlier:
+        tolerance = max(tolerance, earlier.tolerance * earlier.is_of_today)
+        most_lag = math.inf if earlier.is_of_today else -BEHIND * tolerance
+        due += min(max(earlier.due - used, -AHEAD * tolerance), most_lag)
+    caps[0] = max(0.0, caps[0] + used - due)
+    caps *= 1 + hurry / 3  # the budget guard stops it at the day's budget
+    if left == math.inf:
+        return _Line(due, caps, tolerance, 0.0)
+
+    aim, by_day = used + left, shares * max(0.0, used + left - due)
+    if last_day is not None and left > 0:
+        extra = max(hurry * left * shares[last_day], -BEHIND * tolerance + unit)
+        aim = earlier.aim if earlier and earlier.is_of_today and last_day == 0 else aim + extra
+        by_day[last_day] = max(0.0, aim - due - by_day[:last_day].sum())
+    return _Line(due, np.minimum(by_day, caps), tolerance, aim)
+
+
+def draw_lines(
+    catalogue: Catalogue,
+    places: Ints,
+    demand: Demand,
+    timeline: Timeline,
+    shapes: Floats,
+    previous: DeliveryPlan,
+    *,
+    has_curve: bool,
+) -> Lines:
+    """`shapes` says, by period and campaign, in what proportion to deliver on each page view."""
+    now, horizon, starts = timeline.edges[0], timeline.edges[-1], timeline.edges[:-1]
+    is_knot = (starts < now + (EXACT_DAYS - 1) * DAY_S) | (np.diff(timeline.days, prepend=-1) > 0)
+    times = np.append(starts[is_knot], horizon)
+    steps = timeline.views_by(is_knot.cumsum() - 1, len(times) - 1) @ shapes[:, places]
+    columns = {id: column for column, id in enumerate(previous.campaigns) if previous.made_at <= now}
+    old, were_due = previous.lines, previous.lines.at(now)
+
+    @cache
+    def dates_in(zone: ZoneInfo) -> Ints:
+        return np.array([day_at(at, zone).toordinal() for at in times[:-1].tolist()])
+
+    amounts, rows = np.zeros((len(times), len(places))), []
+    for column, place in enumerate(places.tolist()):
+        campaign, schedule = catalogue.campaigns[place], catalogue.schedules[place]
+        today = int(dates_in(schedule.zone)[0])
+        days = dates_in(schedule.zone) - today
+        by_day = np.bincount(days, steps[:, column])
+        basis = stable_id(str((Limits.of(campaign, schedule.zone.key), schedule, demand.measures[place])))
+        earlier = None
+        if (was := columns.get(campaign.id)) is not None and old.basis[was] == basis:
+            earlier = _Earlier(were_due[was], old.tolerances[was], old.aims[was], old.days[was] == today)
+        ends = by_day.any() and flight_of(schedule)[1] <= horizon
+        line = _line(
+            demand,
+            place,
+            left_until(demand.left[place], schedule, now, horizon) if campaign.end else math.inf,
+            by_day / max(by_day.sum(), 1e-300),
+            int(np.flatnonzero(by_day)[-1]) if ends else None,
+            None if campaign.id in catalogue.rules.paused else earlier,
+            HURRY if has_curve else HURRY_WITHOUT_CURVE,
+        )
+        within_days = steps[:, column] / by_day.clip(1e-300)[days]
+        amounts[:, column] = line.due + np.append(0, (within_days * line.by_day[days]).cumsum())
+        rows.append((line.tolerance, basis, today, line.aim))
+    tolerances, bases, first_days, aims = map(np.array, zip(*rows, strict=True))
+    kept = times <= now + KEPT_DAYS * DAY_S
+    return Lines(times[kept], amounts[kept], demand.measures[places], tolerances, bases, first_days, aims)

@@ -1,0 +1,53 @@
+"""What Agent R's planner tells the ad servers. Arrays run over `campaigns`: the paced and the booked."""
+
+import msgspec
+import numpy as np
+
+from core.common.arrays import Floats, Ints
+
+CONTROL = ""  # in place of an arm's id, where there is no experiment
+
+
+class Prices(msgspec.Struct, frozen=True, eq=False):
+    """Under one ranking policy. Money is in millionths for an impression."""
+
+    shadow: Floats  # at which each campaign is expected to keep to its line
+    steps: Floats  # what its price rises by for each tolerance that it is ahead
+    typical_rate: float  # of clicks, over all ads and page views
+    temperature: float  # of the draw: ads whose bids differ by this much are chosen e to 1
+
+
+class Lines(msgspec.Struct, frozen=True, eq=False):
+    """How much each campaign should have been billed in all, at each of some times."""
+
+    times: Floats
+    amounts: Floats  # by time and campaign
+    measures: Ints  # what each is counted in, as a place in `Amounts`
+    tolerances: Floats  # how far it may run ahead
+    # A later plan goes on from these, so that planning again neither forgives a lag nor grants a lead.
+    basis: Ints  # a hash of its limits and its schedule
+    days: Ints
+    aims: Floats  # where the line ends
+
+    def at(self, now: float) -> Floats:
+        place = min(max(int(self.times.searchsorted(now)), 1), len(self.times) - 1)
+        before, after = self.times[place - 1 : place + 1].tolist()
+        along = min(max((now - before) / (after - before), 0.0), 1.0)
+        planned: Floats = (1 - along) * self.amounts[place - 1] + along * self.amounts[place]
+        return planned
+
+
+class DeliveryPlan(msgspec.Struct, frozen=True, eq=False):
+    made_at: float
+    campaigns: list[str]
+    lines: Lines
+    shares: Floats  # of its slots, that a booking takes as they come and not by price; 0 for most
+    prices: dict[str, Prices]  # by arm
+    viewability: dict[str, float] = {}  # by placement, as a multiple of the site's
+    order_rates: dict[str, dict[int, float]] = {}  # by campaign and topic, as a multiple of the campaign's
+
+
+_NONE, _NO_IDS = np.zeros(0), np.zeros(0, np.int64)
+NO_PLAN = DeliveryPlan(
+    0.0, [], Lines(np.arange(2.0), np.zeros((2, 0)), _NO_IDS, _NONE, _NO_IDS, _NO_IDS, _NONE), _NONE, {}
+)
