@@ -15,6 +15,7 @@ from core.common.errors import UserError
 from core.common.forms import choices
 from storage.billing import advertiser_keys, billing_terms
 from storage.campaigns import images, rules
+from storage.db.home_copies import keep_pauses
 
 
 class VersionParams(Params, frozen=True):
@@ -64,6 +65,7 @@ async def _change(backend: Backend, call: ApplyRules | RollBack | PauseCampaign)
     result = convert(await backend.ask("R", call), RulesChanged)
     if not result.dry_run:
         result.warnings.extend(await backend.tell("M", CatchUp()))
+        await backend.copy_to_home(keep_pauses)
     return result
 
 

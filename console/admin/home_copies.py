@@ -1,9 +1,9 @@
-"""Keeping this home's copies of erasures and grants, whichever node made them."""
+"""Keeping this home's copies of erasures, grants and pauses, whichever node made them."""
 
 import asyncio
 
 from console.admin.operation import Backend
-from storage.db.home_copies import ErasureCopier, keep_grants
+from storage.db.home_copies import ErasureCopier, keep_grants, keep_pauses
 
 SHARED_EVERY_S, OWN_EVERY_S = 1, 30  # a node copies its own changes as it makes them
 
@@ -12,7 +12,7 @@ async def copy_to_home_forever(backend: Backend) -> None:
     erasures = ErasureCopier()
 
     async def copy() -> None:
-        for keep in (erasures.keep, keep_grants):
+        for keep in (erasures.keep, keep_grants, keep_pauses):
             await backend.copy_to_home(keep)
 
     try:

@@ -19,10 +19,11 @@ from sqlalchemy import select
 
 from core.common.errors import UserError
 from storage.admin import access, audit, nodes, site_settings
+from storage.admin import pauses as agent_pauses
 from storage.admin.calls import calls
 from storage.billing.leases import leases
 from storage.billing.statement_files import FOLDER as STATEMENTS
-from storage.campaigns import rules
+from storage.campaigns import pauses, rules
 from storage.db import blobs, home_copies, keys, transfer
 from storage.db.database import Connection, Database
 from storage.db.engines.sqlite import BLOBS, FILE, Sqlite
@@ -44,6 +45,7 @@ class Restored(NamedTuple):
     salvage: Salvage
     previous: State
     settings: dict[str, Any] | None  # the site's, as they are in force
+    paused: dict[str, list[str]]  # the campaigns and agents that were paused after the backup
 
 
 def _copy_blobs(home: Path, folder: Path) -> None:
@@ -134,6 +136,16 @@ def _carry_grants(previous: Previous, connection: Connection, home: Path) -> Ite
     access.keep_only(connection, granted or set())
 
 
+def _carry_pauses(previous: Previous, connection: Connection, home: Path) -> dict[str, list[str]]:
+    campaigns = previous.read("rules", pauses.in_force)
+    if campaigns is None:
+        campaigns = home_copies.paused(home, keys.hashing_key(connection)).campaigns
+    agents = (previous.read("agents", agent_pauses.paused) or set()) - agent_pauses.paused(connection)
+    for agent in agents:
+        agent_pauses.set_paused(connection, agent, to=True)
+    return {"campaigns": pauses.repeat(connection, campaigns, time.time()), "agents": sorted(agents)}
+
+
 def _prepare(staged: Sqlite, made_at: float, home: Path, shared: list[Database]) -> Restored:
     """Bring the backup up to date with all that a restore must not take back."""
     migrate(staged)
@@ -149,9 +161,10 @@ def _prepare(staged: Sqlite, made_at: float, home: Path, shared: list[Database])
             site_settings.save(connection, settings)
         audit.merge(connection, previous.read("audit", lambda c: audit.latest(c, None)) or [])
         audit.add(connection, "owner", "restore", {"backup_made_at": made_at}, time.time())
+        paused = _carry_pauses(previous, connection, home)
         salvage = carry_ledger(previous, staged, connection, (home, staged.folder), time.time())
         salvage.lost += lost
-        return Restored(made_at, salvage, previous.state, site_settings.load(connection))
+        return Restored(made_at, salvage, previous.state, site_settings.load(connection), paused)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """What a restore must not take back, copied into each node's home so that it outlives the database: who has
-been erased, and which tokens, links and order keys are valid. The files hold only hashes."""
+been erased, which tokens, links and order keys are valid, and which campaigns are paused. The files name
+people and secrets only by hashes."""
 
 import os
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from sqlalchemy import Connection
 
 from core.common.ids import stable_id
 from storage.admin import access
+from storage.campaigns import pauses
 from storage.db import keys
 from storage.visitors import forgetting
 
@@ -79,3 +81,22 @@ def keep_grants(connection: Connection, home: Path) -> None:
     key, granted = keys.hashing_key(connection), access.granted(connection)
     if grants(home, key) != granted:
         _write(_file(home, "grants", key), "wb", msgspec.json.encode(granted))
+
+
+class Pauses(msgspec.Struct, frozen=True):
+    as_of: float = 0.0  # the latest change of the rules
+    campaigns: dict[str, float] = {}  # when each was paused
+
+
+def paused(home: Path, hashing_key: bytes) -> Pauses:
+    try:
+        return msgspec.json.decode(_file(home, "pauses", hashing_key).read_bytes(), type=Pauses)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return Pauses()
+
+
+def keep_pauses(connection: Connection, home: Path) -> None:
+    key, as_of = keys.hashing_key(connection), pauses.last_change(connection)
+    if paused(home, key).as_of != as_of:
+        copy = Pauses(as_of, pauses.in_force(connection))
+        _write(_file(home, "pauses", key), "wb", msgspec.json.encode(copy))

@@ -147,7 +147,13 @@ def _balance_accounts(connection: Connection) -> Iterator[Loss]:
 
 def _undone_rules(previous: Previous, connection: Connection) -> Iterator[Loss]:
     restored = rules.history(connection)
-    if undone := [each for each in previous.read("rules", rules.history) or () if each not in restored]:
+    newer = [each for each in previous.read("rules", rules.history) or () if each not in restored]
+    paused = rules.latest(connection).rules.paused
+
+    def is_kept(changes: dict[str, list[str]]) -> bool:
+        return changes.keys() == {"paused"} and paused.issuperset(changes["paused"])
+
+    if undone := [each for each in newer if not is_kept(each["changes"])]:
         actions = "; ".join(f"{each['version']}, {each['action']}" for each in undone)
         yield Loss("rules", f"These versions of the rules are undone: {actions}.", {"versions": undone})
 

@@ -262,6 +262,26 @@ def test_a_restore_keeps_the_newer_ledger(tmp_path, url):
         assert daemon.totals()["spend"] == 16
 
 
+def test_a_restore_keeps_the_newer_pauses(tmp_path):
+    daemon, file = Daemon(tmp_path / "home"), tmp_path / "old.zip"
+    with daemon:
+        daemon.apply(priced("stopped", "cpi", 9), priced("resumed", "cpi", 1))
+        daemon.json("backup", file)
+        for id, paused in (("stopped", True), ("resumed", True), ("resumed", False)):
+            daemon.api.post("rules/pause", campaign=id, paused=paused)
+        daemon.api.post("agent/pause", agent="W1", paused=True)
+
+    restored = daemon.json("restore", file)
+    assert restored["paused"] == {"campaigns": ["stopped"], "agents": ["W1"]}
+    assert [each["action"] for each in restored["lost"][0]["versions"]] == ["pause resumed", "resume resumed"]
+    (daemon.home.path / "central.db").write_bytes(b"ruined" * 1000)
+    shutil.rmtree(restored["previous_data"])
+    assert "Kept: the newer pauses of these campaigns: stopped." in daemon.run("restore", file).stdout
+    with daemon:
+        assert daemon.api.get("rules")["paused"] == ["stopped"]
+        assert daemon.show()["campaign"] == "resumed"
+
+
 def ruin_table(file, table):
     with closing(sqlite3.connect(file)) as database:
         [(page,)] = database.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", [table])

@@ -184,7 +184,7 @@ def restore(invocation: Invocation, file: Path, database: str | None) -> None:
             for each in (url, node.former_database_url(place, url))
         )
         has_lost_data = "stated" in memory and not place.has_data
-        made_at, salvage, previous, in_force = backup.restore(file, place.path, aside, target, former)
+        made_at, salvage, previous, in_force, paused = backup.restore(file, place.path, aside, target, former)
         # Only the file of a home that ran this site on a database of its own is sure not to be stale.
         was_alone = not memory.get("database") and (previous in ("same site", "ruined") or has_lost_data)
         rewritten, stated = {}, {}
@@ -200,6 +200,9 @@ def restore(invocation: Invocation, file: Path, database: str | None) -> None:
             say(f"Kept: the newer ledger, with {salvage.events:,} events that were counted since.")
         if salvage.statements:
             say(f"Kept: the closed statements of {', '.join(salvage.statements)}.")
+        for kind, names in paused.items():
+            if names:
+                say(f"Kept: the newer pauses of these {kind}: {', '.join(names)}.")
         for loss in salvage.lost:
             say(f"Lost: {loss.message}", "yellow")
         if not salvage.lost:
@@ -217,6 +220,7 @@ def restore(invocation: Invocation, file: Path, database: str | None) -> None:
         "backup_made_at": made_at,
         "settings_file": rewritten,
         "kept": {"ledger": salvage.ledger, "events": salvage.events, "statements": salvage.statements},
+        "paused": paused,
         "lost": [{"what": loss.what, "message": loss.message, **loss.details} for loss in salvage.lost],
     }
     invocation.show(answer, for_people)
