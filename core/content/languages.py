@@ -33,6 +33,9 @@ STEMMERS = {
 # In these, a word in Latin letters is read as English.
 OTHER_SCRIPTS = frozenset({"ar", "bg", "el", "fa", "gu", "he", "hi", "ja", "ko", "ru", "uk", "zh"})
 
+# These join words without a space, as in "Verkehrsunfall".
+COMPOUNDING = frozenset({"da", "de", "fi", "hu", "nb", "nl", "sv"})
+
 _KNOWN = frozenset(stop_words.LANGUAGE_MAPPING)
 _GUESSED = ("en", "de", "fr", "es", "it", "pt", "nl", "sv", "da", "pl", "ru")
 _ALSO_GUESSED = ("ar", "bg", "ca", "cs", "el", "fa", "fi", "hi", "hu", "id", "ro", "sk", "tr", "uk", "vi")

@@ -28,6 +28,7 @@ def written_in(language, title, text):
 
 PAGES = {
     "/de": (CASE / "de.html").read_text(),
+    "/compound": written_in("de", "Stau am Morgen", "Auf der Brücke gab es einen Verkehrsunfall mit Bussen."),
     "/fr": written_in("fr", "Le vélo en ville", "Les vélos et la sécurité dans les rues de la ville."),
     "/cpp": article("Templates in C++", "Why C++17 compiles slowly, says example.net."),
     "/csharp": article("Records in C#", "They came with .NET and are easy to use."),
@@ -72,6 +73,13 @@ def test_on_a_shell_the_title_decides_the_ad_and_the_profile(daemon, path):
     assert daemon.decide(path, visitor=path, title="Living with diabetes")["mode"] == "contextual"
     assert daemon.api.post("visitor/export", visitor=path)["page_views"] == []
     assert daemon.decide(path, visitor=path, title=titles["cycling"])["mode"] == "personalised"
+
+
+def test_an_excluded_word_is_found_inside_a_compound(daemon):
+    daemon.apply(excluding("careful", keywords=["Unfall"]))
+    assert (daemon.ad("/compound"), daemon.ad("/church")["campaign"]) == (None, "careful")
+    assert daemon.ad("/church", search="Unfallstelle") is None
+    assert daemon.ad("/church", title="Nach dem Skiunfall") is None
 
 
 def test_a_sensitive_title_counts_on_a_crawled_page_too(daemon):
