@@ -144,6 +144,18 @@ def test_invented_placements_leave_real_ones_their_rows(tmp_path):
         assert daemon.api.get("status")["warnings"] == []
 
 
+@pytest.mark.parametrize(
+    ("proxy", "counted"), [("10.0.0.2", 14), ("172.17.0.1", 14), ("fd00::2", 14), ("203.0.113.9", 3)]
+)
+def test_readers_behind_a_proxy_on_a_private_network_are_told_apart(daemon, proxy, counted):
+    daemon.apply(priced(f"behind-{proxy.replace(':', '').replace('.', '')}", "cpc", 1))
+    outcomes = Counter()
+    for _ in range(14):
+        hops = f"{new_address()}, {proxy}"
+        outcomes[request(daemon.show(address=hops)["click_url"], address=hops).outcome] += 1
+    assert outcomes["counted"] == counted
+
+
 def test_status_names_a_proxy_that_makes_all_readers_look_like_one(tmp_path):
     with Daemon(tmp_path, settings="[server]\ntrusted_proxies = []") as daemon:
         for _ in range(12):

@@ -27,7 +27,7 @@ class ServerSettings(Section, frozen=True):
     ] = ""
     trusted_proxies: Annotated[
         tuple[str, ...], about("Addresses or networks whose X-Forwarded-For is believed, live and in logs.")
-    ] = ("127.0.0.0/8", "::1")
+    ] = ("127.0.0.0/8", "::1", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
     country_header: Annotated[str, about("The header in which a trusted proxy gives the country.")] = (
         "CF-IPCountry"
     )
