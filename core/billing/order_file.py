@@ -1,8 +1,11 @@
 """Reading an advertiser's file of orders."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime, time
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from core.billing.orders import OrderReport
 from core.billing.tokens import ClickId, Signer
@@ -23,6 +26,21 @@ _REFUND = dict.fromkeys(("", "no", "n", "false", "0"), False) | dict.fromkeys(
 class BadRow(NamedTuple):
     reason: str
     cause: str
+
+
+class _Refunds:
+    """A file lists each refund once, so two equal rows are two refunds."""
+
+    def __init__(self) -> None:
+        self._days: dict[tuple[int, str, int | None], Counter[float | None]] = defaultdict(Counter)
+
+    def numbered(self, row: OrderReport | BadRow) -> OrderReport | BadRow:
+        if isinstance(row, BadRow) or not row.refund:
+            return row
+        days, day = self._days[row.click.terms_id, row.order_id, row.value], row.ordered_at
+        before = days.total() if day is None else days[day] + days[None]
+        days[day] += 1
+        return row if row.refund_id else replace(row, equal_before=before)
 
 
 def read_orders(name: str, data: bytes, signer: Signer) -> Iterator[tuple[int, OrderReport | BadRow]]:
@@ -61,8 +79,9 @@ def read_orders(name: str, data: bytes, signer: Signer) -> Iterator[tuple[int, O
             ordered_at=ordered,
         )
 
+    refunds = _Refunds()
     for line, cells in table.rows:
         try:
-            yield line, read(cells)
+            yield line, refunds.numbered(read(cells))
         except ValueError as error:
             yield line, BadRow("unreadable", str(error))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from decimal import Decimal
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -31,6 +32,7 @@ class OrderReport(msgspec.Struct, frozen=True, kw_only=True):
     refund: bool = False
     refund_id: str = ""
     ordered_at: float | None = None  # a file may report an order or a refund long after it was made
+    equal_before: int = 0  # refunds higher up in the same file that can't be told from this one
 
 
 class Refund(msgspec.Struct, frozen=True):
@@ -195,9 +197,9 @@ def repeated_order(
     return OrderOutcome(Reason.DUPLICATE, problem)
 
 
-def _repeated_refund(name: str, refund: Refund, earlier: Iterable[Refund]) -> str | None:
+def _repeated_refund(name: str, refund: Refund, earlier: Iterable[Refund], equal_before: int) -> str | None:
     """None if the refund is new, or else what is odd about the repeat."""
-    same = next(filter(refund.repeats, earlier), None)
+    same = next(islice(filter(refund.repeats, earlier), equal_before, None), None)
     if same is None:
         return None
     booked = f"a refund of {_amount(same.value)} on order {name} was booked before"
@@ -219,7 +221,7 @@ def refunded_order(
     refund = Refund(left, report.ordered_at, id)
     if order.has_another_value(report):
         refund = replace(refund, value=report.value)
-        if (problem := _repeated_refund(name, refund, balance.refunds)) is not None:
+        if (problem := _repeated_refund(name, refund, balance.refunds, report.equal_before)) is not None:
             return OrderOutcome(Reason.DUPLICATE, problem)
         if not 0 < refund.value <= left:
             sums = f"{_amount(left)} is left of order {name}, so {_amount(refund.value)} can't be refunded"

@@ -190,6 +190,14 @@ def test_an_export_that_is_not_understood_bills_nothing(daemon, name, said):
     assert shop.transaction() == (0, 0, 0)
 
 
+@pytest.mark.parametrize("dated", [False, True])
+def test_equal_refunds_in_one_file_are_each_booked_once(daemon, dated):
+    shop, day = Shop(daemon, f"equal-{dated:d}"), datetime.now(UTC).date() if dated else ""
+    sale, refund = f"click_id,order_id,value,date\nCLICK1,A,100,{day}\n", f"CLICK1,A,-20,{day}\n"
+    assert [shop.upload(sale + refund * rows)["refunds"] for rows in (2, 2, 3, 1)] == [2, 0, 1, 0]
+    assert shop.transaction() == (1, 40, 4)
+
+
 def test_browsers_report_few_orders_on_one_click_and_the_advertiser_any_number(daemon):
     shop = Shop(daemon, "invented")
     reasons = [convert(daemon, click_id=shop.clicks[0], order_id=f"o{n}").json["reason"] for n in range(100)]
