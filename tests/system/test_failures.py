@@ -76,8 +76,8 @@ def test_when_nothing_can_be_written_only_free_ads_serve_and_nothing_is_acknowle
         monitor.rlimit(psutil.RLIMIT_FSIZE, (0, psutil.RLIM_INFINITY))
 
         assert request(pending["impression_url"]).status == 503
-        click = request(seen["click_url"])
-        assert (click.status, click.outcome) == (302, "not_stored")
+        clicks = [request(seen["click_url"], address="198.19.9.9") for _ in range(5)]
+        assert {(click.status, click.outcome) for click in clicks} == {(302, "not_stored")}
         assert {daemon.ad()["campaign"] for _ in range(20)} == {"free"}
         [problem] = until(lambda: daemon.api.get("status")["problems"])
         assert "Only free ads are served" in problem
@@ -86,4 +86,5 @@ def test_when_nothing_can_be_written_only_free_ads_serve_and_nothing_is_acknowle
         monitor.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY, psutil.RLIM_INFINITY))
         until(lambda: daemon.ad()["campaign"] == "paid")
         assert request(pending["impression_url"]).outcome == "counted"
-        assert daemon.totals()["spend"] == 2
+        assert (daemon.totals()["spend"], daemon.totals()["clicks"]) == (2, 1)
+        assert request(seen["click_url"]).outcome == "duplicate"

@@ -62,7 +62,7 @@ class Beacons:
     async def click(self, request: web.BaseRequest, signed: str) -> web.Response:
         token, terms = await self.open(request, signed, "click")
         outcome = "not_stored"
-        with suppress(Unavailable):  # the reader still gets where they were going
+        with suppress(Unavailable):  # the reader gets where they were going, and the recorder tries again
             outcome = await self._count(request, Kind.CLICK, token, terms)
         url = quote(terms.url, safe=punctuation)
         if terms.tracks_conversions:

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
@@ -21,7 +22,7 @@ from agents.monitor.tracking.sketches import SKETCHES
 from agents.runtime.agent import Agent
 from agents.runtime.messages import News
 from core.billing.budget_guard import BudgetGuard
-from core.common.events import PageView
+from core.common.events import Kind, PageView
 from core.crawl.readers import MAX_MARKS, Sighting
 from core.planning.traffic import ViewKind, rounded_floor
 from core.reporting.tallies import Reason, ReportKey, Tallies, no_tallies
@@ -39,6 +40,7 @@ FLUSH_EVERY_S = 0.5
 COMMIT_TIMEOUT_S = 5
 LINGER_S, MOST_LINGER_S = 0.002, 0.025  # for each further request in the last commit, and in all
 MAX_WAITING = 20_000  # beacons, and page views, while the database is slow
+HELD_AT_ONCE = 500  # clicks from an outage, in one commit
 MAX_WANTED = 200  # new pages in one commit
 KINDS_EVERY_S = 30
 MAX_KINDS = 2000  # of page view, in one commit
@@ -89,6 +91,7 @@ class Recorder:
         self._floors: dict[tuple[str, int], int] = {}
         self._views: list[PageView] = []
         self._viewers: dict[int, int] = {}  # surrogates by key
+        self._held: dict[int, Beacon] = {}  # by serial: clicks that came while nothing could be stored
         self._news: set[News] = set()
         self.tallies = no_tallies()
         self.trouble: str | None = None
@@ -96,7 +99,7 @@ class Recorder:
 
     @property
     def waiting(self) -> int:
-        return len(self._batch.beacons) + len(self._views)
+        return len(self._batch.beacons) + len(self._held) + len(self._views)
 
     def start(self) -> None:
         self._task = asyncio.create_task(self._commit_forever())
@@ -146,7 +149,11 @@ class Recorder:
     def count(self, beacon: Beacon) -> asyncio.Future[Reason | None]:
         """The verdict, once it is on disk."""
         batch, loop = self._batch, asyncio.get_running_loop()
+        if self.trouble and beacon.kind is Kind.CLICK:  # a failed try would use up the reader's daily limit
+            self._hold(beacon)
+            raise Unavailable("The click is waiting for the database.")
         if len(batch.beacons) >= MAX_WAITING:
+            self._hold(beacon)
             raise Unavailable("Too many events are waiting for the database.")
         if batch.deadline is None:
             batch.deadline = loop.call_later(COMMIT_TIMEOUT_S, self._give_up, batch)
@@ -154,6 +161,21 @@ class Recorder:
         batch.beacons.append(beacon)
         batch.verdicts.append(verdict := loop.create_future())
         return verdict
+
+    def _hold(self, beacon: Beacon) -> None:
+        """The tag sends an impression again, but a reader who has clicked is gone."""
+        if beacon.kind is Kind.CLICK and len(self._held) < MAX_WAITING:
+            self._held.setdefault(beacon.token.serial, beacon)
+
+    def _drop_held(self, batch: Batch) -> None:
+        for beacon in batch.beacons if self._held else ():
+            if beacon.kind is Kind.CLICK:
+                self._held.pop(beacon.token.serial, None)
+
+    def _count_held(self) -> None:
+        room = min(HELD_AT_ONCE, MAX_WAITING - len(self._batch.beacons))
+        for serial in list(islice(self._held, room)):
+            self.count(self._held.pop(serial)).cancel()  # nobody waits for the verdict
 
     async def transact(self, work: Callable[[Connection], T]) -> T:
         """Run a transaction after those of all that has been recorded so far."""
@@ -219,7 +241,7 @@ class Recorder:
             self._add_urgent(batch)
             sharing = max(len(batch.beacons), batch.urgent_views)
             self._linger_s = min(MOST_LINGER_S, LINGER_S * max(0, sharing - 1))
-            if batch != _NOTHING:
+            if batch != _NOTHING or self._held:
                 await self._store(batch)
             if flushing or News.WANTED in self._news:  # a wake-up for each commit would cost too much
                 self._agent.announce(*self._news)
@@ -280,6 +302,8 @@ class Recorder:
         if counted:
             guard.settle(counted.accounts)
             self._follow(batch, counted)
+        self._drop_held(batch)  # a commit that was given up on may still succeed
+        self._count_held()
         if funds:
             self._leases.take(funds)
         elif guard.running_low:
@@ -310,6 +334,8 @@ class Recorder:
                 self.tallies[report_key][measure] += count
         self._enrol_again(batch)
         self._give_up(batch)
+        if not isinstance(error, Unavailable):  # they may be the cause, and would fail every later commit
+            self._drop_held(batch)
 
     def _enrol_again(self, failed: Batch) -> None:
         still_here = self._live.by_surrogate
@@ -317,7 +343,8 @@ class Recorder:
 
     def _give_up(self, batch: Batch) -> None:
         self._guard.can_record = False
-        for waiter in batch.verdicts:
+        for beacon, waiter in zip(batch.beacons, batch.verdicts, strict=True):
+            self._hold(beacon)
             if not waiter.done():
                 waiter.set_exception(Unavailable("The event could not be stored."))
         if batch is self._batch:  # it is behind a commit that hangs: later beacons need a deadline too
