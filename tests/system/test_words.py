@@ -29,6 +29,8 @@ def written_in(language, title, text):
 PAGES = {
     "/de": (CASE / "de.html").read_text(),
     "/compound": written_in("de", "Stau am Morgen", "Auf der Brücke gab es einen Verkehrsunfall mit Bussen."),
+    "/view?item=1": article("Today", "The roses are in bloom along the garden wall."),
+    "/view?item=2": article("Yesterday", "The pilot had diabetes, cancer and asthma before the crash."),
     "/fr": written_in("fr", "Le vélo en ville", "Les vélos et la sécurité dans les rues de la ville."),
     "/cpp": article("Templates in C++", "Why C++17 compiles slowly, says example.net."),
     "/csharp": article("Records in C#", "They came with .NET and are easy to use."),
@@ -80,6 +82,13 @@ def test_an_excluded_word_is_found_inside_a_compound(daemon):
     assert (daemon.ad("/compound"), daemon.ad("/church")["campaign"]) == (None, "careful")
     assert daemon.ad("/church", search="Unfallstelle") is None
     assert daemon.ad("/church", title="Nach dem Skiunfall") is None
+
+
+def test_articles_that_differ_by_a_usual_parameter_are_judged_apart(daemon):
+    daemon.apply(excluding("airline", keywords=["crash"]))
+    paths = "/view?item=1&ref=mail", "/view?item=2"
+    assert [bool(daemon.ad(path)) for path in paths] == [True, False]
+    assert [explain(daemon, path)["sensitive_by"] for path in paths] == [None, "page"]
 
 
 def test_a_sensitive_title_counts_on_a_crawled_page_too(daemon):

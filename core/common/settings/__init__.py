@@ -95,7 +95,11 @@ class Settings(Section, frozen=True):
     ] = ()
     page_parameters: Annotated[
         tuple[str, ...], about("Query parameters that tell pages apart. No other is stored or fetched.")
-    ] = ("article", "cat", "category", "id", "p", "page", "page_id", "tag", "title", "topic")
+    ] = (
+        "article", "article_id", "articleid", "cat", "category", "id", "item", "item_id", "itemid", "news_id",
+        "newsid", "p", "page", "page_id", "post", "post_id", "product", "product_id", "slug", "story",
+        "story_id", "tag", "thread", "title", "topic",
+    )  # fmt: skip
     search_parameters: Annotated[
         tuple[str, ...], about("Query parameters that hold what a visitor searched for.")
     ] = ("q", "query", "s", "search", "keyword", "keywords", "wd")
