@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from itertools import pairwise
 
 from core.content.languages import is_foreign_tag, language_code, stop_list
+from core.content.other_languages import is_other_language
 from core.content.sensitive_words import HARMLESS, HARMLESS_AS_SPELT, WORDS
 from core.content.words import unaccented, words
 
@@ -45,7 +46,10 @@ def is_sensitive_page(heading: str, body: Mapping[str, int], language: str, leng
 
 def can_judge_text(text: str, language: str) -> bool:
     """Whether the word lists cover a search or a title."""
-    return language in WORDS and (text.isascii() or _is_in_listed_scripts(Counter(words(text, language))))
+    counts = Counter(words(text, language))
+    if language not in WORDS or not (text.isascii() or _is_in_listed_scripts(counts)):
+        return False
+    return not is_other_language(counts, WORDS, least_words=2)
 
 
 def can_judge_page(counts: Mapping[str, int], language: str, declared: str) -> bool:
@@ -54,6 +58,8 @@ def can_judge_page(counts: Mapping[str, int], language: str, declared: str) -> b
         return False
     if language in ("zh", "ja"):
         return True
+    if is_other_language(counts, WORDS, least_words=3):
+        return False
     length = sum(counts.values())
     common = sum(counts[word] for word in stop_list(language).intersection(counts) if len(word) > 1)
     if is_foreign_tag(declared):

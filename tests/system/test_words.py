@@ -91,6 +91,21 @@ def test_articles_that_differ_by_a_usual_parameter_are_judged_apart(daemon):
     assert [explain(daemon, path)["sensitive_by"] for path in paths] == [None, "page"]
 
 
+def test_an_unlabelled_language_in_plain_letters_stays_out_of_profiles(tmp_path):
+    text = "Wagonjwa wa kisukari wanashauriwa kula mboga na matunda kwa wingi katika mlo."
+    with FakeSite() as site:
+        site["/"] = article("Kisukari", *[text] * 5).replace("lang=en", "")
+        with Daemon(tmp_path, site.url) as daemon:
+            daemon.learn()
+            assert explain(daemon, "/")["sensitive_by"] == "language"
+            assert daemon.decide(visitor="reader")["mode"] == "contextual"
+
+
+def test_a_title_in_such_a_language_does_too(daemon):
+    assert explain(daemon, "/new", title="Mga senyales ng sakit sa puso")["sensitive_by"] == "language"
+    assert explain(daemon, "/new", title="La La Land is at the cinema")["sensitive_by"] is None
+
+
 def test_a_sensitive_title_counts_on_a_crawled_page_too(daemon):
     path = PATHS["cooking"][0]
     assert daemon.decide(path, visitor="cook", title="Cooking with diabetes")["mode"] == "contextual"

@@ -89,9 +89,22 @@ def test_a_page_must_be_about_the_subject(title, body, sensitive):
         ("en", "봄에는 정원에 꽃이 핍니다", False),
         ("lt", FILLER, True),
         ("", "Se on hyvä päivä, ja me olemme nyt puutarhassa, mutta hän ei ole täällä. " * 5, True),
+        ("", "Wagonjwa wa kisukari wanashauriwa kula mboga na matunda kwa wingi katika mlo. " * 5, False),
+        ("en", "Ang mga may sakit sa puso ay hindi dapat kumain ng maalat.", False),
+        ("", "Bolest se ne prenosi dodirom, ali je opasna za ljude koji su stariji. " * 5, False),
         ("", "Guitars Pianos Drums " * 30, True),
     ],
-    ids=["declared", "misdeclared", "script", "English after all", "undeclared Finnish", "a bare list"],
+    ids=[
+        "declared",
+        "misdeclared",
+        "script",
+        "English after all",
+        "undeclared Finnish",
+        "Swahili",
+        "Tagalog",
+        "Croatian",
+        "a bare list",
+    ],
 )
 def test_a_page_that_cannot_be_judged_counts_as_sensitive(declared, body, judged):
     document = analyse(PageText(body=body, language=declared))
