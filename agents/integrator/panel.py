@@ -2,8 +2,10 @@
 
 import secrets
 import time
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import partial
+from urllib.parse import unquote
 
 import numpy as np
 from msgspec import Struct
@@ -15,7 +17,12 @@ from agents.runtime.messages import News
 from core.audience.files import File, Parts, read_panel, read_sites, read_visits
 from core.audience.panel import Answers, Histories, assemble, unit_name
 from core.common.errors import UserError
-from core.common.ids import visitor_key
+from core.common.globs import compile_globs
+from core.common.ids import page_id, visitor_key
+from core.content.document import BODY_CHARACTERS
+from core.content.sensitive import is_sensitive_page, is_sensitive_text
+from core.content.words import language_of, words
+from storage.content import documents
 from storage.db import keys
 from storage.db.database import Database
 from storage.db.schema import chunked
@@ -38,9 +45,13 @@ def import_panel(agent: Agent, call: ImportPanel) -> PanelImported:
     texts = read_sites(File.inflate(call.sites.name, call.sites.deflated), name) if call.sites else {}
     histories = None
     if call.visits:
-        histories = read_visits(File.inflate(call.visits.name, call.visits.deflated), members, notes).renamed(
-            name
-        )
+        histories = read_visits(File.inflate(call.visits.name, call.visits.deflated), members, notes)
+        about = {site for site, parts in texts.items() if _is_sensitive(parts)}
+        private = _sensitive_addresses(agent, histories.sites)
+        private.update(site for site in histories.sites if about and name(site) in about)
+        if private:
+            notes.append(f"Visits to {len(private):,} sites on sensitive subjects were left out.")
+        histories = histories.without(private).renamed(name)
         # A panel that can teach nothing is refused here, before it replaces one that can.
         assemble(list(members.values()), histories, {}, replace(settings, least_words=0))
         visitors_of = np.bincount(histories.visits.indices, minlength=len(histories.sites))
@@ -67,6 +78,29 @@ def clear_panel(agent: Agent) -> None:
         panel.switch_to(connection, None)
     _sweep(agent.database)
     agent.announce(News.PANEL)
+
+
+def _is_sensitive(parts: Parts) -> bool:
+    text = " ".join(parts.values())[:BODY_CHARACTERS]
+    language = language_of(text, "")
+    counts = Counter(words(text, language))
+    return is_sensitive_page(parts.get("title", ""), counts, language, counts.total())
+
+
+def _sensitive_addresses(agent: Agent, sites: Sequence[str]) -> set[str]:
+    """By the settings, by their words, or by what Agent W2 has read there."""
+    scope, is_named = agent.settings.scope(), compile_globs(agent.settings.privacy.sensitive_urls)
+    found, own = set(), {}
+    for site in sites:
+        url = scope.page_url(site if "://" in site else f"https://{site}")
+        if url:
+            own[site] = page_id(url)
+        telling = url.split("/", 3)[3] if url else site  # our own host's name says nothing of one page
+        if is_named(site) or is_sensitive_text(unquote(telling), "en"):
+            found.add(site)
+    with agent.database.read() as connection:
+        sensitive = documents.sensitive_among(connection, own.values())
+    return found | {site for site, page in own.items() if page in sensitive}
 
 
 def _store_sites(database: Database, edition: panel.Edition, texts: Mapping[str, Parts]) -> None:

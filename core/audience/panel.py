@@ -69,6 +69,10 @@ class Histories:
         visits.eliminate_zeros()
         return Histories(sites.tolist(), visits)
 
+    def without(self, sites: Collection[str]) -> "Histories":
+        kept = [place for place, site in enumerate(self.sites) if site not in sites]
+        return Histories([self.sites[place] for place in kept], self.visits[:, kept]) if sites else self
+
     def of_user(self, row: int) -> dict[str, float]:
         span = slice(*self.visits.indptr[row : row + 2])
         columns, counts = self.visits.indices[span].tolist(), self.visits.data[span].tolist()

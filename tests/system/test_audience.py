@@ -1,12 +1,14 @@
 import random
+from contextlib import ExitStack
 
 import pytest
 
 from core.common.errors import UserError
 from tests.support import until
 from tests.support.daemon import Daemon
-from tests.support.magazine import PATHS, campaign
+from tests.support.magazine import PATHS, article, campaign, magazine
 from tests.support.panel import options
+from tests.support.site import html
 
 READERS = {
     "gardening": ("female", 62),
@@ -112,3 +114,21 @@ def test_the_report_tells_the_sections_apart_and_hides_small_groups(surveyed):
     assert women["cycling"]["high"] < 0.3 < 0.7 < min(women["cooking"]["low"], women["women"]["low"])
     assert "gardening" not in women and report["hidden"] > 0
     assert {group["by"] for group in report["groups"]} == {"all", "site", "section", "topic", "campaign"}
+
+
+def test_a_panels_visits_to_sensitive_sites_are_not_stored(tmp_path):
+    settings = '[privacy]\nsensitive_urls = ["named.example*"]'
+    with ExitStack() as stack:
+        site = stack.enter_context(magazine())
+        site["/n9"] = article("Diabetes", "Insulin, diabetes and cancer.")
+        site["/"] = html("Contents", *site.routes)
+        daemon = stack.enter_context(Daemon(tmp_path / "home", site.url, settings))
+        daemon.learn()
+        private = f"{site.url}/n9", "named.example", "forum.example/diabetes", "described.example"
+        files = survey(site) | {"sites": "site,text\ndescribed.example,Living with asthma cancer or diabetes"}
+        files["visits"] += "".join(f"\nmember-0,{each},3" for each in (*private, "harmless.example"))
+        trained = daemon.json("audience", "train", *options(files, tmp_path))
+        assert "Visits to 4 sites on sensitive subjects were left out." in trained["notes"]
+        held = str(daemon.api.post("visitor/export", visitor="member-0"))
+        assert "harmless.example" in held
+        assert not [each for each in private if each.removeprefix("http://") in held]
