@@ -116,14 +116,24 @@ def _unpack(source: Path, folder: Path) -> float:
         raise UserError(f"{source} is damaged, or is not a backup of ours. Nothing was changed.") from None
 
 
-def _carry_erasures(previous: Previous, connection: Connection, home: Path) -> Iterator[Loss]:
-    copied = home_copies.erasures(home, keys.hashing_key(connection))
+def _carry_erasures(previous: Previous, connection: Connection, home: Path, beside: Path) -> Iterator[Loss]:
+    """A copy `beside` the backup may be as old as that is, so it is used but doesn't end the doubt."""
+    key = keys.hashing_key(connection)
+    copied, brought = home_copies.erasures(home, key), {}
+    with suppress(OSError):
+        brought = home_copies.erasures(beside, key) or {}
     stored = previous.read("erasures", forgetting.requests)
     forgetting.repeat(connection, (copied or {}) | (stored or {}))
+    known = forgetting.requests(connection)
+    forgetting.repeat(connection, {who: at for who, at in brought.items() if at > known.get(who, -1)})
     if copied is None and stored is None:
-        yield Loss(
-            "erasures", "Any erasures since the backup, of which this home has no record. Repeat them."
+        message = (
+            "Any erasures since the backup, of which this home has no record. Repeat them, or put the old "
+            "home's `erasures.…` file beside the backup and restore again."
         )
+        if brought:
+            message = "Any erasures since the `erasures.…` file beside the backup was copied. Repeat them."
+        yield Loss("erasures", message)
 
 
 def _carry_grants(previous: Previous, connection: Connection, home: Path) -> Iterator[Loss]:
@@ -146,7 +156,7 @@ def _carry_pauses(previous: Previous, connection: Connection, home: Path) -> dic
     return {"campaigns": pauses.repeat(connection, campaigns, time.time()), "agents": sorted(agents)}
 
 
-def _prepare(staged: Sqlite, made_at: float, home: Path, shared: list[Database]) -> Restored:
+def _prepare(staged: Sqlite, made_at: float, home: Path, beside: Path, shared: list[Database]) -> Restored:
     """Bring the backup up to date with all that a restore must not take back."""
     migrate(staged)
     with (
@@ -156,7 +166,10 @@ def _prepare(staged: Sqlite, made_at: float, home: Path, shared: list[Database])
         for table in (leases, calls, nodes.nodes):
             connection.execute(table.delete())
         keys.mark_restore(connection)
-        lost = [*_carry_grants(previous, connection, home), *_carry_erasures(previous, connection, home)]
+        lost = [
+            *_carry_grants(previous, connection, home),
+            *_carry_erasures(previous, connection, home, beside),
+        ]
         if (settings := previous.read("settings", site_settings.load)) is not None:
             site_settings.save(connection, settings)
         audit.merge(connection, previous.read("audit", lambda c: audit.latest(c, None)) or [])
@@ -201,7 +214,9 @@ def restore(
         staging = Path(name)
         made_at = _unpack(source, staging)
         with _without_nodes(shared) if shared else nullcontext(), closing(Sqlite(staging)) as staged:
-            restored = _prepare(staged, made_at, home, [each for each in (shared, former) if each])
+            restored = _prepare(
+                staged, made_at, home, source.parent, [each for each in (shared, former) if each]
+            )
             if shared:
                 _replace_shared(shared, staged, aside)
         for entry in (*home.glob(f"{FILE}*"), *home.glob(BLOBS)):

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.support import until
@@ -109,7 +111,9 @@ def test_a_backup_taken_while_serving_restores_everything_but_the_forgotten(tmp_
         assert held(old, "gone")["page_views"] == []
         assert request(ad["impression_url"]).outcome == "duplicate"
     new = Daemon(tmp_path / "new")
+    shutil.copy(next(old.home.path.glob("erasures.*")), tmp_path)
     new.json("restore", tmp_path / "backup.zip")
     with new:
+        assert held(new, "gone")["page_views"] == []
         assert (new.api.get("report"), new.api.get("topics"), new.api.get("rules")) == state
         assert request(new.ad()["image"]).body == GIF
