@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -10,8 +10,9 @@ import msgspec
 from agents.loading.snapshots import SnapshotLoader
 from agents.loading.traffic import gather
 from console.admin.operation import Backend, Params, operation
+from core.billing.budget_guard import site_click_rate
 from core.campaigns import changes
-from core.campaigns.rules_file import read_rules
+from core.campaigns.rules_file import has_only_stand_ins, read_rules
 from core.campaigns.schedule import day_at
 from core.common.errors import UserError
 from core.common.settings import Settings
@@ -58,8 +59,16 @@ def _notes(traffic: Traffic, zone: ZoneInfo, now: float) -> Iterator[str]:
         yield f"Lately {traffic.shown:.0%} of served ads were shown and counted. The figures allow for that."
 
 
+def _assume_click_rate(market: Market, ids: Sequence[str], rate: float) -> None:
+    """A stand-in ad has no words to predict its clicks from."""
+    places = [market.sample.snapshot.catalogue.places[id] for id in ids]
+    for rates in market.rates.values():
+        rates.expected[:, places] = rates.hoped[:, places] = rate * market.sample.admits[:, places]
+
+
 def _forecasts(database: Database, settings: Settings, given: Draft, now: float) -> Forecasts:
-    file, billing = read_rules(given.name, given.data, settings.billing.currency), settings.billing
+    billing = settings.billing
+    file = read_rules(given.name, given.data, billing.currency, drafts=True)
     drafts = file.campaigns or ()
     if not 0 < len(drafts) <= MAX_DRAFTS:
         raise UserError(f"{given.name} has {len(drafts):,} campaigns. Forecast 1 to {MAX_DRAFTS} at a time.")
@@ -72,6 +81,8 @@ def _forecasts(database: Database, settings: Settings, given: Draft, now: float)
     with database.read() as connection:
         traffic = gather(connection, snapshot, now)
     results, market = [], Market.survey(snapshot, traffic, accounts)
+    without_ads = [draft.id for draft in drafts if has_only_stand_ins(draft)]
+    _assume_click_rate(market, without_ads, typical := site_click_rate(accounts.values()))
     for draft in drafts:
         result = forecast_of(draft.id, market, accounts, now)
         result.warnings.extend(f"{text[0].upper()}{text[1:]}." for text in cautions(draft, settings, now))
@@ -79,12 +90,17 @@ def _forecasts(database: Database, settings: Settings, given: Draft, now: float)
             result.warnings.append(f"It has no end, so this is for its first {OPEN_ENDED_DAYS} days.")
         results.append(result)
     notes = list(_notes(traffic, ZoneInfo(billing.timezone), now))
+    if without_ads:
+        notes.append(
+            "A draft with no ads is taken to fit every slot that it targets, and to be "
+            f" clicked at the site's typical rate, {typical:.2%}."
+        )
     return Forecasts(results, round(traffic.days, 2), notes)
 
 
 @operation("POST", "forecast", changes=False)
 async def forecast(backend: Backend, given: Draft) -> Forecasts:
-    """The impressions that each campaign of a rules file would get. Nothing is applied."""
+    """The impressions and clicks that each campaign of a rules file would get. None needs ads."""
     await backend.freshen("M", "P1")
     async with _turn:
         return await asyncio.to_thread(_forecasts, backend.database, backend.settings, given, time.time())

@@ -8,12 +8,13 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from console.admin import performance, processes
+from console.admin import performance, plan, processes
 from console.admin.operation import Backend, Params, operation
 from console.daemon.roster import AGENTS
 from core.campaigns.schedule import day_at
 from core.common.settings import Settings
 from core.planning.cautions import cautions
+from core.planning.progress import most_urgent_first
 from core.reporting.tallies import Reason
 from storage.billing import ledger
 from storage.campaigns import rules
@@ -68,8 +69,11 @@ def _of_agents(status: processes.Status) -> Iterator[Concern]:
 def _of_delivery(campaigns: list[performance.CampaignStatus]) -> Iterator[Concern]:
     if campaigns and not any(campaign.state == "running" for campaign in campaigns):
         yield Concern("warning", "No campaign is running now, so every slot stays empty.")
+    bookings = sorted((campaign.outlook for campaign in campaigns if campaign.outlook), key=most_urgent_first)
+    for id, text in plan.alerts(bookings):
+        yield Concern("warning", text, campaign=id)
     for campaign in campaigns:
-        id, progress = campaign.id, campaign.progress
+        id, progress = campaign.id, None if campaign.outlook else campaign.progress
         if progress and progress.verdict == "behind" and campaign.state in ("running", "off_hours"):
             text = f"{id} is behind plan: {progress.delivered:.0%} delivered, {progress.planned:.0%} planned."
             yield Concern("warning", text, campaign=id)
@@ -99,7 +103,7 @@ async def attention(backend: Backend, params: Params) -> list[Concern]:
     campaigns = (await performance.campaigns(backend, params)).campaigns
     live = {c.id for c in campaigns if c.state not in ("ended", "paused", "complete")}
     concerns = [
-        *_of_agents(await processes.status(backend, params)),
+        *_of_agents(await processes.system_status(backend)),
         *await backend.read(lambda connection: list(_of_records(connection, backend.settings, live))),
         *_of_delivery(campaigns),
     ]

@@ -8,8 +8,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from console.admin.operation import Backend, Params
-from console.admin.processes import Status, status
+from console.admin.operation import Backend
+from console.admin.processes import Status, system_status
 from core.common.money import MILLION
 from core.reporting.tallies import Reason
 from storage.billing import ledger
@@ -75,7 +75,7 @@ def _delivery(connection: Connection) -> Iterator[Metric]:
 
 
 async def metrics(backend: Backend, request: web.Request) -> web.Response:
-    health = list(_health(await status(backend, Params())))
+    health = list(_health(await system_status(backend)))
     try:
         delivery = await backend.read(lambda connection: list(_delivery(connection)))
     except Unavailable:

@@ -3,11 +3,14 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from datetime import date
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from console.admin import plan, reports
 from console.admin.operation import Backend, Params, operation
 from core.billing.accounts import Account
 from core.campaigns.limits import Limits
@@ -17,13 +20,14 @@ from core.common.ids import page_id
 from core.common.money import MILLION
 from core.content.document import ad_bag
 from core.planning.cautions import cautions
-from core.planning.progress import Progress, State, progress, state
+from core.planning.outlook import Outlook
+from core.planning.progress import Progress, State, Step, course, progress, progress_of_booking, state
 from storage.billing import ledger
 from storage.campaigns import rules
 from storage.content import documents, pages
 from storage.db.database import Connection
 from storage.models.concepts import CONTENT
-from storage.reporting import recent
+from storage.reporting import recent, rollups
 
 MATCHING_PAGES = 10
 
@@ -49,6 +53,7 @@ class CampaignStatus(Struct, frozen=True):
     paused: bool
     state: State
     progress: Progress | None
+    outlook: Outlook | None  # of a booking
     impressions: int
     clicks: int
     ctr: float | None
@@ -97,15 +102,26 @@ def find_ad(campaign: Campaign, id: str) -> Ad:
     raise UserError(f"The campaign {campaign.id!r} has no ad {id!r}.")
 
 
+async def _outlooks(backend: Backend) -> dict[str, Outlook]:
+    return {each.id: each for each in (await plan.latest(backend, Params())).campaigns}
+
+
 def _statuses(
-    connection: Connection, current: Rules, some: Iterable[Campaign], zone: str
+    connection: Connection,
+    current: Rules,
+    some: Iterable[Campaign],
+    outlooks: Mapping[str, Outlook],
+    zone: str,
 ) -> list[CampaignStatus]:
     now, accounts = time.time(), ledger.load_accounts(connection)
-    added = {id: v["made_at"] for v in rules.history(connection) for id in v["changes"].get("added", ())}
+    added = rules.last_times(connection, "added")
 
     def summary(campaign: Campaign) -> CampaignStatus:
         account = replace(accounts.get(campaign.id, Account()), limits=Limits.of(campaign, zone))
-        schedule = campaign.schedule(zone)
+        schedule, outlook = (
+            campaign.schedule(zone),
+            outlooks.get(campaign.id) if campaign.is_booking else None,
+        )
         return CampaignStatus(
             id=campaign.id,
             advertiser=campaign.advertiser,
@@ -114,7 +130,10 @@ def _statuses(
             ads=len(campaign.ads),
             paused=campaign.id in current.paused,
             state=state(campaign, schedule, account, now, paused=campaign.id in current.paused),
-            progress=progress(campaign, schedule, account, added.get(campaign.id, now), now),
+            progress=progress_of_booking(outlook)
+            if outlook
+            else progress(campaign, schedule, account, added.get(campaign.id, now), now),
+            outlook=outlook,
             impressions=account.impressions,
             clicks=account.clicks,
             ctr=account.clicks / account.impressions if account.impressions else None,
@@ -127,10 +146,11 @@ def _statuses(
 @operation("GET", "campaigns")
 async def campaigns(backend: Backend, params: Params) -> CampaignList:
     """Each campaign's state, what it has delivered in all, and its progress against its plan."""
+    outlooks = await _outlooks(backend)
 
     def query(connection: Connection) -> CampaignList:
         number, current = rules.latest(connection)
-        found = _statuses(connection, current, current.campaigns, backend.settings.billing.timezone)
+        found = _statuses(connection, current, current.campaigns, outlooks, backend.settings.billing.timezone)
         return CampaignList(number, found)
 
     return await backend.read(query)
@@ -139,13 +159,32 @@ async def campaigns(backend: Backend, params: Params) -> CampaignList:
 @operation("GET", "campaign")
 async def campaign(backend: Backend, params: OneCampaign) -> CampaignDetail:
     """One campaign's status and rules, and what in them may not work as meant."""
+    outlooks = await _outlooks(backend)
 
     def query(connection: Connection) -> CampaignDetail:
         number, current = rules.latest(connection)
         found = find_campaign(current, params.campaign)
-        [summary] = _statuses(connection, current, [found], backend.settings.billing.timezone)
+        [summary] = _statuses(connection, current, [found], outlooks, backend.settings.billing.timezone)
         warnings = list(cautions(found, backend.settings, time.time()))
         return CampaignDetail(**asdict(summary), version=number, rules=found, warnings=warnings)
+
+    return await backend.read(query)
+
+
+@operation("GET", "campaign/course", key="days")
+async def booking_course(backend: Backend, params: OneCampaign) -> list[Step]:
+    """A booking's impressions in all by each day: delivered, at an even pace, and expected."""
+    await reports.events_waiting(backend)
+    outlook, zone = (await _outlooks(backend)).get(params.campaign), backend.settings.billing.timezone
+
+    def query(connection: Connection) -> list[Step]:
+        found, now = find_campaign(rules.latest(connection).rules, params.campaign), time.time()
+        if not (outlook and found.is_booking):
+            return []
+        totals = rollups.totals(connection, ["day"], only={"campaign": found.id})
+        by_day = {date.fromisoformat(day): sums["impressions"] for (day,), sums in totals.items()}
+        added_at = rules.last_times(connection, "added").get(found.id, now)
+        return course(outlook, found.schedule(zone), by_day, added_at, now, ZoneInfo(zone))
 
     return await backend.read(query)
 

@@ -13,6 +13,7 @@ from msgspec.structs import asdict, replace
 from agents.runtime.caller import BROKER_DOWN_S, UNHEARD_S
 from agents.runtime.calls import Pause, Restart
 from agents.runtime.messages import instance_of
+from console.admin import plan
 from console.admin.operation import Backend, Params, operation
 from console.daemon.roster import AGENTS, agent_named
 from core.common.settings import Settings
@@ -158,8 +159,11 @@ def _of_proxies(backend: Backend) -> Iterator[str]:
 
 @operation("GET", "status")
 async def status(backend: Backend, params: Params) -> Status:
-    """Each agent's state and backlog, and every process of every node."""
+    """Each agent's state and backlog, every process of every node, and the bookings that are short."""
+    return await system_status(backend, with_bookings=True)
 
+
+async def system_status(backend: Backend, *, with_bookings: bool = False) -> Status:
     def query(connection: Connection) -> tuple[set[str], dict[str, tuple[int, str | None]], int | None]:
         work = {name: (kind.backlog(connection), kind.advice(connection)) for name, kind in AGENTS.items()}
         return pauses.paused(connection), work, fingerprint(site_settings.load(connection) or {})
@@ -170,6 +174,8 @@ async def status(backend: Backend, params: Params) -> Status:
         paused, work, settings = await backend.read(query)
         warnings += await backend.read(lambda c: list(_of_foreign_hosts(c, backend.settings)))
         warnings += await backend.read(frontier.warnings)
+        if with_bookings:
+            warnings += plan.alerts_in_brief((await plan.latest(backend, Params())).campaigns)
     except Unavailable as error:
         paused, work, settings = set(), {}, None
         problems.append(str(error))
@@ -203,7 +209,7 @@ async def status(backend: Backend, params: Params) -> Status:
 async def inspect(backend: Backend, params: OneAgent) -> dict[str, Any]:
     """One agent's state, work and errors. What is only in memory is from one instance."""
     kind = agent_named(params.agent)
-    [state] = (asdict(agent) for agent in (await status(backend, Params())).agents if agent.name == kind.name)
+    [state] = (asdict(agent) for agent in (await system_status(backend)).agents if agent.name == kind.name)
 
     def query(connection: Connection) -> dict[str, Any]:
         return kind.describe(connection) | {"set_aside": work_queue.skipped(connection, kind.name)}

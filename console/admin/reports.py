@@ -3,11 +3,12 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import cache
 from typing import Annotated
+from zoneinfo import ZoneInfo
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -16,21 +17,28 @@ from agents.ad_sessions import AdSessions
 from console.admin.campaigns import Advertiser, require_advertiser
 from console.admin.operation import Backend, Params, operation
 from console.cli.output import behind
+from core.campaigns.rules import Campaign
+from core.campaigns.schedule import day_at
 from core.common.errors import UserError
 from core.common.forms import choices
 from core.common.money import MILLION
 from core.reporting.figures import ReportRow, figures, leading_currency
 from core.reporting.tallies import MEASURES
 from storage.billing import ledger, months, statement_files
+from storage.campaigns import rules
 from storage.db.database import Connection, Unavailable
 from storage.reporting import rollups
 
 FILE_EVERY_S = 5
+LONG_CAPS = (
+    "Weekly and total frequency caps hold in full only for readers who consent. For the others, they hold "
+    "within a day."
+)
 
 _filing = asyncio.Lock()
 _OWNERS = ("advertiser", "campaign")
 _GROUPS = (*_OWNERS, "day", *rollups.DIMENSIONS)
-_NOTHING = dict.fromkeys(MEASURES, 0)
+_NOTHING = dict.fromkeys((*MEASURES, "reach"), 0)
 _ANONYMOUS = (
     "{:,} impressions had no consenting visitor. Reach leaves them out. Frequency caps held for them by "
     "address and browser, on each machine that serves ads."
@@ -98,6 +106,47 @@ def _grouping(text: str) -> list[str]:
     return list(dict.fromkeys(["campaign", *by] if "ad" in by else by))  # ad ids are a campaign's own
 
 
+def _is_asked_for(campaign: Campaign, params: Query) -> bool:
+    return (params.advertiser or campaign.advertiser, params.campaign or campaign.id) == (
+        campaign.advertiser,
+        campaign.id,
+    )
+
+
+def _idle_bookings(
+    connection: Connection,
+    current: Sequence[Campaign],
+    params: Query,
+    served: Collection[str],
+    zone: ZoneInfo,
+) -> Iterator[tuple[Campaign, date]]:
+    """Those whose flights touch the period and that were not `served`, each with its last day in it.
+
+    One that was archived counts if it had run to its end, so that a past month's report stays as it was.
+    """
+    now, added, archived = (
+        time.time(),
+        *(rules.last_times(connection, verb) for verb in ("added", "archived")),
+    )
+    gone = {id: day_at(archived[id], zone) for id in archived.keys() - {c.id for c in current} - set(served)}
+    earlier = rules.last_archived(
+        connection, [id for id, day in gone.items() if day > (params.first or date.min)]
+    )
+    until = params.last or max(day_at(now, zone), params.first or date.min)
+    for campaign in (*current, *earlier.values()):
+        id, end = campaign.id, campaign.end
+        if end and campaign.is_booking and id not in served and end < gone.get(id, date.max):
+            start = campaign.start or min(end, day_at(added.get(id, now), zone))
+            if max(start, params.first or start) <= min(end, until) and _is_asked_for(campaign, params):
+                yield campaign, min(end, until)
+
+
+def _keys_of(campaign: Campaign, day: date, by: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    for ad in campaign.ads:
+        values = {"advertiser": campaign.advertiser, "campaign": campaign.id, "ad": ad.id, "day": str(day)}
+        yield tuple(values[name] for name in by)
+
+
 async def events_waiting(backend: Backend) -> int:
     """Bring the totals up to date if that is quick. Otherwise, say how many events they lack."""
     return 0 if await backend.freshen("M", "P1") else await backend.read(AdSessions.backlog)
@@ -123,12 +172,21 @@ async def report(backend: Backend, params: Query) -> Report:
         currency = params.currency or leading_currency(with_money, billing.currency)
         others = sorted(with_money - {currency})
 
+        current = rules.latest(connection).rules.campaigns if set(_OWNERS) & {*by, *only} else ()
+        zeros = {}
+        if set(_OWNERS) & set(by) and set(shared) <= {"day"}:
+            served = {id for (id,) in rollups.totals(connection, ["campaign"], *days, only)}
+            idle = _idle_bookings(connection, current, params, served, ZoneInfo(billing.timezone))
+            zeros = {key: _NOTHING for campaign, day in idle for key in _keys_of(campaign, day, by)}
+
         def rows(groups: Sequence[str]) -> Iterator[ReportRow]:
             grouped = rollups.totals(connection, groups, *days, only) if only else unfiltered(*groups)
             apart = rollups.totals(connection, [*groups, "currency"], *days, only) if others else {}
-            for values, sums in sorted(grouped.items()):
+            for values, sums in sorted((zeros | grouped if groups else grouped).items()):
                 group = dict(zip(groups, values, strict=True))
-                requests = (slots[tuple(group[name] for name in shared)] if groups else whole)["requests"]
+                requests = (slots.get(tuple(group[name] for name in shared), _NOTHING) if groups else whole)[
+                    "requests"
+                ]
                 if not others:
                     yield replace(figures(sums, requests), **group)
                     continue
@@ -138,6 +196,8 @@ async def report(backend: Backend, params: Query) -> Report:
 
         totals = next(rows([]))
         notes = [_ANONYMOUS.format(totals.anonymous_impressions)] if totals.anonymous_impressions else []
+        if any((c.caps.per_week or c.caps.total) and _is_asked_for(c, params) for c in current):
+            notes.append(LONG_CAPS)
         for name, amount in (totals.other_spend or {}).items():
             notes.append(_OTHER_CURRENCY.format(amount=amount, currency=name))
         if waiting:

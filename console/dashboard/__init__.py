@@ -6,7 +6,7 @@ from pathlib import Path
 from aiohttp import web
 
 from console.admin.operation import Backend
-from console.dashboard import agents, campaigns, editor, history, insights, login, overview, reports  # noqa: F401
+from console.dashboard import agents, campaigns, editor, history, insights, login, overview, plan, reports  # noqa: F401
 from console.dashboard.context import PAGES, answer
 
 

@@ -9,7 +9,7 @@ from aiohttp import web
 from agents.runtime.calls import PauseCampaign
 from console.admin import campaigns, performance, reports
 from console.admin.operation import Params
-from console.dashboard import delivery, fields
+from console.dashboard import delivery, fields, plan
 from console.dashboard.context import Context, page, redirect
 from core.campaigns.rules import UPLOADED_IMAGE, Ad, Campaign
 from core.common.errors import UserError
@@ -45,8 +45,15 @@ async def show(ctx: Context) -> web.Response:
     delivered = await delivery.for_period(ctx, campaign=campaign.id)
     query = reports.Query(by="ad", campaign=campaign.id, first=delivered.first)
     written = msgspec.to_builtins(campaign)
+    steps = (
+        await performance.booking_course(ctx.backend, ctx.params(performance.OneCampaign))
+        if summary.outlook
+        else []
+    )
     return ctx.render(
         "campaign.html",
+        course=plan.course_plot(steps) if steps else None,
+        caps_note=reports.LONG_CAPS if campaign.caps.per_week or campaign.caps.total else "",
         summary=summary,
         campaign=campaign,
         terms=[(field, text) for field in fields.CAMPAIGN if (text := field.shown(written))],

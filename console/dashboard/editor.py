@@ -17,12 +17,12 @@ from console.dashboard.delivery import day_label
 from console.dashboard.draft import AdDraft, Draft, Written
 from core.campaigns import changes
 from core.campaigns.rules import Campaign, Rules
+from core.campaigns.rules_file import STAND_IN_AD
 from core.common.errors import UserError
 from core.common.forms import Mistakes, fill
 
 # A forecast needs only dates and targeting. These stand in for the rest.
 _PLACEHOLDERS = {"id": "(draft)", "advertiser": "(draft)"}
-_PLACEHOLDER_AD = {"title": "Draft", "url": "https://example.org/"}
 
 _ARCHIVED = (
     "This campaign was archived while you were editing. Bring it back from the history, and save again."
@@ -61,7 +61,7 @@ async def _form(ctx: Context, draft: Draft, status: int = 200, **extras: object)
         sections=fields.SECTIONS,
         ad_fields={field.name: field for field in fields.AD},
         advertisers=await campaigns.advertisers(ctx.backend),
-        **{"problems": {}, "conflict": None, "added": False, "forecasted": None} | extras,
+        **{"problems": {}, "conflict": None, "added": False, "forecasted": None, "warnings": ()} | extras,
     )
 
 
@@ -109,7 +109,7 @@ async def submit(ctx: Context) -> web.Response:
     try:
         if texts.get("action") == "forecast":
             return await _form(ctx, draft, forecasted=await _forecast(ctx, draft))
-        await editing.save(ctx.backend, SaveCampaign(written=written, edited_from=draft.version))
+        saved = await editing.save(ctx.backend, SaveCampaign(written=written, edited_from=draft.version))
     except editing.InvalidCampaign as error:
         return await _form(ctx, draft, 400, problems=draft.by_field(error.mistakes))
     except editing.EditConflict as error:
@@ -121,13 +121,16 @@ async def submit(ctx: Context) -> web.Response:
         return await _form(ctx, draft, 409, conflict=theirs.splitlines())
     except UserError as error:  # what was typed is kept, whatever went wrong
         return await _form(ctx, draft, 400, problems={"": [str(error)]})
+    if saved.warnings:  # the form stays open, so that they can be put right
+        stored = await _as_of(ctx, _Subject(written["id"], saved.version))
+        return await _form(ctx, Draft.of(saved.version, _written(stored)), warnings=saved.warnings)
     return redirect("/campaigns/show", campaign=written["id"], done="saved")
 
 
 async def _forecast(ctx: Context, draft: Draft) -> dict[str, object]:
     written: Written = _PLACEHOLDERS | draft.written()
     ads: list[Written] = written["ads"] or [{}]
-    written["ads"] = [_PLACEHOLDER_AD | {"id": f"({number})"} | ad for number, ad in enumerate(ads)]
+    written["ads"] = [STAND_IN_AD | {"id": f"({number})"} | ad for number, ad in enumerate(ads)]
     try:
         data = msgspec.json.encode({"campaigns": [fill(Campaign, written)]})
     except Mistakes as mistakes:

@@ -16,13 +16,22 @@ Control = Literal["text", "number", "date", "lines", "select", "tick", "ticks", 
 
 _LONG_TEXT = 10_000
 _CAP_HINT = "Impressions for each reader. Without consent, it holds on each machine that serves ads"
+_LONG_CAP_HINT = "It holds in full only for readers who consent. For the others, it holds within a day"
 
 # A label, a hint and an example. A key that isn't here is labelled by its name.
 _ABOUT = {
     "id": ("Id", "Its name in reports", "spring-sale"),
-    "tier": ("Tier", "Sponsorships go first, and house ads last", ""),
-    "share": ("Share of voice", "Of a sponsorship, from 0 to 1", "1"),
-    "priority": ("Priority", "Multiplies the bid", "1"),
+    "tier": (
+        "Tier",
+        "Sponsorships go first, and house ads fill the gaps. Only standard guarantees a goal",
+        "",
+    ),
+    "share": ("Share of voice", "A sponsorship's share of the page views that it targets, from 0 to 1", "1"),
+    "priority": (
+        "Priority",
+        "Decides between bookings when there is too little for all. For others, it multiplies the bid",
+        "1",
+    ),
     "category": ("Special category", "Such ads are ranked by the page alone", ""),
     "track_conversions": ("Track conversions", "Adds click_id to the landing URL", ""),
     "pricing.model": ("Pricing", "With none, the campaign is free", ""),
@@ -30,13 +39,26 @@ _ABOUT = {
     "pricing.per": ("Period", "Only for a price by time", ""),
     "budget.total": ("Total budget", "", ""),
     "budget.daily": ("Daily budget", "", ""),
-    "goal.impressions": ("Impression goal", "", ""),
+    "goal.impressions": ("Impression goal", "With a last day, it makes a guaranteed booking", ""),
     "goal.clicks": ("Click goal", "", ""),
     "start": ("First day", "", ""),
     "end": ("Last day", "", ""),
-    "pacing": ("Pacing", "Even by default, if there is a last day", ""),
+    "pacing": (
+        "Pacing",
+        "With a last day, even by default: a goal or a budget is spread over the best page views",
+        "",
+    ),
+    "optimise": ("Optimise for", "Which page views a booking is given", ""),
+    "roadblock": ("Roadblock", "It takes all the slots of a page view that its ads fit, or none", ""),
+    "separation": (
+        "Separation",
+        "Two advertisers with a label in common never share a page view",
+        "cars, banks",
+    ),
     "caps.per_session": ("Cap per session", _CAP_HINT, ""),
     "caps.per_day": ("Cap per day", _CAP_HINT, ""),
+    "caps.per_week": ("Cap per week", f"Impressions for each reader in any 7 days. {_LONG_CAP_HINT}", ""),
+    "caps.total": ("Cap in total", f"Impressions for each reader in all. {_LONG_CAP_HINT}", ""),
     **{key: (key.capitalize(), "", dimension.example) for key, dimension in DIMENSIONS.items()},
     "urls": ("URLs", "", DIMENSIONS["urls"].example),
     "values": ("Key-values", "One key on each line", "plan = free, trial"),
@@ -53,6 +75,13 @@ _ABOUT = {
     "size": ("Size", "Fits only slots of this size. An uploaded image has its own", "300x250"),
 }
 
+_ABOUT_AD = _ABOUT | {
+    "weight": ("Weight", "Its share beside the other ads. If none has a weight, the better ad wins", ""),
+    "start": ("Ad's first day", "Blank follows the campaign", ""),
+    "end": ("Ad's last day", "Blank follows the campaign", ""),
+    "paused": ("Pause this ad", "The campaign's other ads go on", ""),
+}
+
 _OPTIONS = {
     "cpm": "Per thousand (CPM)",
     "cpi": "Per impression (CPI)",
@@ -61,6 +90,7 @@ _OPTIONS = {
     "cps": "Share of sales (CPS)",
     "cpt": "By time (CPT)",
     "asap": "As soon as possible",
+    "none": "Nothing: an even spread",
 }
 
 
@@ -176,28 +206,30 @@ def _control(kind: inspect.Type) -> tuple[Control, list[str]]:
     return "select", _choices(kind)
 
 
-def _fields(record: inspect.Type, within: tuple[str, ...] = ()) -> Iterator[Field]:
+def _fields(
+    record: inspect.Type, texts: Mapping[str, tuple[str, str, str]], within: tuple[str, ...] = ()
+) -> Iterator[Field]:
     assert isinstance(record, inspect.StructType)
     for each in record.fields:
         kind, path = _bare(each.type), (*within, each.name)
         if isinstance(kind, inspect.StructType):
-            yield from _fields(kind, path)
+            yield from _fields(kind, texts, path)
         elif path != ("ads",):
             control, choices = _control(kind)
             options = {choice: _OPTIONS.get(choice, words(choice)) for choice in choices}
             if control == "select":  # a default is left out of the rules, and so is blank here
                 default = each.default if each.default is not msgspec.NODEFAULT else None
                 options = {"": options.pop(default or "", "–"), **options}
-            about = _ABOUT.get(".".join(path)) or _ABOUT.get(each.name, (words(each.name), "", ""))
+            about = texts.get(".".join(path)) or texts.get(each.name, (words(each.name), "", ""))
             yield Field(path, control, options, *about)
 
 
-CAMPAIGN = tuple(_fields(inspect.type_info(Campaign)))
-AD = tuple(_fields(inspect.type_info(Ad)))
+CAMPAIGN = tuple(_fields(inspect.type_info(Campaign), _ABOUT))
+AD = tuple(_fields(inspect.type_info(Ad), _ABOUT_AD))
 
 _SECTIONS = {
     "price": ("pricing", "budget", "goal"),
-    "dates": ("start", "end", "pacing"),
+    "dates": ("start", "end", "pacing", "optimise"),
     "basics": ("id", "advertiser"),
     "exclude": ("target.exclude",),
     "target": ("target",),

@@ -60,6 +60,7 @@ async def shared(ctx: Context) -> web.Response:
     return ctx.render(
         "shared.html",
         advertiser=advertiser,
+        notes=[note for note in found.notes if note == reports.LONG_CAPS],  # the others tell of the site
         delivery=delivered,
         periods=delivery.PERIODS,
         paged=ctx.paginate(found.rows, 50),

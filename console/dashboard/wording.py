@@ -1,9 +1,12 @@
 """Figures, times and terms as people read them. These are the templates' filters."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
+
+from markupsafe import Markup, escape
 
 from console.cli.output import shown
 from core.campaigns.rules import Pricing
@@ -58,6 +61,11 @@ def words(key: str) -> str:
     return _ABBREVIATIONS.get(key) or text[:1].upper() + text[1:]
 
 
+def coded(text: str) -> Markup:
+    """Messages put the rules' keys between backticks."""
+    return Markup(re.sub(r"`([a-z_.:* ]+)`", r"<code>\1</code>", escape(text)))
+
+
 def signal(name: str) -> str:
     return _SIGNALS.get(name) or words(name)
 
@@ -90,5 +98,5 @@ def fact(value: object, name: str, zone: ZoneInfo) -> str:
 
 FILTERS: dict[str, Callable[..., str]] = {
     each.__name__: each
-    for each in (figure, money, percent, moment, words, signal, plural, price, address, fact)
+    for each in (figure, money, percent, moment, words, coded, signal, plural, price, address, fact)
 }

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from core.campaigns.rules import RulesFile
+from core.campaigns.rules import Campaign, RulesFile
 from core.campaigns.rules_sheet import read_sheet
 from core.common.errors import UserError
 from core.common.forms import MAX_MISTAKES, Mistake, Mistakes, Place, fill
@@ -14,6 +14,9 @@ from core.common.forms import MAX_MISTAKES, Mistake, Mistakes, Place, fill
 MAX_BYTES = 16_000_000
 MAX_DEPTH = 16
 MAX_VALUES = 1_000_000  # after aliases are expanded
+
+# For a draft that has no ads yet. With no size, it fits every slot.
+STAND_IN_AD = {"id": "(draft)", "title": "(draft)", "url": "https://example.org/"}
 
 _SHOWN_MISTAKES = 20
 
@@ -98,17 +101,43 @@ def _read_json(data: bytes) -> object:
     return json.loads(data, parse_float=str, parse_int=str, object_pairs_hook=_without_repeats)
 
 
-def read_rules(name: str, data: bytes, currency: str | None = None) -> RulesFile:
-    """With a `currency`, a spreadsheet's amounts that are marked as in any other are refused."""
+def _under(key: str, written: object) -> object:
+    """Keys may be written in any case."""
+    pairs = written.items() if isinstance(written, dict) else ()
+    return next((value for name, value in pairs if name.lower() == key), None)
+
+
+def _add_stand_ins(written: object) -> None:
+    campaigns = _under("campaigns", written)
+    for campaign in campaigns if isinstance(campaigns, list) else [campaigns]:
+        if isinstance(campaign, dict) and _under("ads", campaign) in (None, []):
+            campaign[next((key for key in campaign if key.lower() == "ads"), "ads")] = [STAND_IN_AD]
+
+
+def has_only_stand_ins(draft: Campaign) -> bool:
+    return all(ad.title == STAND_IN_AD["title"] for ad in draft.ads)
+
+
+def read_rules(name: str, data: bytes, currency: str | None = None, *, drafts: bool = False) -> RulesFile:
+    """With a `currency`, a spreadsheet's amounts that are marked as in any other are refused.
+
+    Among `drafts`, a campaign with no ads is given `STAND_IN_AD`.
+    """
+
+    def filled(written: object) -> RulesFile:
+        if drafts:
+            _add_stand_ins(written)
+        return fill(RulesFile, written)
+
     if len(data) > MAX_BYTES:
         raise UserError(f"{name} is over {MAX_BYTES // 10**6} MB. Split it: `rules apply` merges files.")
     reader = _YamlReader(data)
     try:
         if name.lower().endswith((".csv", ".tsv")):
-            return fill(RulesFile, read_sheet(name, data, reader.lines, currency))
+            return filled(read_sheet(name, data, reader.lines, currency))
         try:
             # JSON is nearly YAML, so the YAML reader finds the line of any mistake in either.
-            return fill(RulesFile, _read_json(data))
+            return filled(_read_json(data))
         except (ValueError, RecursionError):
             written = reader.read()
         except Mistakes:
@@ -116,7 +145,7 @@ def read_rules(name: str, data: bytes, currency: str | None = None) -> RulesFile
             raise
         if written is None:
             raise UserError(f"{name} is empty. It needs `campaigns:` or `targeting:`.")
-        return fill(RulesFile, written)
+        return filled(written)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         fix = "Indent with spaces, close all brackets, and put text that holds `:` or `#` in quotes."

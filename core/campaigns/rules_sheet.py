@@ -30,6 +30,9 @@ _OTHER_NAMES = {
     "daily_budget": "budget_daily",
     "start_date": "start",
     "end_date": "end",
+    "ad_start_date": "ad_start",
+    "ad_end_date": "ad_end",
+    "optimize": "optimise",
     "landing_page": "ad_url",
     "keywords": "ad_keywords",
 }
@@ -77,6 +80,8 @@ def _cell_reader(table: Table, kind: inspect.Type) -> Callable[[str], object]:
             return lambda text: number(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
         case inspect.DateType():
             return date_reader(cells_like(inspect.DateType))
+        case inspect.BoolType():
+            return lambda text: {"1": "true", "0": "false"}.get(text, text)
         case inspect.VarTupleType():
             return _items
         case inspect.DictType():

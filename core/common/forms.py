@@ -164,6 +164,8 @@ def _scalar(kind: inspect.Type, text: str) -> object:
                 raise ValueError(f"{shown} is not a whole number. Write it like 1000, with no separators.")
             if kind.ge is not None and float(number) < kind.ge:
                 raise ValueError(f"{shown} is too small. The least is {kind.ge:g}.")
+            if kind.gt is not None and float(number) <= kind.gt:
+                raise ValueError(f"{shown} is too small. It must be above {kind.gt:g}.")
             if kind.le is not None and float(number) > kind.le:
                 raise ValueError(f"{shown} is too large. The most is {kind.le:g}.")
             return int(number) if isinstance(kind, inspect.IntType) else float(number)

@@ -61,6 +61,11 @@ def history(connection: Connection) -> list[dict[str, Any]]:
     return [dict(row) for row in connection.execute(query).mappings()]
 
 
+def last_times(connection: Connection, verb: str) -> dict[str, float]:
+    """When each campaign was last "added", or "archived"."""
+    return {id: each["made_at"] for each in history(connection) for id in each["changes"].get(verb, ())}
+
+
 def last_archived(connection: Connection, ids: Collection[str]) -> dict[str, Campaign]:
     """Those of these campaigns that were ever archived, as they stood just before the last time."""
     versions = history(connection) if ids else ()

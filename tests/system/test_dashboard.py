@@ -38,7 +38,7 @@ def test_a_first_run_has_a_checklist_and_empty_pages_until_an_impression_is_coun
         assert "0 of 5 done" in welcome.text
         assert f'src="{daemon.url}/tag.js"' in welcome.tree.get_element_by_id("tag").text
         menu = [dashboard.get(path) for path in welcome.tree.xpath("//nav[@id='menu']/a/@href")]
-        assert [page.status for page in menu] == [200] * 13
+        assert [page.status for page in menu] == [200] * 14
         dashboard.press(dashboard.get("/campaigns/new"), "Save", {"id": "c", "advertiser": "Shop"} | AD)
         assert "1 of 5 done" in dashboard.get("/").text
         daemon.show()

@@ -17,7 +17,10 @@ _COLUMNS = ("id", "state", "goal", "planned", "delivered", "expected")
 @click.option("--days", "by_day", is_flag=True, help="Show each day too.")
 @invoked
 def forecast(invocation: Invocation, file: BinaryIO, by_day: bool) -> None:
-    """Say how many impressions the campaigns in a rules FILE would get. Nothing is applied."""
+    """Say how many impressions and clicks the campaigns in a rules FILE would get.
+
+    They need no ads, and nothing is applied.
+    """
 
     def for_people(answer: Answer) -> None:
         for each in answer["campaigns"]:

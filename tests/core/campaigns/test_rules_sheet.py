@@ -50,6 +50,21 @@ def test_a_mistake_in_a_spreadsheet_is_named_by_its_line(old, new, said):
         read_rules("r.csv", PLAIN.replace(old, new).encode())
 
 
+def test_a_spreadsheet_carries_what_sales_teams_promise():
+    sheet = """\
+Campaign;Advertiser;Optimize;Roadblock;Separation;Per week;Caps total;Total;Ad;Title;URL;\
+Weight;Ad start;Ad end date;Paused
+c;Shop;Viewability;TRUE;cars, banks;10;1.000;50;a;A;https://shop.example;2,5;20.01.2027;31.01.2027;0
+;;;;;;;;b;B;https://shop.example;1;;;1
+"""
+    same = """campaigns:
+      - {id: c, advertiser: Shop, optimise: viewability, roadblock: true, separation: [cars, banks],
+         caps: {per_week: 10, total: 1000}, budget: {total: 50}, ads: [
+           {id: a, title: A, url: "https://shop.example", weight: 2.5, start: 2027-01-20, end: 2027-01-31},
+           {id: b, title: B, url: "https://shop.example", weight: 1, paused: true}]}"""
+    assert read_rules("r.csv", sheet.encode()) == read_rules("r.yaml", same.encode())
+
+
 def test_only_rows_that_are_not_blank_count_towards_the_limit(monkeypatch):
     monkeypatch.setattr("core.campaigns.rules_sheet.MAX_ROWS", 2)
     assert read_rules("r.csv", (PLAIN + ",,,\n" * 5).encode()).campaigns

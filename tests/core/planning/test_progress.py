@@ -7,7 +7,8 @@ from core.campaigns.limits import Limits
 from core.campaigns.rules import Campaign
 from core.common.forms import fill
 from core.common.money import MILLION
-from core.planning.progress import progress, state
+from core.planning.outlook import Outlook
+from core.planning.progress import MAX_STEPS, course, progress, state
 
 FLIGHT = {"start": "2027-01-04", "end": "2027-01-13"}  # ten days from a Monday
 CPC = {"pricing": {"model": "cpc", "price": 0.5}}
@@ -67,3 +68,28 @@ def test_the_nearest_limit_is_the_one_shown_and_an_unpaced_campaign_has_no_plan(
     found = progress(*booked(terms, impressions=100, spend=8 * MILLION), at(1), at(9))
     assert (found.measure, found.delivered, found.planned) == ("budget", 0.8, None)
     assert progress(*booked({}), at(1), at(9)) is None
+
+
+def course_of(terms, by_day, now, expected):
+    _, schedule, _ = booked(terms)
+    figures = {"goal": 1000, "delivered": sum(by_day.values()), "planned": 0, "expected": expected}
+    outlook = Outlook(id="c", advertiser="Shop", state="short", **figures)
+    return course(
+        outlook, schedule, {date(2027, 1, d): n for d, n in by_day.items()}, at(1), now, schedule.zone
+    )
+
+
+def test_a_course_adds_up_the_days_and_goes_on_to_the_expected_end():
+    steps = course_of(FLIGHT, {4: 100, 6: 50}, at(6, 12), 900)
+    assert [step.even for step in steps] == list(range(0, 1001, 100))
+    assert [step.delivered for step in steps] == [0, 100, 100, 150] + [None] * 7
+    assert [step.expected for step in steps] == [None] * 3 + list(range(200, 901, 100))
+
+
+@pytest.mark.parametrize(
+    "terms", [{"end": "2999-01-01"}, {"end": "2026-06-01"}, FLIGHT | {"start": "2027-01-13"}]
+)
+def test_a_course_is_short_and_reaches_the_goal_whatever_the_dates(terms):
+    steps = course_of(terms, {}, at(6), 0)
+    assert len(steps) <= MAX_STEPS + 2
+    assert (steps[0].even, steps[-1].even, str(steps[-1].day)) == (0, 1000, terms["end"])
