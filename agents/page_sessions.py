@@ -19,7 +19,7 @@ from storage.db.schema import chunked
 from storage.db.work_queue import Log
 from storage.events import ad_events, page_views, retention
 from storage.events.page_views import Step
-from storage.reporting import traffic
+from storage.reporting import layouts, traffic
 from storage.visitors import detachment, profiles, sessions, stale
 from storage.visitors.detachment import AdStep
 from storage.visitors.sessions import STORE
@@ -180,6 +180,7 @@ class PageSessions(Agent):
             now, timed_at = time.time(), time.monotonic()
             earliest, latest = sorted((now, clock.advance(connection, timed_at - self._timed_at, now)))
             traffic.expire(connection, earliest, latest)
+            layouts.expire(connection, earliest, latest)
         self._timed_at, kept_s = timed_at, self.settings.privacy.retention_days * 86_400
         if retention.expire(self.database, earliest - kept_s, latest + STEP_S):
             return True

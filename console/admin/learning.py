@@ -7,6 +7,7 @@ from msgspec import Struct, convert
 
 from agents.crawler.report import Summary
 from agents.integrator.pages import PagesImported
+from agents.monitor.serving.causes import AGENT_PAUSED, in_words
 from agents.monitor.serving.explain import Explanation
 from agents.page_patterns import PagePatterns
 from agents.runtime.calls import Explain, ImportChunk, ImportPages, Renew
@@ -98,7 +99,7 @@ async def patterns(backend: Backend, params: Params) -> list[Pattern]:
 
 @operation("POST", "explain", changes=False)
 async def explain(backend: Backend, params: Explain) -> Explanation:
-    """Each ad's score by signal, or the rules that exclude it.
+    """Who gets each slot of a page, with each ad's score and why it is shown or not.
 
     Only an admin may name a visitor, since the ranking tells of their interests.
     """
@@ -107,5 +108,9 @@ async def explain(backend: Backend, params: Explain) -> Explanation:
     answer = convert(await backend.ask_any("M", params), Explanation)
     if "M" in await backend.read(pauses.paused):
         for ad in answer.ads:
-            ad.excluded_by.append("agent_m_paused")
+            cause = f"{in_words(AGENT_PAUSED)}."
+            ad.cause, ad.chance = f"{ad.cause} {cause}" if ad.excluded_by else cause, 0.0
+            ad.excluded_by.append(AGENT_PAUSED)
+        for slot in answer.slots:
+            slot.winner = None
     return answer

@@ -7,6 +7,7 @@ from typing import Any
 from aiohttp import web
 from msgspec.structs import asdict
 
+from agents.monitor.serving.causes import in_words
 from agents.runtime.calls import Explain
 from console import charts
 from console.admin import audience, campaigns, experiments, learning, reports
@@ -114,5 +115,5 @@ async def explorer(ctx: Context) -> web.Response:
         problem=None,
         paged=paged,
         strongest=max((abs(value) for ad in paged.rows for _, value in ad["reasons"]), default=1),
-        exclusions=Counter(rule for ad in ads for rule in ad["excluded_by"]).most_common(),
+        exclusions=Counter(in_words(rule) for ad in ads for rule in ad["excluded_by"]).most_common(),
     )

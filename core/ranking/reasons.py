@@ -1,8 +1,8 @@
 """Telling a reader why they see an ad."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
-from core.campaigns.rules import Tier
+from core.campaigns.rules import Campaign
 
 _MOST_REASONS = 3
 _MINOR = 0.25  # of the strongest reason
@@ -26,7 +26,7 @@ _REASONS = {
 _BY_SIGNAL = {signal: reason for reason, signals in _REASONS.items() for signal in signals}
 
 
-def _main_reasons(signals: Mapping[str, float]) -> str:
+def _main_reasons(signals: Mapping[str, float]) -> list[str]:
     added: dict[str, float] = {}
     for signal, amount in signals.items():
         reason = _BY_SIGNAL[signal]
@@ -34,12 +34,22 @@ def _main_reasons(signals: Mapping[str, float]) -> str:
     main = sorted(added, key=added.__getitem__, reverse=True)[:_MOST_REASONS]
     while main and not added[main[-1]] > max(_MINOR * added[main[0]], 0):
         main.pop()
-    return " ".join(main) or _BY_SIGNAL["chance"]
+    return main
 
 
-def why(tier: Tier, signals: Mapping[str, float], demographics: Collection[str] = ()) -> str:
-    reason = "The advertiser sponsors this space." if tier == "sponsorship" else _main_reasons(signals)
-    if not demographics:
+def _reasons(campaign: Campaign, signals: Mapping[str, float]) -> list[str]:
+    if campaign.tier == "sponsorship":
+        return ["The advertiser sponsors this space."]
+    if not campaign.is_booking:
+        return _main_reasons(signals) or [_BY_SIGNAL["chance"]]
+    # A booking is shown to meet its goal. Its click rate has a say in where only if that is its aim.
+    is_matched = campaign.optimise in ("clicks", "conversions")
+    return ["The advertiser has booked space on this site.", *(_main_reasons(signals) if is_matched else ())]
+
+
+def why(campaign: Campaign, signals: Mapping[str, float]) -> str:
+    reason = " ".join(_reasons(campaign, signals))
+    if not (demographics := campaign.target.audience):
         return reason
     guessed = " and ".join(demographics).replace("_", " ")
     return f"The advertiser chose readers by {guessed}, which this site guesses from what you read. {reason}"

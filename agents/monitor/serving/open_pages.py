@@ -19,6 +19,7 @@ from core.experiments.split import Assignment
 from core.planning.traffic import MAX_SLOTS, SlotKind, ViewKind
 from core.ranking.page_state import PageState
 from core.targeting.caps import FrequencyCounts
+from storage.reporting.layouts import Layout
 
 MAX_OPEN_PAGE_VIEWS = 50_000
 _MAX_LAYOUT = 1000  # characters of a call's placements and sizes. The planner leaves larger ones out
@@ -36,6 +37,7 @@ class OpenPage:
     assignment: Assignment | None = None
     kind: ViewKind | None = None
     state: PageState = field(default_factory=PageState)
+    floors: tuple[float, ...] = ()  # of the slots in `kind`
     used_at: float = 0.0
     last_request: str | None = None
     placed_before_it: frozenset[int] = frozenset()
@@ -52,6 +54,7 @@ class _Carried(msgspec.Struct, frozen=True, array_like=True):
     assignment: Assignment | None
     kind: ViewKind | None
     state: PageState = msgspec.field(default_factory=PageState)
+    floors: tuple[float, ...] = ()
 
 
 class OpenPages:
@@ -62,7 +65,9 @@ class OpenPages:
     def token(self, view: OpenPage) -> str:
         """What the browser sends back to continue the page view."""
         shown = view.frequency.times(0)
-        whole = _Carried(view.id, view.page, view.placed, shown, view.assignment, view.kind, view.state)
+        whole = _Carried(
+            view.id, view.page, view.placed, shown, view.assignment, view.kind, view.state, view.floors
+        )
         [token] = self._signer.sign(whole, "open page")
         return token if len(token) <= _MAX_TOKEN_LENGTH else view.id
 
@@ -75,7 +80,14 @@ class OpenPages:
         frequency = FrequencyCounts(carried.shown)
         return self._keep(
             OpenPage(
-                carried.id, carried.page, placed, frequency, carried.assignment, carried.kind, carried.state
+                carried.id,
+                carried.page,
+                placed,
+                frequency,
+                carried.assignment,
+                carried.kind,
+                carried.state,
+                carried.floors,
             )
         )
 
@@ -147,3 +159,7 @@ class OpenPages:
         else:
             view.kind = ViewKind(int(call.at // 3600 % 24), call.client.facts, slots)
         self._recorder.note_kind(view.kind, earlier)
+        view.floors = (*view.floors, *[slot.floor or 0.0 for slot in asked])[:MAX_SLOTS]
+        if call.context.crawled:  # anyone can invent other pages
+            device = dict(call.client.facts).get("device", "")
+            self._recorder.note_layout(call.context.page.id, device, Layout(view.kind.slots, view.floors))

@@ -30,5 +30,5 @@ def present(
         "size": content.banner and str(content.banner.size),
         "impression_url": f"{base}/impression/{impression}",
         "click_url": f"{base}/click/{click}",
-        "why": why(campaign.tier, choice.signals, campaign.target.audience),
+        "why": why(campaign, choice.signals),
     }

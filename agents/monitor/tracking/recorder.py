@@ -30,7 +30,8 @@ from storage.content import pages, sightings
 from storage.db.database import Connection, Unavailable
 from storage.db.probe import probe
 from storage.events import foreign_hosts, page_views
-from storage.reporting import tallies, traffic
+from storage.reporting import layouts, tallies, traffic
+from storage.reporting.layouts import Layout
 from storage.visitors import forgetting, visitors
 
 T = TypeVar("T")
@@ -44,6 +45,7 @@ HELD_AT_ONCE = 500  # clicks from an outage, in one commit
 MAX_WANTED = 200  # new pages in one commit
 KINDS_EVERY_S = 30
 MAX_KINDS = 2000  # of page view, in one commit
+MAX_LAYOUTS = 1000  # in one commit
 
 
 @dataclass
@@ -58,6 +60,7 @@ class Batch:
     tallies: Tallies = field(default_factory=no_tallies)
     kinds: dict[ViewKind, int] = field(default_factory=dict)
     floors: dict[tuple[str, int], int] = field(default_factory=dict)  # slots, by placement and floor
+    layouts: dict[tuple[int, str], Layout] = field(default_factory=dict)  # by page and device
     renewal: Renewal | None = None
     deadline: asyncio.TimerHandle | None = None  # of the beacons
     ended: asyncio.Event | None = None  # where a decision waits for it
@@ -89,6 +92,7 @@ class Recorder:
         self._flush_at = self._kinds_at = self._linger_s = 0.0
         self._kinds: dict[ViewKind, int] = {}
         self._floors: dict[tuple[str, int], int] = {}
+        self._layouts: dict[tuple[int, str], Layout] = {}
         self._views: list[PageView] = []
         self._viewers: dict[int, int] = {}  # surrogates by key
         self._held: dict[int, Beacon] = {}  # by serial: clicks that came while nothing could be stored
@@ -117,6 +121,13 @@ class Recorder:
             kinds[kind] = kinds.get(kind, 0) + 1
             if instead_of:
                 kinds[instead_of] = kinds.get(instead_of, 0) - 1
+
+    def note_layout(self, page: int, device: str, layout: Layout) -> None:
+        earlier = self._layouts.get(key := (page, device))
+        if earlier is None and len(self._layouts) >= MAX_LAYOUTS:
+            return
+        if earlier is None or not layout.is_start_of(earlier):
+            self._layouts[key] = layout
 
     def note_floor(self, placement: str, floor: float) -> None:
         key = placement, rounded_floor(floor)
@@ -237,6 +248,7 @@ class Recorder:
             if now >= self._kinds_at:
                 batch.kinds, self._kinds, self._kinds_at = self._kinds, {}, now + KINDS_EVERY_S
                 batch.floors, self._floors = self._floors, {}
+                batch.layouts, self._layouts = self._layouts, {}
             batch.renewal = self._leases.due(time.time(), review=renew)
             self._add_urgent(batch)
             sharing = max(len(batch.beacons), batch.urgent_views)
@@ -280,6 +292,8 @@ class Recorder:
             traffic.add_kinds(connection, batch.kinds, now)
         if batch.floors:
             traffic.add_floors(connection, batch.floors, now)
+        if batch.layouts:
+            layouts.save(connection, batch.layouts, now)
         rejections = no_tallies()
         counted = self._counter.count(connection, batch.beacons, rejections, now) if batch.beacons else None
         for counts in (rejections, batch.tallies):

@@ -79,16 +79,20 @@ def patterns(invocation: Invocation) -> None:
 @click.option("--visitor", metavar="ID", help="As this consenting visitor would see it next.")
 @click.option("--title", default="", help="The title that the tag would send.")
 @click.option("--search", default="", help="What they searched for.")
-@click.option("--placement", default="")
-@click.option("--size", default="", metavar="WxH")
+@click.option("--placement", default="", help="Only this placement.  [default: the page's own slots]")
+@click.option("--size", default="", metavar="WxH", help="One slot of this size, in place of the page's own.")
+@click.option("--slot", type=int, metavar="N", help="Only the page's Nth slot.")
+@click.option(
+    "--floor", type=float, metavar="CPM", help="What other demand pays.  [default: each slot's own]"
+)
 @click.option("--device", type=click.Choice(["desktop", "mobile", "tablet"]), default="desktop")
 @click.option("--country", default="", metavar="CODE")
 @click.option("--language", default="", metavar="TAG")
 @click.option("--value", "values", metavar="KEY=VALUE", multiple=True, help="A custom key-value.")
 @click.option("--top", default=15, show_default=True, help="How many ads, and excluded ads, the tables show.")
 @invoked
-def explain(invocation: Invocation, values: tuple[str, ...], top: int, **given: str | None) -> None:
-    """Show each ad's score by signal, or the rule that excludes it."""
+def explain(invocation: Invocation, values: tuple[str, ...], top: int, **given: str | float | None) -> None:
+    """Show who gets each slot of a page, and why the other ads don't."""
 
     def for_people(answer: Answer) -> None:
         topic = answer["topic"] and f"{answer['topic']} ({', '.join(answer['topic_keywords'][:5])})"
@@ -98,6 +102,7 @@ def explain(invocation: Invocation, values: tuple[str, ...], top: int, **given: 
         print_facts({"page": page, "policy": policy, "topic": topic, "pattern": answer["pattern"]})
         for note in answer["notes"]:
             say(note)
+        _print_slots(answer)
         named = [(f"{ad['campaign']}/{ad['id']}", ad) for ad in answer["ads"]]
         eligible = [(name, ad) for name, ad in named if not ad["excluded_by"]][:top]
         learned = answer["policy"] == "learned"
@@ -115,8 +120,13 @@ def explain(invocation: Invocation, values: tuple[str, ...], top: int, **given: 
             )
             for name, ad in eligible
         ]
-        excluded = [{"ad": name, "excluded by": ad["excluded_by"]} for name, ad in named if ad["excluded_by"]]
-        for rows in filter(None, (ranked, excluded[:top])):
+        causes = [{"ad": name, "slot": ad["slot"], "what happens": ad["cause"]} for name, ad in eligible]
+        excluded = [
+            {"ad": name, "excluded by": ad["excluded_by"], "cause": ad["cause"]}
+            for name, ad in named
+            if ad["excluded_by"]
+        ]
+        for rows in filter(None, (causes, ranked, excluded[:top])):
             say()
             print_table(rows)
         if (hidden := len(named) - len(ranked) - len(excluded[:top])) or not named:
@@ -124,6 +134,17 @@ def explain(invocation: Invocation, values: tuple[str, ...], top: int, **given: 
 
     pairs = {key: value for key, _, value in (pair.partition("=") for pair in values)}
     invocation.show(invocation.api.post("explain", values=pairs, **given), for_people)
+
+
+def _print_slots(answer: Answer) -> None:
+    say(f"\n{answer['slots_note']}")
+    print_table(
+        [
+            {"slot": slot["number"], "placement": slot["placement"] or None, "takes": slot["room"]}
+            | {"floor": slot["floor"] or None, "likeliest ad": slot["winner"] or "none"}
+            for slot in answer["slots"]
+        ]
+    )
 
 
 def _log_odds(ad: Answer) -> str:

@@ -159,7 +159,9 @@ def test_every_policy_records_evidence_from_which_the_trainer_predicts_what_was_
 
 def test_every_signal_has_a_reason_for_the_reader():
     site = each_subject()
-    assert all(why("standard", {signal: 1}) for signal in site.view(0).appraise(Slot()).scores.signals)
+    decision = site.view(0)
+    [campaign, *_] = decision.catalogue.campaigns
+    assert all(why(campaign, {signal: 1}) for signal in decision.appraise(Slot()).scores.signals)
 
 
 def test_the_bids_that_are_explained_are_those_that_decide():
@@ -204,7 +206,17 @@ def test_a_change_in_what_a_click_earns_moves_the_next_decision():
 
 
 def test_a_reader_is_told_the_main_reasons_and_not_the_minor_ones():
-    said = why(
-        "standard", {"page_meaning": 0.3, "page_subject": 0.3, "search": 1.0, "ad": 0.1, "clicked": -2}
+    def said(**terms):
+        [campaign] = Site((0, terms)).view(0).catalogue.campaigns
+        return why(
+            campaign, {"page_meaning": 0.3, "page_subject": 0.3, "search": 1.0, "ad": 0.1, "clicked": -2}
+        )
+
+    main = "It matches what you searched for. It suits the subject of this page."
+    booking, booked = (
+        {"goal": {"impressions": 9}, "end": "2999-01-01"},
+        "The advertiser has booked space on this site.",
     )
-    assert said == "It matches what you searched for. It suits the subject of this page."
+    assert said() == main
+    assert said(**booking) == f"{booked} {main}"
+    assert said(**booking, optimise="none") == booked
