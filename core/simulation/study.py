@@ -1,4 +1,4 @@
-"""What `simulate` finds: every policy on the same visits, and the paper's trial with a control."""
+"""What `simulate` finds: every policy on the same visits, the paper's trial, and a week of bookings."""
 
 from collections.abc import Callable
 from typing import get_args
@@ -10,12 +10,15 @@ from core.campaigns.rules import Policy
 from core.common.arrays import Floats, Ints, Mask
 from core.common.settings import Settings
 from core.experiments.anova import Group, anova
+from core.simulation.flight import Flight, FlightResult, Scenario
 from core.simulation.server import Outcome, Server, by_oracle, patterns_of
 from core.simulation.world import Behaviour, Stage, World
 
 DAYS_BEFORE, DAYS_AFTER = 8, 16  # as in the paper
 POLICIES: tuple[Policy, ...] = get_args(Policy)[::-1]
 _Z = 1.96
+_MOST_BOOKINGS, _LEAST_BOOKINGS = 24, 2
+_VIEWS_A_BOOKING = 80  # a day; with fewer, a booking's days are too small to be even
 
 
 class Lift(msgspec.Struct, frozen=True):
@@ -73,6 +76,7 @@ class Study(msgspec.Struct, frozen=True, kw_only=True):
     predicted_clicks: float  # by `learned`, over the later days
     actual_clicks: int
     trial: Trial
+    bookings: FlightResult
 
 
 def lift(visitors: Ints, ours: Mask, our_rows: Mask, theirs: Mask, their_rows: Mask) -> Lift | None:
@@ -104,6 +108,10 @@ def study(
     outcomes: dict[str, Outcome] = {policy: run(policy, [policy] * len(views)) for policy in POLICIES}
     outcomes["oracle"] = by_oracle(world, views)
     trial = run("the trial", ["learned" if switched else "rotation" for switched in treated & after])
+    note("a week of bookings")
+    booked = stage.with_ads(min(max(daily // _VIEWS_A_BOOKING, _LEAST_BOOKINGS), _MOST_BOOKINGS))
+    scenario = Scenario(bookings=len(booked.ad_subjects), daily=daily)
+    flight = Flight(booked, behaviour, patterns, settings, scenario, seed)
     return Study(
         policies=[
             PolicyResult(
@@ -119,6 +127,7 @@ def study(
         predicted_clicks=float(outcomes["learned"].predicted[after].sum()),
         actual_clicks=int(outcomes["learned"].clicked[after].sum()),
         trial=_trial(trial.clicked, visitors, day_of, treated),
+        bookings=flight.result(flight.run()),
     )
 
 

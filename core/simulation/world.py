@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, islice
 from typing import Literal, NamedTuple
 
@@ -28,6 +28,12 @@ class Stage:
     searches: Sequence[tuple[str, ...]]  # for each subject, the stems that someone would look for
     ads: Vectors
     ad_subjects: Ints
+
+    def with_ads(self, count: int) -> "Stage":
+        """The first ad of each of the first subjects."""
+        rows = np.unique(self.ad_subjects, return_index=True)[1][:count]
+        ads = Vectors(self.ads.latent[rows], self.ads.lexical[rows])
+        return replace(self, ads=ads, ad_subjects=self.ad_subjects[rows])
 
 
 class Behaviour(NamedTuple):

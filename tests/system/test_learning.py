@@ -35,5 +35,9 @@ def test_simulate_needs_no_daemon_and_claims_no_lift_from_noise(tmp_path):
     answer = json.loads(result.stdout)
     assert answer["simulated"]
     assert answer["verdict"].startswith("No lift")
+    book = answer["bookings"]
+    assert all(each["delivered"] == sum(each["by_day"]) <= each["goal"] for each in book["campaigns"])
+    assert book["least_delivered"] > 0.97
+    assert "1.00 times the simulated clicks" in book["verdict"]
     assert [path.name for path in tmp_path.iterdir()] == ["simulation.html"]
     assert "simulated" in (tmp_path / "simulation.html").read_text()

@@ -25,6 +25,34 @@ def _verdict(lift: Answer | None) -> str:
     return f"No lift was found: learned against the control is {_times(lift)}."
 
 
+def _bookings_verdict(book: Answer) -> str:
+    if book["lift"] is None:
+        return "The bookings delivered nothing."
+    return (
+        f"Every booking got at least {book['least_delivered']:.1%} of its goal, and the worst day was "
+        f"{book['worst_day']:.0%} off an even share. Together they got {book['lift']:.2f} times the "
+        "simulated clicks of untargeted delivery."
+    )
+
+
+def _print_bookings(book: Answer) -> None:
+    count, days, sold = len(book["campaigns"]), book["days"], book["sold"]
+    say(f"\nThe planner: {count} bookings over {days} days, with {sold:.0%} of the page views sold", "bold")
+    rows = [
+        {
+            "booking": each["id"],
+            "CPM": f"{each['cpm']:.2f}",
+            "goal": each["goal"],
+            "delivered": each["delivered"],
+            "worst day": f"{each['worst_day']:.0%} off",
+            "times untargeted": each["lift"] and f"{each['lift']:.2f}",
+        }
+        for each in book["campaigns"]
+    ]
+    print_table(rows, ["CPM", "worst day", "times untargeted"])
+    say(f"\n{book['verdict']}")
+
+
 def _for_people(answer: Answer) -> None:
     say(NOTICE + "\n", "bold")
     print_facts(answer["setting"])
@@ -60,7 +88,9 @@ def _for_people(answer: Answer) -> None:
             "control, after / before": _times(trial["control_before_and_after"]),
         }
     )
-    say(f"\n{answer['verdict']}\nCharts: {answer['charts']}")
+    say(f"\n{answer['verdict']}")
+    _print_bookings(answer["bookings"])
+    say(f"\nCharts: {answer['charts']}")
 
 
 @click.command()
@@ -76,7 +106,7 @@ def _for_people(answer: Answer) -> None:
     type=click.IntRange(50, 20_000),
     default=400,
     show_default=True,
-    help="Page views on each of the 24 days.",
+    help="Page views a day.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @click.option(
@@ -88,7 +118,7 @@ def _for_people(answer: Answer) -> None:
 )
 @invoked
 def simulate(invocation: Invocation, demo: bool, world: str, daily: int, seed: int, charts: Path) -> None:
-    """Compare the policies on simulated clicks, over your crawled site or the demo's."""
+    """Compare the policies and deliver bookings on simulated clicks, over your site or the demo's."""
     import msgspec
 
     from console.cli.simulation.charts import page
@@ -119,7 +149,8 @@ def simulate(invocation: Invocation, demo: bool, world: str, daily: int, seed: i
     facts |= {"clicks_follow": BEHAVIOURS[world].about, "impressions": found.policies[0].impressions}
     answer = {"simulated": True, "notice": NOTICE, "setting": facts} | msgspec.to_builtins(found)
     verdict = _verdict(answer["trial"]["against_control"])
-    charts.write_text(page(found, facts, NOTICE, verdict), "utf-8")
+    answer["bookings"]["verdict"] = of_bookings = _bookings_verdict(answer["bookings"])
+    charts.write_text(page(found, facts, NOTICE, verdict, of_bookings), "utf-8")
     invocation.show(answer | {"verdict": verdict, "charts": str(charts.resolve())}, _for_people)
 
 

@@ -2,11 +2,14 @@ import numpy as np
 import pytest
 
 from core.common.errors import UserError
+from core.common.settings import Settings
 from core.content.document import Document
 from core.simulation.casting import hidden_subjects
-from core.simulation.server import by_oracle
+from core.simulation.flight import Flight, Scenario
+from core.simulation.server import by_oracle, patterns_of
 from core.simulation.study import lift
-from tests.support.stage import simulated
+from core.simulation.world import BEHAVIOURS
+from tests.support.stage import simulated, stage
 
 
 def test_learned_finds_clicks_that_the_ads_words_say_nothing_of():
@@ -24,6 +27,20 @@ def test_a_good_ad_that_comes_late_wins_its_subject():
     assert 0 not in server.serve(world.views[:1000], "learned", withheld=[0]).ads
     shown = server.serve(world.views[1000:], "learned").ads[-500:]
     assert np.sum(shown == 0) > 0.7 * np.sum(by_oracle(world, world.views[-500:]).ads == 0)
+
+
+def test_a_flight_counts_its_bookings_apart_from_a_dearer_rival_and_finds_their_lift():
+    scenario, settings = Scenario(bookings=3, sold=0.4, daily=300, rival_cpm=20), Settings()
+    booked = stage().with_ads(scenario.ads)
+    flight = Flight(booked, BEHAVIOURS["page"], patterns_of(booked, settings), settings, scenario, 0)
+    outcome = flight.run()
+    result = flight.result(outcome)
+    *of_bookings, of_rival = np.bincount(outcome.ads)
+    assert [each.delivered for each in result.campaigns] == of_bookings
+    assert len({each.goal for each in result.campaigns}) == len({each.cpm for each in result.campaigns}) == 3
+    assert of_rival > 0.5 * len(flight.views)
+    assert 0.99 <= result.least_delivered <= 1
+    assert result.lift > 2
 
 
 def test_the_interval_covers_no_lift_even_when_a_visitors_clicks_come_together():
