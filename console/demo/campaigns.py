@@ -1,7 +1,7 @@
-"""The demo's rules file: a campaign for each section, a paced booking, a house ad and an experiment."""
+"""The demo's rules file: bookings, an open-ended campaign for each section, a house ad and an experiment."""
 
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from console.demo.content import adverts
 
@@ -19,23 +19,73 @@ _TERMS: dict[str, dict[str, Any]] = {
     "house": {"tier": "house"},
 }
 
+
+class _Booking(NamedTuple):
+    id: str
+    shop: str
+    cpm: float
+    goal: int
+    title: str
+    text: str
+    days: int = 7
+    urls: tuple[str, ...] = ()
+
+
+# The simulated readers open a page a second. That gives each section about 24,000 slots a day, so the first
+# three can be met on the pages that suit them. The last has about 14,000 a day, and `plan` says that it is
+# oversold. Its pages have no subject, so it displaces no relevant ad.
+_BOOKINGS = (
+    _Booking(
+        "music-week",
+        "music",
+        9,
+        60_000,
+        "Guitar and piano week",
+        "Free strings, and a book of chords and melodies.",
+    ),
+    _Booking(
+        "cooking-week",
+        "cooking",
+        5,
+        90_000,
+        "A week for cooks",
+        "Pans and knives, with recipes for sauce, soup and bread.",
+    ),
+    _Booking(
+        "astronomy-week",
+        "astronomy",
+        12,
+        35_000,
+        "Night sky week",
+        "Try a telescope on the Moon, the planets and the stars.",
+    ),
+    _Booking(
+        "front-page-sale",
+        "cycling",
+        18,
+        100_000,
+        "Three days of offers",
+        "A fifth off every bicycle in the shop.",
+        days=3,
+        urls=("/", "/search*"),
+    ),
+)
+
 _EXPERIMENT = {
     "id": "learned-or-contextual",
     "arms": [{"id": "contextual", "policy": "contextual"}, {"id": "learned", "policy": "learned"}],
 }
 
 
-def _booking(shop: dict[str, Any], today: date) -> dict[str, Any]:
-    """It keeps to the pages that have no subject, so it displaces no relevant ad."""
-    ad = {"id": "sale", "title": "Three days of offers", "text": "A fifth off every bicycle in the shop."}
+def _booked(booking: _Booking, shop: dict[str, Any], today: date) -> dict[str, Any]:
     return {
-        "id": "front-page-sale",
+        "id": booking.id,
         "advertiser": shop["advertiser"],
-        "pricing": {"model": "cpm", "price": 18},
-        "goal": {"impressions": 15_000},
-        "end": str(today + timedelta(2)),
-        "target": {"urls": ["/", "/search*"]},
-        "ads": [shop["ads"][0] | ad],
+        "pricing": {"model": "cpm", "price": booking.cpm},
+        "goal": {"impressions": booking.goal},
+        "end": str(today + timedelta(booking.days - 1)),
+        "target": {"urls": list(booking.urls)},
+        "ads": [shop["ads"][0] | {"id": "sale", "title": booking.title, "text": booking.text}],
     }
 
 
@@ -55,5 +105,8 @@ def rules(site_url: str, today: date) -> dict[str, Any]:
     }
     return {
         "experiment": _EXPERIMENT,
-        "campaigns": [_booking(campaigns["cycling"], today), *campaigns.values()],
+        "campaigns": [
+            *(_booked(each, campaigns[each.shop], today) for each in _BOOKINGS),
+            *campaigns.values(),
+        ],
     }

@@ -158,7 +158,8 @@ def _route(reader: _Reader, rng: random.Random) -> Iterator[_Page]:
 def _reactions(reader: _Reader, ad: _Ad, rng: random.Random) -> Iterator[str]:
     """The links that an ad makes a reader's browser follow."""
     yield ad.impression_url
-    clicks = rng.random() < (_CLICKS_FAVOURITE if ad.campaign in reader.favourites else _CLICKS_OTHER)
+    is_liked = ad.campaign.startswith(reader.favourites)  # a campaign's id begins with its section's
+    clicks = rng.random() < (_CLICKS_FAVOURITE if is_liked else _CLICKS_OTHER)
     if clicks or rng.random() < _STAYS_IN_VIEW:
         yield f"{ad.impression_url}/viewable"
     if clicks:

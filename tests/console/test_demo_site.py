@@ -113,8 +113,9 @@ def test_an_article_is_found_by_any_of_its_keywords(article, data):
 
 
 def test_each_section_has_a_campaign_whose_ads_lead_to_a_fictional_shop():
-    booking, *paying, house = campaigns = rules(f"{SITE}/", date(2027, 1, 30))["campaigns"]
-    assert booking["end"] == "2027-02-01"
+    *sold, house = campaigns = rules(f"{SITE}/", date(2027, 1, 30))["campaigns"]
+    assert [each["end"] for each in sold if "goal" in each] == ["2027-02-05"] * 3 + ["2027-02-01"]
+    paying = [each for each in sold if "goal" not in each]
     assert [(each["id"], len(each["ads"])) for each in paying] == [(slug, 2) for slug in SECTION_SLUGS]
     assert house["tier"] == "house"
     for url in {ad["url"] for campaign in campaigns for ad in campaign["ads"]}:
