@@ -271,7 +271,11 @@ class Decision:
         if not catalogue.capped_ids:
             return []
         reached: dict[str, list[int]] = {}
-        for id in catalogue.capped_ids.intersection([*request.frequency.times(request.at), *request.seen]):
+        timed, seen = request.frequency.times(request.at), request.seen
+        for id in catalogue.capped_ids.intersection([*timed, *seen]):
+            # Finding where each cap's period begins is dear, and few readers are near any cap.
+            if len(timed.get(id, ())) + max(seen.get(id, (0,))) < self._snapshot.least_caps[id]:
+                continue
             for rule, room in self._room(place := catalogue.places[id]).items():
                 if room <= 0:
                     reached.setdefault(rule, []).append(place)

@@ -11,7 +11,7 @@ import numpy as np
 
 from core.common.arrays import Floats, Ints, Mask
 from core.ranking.pacer import Steering
-from core.ranking.ranker import EVERY_AD, ClickRates, Ranker
+from core.ranking.ranker import EVERY_AD, Ranker
 from core.ranking.values import Values
 from core.targeting.eligibility import Slot
 
@@ -34,8 +34,17 @@ def bids(values: Values, steering: Steering | None, rates: Floats, ads: Ints | s
 
 
 def _highest(values: Floats, among: Mask, count: int) -> Ints:
+    """Partitioning the values is three times as quick as partitioning their places."""
     places = among.nonzero()[0]
-    return places if len(places) <= count else places[values.take(places).argpartition(-count)[-count:]]
+    if len(places) <= count:
+        return places
+    some = values if len(places) == len(values) else values.take(places)
+    ordered = some.copy()
+    ordered.partition(-count)
+    best = (some >= ordered.item(-count)).nonzero()[0]
+    if len(best) > count:  # some are tied
+        best = best.take(some.take(best).argpartition(-count)[-count:])
+    return places.take(best)
 
 
 def _shortlist(ranker: Ranker, slot: Slot, among: Mask, values: Values, steering: Steering | None) -> Ints:
@@ -45,8 +54,8 @@ def _shortlist(ranker: Ranker, slot: Slot, among: Mask, values: Values, steering
     rough = bids(values, steering, ranker.rough_rates(slot), EVERY_AD)
     if steering is None:
         return _highest(rough, among, SHORTLIST)
-    priced = _highest(rough, among & steering.drawn, SHORTLIST * 3 // 4)
-    return np.concatenate([priced, _highest(rough, among & ~steering.drawn, SHORTLIST - len(priced) // 2)])
+    priced = _highest(rough, is_priced := among & steering.drawn, SHORTLIST * 3 // 4)
+    return np.concatenate([priced, _highest(rough, among ^ is_priced, SHORTLIST - len(priced) // 2)])
 
 
 def draw(
@@ -66,38 +75,38 @@ def draw(
     offered = bids(values, steering, rates.hoped, ads)
     if floor > 0:
         offered[:, (values.revenue.at(rates.expected, ads) <= floor) & ~booked[ads]] = -np.inf
-    chance = 1.0
-    if steering and np.count_nonzero(is_priced := steering.drawn[ads]):
-        priced = np.where(is_priced, offered[0], -np.inf)
-        offered[:, is_priced] = -np.inf
-        otherwise = max(float(offered[0].max()), floor)
-        top = max(float(priced.max()), otherwise)
-        weights = np.exp((priced - top) / steering.temperature)
+    usual, boldest, chance = offered[0], offered[1], 1.0
+    if steering and len(places := steering.drawn.take(ads).nonzero()[0]):
+        weights = usual.take(places)
+        usual.put(places, -np.inf)
+        # `argmax` costs a fifth of what `max` does on so few.
+        otherwise = max(usual.item(usual.argmax()), floor)
+        top = max(weights.item(weights.argmax()), otherwise)
+        weights = np.exp((weights - top) / steering.temperature)
         edges, rest = weights.cumsum(), math.exp((otherwise - top) / steering.temperature)
         total = edges.item(-1) + rest
-        if (place := int(edges.searchsorted(rng.random() * total, "right"))) < len(ads):
-            return Drawn(ads.item(place), weights.item(place) / total)
+        if (place := int(edges.searchsorted(rng.random() * total, "right"))) < len(places):
+            return Drawn(ads.item(places.item(place)), weights.item(place) / total)
+        boldest.put(places, -np.inf)
         chance = rest / total
-    best = int(offered[0].argmax())
-    if offered.item(0, best) == -np.inf:
+    best = int(usual.argmax())
+    if (highest := usual.item(best)) == -np.inf:
         return None
-    place, share, is_trial = _or_trial(best, offered, rates, ranker.uncertainty[ads], exploration, rng)
-    return Drawn(ads.item(place), chance * share, is_trial)
 
-
-def _or_trial(
-    best: int, offered: Floats, rates: ClickRates, uncertainty: Floats, share: float, rng: np.random.Generator
-) -> tuple[int, float, bool]:
-    """`share` of slots are trials, wherever some ad could still turn out best."""
-    rivals = offered[1] > offered.item(0, best)
+    # `exploration` of the slots are trials, wherever some ad could still turn out best.
+    rivals = boldest > highest
     rivals[best] = False
     if not np.count_nonzero(rivals):
-        return best, 1.0, False
-    if rng.random() >= share:
-        return best, 1 - share, False
-    worth = (
-        rivals * uncertainty**4 * np.sqrt(rates.expected, dtype=float)
-    )  # the least known and the likeliest
+        return Drawn(ads.item(best), chance)
+    if rng.random() >= exploration:
+        return Drawn(ads.item(best), chance * (1 - exploration))
+    place, share = _trial(rivals, rates.expected, ranker.uncertainty[ads], rng)
+    return Drawn(ads.item(place), chance * exploration * share, is_trial=True)
+
+
+def _trial(rivals: Mask, rates: Floats, uncertainty: Floats, rng: np.random.Generator) -> tuple[int, float]:
+    """One of the rivals, and its chance. The least known and the likeliest have the most."""
+    worth = rivals * uncertainty**4 * np.sqrt(rates, dtype=float)
     worth /= worth.sum()
     drawn = int(rng.choice(len(worth), p=worth))
-    return drawn, share * worth.item(drawn), True
+    return drawn, worth.item(drawn)

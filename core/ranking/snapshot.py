@@ -26,6 +26,12 @@ class Snapshot:
     def has_contextual_only(self) -> bool:
         return bool(self.catalogue.contextual_only.any())
 
+    @cached_property
+    def least_caps(self) -> dict[str, int]:
+        """Of each capped campaign."""
+        caps = {each.id: msgspec.structs.astuple(each.caps) for each in self.catalogue.campaigns}
+        return {id: min(filter(None, each)) for id, each in caps.items() if any(each)}
+
     def under(self, policy: RankingPolicy) -> "Snapshot":
         """With an arm's weights in place of the settings' own."""
         if not (isinstance(policy, Arm) and policy.weights):
