@@ -2,6 +2,8 @@
 
 import gc
 import os
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +64,15 @@ for module in (
 
 
 def main() -> None:
-    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+    variables = "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
+    if next(iter(os.environ), "") in variables and sys.platform != "darwin":
+        # setproctitle finds the command line by way of the first variable, so it must look before that is
+        # replaced. Otherwise the daemon could not take its passwords out of `ps`.
+        with suppress(ImportError):
+            from setproctitle import getproctitle
+
+            getproctitle()
+    for variable in variables:
         os.environ[variable] = "1"  # the agents are the parallelism; this must come before numpy loads
     gc.set_threshold(50_000, 20, 50)  # imports and batches make many objects, and hardly any cycles
     smarttarget(prog_name="smarttarget")
