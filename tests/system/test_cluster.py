@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 import psutil
 
 from tests.support import until
+from tests.support.clock import Clock
 from tests.support.daemon import PROGRAM, Daemon, request
 from tests.support.magazine import PATHS, campaign, subject_campaigns
 from tests.support.publisher import png
@@ -18,7 +19,7 @@ CPM = {"model": "cpm", "price": 10}
 
 
 @contextmanager
-def nodes(folder, database, broker, site, *agents, program=None):
+def nodes(folder, database, broker, site, *agents, program=None, clock=None):
     """They start together on an empty database. Only the first is told of the site."""
     options = "--database", database, "--broker", broker
     daemons = [
@@ -28,6 +29,7 @@ def nodes(folder, database, broker, site, *agents, program=None):
             f'[cluster]\nnode = "node{n}"',
             (*options, "--agents", some),
             program=program,
+            clock=clock,
         )
         for n, some in enumerate(agents)
     ]
@@ -108,10 +110,11 @@ def test_three_nodes_lose_and_double_nothing_while_nodes_and_servers_die(tmp_pat
 def test_nodes_share_one_site_its_models_images_visitors_and_rules(tmp_path, postgres_server, site):
     url = postgres_server.url(postgres_server.new_database())
     miners = "W1,W2,W3,C,P1,P2,D1,D2,D3,R"
+    program = ["env", "-i", "OPENBLAS_NUM_THREADS=4", *PROGRAM]  # the command replaces its first variable
     with (
         NatsServer() as nats,
         # Only a new interpreter has the passwords in its command line, which must not stay there.
-        nodes(tmp_path, url, nats.url, site.url, miners, "M", "M", program=PROGRAM) as (back, *servers),
+        nodes(tmp_path, url, nats.url, site.url, miners, "M", "M", program=program) as (back, *servers),
     ):
         for server in servers:
             server.site = site.url
@@ -186,6 +189,27 @@ def test_nodes_share_one_site_its_models_images_visitors_and_rules(tmp_path, pos
             lines = [" ".join(each.cmdline()) for each in (supervisor, *supervisor.children())]
             files = [file.read_text() for file in daemon.home.path.iterdir()]
             assert "s3cr3t" not in str([shown, daemon.json("status"), lines, files])
+
+
+def test_two_nodes_deliver_a_booking_in_full_beside_a_dearer_campaign(tmp_path, postgres_server):
+    url, clock = postgres_server.url(postgres_server.new_database()), Clock(tmp_path)
+    clock.set("2027-03-01T23:00:00+00:00")
+    with NatsServer() as nats, nodes(tmp_path, url, nats.url, None, "M,R,P1", "M", clock=clock) as daemons:
+        daemons[0].apply(
+            campaign("booked", pricing=CPM, goal={"impressions": 40}, end="2027-03-01"),
+            campaign("dearer", pricing={"model": "cpm", "price": 40}),
+        )
+        by_node, so_far = Counter(), []
+        for minute in range(4, 60, 4):
+            clock.set(f"2027-03-01T23:{minute:02}:00+00:00")
+            for daemon in daemons * 6:
+                ad = until(daemon.ad)  # a node holds back until it has caught up with the clock
+                assert daemon.get(ad["impression_url"]).outcome == "counted"
+                by_node[daemon] += ad["campaign"] == "booked"
+            so_far.append(by_node.total())
+        assert so_far[-1] == daemons[0].totals("booked")["impressions"] == 40
+        assert 12 < so_far[len(so_far) // 2] < 38
+        assert min(by_node.values()) >= 5
 
 
 def test_a_site_moves_to_postgresql_and_back_with_the_same_reports(tmp_path, postgres_server, site):
