@@ -23,6 +23,7 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/lint-imports
 
 # About an hour, on a Linux machine with nothing else to do. It needs goaccess, PostgreSQL and NATS.
+# The planner's runs only with WIKISPEEDIA=FOLDER, which names that data set.
 bench: .venv/has-test
 	$(BIN)/python -m benchmarks.serving --latency --soak 20
 	$(BIN)/python -m benchmarks.serving --ads 10000 --pages 100000
@@ -32,6 +33,7 @@ bench: .venv/has-test
 	$(BIN)/python -m benchmarks.mining --pages 10000
 	$(BIN)/python -m benchmarks.mining
 	$(BIN)/python -m benchmarks.reports
+	$(if $(WIKISPEEDIA),$(BIN)/python -m benchmarks.planner "$(WIKISPEEDIA)")
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from itertools import accumulate, product
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from console.daemon.home import Home
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"
 SUBJECTS = 40
 
+_BOOKED_A_DAY, _BOOKED_DAYS = 10_000_000, 14  # impressions of all bookings together: over 100 a second
 _WORDS_A_SUBJECT = 400
 _ZIPF = list(accumulate(1 / rank for rank in range(1, _WORDS_A_SUBJECT + 1)))
 
@@ -138,22 +140,41 @@ class Rig:
                     print(json.dumps(hit), file=file)
         return Path(file.name)
 
-    def sell(self, ads: int, pages: int, price: float = 0.3) -> None:
-        """Campaigns of five ads, each with budgets and caps. `price` is the first campaign's."""
-        rng = random.Random(ads)
+    def sell(self, ads: int, pages: int, price: float = 0.3, booked: float = 0.0) -> None:
+        """Campaigns of five ads, each with caps. A share of them is `booked`, and the others have budgets.
+
+        `price` is the first campaign's.
+        """
+        rng, count = random.Random(ads), ads // 5
+        bookings = round(booked * count)
+
+        def terms(number: int) -> dict[str, Any]:
+            if number < count - bookings:
+                cpc = round(rng.uniform(0.25, 0.35), 2) if number else price
+                return {
+                    "pricing": {"model": "cpc", "price": cpc},
+                    "budget": {"total": 100_000, "daily": 10_000},
+                }
+            return {
+                "pricing": {"model": "cpm", "price": rng.randint(4, 12)},
+                "goal": {
+                    "impressions": round(rng.uniform(0.5, 1.5) * _BOOKED_A_DAY * _BOOKED_DAYS / bookings)
+                },
+                "end": str(datetime.now(UTC).date() + timedelta(_BOOKED_DAYS)),
+            }
+
         campaigns = [
             {
                 "id": f"c{number}",
                 "advertiser": f"a{number % 50}",
-                "pricing": {"model": "cpc", "price": round(rng.uniform(0.25, 0.35), 2) if number else price},
-                "budget": {"total": 100_000, "daily": 10_000},
+                **terms(number),
                 "caps": {"per_session": 3, "per_day": 10},
                 "ads": [
                     {"id": f"ad{n}", "title": words(page % SUBJECTS, 4, rng), "url": f"{self.site}/p/{page}"}
                     for n, page in enumerate(rng.sample(range(number % SUBJECTS, pages, SUBJECTS), 5))
                 ],
             }
-            for number in range(ads // 5)
+            for number in range(count)
         ]
         self.api.post("rules/apply", name="rules.json", data=json.dumps({"campaigns": campaigns}).encode())
 

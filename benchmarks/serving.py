@@ -1,7 +1,7 @@
 """CPU for each served ad, against two requests to a bare aiohttp handler, and decision latency under stress.
 
 python -m benchmarks.serving [--ads 1000] [--pages 2000] [--served 20000] [--latency] [--viewable]
-                             [--soak MINUTES]
+                             [--soak MINUTES] [--booked 0.3]
 """
 
 import argparse
@@ -91,7 +91,7 @@ def disturb(rig: Rig, options: argparse.Namespace) -> None:
         time.sleep(2)
         first = options.pages + NEW_PAGES * step
         rig.supply(range(first, first + NEW_PAGES))
-        rig.sell(options.ads, options.pages, (31 + step) / 100)
+        rig.sell(options.ads, options.pages, (31 + step) / 100, options.booked)
         rig.api.post("mine")
 
 
@@ -119,10 +119,10 @@ def soak(rig: Rig, readers: Readers, rate: float, minutes: int) -> None:
         )
 
 
-def prepare(rig: Rig, ads: int, pages: int, *peers: Rig) -> Readers:
+def prepare(rig: Rig, ads: int, pages: int, *peers: Rig, booked: float = 0.0) -> Readers:
     rig.supply(range(pages))
     rig.command("import", rig.write_histories(pages, KNOWN_VISITORS))
-    rig.sell(ads, pages)
+    rig.sell(ads, pages, booked=booked)
     assert rig.api.get("inspect", agent="P2")["profiles"] == KNOWN_VISITORS
     readers = Readers([each.url for each in (rig, *peers)], rig.site, pages)
     for _ in range(2):  # the second time, there are clicks to learn from
@@ -191,15 +191,20 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=int, default=default)
     for name in ("latency", "viewable"):
         parser.add_argument(f"--{name}", action="store_true")
+    parser.add_argument("--booked", type=float, default=0.3, help="the share of the ads in paced bookings")
     options = parser.parse_args()
     with bare_server() as (site, bare), running(site) as rig:
-        readers = prepare(rig, options.ads, options.pages)
+        readers = prepare(rig, options.ads, options.pages, booked=options.booked)
         readers.reports_viewability = options.viewable
-        print(f"{options.ads:,} ads, {options.pages:,} pages")
+        print(f"{options.ads:,} ads, {options.booked:.0%} of them in bookings, {options.pages:,} pages")
         baseline = Meter(Readers([site], site, SUBJECTS), lambda: {"bare handler": cpu_seconds(bare)})
         rates = [
             compare(Meter(readers, rig.cpu, rig), baseline, options.served, each) for each in CONNECTIONS
         ]
+        booked = sum(each["delivered"] for each in rig.api.post("plan")["campaigns"])
+        print(
+            f"Bookings had {booked / rig.api.get('report')['totals']['impressions']:.0%} of the impressions"
+        )
         for rate in rates if options.latency else ():
             latency(rig, readers, rate / 2, options)
             options.pages += NEW_PAGES * DISTURBANCES
