@@ -1,11 +1,11 @@
-"""Deliver a week's bookings on Wikispeedia's real reading paths, with simulated clicks and a simulated clock.
+"""Deliver bookings on Wikispeedia's real reading paths, with simulated clicks and a simulated clock.
 
 python -m benchmarks.planner FOLDER [--seeds 5] [SCENARIO]...
 """
 
 import argparse
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,23 +16,24 @@ from scipy.optimize import linprog
 
 from benchmarks.policies import SETTINGS, Wikispeedia, print_row
 from core.campaigns.rules import CLICK_VALUE, RankingPolicy, Rules
-from core.common.arrays import Floats
+from core.common.arrays import Floats, Ints
 from core.planning.book import Book
 from core.planning.market import Market
 from core.ranking.plan import NO_PLAN
 from core.ranking.ranker import EVERY_AD
 from core.simulation.bookings import START, bookings, on_the_clock, priced, usual_hours
 from core.simulation.server import Server, patterns_of
-from core.simulation.world import BEHAVIOURS, DAY_S, World
+from core.simulation.world import BEHAVIOURS, DAY_S, Behaviour, View, World
 from core.targeting.eligibility import Slot
 from core.usage.patterns import Patterns
 
-BOOKINGS, DAYS, DAYS_BEFORE = 24, 7, 7
-JUDGED = 4000  # page views, in the linear programme
+BOOKINGS, DAYS, DAYS_BEFORE = 24, 5, 7
+BY_PAGE = BEHAVIOURS["page"]._replace(consent=0)
 
 
 @dataclass(frozen=True)
 class Scenario:
+    behaviour: Behaviour = BY_PAGE
     sold: float = 0.7
     daily: int = 4000
     rival_cpm: float = 0  # of a campaign with no goal
@@ -46,6 +47,7 @@ class Scenario:
 
 SCENARIOS = {
     "70": Scenario(),
+    "mixed": Scenario(behaviour=BEHAVIOURS["mixed"]),
     "30": Scenario(sold=0.3),
     "95": Scenario(sold=0.95),
     "rival": Scenario(rival_cpm=20),
@@ -69,13 +71,24 @@ def best_possible(values: Floats, goals: Floats) -> float:
     return float(-solved.fun)
 
 
+def clicks_of(world: World, views: list[View], ads: Ints) -> float:
+    shown, clicks = defaultdict(Counter), 0.0
+    for view, ad in zip(views, ads.tolist(), strict=True):
+        if ad >= 0:
+            clicks += world.click_rates(view, shown[view.visit])[ad]
+            shown[view.visit][ad] += 1
+    return clicks
+
+
 def flight(site: Wikispeedia, patterns: Patterns, scenario: Scenario, seed: int) -> dict[str, float]:
     rng, count = np.random.default_rng([seed, 4]), scenario.bookings
     campaigns = bookings(count, scenario.sold * scenario.daily * DAYS, DAYS, rng)
     rivals = [priced(count, scenario.rival_cpm)] if scenario.rival_cpm else []
     rules = Rules(targeting=RankingPolicy(click_value=scenario.click_value), campaigns=(*campaigns, *rivals))
     stage = site.stage(seed, len(rules.campaigns))
-    world = World(stage, BEHAVIOURS["mixed"], 2 * DAYS + 3, scenario.daily, np.random.default_rng([seed, 1]))
+    world = World(
+        stage, scenario.behaviour, DAYS_BEFORE + DAYS + 3, scenario.daily, np.random.default_rng([seed, 1])
+    )
     hourly, (first, last, factor) = usual_hours(scenario.daily, DAYS), scenario.hours
     hourly[first:last] *= factor
     hourly = np.append(usual_hours(scenario.daily, scenario.days_before), hourly)
@@ -89,29 +102,26 @@ def flight(site: Wikispeedia, patterns: Patterns, scenario: Scenario, seed: int)
     predictions: list[Floats] = []
     hours = (np.array([view.at for view in views]) - START) // 3600
     is_down = (scenario.planner_down[0] <= hours) & (hours < scenario.planner_down[1])
-    judged = set(rng.choice(len(views), min(JUDGED, len(views)), replace=False).tolist())
     turns = iter(range(len(views)))
 
     def watch(decision) -> None:
         turn = next(turns)
         server.delivery.is_planning = not is_down[turn]
-        if turn in judged:
-            predictions.append(decision.ranker.rates(Slot(), EVERY_AD).expected[:count])
+        predictions.append(decision.ranker.rates(Slot(), EVERY_AD).expected[:count])
 
     ads, _, expected, predicted = server.serve(views, "learned", watch=watch)
     is_booked, goals = (ads >= 0) & (ads < count), np.array([each.goal.impressions for each in campaigns])
     by_day = np.zeros((DAYS, count))
     np.add.at(by_day, ((hours[is_booked] // 24).astype(int), ads[is_booked]), 1)
     delivered = by_day.sum(axis=0)
-    untargeted = np.mean([world.click_rates(view, Counter())[:count] for view in views], axis=0) @ delivered
+    untargeted = clicks_of(world, views, rng.permutation(np.where(is_booked, ads, -1)))
     figures = {
         "Least delivered": (delivered / goals).min(),
         "Worst day": abs(by_day * DAYS / goals - 1).max(),
         "Lift": expected[is_booked].sum() / untargeted,
     }
-    ours = [turn for turn in judged if is_booked[turn]]
-    best = best_possible(np.array(predictions), np.bincount(ads[ours], minlength=count))
-    figures["Of best predicted"] = predicted[ours].sum() / best
+    best = sum(best_possible(np.array(predictions)[hours // 24 == day], by_day[day]) for day in range(DAYS))
+    figures["Of best predicted"] = predicted[is_booked].sum() / best
     if scenario.floors:
         floors = np.array([view.floor for view in views]) / 1000
         booked = goals @ [float(each.pricing.price) for each in campaigns]

@@ -21,7 +21,7 @@ from core.campaigns.rules_file import read_rules
 from core.common.errors import UserError
 from core.common.forms import Misplaced, Mistake, Mistakes, choices, fill
 from core.content.space import ConceptSpace
-from core.planning.cautions import cautions
+from core.planning.cautions import cautions, country_cautions
 from core.reporting.tallies import quarter_of
 from storage.billing import billing_terms, ledger, months
 from storage.campaigns import images, rules
@@ -29,7 +29,7 @@ from storage.content import pages
 from storage.db.database import Connection
 from storage.models.concepts import CONTENT
 from storage.models.plan import PLAN
-from storage.reporting import experiments, rollups, tallies
+from storage.reporting import experiments, rollups, tallies, traffic
 
 
 class RuleManager(Agent):
@@ -191,8 +191,14 @@ class RuleManager(Agent):
             self._plan(afresh=True)
         campaigns = [campaign for campaign in new.campaigns if campaign.id in touched]
         pixels = images.pixels(self.database, campaigns)
+        with self.database.read() as connection:
+            kinds = traffic.kinds(connection) if any(c.target.exclude.countries for c in campaigns) else {}
         for campaign in campaigns:
-            found = chain(cautions(campaign, self.settings, time.time()), image_cautions(campaign, pixels))
+            found = chain(
+                cautions(campaign, self.settings, time.time()),
+                country_cautions(campaign, kinds),
+                image_cautions(campaign, pixels),
+            )
             notes += [f"{campaign.id}: {text}." for text in found]
         notes += self._planning.warnings(new, {campaign.id for campaign in campaigns})
         diff, ads = changes.diff(old, new) if dry_run else "", sum(len(c.ads) for c in new.campaigns)

@@ -6,23 +6,26 @@ from functools import cached_property
 from zoneinfo import ZoneInfo
 
 import numpy as np
+from msgspec.structs import replace
 
 from core.billing.accounts import Account
 from core.common.arrays import Floats, Ints, Mask
 from core.planning.allocation import Allocation
 from core.planning.demand import Demand
-from core.planning.lines import draw_lines, left_until
+from core.planning.lines import TOLERANCE, draw_lines, left_until
 from core.planning.market import Market, Worth
 from core.planning.prices import shadow_prices
 from core.planning.timeline import DAY_S, PARTS_OF_DAY, Timeline, flight_of
+from core.ranking.pacer import AHEAD, BEHIND
 from core.ranking.plan import NO_PLAN, DeliveryPlan, Lines, Prices
 from core.ranking.values import click_value
 
 MAX_DAYS_AHEAD = 400
 PRICES_LAST_S = 3600  # at most; they are for the campaigns that run now
 
-TEMPERATURE = 0.04  # this and the next as shares of what a booking's typical impression is worth
-FEEDBACK = 0.5
+TEMPERATURE = 0.03  # this and the next as shares of what a booking's typical impression is worth
+FEEDBACK = 0.6
+CORRECTING, _MOST_CORRECTION = 2.0, 2.0  # steps: for each day spent one tolerance off the line, and in all
 _FULLEST = 0.99  # of what bookings can have between them. At the whole, their prices would have no limit
 _SHUNNING, _LEAST_LIKING = 0.3, 0.02
 _ASSUMED_SOLD = 0.7  # of a site whose traffic is not known at all
@@ -110,9 +113,24 @@ class Book:
         lines = draw_lines(catalogue, places, self.demand, timeline, shapes, previous, has_curve=has_curve)
         shares, prices = self._price(places, lines, level)
         ids = [catalogue.campaigns[place].id for place in places.tolist()]
+        prices = {arm: self._corrected(each, places, previous, arm) for arm, each in prices.items()}
         return DeliveryPlan(
             self.now, ids, lines, shares, prices, self.traffic.viewability, self.traffic.order_rates
         )
+
+    def _corrected(self, prices: Prices, places: Ints, previous: DeliveryPlan, arm: str) -> Prices:
+        """A booking that stays off its line has the wrong price, since the sample lacks something."""
+        if arm not in previous.prices or previous.made_at > self.now:
+            return prices
+        lines, columns = previous.lines, {id: column for column, id in enumerate(previous.campaigns)}
+        was = np.array([columns.get(self.catalogue.campaigns[place].id, -1) for place in places.tolist()])
+        due, tolerances = lines.at(self.now)[was], lines.tolerance_at(self.now)[was]
+        errors = ((self.demand.used[places] - due) / tolerances).clip(BEHIND, AHEAD)
+        days = (due - lines.at(previous.made_at)[was]) / lines.tolerances[was] * TOLERANCE
+        corrections = previous.prices[arm].corrections[was] + CORRECTING * errors * days.clip(0, 0.1)
+        goes_on = (was >= 0) & (self.catalogue.booked & self.active)[places]
+        corrections = corrections.clip(-_MOST_CORRECTION, _MOST_CORRECTION) * goes_on
+        return replace(prices, shadow=prices.shadow + prices.steps * corrections, corrections=corrections)
 
     @cached_property
     def prices_end(self) -> float:
@@ -136,7 +154,9 @@ class Book:
             level = max(float((targets / demand.per_impression).sum()) / slots / _ASSUMED_SOLD, 1e-9)
         shares, prices = self.priced(targets / level, running)
         return shares[places], {
-            arm: Prices(each.shadow[places], each.steps[places], each.typical_rate, each.temperature)
+            arm: replace(
+                each, shadow=each.shadow[places], steps=each.steps[places], corrections=np.zeros(len(places))
+            )
             for arm, (each, _) in prices.items()
         }
 
@@ -190,4 +210,4 @@ class Book:
             )
             click_rates[steered] = weights @ (chances * rates[:, steered]) / (weights @ chances).clip(1e-30)
         steps = FEEDBACK * np.where(booked, scale, usual_bids)
-        return Prices(shadow, steps, typical, TEMPERATURE * scale), click_rates
+        return Prices(shadow, steps, np.zeros(len(steps)), typical, TEMPERATURE * scale), click_rates

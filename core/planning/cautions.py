@@ -1,6 +1,6 @@
 """Rules that are valid, but will not do what their author expects."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from urllib.parse import parse_qsl, urlsplit
 
 from core.billing.accounts import Account
@@ -9,7 +9,17 @@ from core.campaigns.limits import Limits
 from core.campaigns.rules import Campaign
 from core.campaigns.terms import PriceModel, unit_cost
 from core.common.settings import Settings
+from core.planning.traffic import ViewKind
 from core.targeting.keywords import phrase_keys
+
+
+def country_cautions(campaign: Campaign, kinds: Collection[ViewKind]) -> Iterator[str]:
+    """`kinds` are those of recent page views."""
+    if campaign.target.exclude.countries and not any("country" in dict(kind.facts) for kind in kinds):
+        yield (
+            "it excludes countries, but no reader's country has been known so far, so it is shown to all. "
+            "Set server.geoip_file, or have your proxy send the country"
+        )
 
 
 def cautions(campaign: Campaign, settings: Settings, now: float) -> Iterator[str]:

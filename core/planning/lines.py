@@ -17,9 +17,10 @@ from core.planning.timeline import DAY_S, EXACT_DAYS, Timeline, flight_of
 from core.ranking.pacer import AHEAD, BEHIND
 from core.ranking.plan import DeliveryPlan, Lines
 
-# A tolerance is a share of a day's delivery. Small campaigns need a few whole events, to have any choice.
-TOLERANCE, LEAST_EVENTS, MOST_TOLERANCE = 0.03, 3, 0.2
-# The last day aims this much high, so that a quiet evening can't leave a goal short.
+TOLERANCE = 0.025  # of a day's delivery
+LEEWAY_GAINED, LEEWAY_KEPT = 1.2, 0.35  # the lesser of these shares of the day's past, and of its rest
+# The last day aims this much high, so that a quiet evening can't leave a goal short. Where the day's curve is
+# not known, that is for a whole day, and less for a part of one.
 HURRY, HURRY_WITHOUT_CURVE = 0.1, 0.45
 KEPT_DAYS = 14  # for which the ad servers can go on without a new plan
 
@@ -28,6 +29,7 @@ class _Earlier(NamedTuple):
     """What the last plan said of a campaign whose terms have not changed since."""
 
     due: float
+    leeway: float
     tolerance: float
     aim: float
     is_of_today: bool
@@ -63,16 +65,14 @@ def _line(
     caps[0] = min(caps[0], demand.today[place])
     quotas = caps if left == math.inf else np.minimum(left * shares, caps)
     a_day = quotas[quotas > 0][:2].max(initial=0)
-    tolerance = max(
-        TOLERANCE * a_day, min(LEAST_EVENTS * unit, MOST_TOLERANCE * a_day), unit * (a_day > 0), 1e-9
-    )
+    tolerance = max(TOLERANCE * a_day, unit * (a_day > 0), 1e-9)
 
     # A lag stands for the rest of its day. Overnight, most of it is spread over the rest of the flight.
     due = used
     if earlier:
         tolerance = max(tolerance, earlier.tolerance * earlier.is_of_today)
         most_lag = math.inf if earlier.is_of_today else -BEHIND * tolerance
-        due += min(max(earlier.due - used, -AHEAD * tolerance), most_lag)
+        due += min(max(earlier.due - used, -AHEAD * (tolerance + earlier.leeway)), most_lag)
     caps[0] = max(0.0, caps[0] + used - due)
     caps *= 1 + hurry / 3  # the budget guard stops it at the day's budget
     if left == math.inf:
@@ -84,6 +84,13 @@ def _line(
         aim = earlier.aim if earlier and earlier.is_of_today and last_day == 0 else aim + extra
         by_day[last_day] = max(0.0, aim - due - by_day[:last_day].sum())
     return _Line(due, np.minimum(by_day, caps), tolerance, aim)
+
+
+def _leeway(since_now: Floats, by_day: Floats, days: Ints, at_first: float) -> Floats:
+    """It opens as a day begins, and closes toward its end."""
+    rest = (by_day.cumsum()[days] - since_now).clip(0)
+    gained = LEEWAY_GAINED * (by_day[days] - rest).clip(0) + at_first * (days == 0)
+    return np.minimum(gained, LEEWAY_KEPT * rest)
 
 
 def draw_lines(
@@ -103,12 +110,13 @@ def draw_lines(
     steps = timeline.views_by(is_knot.cumsum() - 1, len(times) - 1) @ shapes[:, places]
     columns = {id: column for column, id in enumerate(previous.campaigns) if previous.made_at <= now}
     old, were_due = previous.lines, previous.lines.at(now)
+    had_leeway = old.tolerance_at(now) - old.tolerances
 
     @cache
     def dates_in(zone: ZoneInfo) -> Ints:
         return np.array([day_at(at, zone).toordinal() for at in times[:-1].tolist()])
 
-    amounts, rows = np.zeros((len(times), len(places))), []
+    (amounts, leeway), rows = np.zeros((2, len(times), len(places))), []
     for column, place in enumerate(places.tolist()):
         campaign, schedule = catalogue.campaigns[place], catalogue.schedules[place]
         today = int(dates_in(schedule.zone)[0])
@@ -117,7 +125,9 @@ def draw_lines(
         basis = stable_id(str((Limits.of(campaign, schedule.zone.key), schedule, demand.measures[place])))
         earlier = None
         if (was := columns.get(campaign.id)) is not None and old.basis[was] == basis:
-            earlier = _Earlier(were_due[was], old.tolerances[was], old.aims[was], old.days[was] == today)
+            is_of_today = old.days[was] == today
+            leeway_now = had_leeway[was] * is_of_today
+            earlier = _Earlier(were_due[was], leeway_now, old.tolerances[was], old.aims[was], is_of_today)
         ends = by_day.any() and flight_of(schedule)[1] <= horizon
         line = _line(
             demand,
@@ -126,11 +136,17 @@ def draw_lines(
             by_day / max(by_day.sum(), 1e-300),
             int(np.flatnonzero(by_day)[-1]) if ends else None,
             None if campaign.id in catalogue.rules.paused else earlier,
-            HURRY if has_curve else HURRY_WITHOUT_CURVE,
+            max(
+                HURRY,
+                0 if has_curve else HURRY_WITHOUT_CURVE * min(1, (flight_of(schedule)[1] - now) / DAY_S),
+            ),
         )
         within_days = steps[:, column] / by_day.clip(1e-300)[days]
-        amounts[:, column] = line.due + np.append(0, (within_days * line.by_day[days]).cumsum())
+        since_now = np.append(0, (within_days * line.by_day[days]).cumsum())
+        amounts[:, column] = line.due + since_now
+        leeway[:-1, column] = _leeway(since_now[:-1], line.by_day, days, earlier.leeway if earlier else 0.0)
         rows.append((line.tolerance, basis, today, line.aim))
     tolerances, bases, first_days, aims = map(np.array, zip(*rows, strict=True))
     kept = times <= now + KEPT_DAYS * DAY_S
-    return Lines(times[kept], amounts[kept], demand.measures[places], tolerances, bases, first_days, aims)
+    measures = demand.measures[places]
+    return Lines(times[kept], amounts[kept], measures, tolerances, leeway[kept], bases, first_days, aims)

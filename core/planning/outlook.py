@@ -83,6 +83,7 @@ def outlooks(book: Book, plan: DeliveryPlan) -> list[Outlook]:
         {id: n for n, id in enumerate(plan.campaigns)},
         plan.lines.at(book.now),
     )
+    tolerances = plan.lines.tolerance_at(book.now)
     allotted, matching = book.guaranteed.impressions.sum(axis=0), book.guaranteed.matching().sum(axis=0)
     found = []
     for place in np.flatnonzero(catalogue.booked).tolist():
@@ -92,9 +93,7 @@ def outlooks(book: Book, plan: DeliveryPlan) -> list[Outlook]:
             book.accounts.get(campaign.id, Account()).impressions,
         )
         column = columns.get(campaign.id)
-        lag = (
-            0.0 if column is None else (due[column] - book.demand.used[place]) / plan.lines.tolerances[column]
-        )
+        lag = 0.0 if column is None else (due[column] - book.demand.used[place]) / tolerances[column]
         # What lies beyond the horizon is taken to go as the part before it does.
         in_all = book.demand.left[place] / book.demand.per_impression[place]
         is_cut = flight_of(catalogue.schedules[place])[1] > book.timeline.edges[-1] and catalogue.paced[place]

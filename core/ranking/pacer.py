@@ -112,7 +112,8 @@ class Pacer:
         price, error, shares = np.zeros((3, count))
         if (prices := self._prices(arm)) is None:
             return Steering(ceilings, price[of], None, np.zeros(len(of), bool), None, None, 1.0)
-        due, tolerances = plan.lines.at(now)[columns] - self._arm_lead(arm), plan.lines.tolerances[columns]
+        due = plan.lines.at(now)[columns] - self._arm_lead(arm)
+        tolerances = plan.lines.tolerance_at(now)[columns]
         ceilings[places] = due + AHEAD * tolerances
         ceilings[~catalogue.paced] = np.inf
         error[places] = (self.guard.used.take(self._cells[places]) - due) / tolerances

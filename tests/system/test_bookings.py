@@ -87,3 +87,12 @@ def test_rivals_stay_apart_over_the_calls_of_one_page_view(daemon):
     first = daemon.decide()
     assert first["slots"][0]["ad"]["campaign"] == "a"
     assert daemon.ad(page_view=first["page_view"]) is None
+
+
+def test_apply_warns_of_an_exclusion_that_cannot_work_until_countries_are_known(daemon):
+    def warnings(id):
+        return daemon.apply(campaign(id, target={"exclude": {"countries": ["US"]}}))["warnings"]
+
+    assert "shown to all" in warnings("before")[0]
+    daemon.decide(headers={"CF-IPCountry": "DE"})
+    assert warnings("after") == []
