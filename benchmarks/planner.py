@@ -5,8 +5,7 @@ python -m benchmarks.planner FOLDER [--seeds 5] [SCENARIO]...
 
 import argparse
 import time
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -15,49 +14,34 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from benchmarks.policies import SETTINGS, Wikispeedia, print_row
-from core.campaigns.rules import CLICK_VALUE, RankingPolicy, Rules
-from core.common.arrays import Floats, Ints
+from core.campaigns.rules import Rules
+from core.common.arrays import Floats
 from core.planning.book import Book
 from core.planning.market import Market
+from core.ranking.decision import Decision
 from core.ranking.plan import NO_PLAN
 from core.ranking.ranker import EVERY_AD
-from core.simulation.bookings import START, bookings, on_the_clock, priced, usual_hours
+from core.simulation.bookings import START, bookings, on_the_clock, usual_hours
+from core.simulation.flight import Flight, Scenario
 from core.simulation.server import Server, patterns_of
-from core.simulation.world import BEHAVIOURS, DAY_S, Behaviour, View, World
+from core.simulation.world import BEHAVIOURS, DAY_S, World
 from core.targeting.eligibility import Slot
 from core.usage.patterns import Patterns
 
-BOOKINGS, DAYS, DAYS_BEFORE = 24, 5, 7
 BY_PAGE = BEHAVIOURS["page"]._replace(consent=0)
-
-
-@dataclass(frozen=True)
-class Scenario:
-    behaviour: Behaviour = BY_PAGE
-    sold: float = 0.7
-    daily: int = 4000
-    rival_cpm: float = 0  # of a campaign with no goal
-    hours: tuple[int, int, float] = (0, 0, 1)  # traffic in these hours is this many times the usual
-    planner_down: tuple[int, int] = (0, 0)
-    floors: bool = False
-    click_value: float = CLICK_VALUE
-    days_before: int = DAYS_BEFORE  # of traffic, with no ads and so no clicks
-    bookings: int = BOOKINGS
-
-
+USUAL = Scenario(days=5)
 SCENARIOS = {
-    "70": Scenario(),
-    "mixed": Scenario(behaviour=BEHAVIOURS["mixed"]),
-    "30": Scenario(sold=0.3),
-    "95": Scenario(sold=0.95),
-    "rival": Scenario(rival_cpm=20),
-    "surge": Scenario(hours=(58, 64, 5)),
-    "slump": Scenario(hours=(72, 96, 0.5)),
-    "outage": Scenario(planner_down=(81, 87)),
-    "cold": Scenario(days_before=0),
-    "small": Scenario(daily=200, days_before=0, bookings=5),
-    "floors": Scenario(floors=True),
-    "revenue": Scenario(floors=True, click_value=0),
+    "70": USUAL,
+    "30": replace(USUAL, sold=0.3),
+    "95": replace(USUAL, sold=0.95),
+    "mixed": USUAL,  # in the world of that name
+    "rival": replace(USUAL, rival_cpm=20),
+    "surge": replace(USUAL, hours=(58, 64, 5)),
+    "slump": replace(USUAL, hours=(48, 72, 0.5)),
+    "outage": replace(USUAL, planner_down=(57, 63)),
+    "cold": replace(USUAL, days_before=0),
+    "small": replace(USUAL, daily=200, days_before=0, bookings=5),
+    "floors": replace(USUAL, floors=True),
 }
 
 
@@ -71,62 +55,33 @@ def best_possible(values: Floats, goals: Floats) -> float:
     return float(-solved.fun)
 
 
-def clicks_of(world: World, views: list[View], ads: Ints) -> float:
-    shown, clicks = defaultdict(Counter), 0.0
-    for view, ad in zip(views, ads.tolist(), strict=True):
-        if ad >= 0:
-            clicks += world.click_rates(view, shown[view.visit])[ad]
-            shown[view.visit][ad] += 1
-    return clicks
+def measure(site: Wikispeedia, patterns: Patterns, name: str, seed: int) -> dict[str, float]:
+    scenario, behaviour = SCENARIOS[name], BEHAVIOURS.get(name, BY_PAGE)
+    flight = Flight(site.stage(seed, scenario.ads), behaviour, patterns, SETTINGS, scenario, seed)
+    predictions = np.zeros((len(flight.views), scenario.bookings))
 
+    def watch(turn: int, decision: Decision) -> None:
+        predictions[turn] = decision.ranker.rates(Slot(), EVERY_AD).expected[: scenario.bookings]
 
-def flight(site: Wikispeedia, patterns: Patterns, scenario: Scenario, seed: int) -> dict[str, float]:
-    rng, count = np.random.default_rng([seed, 4]), scenario.bookings
-    campaigns = bookings(count, scenario.sold * scenario.daily * DAYS, DAYS, rng)
-    rivals = [priced(count, scenario.rival_cpm)] if scenario.rival_cpm else []
-    rules = Rules(targeting=RankingPolicy(click_value=scenario.click_value), campaigns=(*campaigns, *rivals))
-    stage = site.stage(seed, len(rules.campaigns))
-    world = World(
-        stage, scenario.behaviour, DAYS_BEFORE + DAYS + 3, scenario.daily, np.random.default_rng([seed, 1])
-    )
-    hourly, (first, last, factor) = usual_hours(scenario.daily, DAYS), scenario.hours
-    hourly[first:last] *= factor
-    hourly = np.append(usual_hours(scenario.daily, scenario.days_before), hourly)
-    views = on_the_clock(world.views, hourly, START - scenario.days_before * DAY_S, rng)
-    if scenario.floors:
-        views = [view._replace(floor=1000 * rng.lognormal(0.7, 0.8)) for view in views]
-    server = Server(world, patterns, SETTINGS, np.random.default_rng([seed, 2]), rules)
-    server.recall([view for view in views if view.at < START])
-    views = [view for view in views if view.at >= START]
-
-    predictions: list[Floats] = []
-    hours = (np.array([view.at for view in views]) - START) // 3600
-    is_down = (scenario.planner_down[0] <= hours) & (hours < scenario.planner_down[1])
-    turns = iter(range(len(views)))
-
-    def watch(decision) -> None:
-        turn = next(turns)
-        server.delivery.is_planning = not is_down[turn]
-        predictions.append(decision.ranker.rates(Slot(), EVERY_AD).expected[:count])
-
-    ads, _, expected, predicted = server.serve(views, "learned", watch=watch)
-    is_booked, goals = (ads >= 0) & (ads < count), np.array([each.goal.impressions for each in campaigns])
-    by_day = np.zeros((DAYS, count))
-    np.add.at(by_day, ((hours[is_booked] // 24).astype(int), ads[is_booked]), 1)
-    delivered = by_day.sum(axis=0)
-    untargeted = clicks_of(world, views, rng.permutation(np.where(is_booked, ads, -1)))
+    outcome = flight.run(watch)
+    result, is_booked = flight.result(outcome), (outcome.ads >= 0) & (outcome.ads < scenario.bookings)
+    days = (np.array([view.at for view in flight.views]) - START) // DAY_S
+    by_day = np.array([each.by_day for each in result.campaigns]).T
+    best = sum(best_possible(predictions[days == day], goals) for day, goals in enumerate(by_day))
     figures = {
-        "Least delivered": (delivered / goals).min(),
-        "Worst day": abs(by_day * DAYS / goals - 1).max(),
-        "Lift": expected[is_booked].sum() / untargeted,
+        "Least delivered": result.least_delivered,
+        "Worst day": result.worst_day,
+        "Lift": result.lift,
+        "Of best": outcome.predicted[is_booked].sum() / best,
     }
-    best = sum(best_possible(np.array(predictions)[hours // 24 == day], by_day[day]) for day in range(DAYS))
-    figures["Of best predicted"] = predicted[is_booked].sum() / best
     if scenario.floors:
-        floors = np.array([view.floor for view in views]) / 1000
-        booked = goals @ [float(each.pricing.price) for each in campaigns]
-        most = np.sort(floors)[goals.sum() :].sum()
-        figures["Of best revenue"] = (booked + floors[~is_booked].sum()) / (booked + most)
+        floors = np.array([view.floor for view in flight.views]) / 1000
+        billed, most = (
+            sum(each.cpm * getattr(each, count) for each in result.campaigns)
+            for count in ("delivered", "goal")
+        )
+        most += np.sort(floors)[sum(each.goal for each in result.campaigns) :].sum()
+        figures["Of best revenue"] = (billed + floors[~is_booked].sum()) / most
     return figures
 
 
@@ -151,7 +106,7 @@ def main(site: Wikispeedia, names: list[str], seeds: int) -> None:
         if name == "cost":
             planning_cost(site, patterns)
             continue
-        runs = [flight(site, patterns, SCENARIOS[name], seed) for seed in range(seeds)]
+        runs = [measure(site, patterns, name, seed) for seed in range(seeds)]
         columns = {key: [run[key] for run in runs] for key in runs[0]}
         print_row(
             name,

@@ -110,7 +110,9 @@ class Traffic:
         by_hour = np.array(
             [views[hours == hour].mean() if hour in hours else usual[hour] for hour in range(24)]
         )
-        seen, expected = np.bincount(days, views, 7), np.bincount(days, by_hour[hours], 7)
+        # A day that is not over says nothing of its weekday, or a surge would raise that very day's quotas.
+        whole = slice(len(views) - (hours[-1] + 1) % 24)
+        seen, expected = (np.bincount(days[whole], each[whole], 7) for each in (views, by_hour[hours]))
         prior = _USUAL_VIEWS + 2 * by_hour.mean()
         curve: Floats = np.outer((seen + prior) / (expected + prior), by_hour + by_hour.mean() / 1000)
         return curve

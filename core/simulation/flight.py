@@ -1,4 +1,4 @@
-"""A week's book of priced bookings, delivered by the production planner and decision to simulated readers."""
+"""A book of priced bookings, delivered by the production planner and decision to simulated readers."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -15,14 +15,13 @@ from core.simulation.server import Outcome, Server
 from core.simulation.world import DAY_S, Behaviour, Stage, World
 from core.usage.patterns import Patterns
 
-DAYS = 7
-
 _SPARE_DAYS = 3  # of page views, for a surge and for chance
 
 
 @dataclass(frozen=True)
 class Scenario:
     bookings: int = 24
+    days: int = 7
     sold: float = 0.7  # of the usual traffic
     daily: int = 4000
     rival_cpm: float = 0  # of a campaign with no goal
@@ -72,14 +71,14 @@ class Flight:
         seed: int,
     ) -> None:
         self._scenario, rng, daily = scenario, np.random.default_rng([seed, 4]), scenario.daily
-        self.bookings = bookings(scenario.bookings, scenario.sold * daily * DAYS, DAYS, rng)
+        self.bookings = bookings(scenario.bookings, scenario.sold * daily * scenario.days, scenario.days, rng)
         rivals = [priced(scenario.bookings, scenario.rival_cpm)] if scenario.rival_cpm else []
         targeting = RankingPolicy(click_value=scenario.click_value)
         rules = Rules(targeting=targeting, campaigns=(*self.bookings, *rivals))
 
-        days = scenario.days_before + DAYS + _SPARE_DAYS
+        days = scenario.days_before + scenario.days + _SPARE_DAYS
         self._world = World(stage, behaviour, days, daily, np.random.default_rng([seed, 1]))
-        hourly, (first, last, factor) = usual_hours(daily, DAYS), scenario.hours
+        hourly, (first, last, factor) = usual_hours(daily, scenario.days), scenario.hours
         hourly[first:last] *= factor
         hourly = np.append(usual_hours(daily, scenario.days_before), hourly)
         views = on_the_clock(self._world.views, hourly, START - scenario.days_before * DAY_S, rng)
@@ -104,17 +103,17 @@ class Flight:
         return self._server.serve(self.views, "learned", watch=after)
 
     def result(self, outcome: Outcome) -> FlightResult:
-        count = len(self.bookings)
+        count, days = len(self.bookings), self._scenario.days
         is_booked = (outcome.ads >= 0) & (outcome.ads < count)
-        ads, by_day = outcome.ads[is_booked], np.zeros((count, DAYS), int)
+        ads, by_day = outcome.ads[is_booked], np.zeros((count, days), int)
         np.add.at(by_day, (ads, self._hours[is_booked] // 24), 1)
         goals = np.array([each.goal.impressions for each in self.bookings])
-        delivered, worst_days = by_day.sum(axis=1), abs(by_day * DAYS / goals[:, None] - 1).max(axis=1)
+        delivered, worst_days = by_day.sum(axis=1), abs(by_day * days / goals[:, None] - 1).max(axis=1)
         clicks = np.bincount(ads, outcome.expected[is_booked], count)
         anywhere = np.mean([self._world.click_rates(view, Counter())[:count] for view in self.views], axis=0)
         untargeted = anywhere * delivered
         return FlightResult(
-            days=DAYS,
+            days=days,
             sold=self._scenario.sold,
             campaigns=[
                 BookingResult(
