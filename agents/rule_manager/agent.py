@@ -187,7 +187,7 @@ class RuleManager(Agent):
             new = changes.following(old, new, number + 1)
             self._publish(rules.Version(number + 1, new), time.time(), rules.Change(author, action, summary))
         touched = {*summary.get("added", ()), *summary.get("changed", ())}
-        if touched and not dry_run:  # a pause must not wait for this
+        if (touched or "archived" in summary) and not dry_run:  # a pause must not wait for this
             self._plan(afresh=True)
         campaigns = [campaign for campaign in new.campaigns if campaign.id in touched]
         pixels = images.pixels(self.database, campaigns)

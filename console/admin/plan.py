@@ -8,7 +8,7 @@ from console.admin.operation import Backend, Params, operation
 from core.billing.accounts import Account
 from core.planning.demand import IMPRESSIONS
 from core.planning.outlook import Outlook, Outlooks
-from core.planning.progress import SHORT, brought_up_to_date, most_urgent_first
+from core.planning.progress import brought_up_to_date, most_urgent_first
 from core.ranking.plan import NO_PLAN
 from storage.billing import ledger
 from storage.db.database import Database
@@ -37,11 +37,13 @@ def alerts(bookings: Iterable[Outlook]) -> Iterator[tuple[str, str]]:
     """Each booking that is short, with what to say of it."""
     for each in bookings:
         if each.state == "short":
-            verdict = f"will fall short, at about {each.expected:,} of its {each.goal:,} impressions"
-        else:
-            verdict = "is owed a make-good"
-        if each.state in SHORT:
-            yield each.id, f"{each.id} {verdict}. {each.cause}"
+            ending = f"at about {each.expected:,} of its {each.goal:,} impressions"
+            yield each.id, f"{each.id} will fall short, {ending}. {each.cause}"
+        elif each.state == "ended_short":
+            yield (
+                each.id,
+                f"{each.id} is owed a make-good. {each.cause} Extend it, or archive it once settled.",
+            )
 
 
 def alerts_in_brief(bookings: Iterable[Outlook]) -> list[str]:

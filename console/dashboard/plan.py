@@ -27,12 +27,13 @@ def course_plot(steps: Sequence[Step]) -> charts.Plot:
     expected = [step.expected for step in steps]
     if any(value is not None for value in expected) and (past := expected.count(None)):
         expected[past - 1] = steps[past - 1].delivered  # so that its line sets out from the delivered one
-    series = {
+    series: dict[str, Sequence[float | None]] = {
         "Delivered": [step.delivered for step in steps],
         "Even pace to its goal": [step.even for step in steps],
     }
-    coming = {"Expected": expected} if expected[-1] is not None else {}
-    return charts.plot(labels, {**series, **coming}, wording.figure, 1)
+    if expected[-1] is not None:
+        series["Expected"] = expected
+    return charts.plot(labels, series, wording.figure, 1)
 
 
 @page("/plan")

@@ -63,7 +63,7 @@ def words(key: str) -> str:
 
 def coded(text: str) -> Markup:
     """Messages put the rules' keys between backticks."""
-    return Markup(re.sub(r"`([a-z_.:* ]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([a-z_.:* ]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def signal(name: str) -> str:

@@ -53,14 +53,18 @@ def test_every_page_renders_and_keeps_peoples_text_as_text(daemon, dashboard):
         "end": str(TODAY),
         "target": {"exclude": {"keywords": [MARKUP]}},
     }
+    lost = campaign(f"{MARKUP}!", goal={"impressions": 9}, end=str(TODAY), target={"placements": [MARKUP]})
     arms = [{"id": MARKUP, "policy": "rotation"}, {"id": "other"}]
-    daemon.apply(campaign(MARKUP, ad=ad, **terms), experiment={"id": MARKUP, "arms": arms})
+    daemon.apply(campaign(MARKUP, ad=ad, **terms), lost, experiment={"id": MARKUP, "arms": arms})
     click(daemon)
+    daemon.api.post("plan")
     link = urlsplit(daemon.api.post("links/create", advertiser=f"{MARKUP} shop")["url"]).path
     version, topic = daemon.api.get("rules")["version"], daemon.api.get("topics")["topics"][0]["id"]
     with_markup = {
         "/": {},
         "/campaigns": {"q": MARKUP},
+        "/plan": {},
+        "/attention": {},
         "/campaigns/show": {"campaign": MARKUP},
         "/campaigns/ad": {"campaign": MARKUP, "ad": MARKUP},
         "/campaigns/edit": {"campaign": MARKUP},

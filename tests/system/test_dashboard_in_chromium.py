@@ -1,5 +1,7 @@
 """The dashboard in headless Chromium. Every test also fails on an error in the console."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from tests.support import until
@@ -90,7 +92,8 @@ def test_the_diagram_follows_the_agents_and_keeps_the_keyboards_place(page, daem
 
 
 def test_every_page_fits_a_phone(page, daemon):
-    daemon.apply(campaign("w" * 150, ad={"title": "w" * 300}, budget={"total": 5}))
+    booked = {"goal": {"impressions": 10**9}, "end": str(datetime.now(UTC).date() + timedelta(9))}
+    daemon.apply(campaign("w" * 150, ad={"title": "w" * 300}, budget={"total": 5}, **booked))
     daemon.show()
     page.set_viewport_size(PHONE)
     page.get_by_role("button", name="Menu").click()

@@ -6,7 +6,6 @@ import json
 import pytest
 
 from core.common.errors import UserError
-from tests.support import until
 from tests.support.clock import Clock
 from tests.support.daemon import Daemon, request
 from tests.support.dashboard import Dashboard, Page
@@ -61,6 +60,7 @@ def test_every_screen_gives_the_planners_verdict_and_short_bookings_come_first(d
     assert (
         lost < text.index("Check its targeting") < text.index("fine fine shop 3 of 20 impressions On track")
     )
+    assert "misses its target.placements : sidbar" in text  # the key is in an element of its own
     assert "Planned, with" in dashboard.press(dashboard.get("/plan"), "Plan now").text
     assert "fine shop" not in dashboard.get("/plan", state="short").text
 
@@ -136,6 +136,7 @@ def test_a_booking_that_delivered_nothing_is_reported_and_stays_alerted(daemon, 
     clock.step(86_400)
     daemon.api.post("plan")
     owed = "is owed a make-good. It ended 50 impressions short of its goal."
+    owed += " Extend it, or archive it once settled."
     assert alerts(daemon) == [f"archived {owed}", f"extended {owed}"]
 
     def zeros(**query):
@@ -153,7 +154,8 @@ def test_a_booking_that_delivered_nothing_is_reported_and_stays_alerted(daemon, 
     [line] = csv.DictReader(request(f"{link}?format=csv").body.decode().splitlines())
     assert (line["day"], line["campaign"], line["impressions"]) == (TODAY, "extended", "0")
 
+    daemon.apply(idle[0])
+    assert alerts(daemon) == [f"extended {owed}"]
     daemon.apply(booking("extended", 50))
-    until(lambda: not daemon.api.get("status")["warnings"])
     assert alerts(daemon) == []
     assert zeros(last=TODAY) == ["archived", "extended"]
