@@ -77,6 +77,7 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
         "inspect?agent=M": None,
         "statement?advertiser=music+shop": None,
         "campaign?campaign=music": None,
+        "campaign/course?campaign=music": None,
         "campaign/pages?campaign=music&ad=music-0": None,
         "rules/diff?version=1": None,
         "rules/save": {"written": campaign("saved")},
@@ -137,7 +138,7 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
     daemon.apply(experiment={})
     assert answered | {"stop"} == {p.removeprefix("/api/") for p in description["paths"]}
     assert answered >= targets.keys()
-    assert readers_posts == {"explain", "forecast", "login"}
+    assert readers_posts == {"explain", "forecast", "login", "plan"}
 
 
 def test_only_an_admin_sees_the_ranking_for_a_visitor(daemon):
