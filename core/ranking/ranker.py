@@ -62,21 +62,16 @@ class Ranker:
         )
         self.learns = policy.policy == "learned"
         self.uncertainty = snapshot.models.clicks.uncertainty
-
-        def context_of(reader: Visitor | None) -> RankingContext:
-            if reader is None:
-                reader = Visitor(snapshot.settings.model, snapshot.settings.usage.session_gap_s)
-                reader.view(page.id, 0, searched)
-            return RankingContext(snapshot.models, page, reader)
-
-        self.context = context_of(visitor)
-        self._predictor = ClickPredictor(self.context)
-        self._page_alone = context_of(None) if visitor and snapshot.has_contextual_only else None
-        self._impersonal = ClickPredictor(self._page_alone) if self._page_alone else None
-
-    @property
-    def shortlists(self) -> bool:
-        return self.learns and len(self.uncertainty) > FEW
+        self.shortlists = self.learns and len(self.uncertainty) > FEW
+        self._page_alone: RankingContext | None = None
+        self._impersonal: ClickPredictor | None = None
+        if visitor is None:
+            self.context, self._predictor = snapshot.by_page_alone(page, searched)
+        else:
+            self.context = RankingContext(snapshot.models, page, visitor)
+            self._predictor = ClickPredictor(self.context)
+            if snapshot.has_contextual_only:
+                self._page_alone, self._impersonal = snapshot.by_page_alone(page, searched)
 
     def rough_rates(self, slot: Slot) -> Floats:
         """For all ads, well enough for a shortlist. Odds are near enough to rates."""

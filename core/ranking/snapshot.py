@@ -1,5 +1,6 @@
 """All that a decision reads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,8 +10,13 @@ from core.campaigns.catalogue import Catalogue
 from core.campaigns.rules import Arm, RankingPolicy
 from core.common.settings import Settings
 from core.content.pages import Page
-from core.ranking.context import Models
+from core.ranking.context import Models, RankingContext
+from core.ranking.predictor import ClickPredictor
 from core.targeting.eligibility import Eligibility
+from core.usage.visitor import Visitor
+
+_REMEMBERED_SCORES = 1_000_000  # pages times ads
+_LEAST_SCORES = 2000  # that a page counts as, for what it holds beside them
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,28 @@ class Snapshot:
         """Of each capped campaign."""
         caps = {each.id: msgspec.structs.astuple(each.caps) for each in self.catalogue.campaigns}
         return {id: min(filter(None, each)) for id, each in caps.items() if any(each)}
+
+    def by_page_alone(self, page: Page, searched: Sequence[str]) -> tuple[RankingContext, ClickPredictor]:
+        """For a reader of whom nothing else is known. With no search, all of a page's are alike."""
+        if searched:
+            return self._of_stranger(page, searched)
+        key = self.models.pages.resolve(page.id)
+        known = self._by_page.get(key)
+        if known is None or known[0].page is not page:
+            if len(self._by_page) * max(len(self.models.ads), _LEAST_SCORES) >= _REMEMBERED_SCORES:
+                self._by_page.clear()
+            known = self._by_page[key] = self._of_stranger(page, ())
+        return known
+
+    @cached_property
+    def _by_page(self) -> dict[int, tuple[RankingContext, ClickPredictor]]:
+        return {}
+
+    def _of_stranger(self, page: Page, searched: Sequence[str]) -> tuple[RankingContext, ClickPredictor]:
+        reader = Visitor(self.settings.model, self.settings.usage.session_gap_s)
+        reader.view(page.id, 0, searched)
+        context = RankingContext(self.models, page, reader)
+        return context, ClickPredictor(context)
 
     def under(self, policy: RankingPolicy) -> "Snapshot":
         """With an arm's weights in place of the settings' own."""

@@ -122,6 +122,20 @@ def test_a_search_raises_its_ad():
     assert site.rates(0, searched=stage().searches[1])[1] > 5 * site.rates(0)[1]
 
 
+def test_a_reader_with_no_id_is_ranked_by_the_page_as_it_is_whoever_came_before():
+    site, content = each_subject(), stage().content
+    untouched = each_subject().rates(0)
+    assert (site.rates(0, searched=stage().searches[1]) != untouched).any()
+    site.rates(0, visitor(), stage().searches[2])
+    site.winners(5)
+    assert (site.rates(0) == untouched).all()
+
+    rows = stage().subjects[:, 1].nonzero()[0][:1]
+    rewritten = Vectors(content.vectors.latent[rows], content.vectors.lexical[rows])
+    site.pages.add([int(content.pages[stage().subjects[:, 0]][0])], rewritten, [False])
+    assert site.rates(0) == pytest.approx(site.rates(1))
+
+
 def test_shown_and_clicked_ads_give_way_to_their_like():
     site, reader = Site((0, {}), (0, {}), (0, {}), (1, {})), visitor()
     site.view(0, reader)
