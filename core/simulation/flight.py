@@ -118,7 +118,7 @@ class Flight:
             campaigns=[
                 BookingResult(
                     id=booking.id,
-                    cpm=float(booking.pricing.price),
+                    cpm=float(booking.pricing.price if booking.pricing else 0),
                     goal=goals.item(place),
                     delivered=delivered.item(place),
                     by_day=by_day[place].tolist(),
