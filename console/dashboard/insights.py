@@ -79,7 +79,9 @@ async def experiment(ctx: Context) -> web.Response:
         series = {arm.id: [daily.get((day, arm.id)) for day in days] for arm in result.arms}
         scale = (wording.percent, 0.0001) if result.metric == "ctr" else (wording.money, 0.01)
         plot = charts.plot([day_label(day) for day in days], series, *scale)
-    return ctx.render("experiments.html", result=result, plot=plot)
+    return ctx.render(
+        "experiments.html", result=result, plot=plot, paged=ctx.paginate(result.campaigns or [], 20)
+    )
 
 
 @page("/explorer", "POST")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from aiohttp import web
 from msgspec import to_builtins
 
-from console.admin import access, campaigns, reports
+from console.admin import access, campaigns, experiments, reports
 from console.cli.output import flat_figures, print_csv
 from console.dashboard import delivery
 from console.dashboard.context import Context, page
@@ -63,5 +63,6 @@ async def shared(ctx: Context) -> web.Response:
         notes=[note for note in found.notes if note == reports.LONG_CAPS],  # the others tell of the site
         delivery=delivered,
         periods=delivery.PERIODS,
+        lifts=await experiments.advertisers_lifts(ctx.backend, advertiser),
         paged=ctx.paginate(found.rows, 50),
     )

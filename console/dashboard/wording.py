@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 from console.cli.output import shown
 from core.campaigns.rules import Pricing
 from core.campaigns.terms import PriceModel
+from core.experiments.lift import Lift
 
 NOTHING = "–"
 
@@ -49,6 +50,10 @@ def money(value: float | None) -> str:
 
 def percent(value: float | None, decimals: int = 2) -> str:
     return NOTHING if value is None else f"{value:,.{decimals}%}"
+
+
+def lift(found: Lift) -> str:
+    return f"{found.estimate:+.1%} ({found.low:+.1%} to {found.high:+.1%})"
 
 
 def moment(at: float, zone: ZoneInfo) -> str:
@@ -98,5 +103,5 @@ def fact(value: object, name: str, zone: ZoneInfo) -> str:
 
 FILTERS: dict[str, Callable[..., str]] = {
     each.__name__: each
-    for each in (figure, money, percent, moment, words, coded, signal, plural, price, address, fact)
+    for each in (figure, money, percent, lift, moment, words, coded, signal, plural, price, address, fact)
 }

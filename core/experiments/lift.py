@@ -17,6 +17,7 @@ ERROR_RATE = 0.05  # over all looks and all arms
 MISMATCH_RATE = 0.001
 LEAST_UNITS = 10  # with fewer behind a sum, its variance can't be told
 EXPECTED_LIFT = 0.2  # the mixture's standard deviation, as a log ratio. It sets the speed, not the error rate
+_EVEN_ENOUGH = 0.05  # how far an arm may be from its share of the bookings' impressions
 
 RATIOS = {
     "ctr": ("clicks", "impressions"),
@@ -55,7 +56,12 @@ def lift(control: Moments, arm: Moments, metric: str, comparisons: int = 1) -> L
     names = RATIOS[metric]
     if any(effective_units(each, name) < LEAST_UNITS for each in (control, arm) for name in names):
         return None
-    (base, base_variance), (level, level_variance) = _log_ratio(control, *names), _log_ratio(arm, *names)
+    return between(_log_ratio(control, *names), _log_ratio(arm, *names), comparisons)
+
+
+def between(control: tuple[float, float], arm: tuple[float, float], comparisons: int) -> Lift:
+    """Each side is the logarithm of a measure, and its variance."""
+    (base, base_variance), (level, level_variance) = control, arm
     variance, margin = base_variance + level_variance, 0.0
     if variance:  # at one fixed price, there is none in the cost of a click
         prior = EXPECTED_LIFT**2
@@ -86,3 +92,17 @@ def mismatched(units: Sequence[int], shares: Sequence[float]) -> bool:
         prior = concentration * share
         log_odds += math.lgamma(prior + count) - math.lgamma(prior) - count * math.log(share)
     return log_odds > -math.log(MISMATCH_RATE)
+
+
+def split_is_broken(arms: Sequence[Moments], booked: Sequence[int], shares: Sequence[float]) -> bool:
+    """`booked` are each arm's impressions of bookings.
+
+    A unit counts once it has had an impression. Where bookings are most of those, a policy that gathers them
+    on fewer readers has fewer units, and nothing is amiss while each arm delivers its share.
+    """
+    total = sum(booked)
+    if 2 * total > sum(arm.sums.impressions for arm in arms) and all(
+        abs(count / total / share - 1) <= _EVEN_ENOUGH for count, share in zip(booked, shares, strict=True)
+    ):
+        return False
+    return mismatched([arm.units for arm in arms], shares)

@@ -1,6 +1,6 @@
 """From an experiment's sums to its report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from functools import reduce
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from core.campaigns.rules import Experiment, Policy
 from core.common.money import MILLION
 from core.experiments import lift
 from core.experiments.anova import Group, anova
+from core.experiments.campaigns import CampaignResult, Counts, by_campaign, like_for_like
 from core.experiments.lift import Lift
 from core.experiments.units import Moments, Outcome
 
@@ -21,6 +22,7 @@ _NAMES = {"ctr": "CTR", "ecpm": "revenue per thousand"}
 class ArmSums(NamedTuple):
     days: Mapping[date, Outcome]  # every event
     moments: Moments  # the events whose unit is known
+    campaigns: Counts = {}  # the same events
 
     @property
     def total(self) -> Outcome:
@@ -45,6 +47,7 @@ class ArmResult(_Figures, frozen=True):
     units: int
     lift: dict[str, Lift | None]  # by metric
     verdict: str
+    bookings_lift: Lift | None  # in CTR, comparing each booking with itself
 
 
 class DayResult(_Figures, frozen=True):
@@ -64,6 +67,7 @@ class Results(Struct, frozen=True):
     daily: list[DayResult] | UnsetType = UNSET
     anova: dict[str, dict[str, Any]] | UnsetType = UNSET
     notes: list[str] | UnsetType = UNSET
+    campaigns: list[CampaignResult] | UnsetType = UNSET
 
 
 def _ratio(outcome: Outcome, metric: str) -> float | None:
@@ -76,11 +80,13 @@ def _figures(outcome: Outcome) -> dict[str, Any]:
     return outcome._asdict() | {"spend": outcome.spend / MILLION} | ratios
 
 
-def results(experiment: Experiment, sums: Sequence[ArmSums]) -> Results:
+def results(experiment: Experiment, sums: Sequence[ArmSums], bookings: Collection[str] = ()) -> Results:
     ids, moments = [arm.id for arm in experiment.arms], [arm.moments for arm in sums]
-    mismatch = lift.mismatched([each.units for each in moments], experiment.shares)
+    campaigns = by_campaign(ids, [arm.campaigns for arm in sums], bookings)
+    booked = [sum(c.arms[place].impressions for c in campaigns if c.is_booking) for place in range(len(ids))]
+    mismatch = lift.split_is_broken(moments, booked, experiment.shares)
     best = None if mismatch else lift.winner(moments, experiment.metric)
-    arms = [_arm(experiment, sums, place) for place in range(len(ids))]
+    arms = [_arm(experiment, sums, place, bookings) for place in range(len(ids))]
     daily = [
         DayResult(day, id, **_figures(arm.days[day]))
         for day in sorted({day for arm in sums for day in arm.days})
@@ -98,20 +104,33 @@ def results(experiment: Experiment, sums: Sequence[ArmSums]) -> Results:
         confidence=1 - lift.ERROR_RATE,
         winner=None if best is None else ids[best],
         sample_ratio_mismatch=mismatch,
-        summary=_mismatch(arms) if mismatch else _summary(experiment.metric, arms, best),
+        summary=_mismatch(arms) if mismatch else _summary(experiment.metric, arms, best) + _on_bookings(arms),
         arms=arms,
         daily=daily,
         anova={metric: table for metric in lift.RATIOS if (table := _anova(ids, sums, metric))},
         notes=notes,
+        campaigns=campaigns,
     )
 
 
-def _arm(experiment: Experiment, sums: Sequence[ArmSums], place: int) -> ArmResult:
+def _arm(experiment: Experiment, sums: Sequence[ArmSums], place: int, bookings: Collection[str]) -> ArmResult:
     arm, control, own = experiment.arms[place], sums[0].moments, sums[place].moments
     lifts = {name: lift.lift(control, own, name, len(sums) - 1) if place else None for name in lift.RATIOS}
     verdict = lift.verdict(lifts[experiment.metric]) if place else "control"
     share, figures = experiment.shares[place], _figures(sums[place].total)
-    return ArmResult(arm.id, arm.policy, share, own.units, lifts, verdict, **figures)
+    booked = (
+        like_for_like(sums[0].campaigns, sums[place].campaigns, bookings, len(sums) - 1) if place else None
+    )
+    return ArmResult(arm.id, arm.policy, share, own.units, lifts, verdict, booked, **figures)
+
+
+def _on_bookings(arms: Sequence[ArmResult]) -> str:
+    return "".join(
+        f" On the same bookings, {arm.id} changes CTR by {found.estimate:+.1%} "
+        f"(between {found.low:+.1%} and {found.high:+.1%})."
+        for arm in arms
+        if (found := arm.bookings_lift)
+    )
 
 
 def _mismatch(arms: Sequence[ArmResult]) -> str:

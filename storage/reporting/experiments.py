@@ -22,6 +22,7 @@ from core.experiments.units import Moments, Outcome, arm_number, page_view_numbe
 from storage.db import clock
 from storage.db.schema import Id, chunked, metadata, upsert
 from storage.events import ad_events
+from storage.reporting import experiment_campaigns
 from storage.visitors import visitors
 
 _EXPIRED_AT_ONCE = 2000
@@ -69,6 +70,7 @@ def follow(connection: Connection, rules: Rules, now: float) -> None:
     if rules.experiment.arms:
         row = {"run": rules.experiment_run, "experiment": msgspec.to_builtins(rules.experiment)}
         connection.execute(upsert(runs).values(**row, started_at=now).on_conflict_do_nothing())
+        experiment_campaigns.note_bookings(connection, rules)
 
 
 def history(connection: Connection) -> list[Run]:
@@ -105,6 +107,7 @@ def add_events(connection: Connection, events: Sequence[AdEvent], billing: Billi
     """An event of no known unit counts in its day alone: taken as a unit, it would look independent."""
     zone = ZoneInfo(billing.timezone)
     daily, viewed, visited = (defaultdict[_Key, Outcome](Outcome) for _ in range(3))
+    of_units = []
     for event in events:
         if event.arm is None:
             continue
@@ -113,6 +116,8 @@ def add_events(connection: Connection, events: Sequence[AdEvent], billing: Billi
         units, unit = (viewed, event.page_view) if event.page_view else (visited, _visitor(connection, event))
         if unit:
             units[unit, event.arm] = units[unit, event.arm].plus(outcome)
+            of_units.append((unit, event))
+    experiment_campaigns.add(connection, of_units)
     _add(connection, by_day, daily, _held(connection, by_day, daily))
     remembered = visitors.existing(connection, {visitor for visitor, _ in visited})
     changes = defaultdict[int, list[_Change]](list)

@@ -234,7 +234,7 @@ def test_an_ad_suits_the_pages_of_its_subject_and_the_explorer_ranks_it_first_th
     assert {link.text for link in best} <= set(PATHS["cycling"])
     ranking = dashboard.get(best[0].get("href")).rows()[-7:]
     assert ranking[0][0].startswith("1. Bicycle parts")
-    assert ranking[-1][1] == "Excluded It doesn't target this reader's country."
+    assert ranking[-1][-1] == "Excluded It doesn't target this reader's country. target.countries"
 
 
 def test_the_explorer_keeps_a_visitors_id_out_of_every_address(daemon, dashboard):

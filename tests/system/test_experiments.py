@@ -1,11 +1,13 @@
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from tests.support.daemon import Daemon, request
-from tests.support.magazine import PATHS, campaign, subject_campaigns
+from tests.support.dashboard import Dashboard, Page
+from tests.support.magazine import PATHS, campaign, priced, subject_campaigns
 
 ARMS = [{"id": "chance", "policy": "rotation"}, {"id": "matched", "policy": "contextual"}]
 
@@ -122,3 +124,53 @@ def test_changed_arms_start_afresh_and_late_events_go_to_the_old_run(daemon):
     assert daemon.api.get("experiment")["experiment"]["ended_at"]
     assert sum(arms(daemon, "impressions")) == 0
     assert "There is no run 999" in daemon.run("experiment", "--run", 999).stderr
+
+
+def test_a_bookings_lift_is_measured_against_itself_and_shown_to_its_advertiser_alone(daemon):
+    def booking(id):
+        return priced(
+            id,
+            "cpm",
+            2,
+            goal={"impressions": 10**6},
+            end=str(datetime.now(UTC).date() + timedelta(2)),
+            pacing="asap",
+        )
+
+    def advertisers_page(id):
+        return Page(request(daemon.api.post("links/create", advertiser=f"{id} shop")["url"])).text
+
+    booked = list(PATHS)[:2]
+    daemon.apply(
+        *map(booking, booked), campaign("house", tier="house"), experiment={"id": "booked", "arms": ARMS}
+    )
+    assert "What targeting did" not in advertisers_page(booked[0])
+
+    def visit(n):
+        """The arms can be told apart by what the reader is told. Only the first booking is clicked."""
+        ad = daemon.show(PATHS[booked[0]][n % 5])
+        is_chance = "takes its turn" in ad["why"]
+        if is_clicked := ad["campaign"] == booked[0] and (not is_chance or n % 2 == 0):
+            assert request(ad["click_url"]).outcome == "counted"
+        return ad["campaign"], "chance" if is_chance else "matched", is_clicked
+
+    with ThreadPoolExecutor(12) as pool:
+        seen = Counter(pool.map(visit, range(360)))
+    report = daemon.json("experiment")
+    own = next(each for each in report["campaigns"] if each["id"] == booked[0])
+    assert own["is_booking"]
+    assert [(arm["clicks"], arm["impressions"] - arm["clicks"]) for arm in own["arms"]] == [
+        (seen[booked[0], arm["id"], True], seen[booked[0], arm["id"], False]) for arm in ARMS
+    ]
+    lift = own["arms"][1]["lift"]
+    assert lift["estimate"] == pytest.approx(own["arms"][1]["ctr"] / own["arms"][0]["ctr"] - 1)
+    assert report["arms"][1]["bookings_lift"]["estimate"] == pytest.approx(lift["estimate"])
+    interval = f"{lift['estimate']:+.1%} ({lift['low']:+.1%} to {lift['high']:+.1%})"
+    assert interval in Dashboard(daemon).get("/experiments").text
+    assert f"{lift['low']:+.1%}" in daemon.run("experiment").stdout
+
+    daemon.apply(*map(booking, booked), experiment={})
+    page = advertisers_page(booked[0])
+    assert interval in page
+    assert booked[1] not in page
+    assert "What targeting did" not in advertisers_page(booked[1])

@@ -136,7 +136,9 @@ def test_a_booking_goes_first_when_behind_and_waits_when_ahead(daemon, clock):
     even = priced("even", "cpm", 1, goal={"impressions": 60}, end=TODAY, optimise="none", pacing="asap")
     daemon.apply(even)
     printed = daemon.run("explain", "--url", daemon.site, "--json").stdout
-    assert isinstance(json.loads(printed, parse_constant=pytest.fail)["ads"][0]["bid_per_thousand"], float)
+    [ad] = json.loads(printed, parse_constant=pytest.fail)["ads"]
+    assert ad["bid_per_thousand"] > 0
+    assert "takes its share of slots as they come" in ad["cause"]
 
     daemon.apply(booked, priced("rich", "cpm", 40))
     clock.step(3 * 3600)

@@ -201,8 +201,12 @@ class Rehearsal:
 
     async def contests(self) -> list[Contest]:
         views: list[tuple[int | None, ...]] = []
-        spent = 0.0
-        while len(views) < (VIEWS if spent < _ENOUGH_S else _LEAST_VIEWS):
+        catalogue, spent = self._snapshot.catalogue, 0.0
+        has_lots = (
+            "sponsorship" in catalogue.tiers or catalogue.planned.any() or catalogue.weights is not None
+        )
+        has_lots = has_lots or self._policy.policy == "rotation"
+        while len(views) < (1 if not has_lots else VIEWS if spent < _ENOUGH_S else _LEAST_VIEWS):
             began = time.thread_time()
             views.append(tuple(self._winners(*self.begin(len(views)))))
             spent += time.thread_time() - began
@@ -212,10 +216,10 @@ class Rehearsal:
         contests, winners = [], self._winners(decision, request)
         for place, slot in enumerate(self._slots):
             won = np.array([view[place] for view in views if view[place] is not None], np.intp)
-            chances = np.bincount(won, minlength=len(decision.catalogue.creatives)) / len(views)
+            chances = np.bincount(won, minlength=len(catalogue.creatives)) / len(views)
             contest = Contest(decision, self._pacer, request.at, slot, chances)
             blocking, winner = request.state.roadblock, next(winners)
-            taker = None if winner is None else decision.catalogue.creatives[winner].campaign.id
+            taker = None if winner is None else catalogue.creatives[winner].campaign.id
             contest.settle(winner, blocking is not None and blocking == taker)
             contests.append(contest)
         return contests

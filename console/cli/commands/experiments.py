@@ -39,6 +39,22 @@ def _print_arms(answer: Answer) -> None:
         print_table(lifts, ["lift", "from", "to"])
 
 
+def _print_campaigns(answer: Answer) -> None:
+    rows = [
+        {"campaign": campaign["id"], "booking": "yes" if campaign["is_booking"] else "no", "arm": arm["arm"]}
+        | {"impressions": arm["impressions"], "clicks": arm["clicks"], "CTR": _shaped(arm["ctr"], ".3%")}
+        | {
+            heading: arm["lift"] and f"{arm['lift'][key]:+.1%}"
+            for heading, key in (("lift", "estimate"), ("from", "low"), ("to", "high"))
+        }
+        for campaign in answer["campaigns"]
+        for arm in campaign["arms"]
+    ]
+    if rows:
+        say("\nBy campaign", "bold")
+        print_table(rows, ["CTR", "lift", "from", "to"])
+
+
 def _print_days(answer: Answer) -> None:
     if answer["daily"]:
         say("\nBy day", "bold")
@@ -77,6 +93,7 @@ def _for_people(answer: Answer) -> None:
     say(answer["summary"] + "\n", "bold red" if answer["sample_ratio_mismatch"] else "bold")
     warn_if_behind(answer)
     _print_arms(answer)
+    _print_campaigns(answer)
     _print_days(answer)
     say(
         "A unit is a consenting visitor, or else a page view. eCPM is revenue per thousand impressions. "
