@@ -141,7 +141,7 @@ def test_a_booking_goes_first_when_behind_and_waits_when_ahead(daemon, clock):
     assert "takes its share of slots as they come" in ad["cause"]
 
     daemon.apply(booked, priced("rich", "cpm", 40))
-    clock.step(3 * 3600)
+    clock.step(9 * 3600)  # late in the day, a booking has little leeway
     daemon.totals()  # M renews its leases, which a step ends
     first, second = explain(daemon, CYCLING[0], placement="any")["ads"]
     assert (first["campaign"], first["is_behind"], first["chance"]) == ("booked", True, 1)
