@@ -90,7 +90,8 @@ def _leeway(since_now: Floats, by_day: Floats, days: Ints, at_first: float) -> F
     """It opens as a day begins, and closes toward its end."""
     rest = (by_day.cumsum()[days] - since_now).clip(0)
     gained = LEEWAY_GAINED * (by_day[days] - rest).clip(0) + at_first * (days == 0)
-    return np.minimum(gained, LEEWAY_KEPT * rest)
+    leeway: Floats = np.minimum(gained, LEEWAY_KEPT * rest)
+    return leeway
 
 
 def draw_lines(

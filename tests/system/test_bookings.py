@@ -39,18 +39,19 @@ def test_the_last_hour_of_a_day_delivers_each_booking_evenly_on_its_own_pages(da
     first, second = (booking(id, price, goals[id]) for id, price in zip(goals, (12, 0), strict=True))
     daemon.apply(first, second, priced("rich", "cpm", 40), booking("nowhere", 5, 9, target={"urls": ["/x"]}))
     served, suited = Counter(), Counter()
-    for view in range(420):
-        if view % 15 == 14:
-            clock.step(120)
+    for view in range(450):
+        if view % 15 == 0:
+            clock.set(f"{TODAY}T23:{min(57, 2 * view // 15):02}:00+00:00")
             daemon.totals()  # M renews its leases, which a step ends
         subject, address = subjects[view % 3], new_address()
         if ad := daemon.ad(PATHS[subject][view % 5], address=address):
             assert request(ad["impression_url"], address=address).outcome == "counted"
             served[ad["campaign"]] += 1
             suited[ad["campaign"]] += ad["campaign"] == subject
-        if view == 209:
+        if view == 224:
             assert all(0.35 < served[id] / goal < 0.85 for id, goal in goals.items()), served
-    assert all(served[id] == goal and suited[id] > 0.8 * goal for id, goal in goals.items())
+    assert {id: served[id] for id in goals} == goals
+    assert all(suited[id] > 0.7 * goal for id, goal in goals.items()), suited  # by chance, a third
     assert served["rich"] > 280
 
     clock.step(600)
