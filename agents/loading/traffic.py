@@ -36,7 +36,7 @@ def gather(connection: Connection, snapshot: Snapshot, now: float) -> Traffic:
         if sums["requests"]
     }
     live = Traffic(Traffic.whole_hours(views, stored.first_live_at(connection) or 0.0, now), ())
-    logged = Traffic(page_views.imported_by_hour(connection, DAYS), ())
+    logged = Traffic(Traffic.since_last_step(page_views.imported_by_hour(connection, DAYS)), ())
     is_imported = live.days < min(7, logged.days)
     hourly = (logged if is_imported else live).hourly
     by_page = stored.by_page(connection, min(hourly, default=0.0), imported=is_imported)

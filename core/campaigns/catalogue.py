@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
 from itertools import compress
 from typing import get_args
 
@@ -10,11 +12,22 @@ import numpy as np
 from core.campaigns.creatives import Creative, Pixels
 from core.campaigns.limits import Limits
 from core.campaigns.rules import Campaign, Caps, Rules, Tier
+from core.campaigns.schedule import Schedule
 from core.campaigns.terms import unit_cost
 from core.common.arrays import Ints, Mask
 from core.common.events import Kind
 
 TIERS: tuple[Tier, ...] = get_args(Tier)
+
+
+def _flight(campaign: Campaign, schedule: Schedule) -> Schedule:
+    """Its schedule, cut to the dates on which it has an ad."""
+    starts, ends = ([getattr(ad, key) for ad in campaign.ads if not ad.paused] for key in ("start", "end"))
+    if starts and all(starts):
+        schedule = replace(schedule, start=max(min(starts), schedule.start or date.min))
+    if ends and all(ends):
+        schedule = replace(schedule, end=min(max(ends), schedule.end or date.max))
+    return schedule
 
 
 def _rivals(campaigns: Sequence[Campaign]) -> dict[str, list[int]]:
@@ -41,6 +54,7 @@ class Catalogue:
         self.campaigns = campaigns = rules.campaigns
         self.places = {campaign.id: place for place, campaign in enumerate(campaigns)}
         self.schedules = [campaign.schedule(timezone) for campaign in campaigns]
+        self.flights = list(map(_flight, campaigns, self.schedules))
         self.terms = [campaign.terms(campaign.ads[0]) for campaign in campaigns]  # a campaign has one price
         self.unit_costs = [(unit_cost(terms), terms.cost(Kind.IMPRESSION)) for terms in self.terms]
         self.limited = np.array([Limits.of(campaign, timezone).finite for campaign in campaigns], bool)

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from core.billing.accounts import Account
+from core.campaigns.rules import Caps
 from core.common.arrays import Floats, Ints, Mask
 from core.planning.allocation import Allocation
 from core.planning.demand import Demand
@@ -18,7 +19,7 @@ from core.planning.prices import shadow_prices
 from core.planning.timeline import DAY_S, PARTS_OF_DAY, Timeline, flight_of
 from core.ranking.pacer import AHEAD, BEHIND
 from core.ranking.plan import NO_PLAN, DeliveryPlan, Lines, Prices
-from core.ranking.values import click_value
+from core.ranking.values import LEAST_MERIT, click_value
 
 MAX_DAYS_AHEAD = 400
 PRICES_LAST_S = 3600  # at most; they are for the campaigns that run now
@@ -41,10 +42,10 @@ class Book:
         self.catalogue = catalogue = snapshot.catalogue
         self.accounts, self.zone = accounts, ZoneInfo(snapshot.settings.billing.timezone)
         self.demand = Demand.of(catalogue, accounts, market.means(market.rates[market.control].expected), now)
-        ends = [flight_of(catalogue.schedules[place])[1] for place in np.flatnonzero(catalogue.planned)]
+        ends = [flight_of(catalogue.flights[place])[1] for place in np.flatnonzero(catalogue.planned)]
         horizon = max(until, now + 2 * DAY_S, *(end for end in ends if end < np.inf))
         horizon = min(horizon, now + (MAX_DAYS_AHEAD + 2) * DAY_S)
-        self.timeline = Timeline.of(catalogue.schedules, market.week, self.zone, now, horizon)
+        self.timeline = Timeline.of(catalogue.flights, market.week, self.zone, now, horizon)
         self.active = np.array(
             [campaign.id not in catalogue.rules.paused for campaign in catalogue.campaigns]
         )
@@ -55,7 +56,7 @@ class Book:
         demand, catalogue, timeline = self.demand, self.catalogue, self.timeline
         left = demand.left.copy()
         for place in np.flatnonzero(catalogue.paced):
-            left[place] = left_until(left[place], catalogue.schedules[place], self.now, timeline.edges[-1])
+            left[place] = left_until(left[place], catalogue.flights[place], self.now, timeline.edges[-1])
         runs = timeline.by_day @ timeline.running > 0
         by_day = np.where(runs, demand.daily, 0.0)
         by_day[0] = np.minimum(by_day[0], demand.today)
@@ -98,6 +99,17 @@ class Book:
         return worth
 
     @cached_property
+    def is_unsure(self) -> Mask:
+        """The campaigns that may take far less than the sample says. Nothing is put off for them."""
+        return np.array(
+            [
+                bool(c.target.values or c.target.exclude.values or c.target.audience)
+                or (c.tier == "sponsorship" and c.caps != Caps())
+                for c in self.catalogue.campaigns
+            ]
+        )
+
+    @cached_property
     def guaranteed(self) -> Allocation:
         return self.allocate(self.active)
 
@@ -108,7 +120,8 @@ class Book:
             return NO_PLAN
         shapes, has_curve = timeline.running, self.traffic.has_daily_curve
         if has_curve:  # with less to go by, nothing is put off because of other bookings
-            allotted = timeline.per_view(self.guaranteed.impressions)
+            sure = self.allocate(self.active & ~self.is_unsure) if self.is_unsure.any() else self.guaranteed
+            allotted = timeline.per_view(sure.impressions)
             shapes = np.where(catalogue.booked & allotted.any(axis=0), allotted, shapes)
         lines = draw_lines(catalogue, places, self.demand, timeline, shapes, previous, has_curve=has_curve)
         shares, prices = self._price(places, lines, level)
@@ -166,7 +179,7 @@ class Book:
         catalogue, demand, sample = self.catalogue, self.demand, self.sample
         wanted = np.where(catalogue.planned, targets / demand.per_impression, np.inf)
         now = Allocation(sample, sample.weights[None] / PARTS_OF_DAY, running[None] * 1.0, wanted)
-        weights = now.guarantee(running & ~catalogue.booked).free[0]
+        weights = now.guarantee(running & ~catalogue.booked & ~self.is_unsure).free[0]
         feasible = now.guarantee(running & catalogue.booked).impressions[0]
         is_short = feasible < _FULLEST * wanted
         targets = np.where(
@@ -193,7 +206,9 @@ class Book:
         )
         otherwise = self._otherwise(bids, is_open)
         usual_bids = market.means(bids.clip(0))
-        scale = max(click_value(self.catalogue) * typical, float(otherwise.std()) / 2)
+        low, high, top = np.quantile(otherwise, [0.16, 0.84, 0.95]).tolist()  # any page can send any floor
+        scale = max(click_value(self.catalogue) * typical, (high - low) / 4)
+        otherwise = otherwise.clip(max=10 * max(top, scale, *usual_bids.tolist()))
         if not (steered & booked).any() and usual_bids[steered].any():
             scale = float(usual_bids[steered].max())
         shadow, click_rates = np.zeros(len(steered)), market.means(rates)
@@ -204,7 +219,7 @@ class Book:
                 weights,
                 (demand.fixed + demand.per_click * rates)[:, steered],
                 targets[steered],
-                np.where(booked, 1, typical / merits.clip(1e-9))[:, steered],
+                np.where(booked, 1, typical / merits.clip(LEAST_MERIT))[:, steered],
                 booked[steered],
                 TEMPERATURE * scale,
             )

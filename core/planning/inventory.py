@@ -66,6 +66,10 @@ class Sample:
     def _firsts(self) -> Ints:
         return np.flatnonzero(np.diff(self.views, prepend=-1))
 
+    @property
+    def most_slots(self) -> int:
+        return int(np.bincount(self.views).max())
+
     def on_page(self, by_slot: Floats) -> Floats:
         """For each slot, the sum over its page view. Slots run along the last axis."""
         return np.add.reduceat(by_slot, self._firsts, axis=-1)[..., self.views]
@@ -75,6 +79,8 @@ class Sample:
         """`admits`, less where a page has more slots than the campaign can fill."""
         slots = self.on_page(self.admits.T.astype(float)).T
         share: Floats = self.admits * (self.per_page / slots.clip(1)).clip(max=1)
+        is_roadblock = np.array([campaign.roadblock for campaign in self.snapshot.catalogue.campaigns])
+        share[is_roadblock & (slots > self.per_page)] = 0
         return share
 
     def leading(self, campaigns: Ints) -> Floats:

@@ -32,6 +32,7 @@ class _Earlier(NamedTuple):
     leeway: float
     tolerance: float
     aim: float
+    missed: float
     is_of_today: bool
 
 
@@ -40,6 +41,7 @@ class _Line(NamedTuple):
     by_day: Floats
     tolerance: float
     aim: float
+    daily: float
 
 
 def left_until(left: float, schedule: Schedule, now: float, horizon: float) -> float:
@@ -76,14 +78,14 @@ def _line(
     caps[0] = max(0.0, caps[0] + used - due)
     caps *= 1 + hurry / 3  # the budget guard stops it at the day's budget
     if left == math.inf:
-        return _Line(due, caps, tolerance, 0.0)
+        return _Line(due, caps, tolerance, 0.0, a_day)
 
     aim, by_day = used + left, shares * max(0.0, used + left - due)
     if last_day is not None and left > 0:
         extra = max(hurry * left * shares[last_day], -BEHIND * tolerance + unit)
         aim = earlier.aim if earlier and earlier.is_of_today and last_day == 0 else aim + extra
         by_day[last_day] = max(0.0, aim - due - by_day[:last_day].sum())
-    return _Line(due, np.minimum(by_day, caps), tolerance, aim)
+    return _Line(due, np.minimum(by_day, caps), tolerance, aim, a_day)
 
 
 def _leeway(since_now: Floats, by_day: Floats, days: Ints, at_first: float) -> Floats:
@@ -119,16 +121,21 @@ def draw_lines(
 
     (amounts, leeway), rows = np.zeros((2, len(times), len(places))), []
     for column, place in enumerate(places.tolist()):
-        campaign, schedule = catalogue.campaigns[place], catalogue.schedules[place]
+        campaign, schedule = catalogue.campaigns[place], catalogue.flights[place]
         today = int(dates_in(schedule.zone)[0])
         days = dates_in(schedule.zone) - today
         by_day = np.bincount(days, steps[:, column])
         basis = stable_id(str((Limits.of(campaign, schedule.zone.key), schedule, demand.measures[place])))
         earlier = None
-        if (was := columns.get(campaign.id)) is not None and old.basis[was] == basis:
+        was = None if campaign.id in catalogue.rules.paused else columns.get(campaign.id)
+        if was is not None and old.basis[was] == basis:
             is_of_today = old.days[was] == today
             leeway_now = had_leeway[was] * is_of_today
-            earlier = _Earlier(were_due[was], leeway_now, old.tolerances[was], old.aims[was], is_of_today)
+            lag = (were_due[was] - demand.used[place]) / max(old.dailies[was], old.tolerances[was] * 4)
+            missed = old.missed[was] if is_of_today else min(max(lag, 0.0), 1.0)
+            earlier = _Earlier(
+                were_due[was], leeway_now, old.tolerances[was], old.aims[was], missed, is_of_today
+            )
         ends = by_day.any() and flight_of(schedule)[1] <= horizon
         line = _line(
             demand,
@@ -136,7 +143,7 @@ def draw_lines(
             left_until(demand.left[place], schedule, now, horizon) if campaign.end else math.inf,
             by_day / max(by_day.sum(), 1e-300),
             int(np.flatnonzero(by_day)[-1]) if ends else None,
-            None if campaign.id in catalogue.rules.paused else earlier,
+            earlier,
             max(
                 HURRY,
                 0 if has_curve else HURRY_WITHOUT_CURVE * min(1, (flight_of(schedule)[1] - now) / DAY_S),
@@ -146,8 +153,8 @@ def draw_lines(
         since_now = np.append(0, (within_days * line.by_day[days]).cumsum())
         amounts[:, column] = line.due + since_now
         leeway[:-1, column] = _leeway(since_now[:-1], line.by_day, days, earlier.leeway if earlier else 0.0)
-        rows.append((line.tolerance, basis, today, line.aim))
-    tolerances, bases, first_days, aims = map(np.array, zip(*rows, strict=True))
+        rows.append((line.tolerance, basis, today, line.aim, line.daily, earlier.missed if earlier else 0.0))
+    tolerances, *carried = map(np.array, zip(*rows, strict=True))
     kept = times <= now + KEPT_DAYS * DAY_S
     measures = demand.measures[places]
-    return Lines(times[kept], amounts[kept], measures, tolerances, leeway[kept], bases, first_days, aims)
+    return Lines(times[kept], amounts[kept], measures, tolerances, leeway[kept], *carried)

@@ -1,21 +1,20 @@
 """Where each booking will end, and the cause of any shortfall with its remedy."""
 
 from collections.abc import Collection, Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
 from core.billing.accounts import Account
 from core.campaigns.dimensions import DIMENSIONS
-from core.campaigns.rules import Campaign
+from core.campaigns.rules import Campaign, Caps
 from core.common.arrays import Floats
 from core.common.forms import choices
 from core.planning.allocation import Allocation
 from core.planning.book import Book
 from core.planning.demand import IMPRESSIONS
 from core.planning.timeline import flight_of
-from core.ranking.pacer import BEHIND
 from core.ranking.plan import DeliveryPlan
 from core.targeting.eligibility import Slot
 
@@ -23,7 +22,7 @@ SHORTFALL = 0.01  # of a goal; less is within the planner's own error
 
 State = Literal["on_track", "delivered", "short", "ended_short", "unknown"]
 
-_FAR_BEHIND = 3 * BEHIND
+_MISSED = 0.4  # of a day; one that lost more is not expected to catch up
 _NAMED_RIVALS = 3
 
 
@@ -76,94 +75,127 @@ def booking_warnings(book: Book, plan: DeliveryPlan, changed: Collection[str]) -
             yield f"{id}: this change takes about {lost:,} impressions from its goal."
 
 
+class _Verdict(NamedTuple):
+    state: State
+    cause: str | None = None
+    remedy: str | None = None
+
+
 def outlooks(book: Book, plan: DeliveryPlan) -> list[Outlook]:
     """Of all bookings, those that have ended among them."""
-    catalogue, columns, due = (
-        book.catalogue,
-        {id: n for n, id in enumerate(plan.campaigns)},
-        plan.lines.at(book.now),
-    )
-    tolerances = plan.lines.tolerance_at(book.now)
+    catalogue, demand, lines = book.catalogue, book.demand, plan.lines
+    columns, due = {id: n for n, id in enumerate(plan.campaigns)}, lines.at(book.now)
     allotted, matching = book.guaranteed.impressions.sum(axis=0), book.guaranteed.matching().sum(axis=0)
     found = []
     for place in np.flatnonzero(catalogue.booked).tolist():
-        campaign, wanted = catalogue.campaigns[place], book.wanted[place]
+        campaign, coming = catalogue.campaigns[place], allotted.item(place)
         goal, delivered = (
             campaign.goal.impressions or 0,
             book.accounts.get(campaign.id, Account()).impressions,
         )
-        column = columns.get(campaign.id)
-        lag = 0.0 if column is None else (due[column] - book.demand.used[place]) / tolerances[column]
-        # What lies beyond the horizon is taken to go as the part before it does.
-        in_all = book.demand.left[place] / book.demand.per_impression[place]
-        is_cut = flight_of(catalogue.schedules[place])[1] > book.timeline.edges[-1] and catalogue.paced[place]
-        coming = in_all * (allotted[place] / wanted if wanted else 1) if is_cut else allotted[place]
+        planned, missed = delivered, 0.0
+        if (column := columns.get(campaign.id)) is not None and catalogue.paced[place]:
+            lag = (due[column] - demand.used[place]) / max(
+                lines.dailies[column], 4 * lines.tolerances[column]
+            )
+            missed = min(1.0, max(lines.missed.item(column), float(lag)))
+            planned = (
+                min(goal, round(due.item(column))) if demand.measures[place] == IMPRESSIONS else delivered
+            )
+        if _runs_past_horizon(book, place):  # the rest is taken to go as the part before it does
+            share = coming / book.wanted[place] if book.wanted[place] and catalogue.paced[place] else 1
+            coming = share * _allowed(book, place)
         expected = min(goal, delivered + round(coming))
-        state, cause, remedy = _verdict(book, place, goal, delivered, expected, matching[place], lag)
-        is_counted = column is not None and book.demand.measures[place] == IMPRESSIONS
+        verdict = _standing(book, place, goal - delivered) or _prospect(
+            book, place, goal - delivered, goal - expected, matching.item(place), missed
+        )
+        if verdict.state in ("on_track", "unknown", "delivered"):
+            expected = goal
+        elif missed > _MISSED:
+            expected = min(expected, delivered + round((goal - delivered) * (1 - missed)))
         found.append(
             Outlook(
                 id=campaign.id,
                 advertiser=campaign.advertiser,
-                state=state,
                 goal=goal,
                 delivered=delivered,
-                planned=goal
-                if state == "ended_short"
-                else min(goal, round(due.item(column or 0)))
-                if is_counted
-                else delivered,
-                expected=goal if state in ("on_track", "unknown") else expected,
-                cause=cause,
-                remedy=remedy,
+                planned=goal if verdict.state == "ended_short" else planned,
+                expected=expected,
+                **verdict._asdict(),
             )
         )
     return found
 
 
-def _verdict(
-    book: Book, place: int, goal: int, delivered: int, expected: int, matching: float, lag: float
-) -> tuple[State, str | None, str | None]:
-    campaign, left = book.catalogue.campaigns[place], goal - delivered
-    if left <= 0:
-        return "delivered", None, None
-    if book.catalogue.schedules[place].next_run(book.now) is None:
-        remedy = f"Book a make-good of {left:,} impressions, or give it a later `end`."
-        return "ended_short", f"It ended {left:,} impressions short of its goal.", remedy
+def _runs_past_horizon(book: Book, place: int) -> bool:
+    return flight_of(book.catalogue.flights[place])[1] > book.timeline.edges.item(-1)
+
+
+def _allowed(book: Book, place: int) -> float:
+    """The impressions that its goals and budgets leave."""
+    if _runs_past_horizon(book, place):
+        return book.demand.left.item(place) / book.demand.per_impression.item(place)
+    return book.wanted.item(place)
+
+
+def _standing(book: Book, place: int, left: int) -> _Verdict | None:
+    """What can be said without counting the traffic."""
+    catalogue, campaign = book.catalogue, book.catalogue.campaigns[place]
+    is_over = catalogue.schedules[place].next_run(book.now) is None
+    if left <= 0 or (
+        is_over and campaign.roadblock and left < book.sample.most_slots
+    ):  # no page takes so few
+        return _Verdict("delivered")
+    if is_over:
+        owed = f"{left:,} impression{'s' * (left > 1)}"
+        remedy = f"Book a make-good of {owed}, or give it a later `end`."
+        return _Verdict("ended_short", f"It ended {owed} short of its goal.", remedy)
     if not book.active[place]:
-        return "short", "It is paused.", f"Run: smarttarget rules resume {campaign.id}"
+        return _Verdict("short", "It is paused.", f"Run: smarttarget rules resume {campaign.id}")
+    if catalogue.flights[place].next_run(book.now) is None:
+        return _Verdict("short", "None of its ads has a day left to run.", "Give an ad a later `end`.")
     if unmatched := unmatched_rule(book, place):
-        return "short", unmatched, "Check its targeting against the pages and slots that the site has."
-    has_horizon = flight_of(book.catalogue.schedules[place])[1] <= book.timeline.edges[-1]
-    if has_horizon and book.wanted[place] < left - SHORTFALL * goal:
-        cause = (
-            f"Its budget or its click goal allows only about {round(book.wanted[place]):,} more impressions."
+        return _Verdict(
+            "short", unmatched, "Check its targeting against the pages and slots that the site has."
         )
-        return "short", cause, "Raise that limit, or lower the goal."
+    if (allowed := _allowed(book, place)) < left - SHORTFALL * (campaign.goal.impressions or 0):
+        cause = f"Its budget or its click goal allows only about {round(allowed):,} more impressions."
+        return _Verdict("short", cause, "Raise that limit, or lower the goal.")
+    return None
+
+
+def _prospect(book: Book, place: int, left: int, short: int, matching: float, missed: float) -> _Verdict:
+    """`short` is what the allocation leaves of its goal, and `missed` the share of a day that it has lost."""
+    catalogue, campaign = book.catalogue, book.catalogue.campaigns[place]
     if not any(book.traffic.hourly.values()):
-        return "unknown", None, None
-    if expected >= (1 - SHORTFALL) * goal:
-        unseen = " and ".join(_unsampled_rules(campaign))
-        if lag > -_FAR_BEHIND and unseen:
-            cause = (
-                f"It has fallen behind although there is traffic for it, most likely through its {unseen}."
-            )
-            return "short", cause, "Loosen those rules, or give it a later `end`."
-        return "on_track", None, None
-    if matching < min(left, book.wanted[place]):
-        cause = (
-            f"Only about {round(matching):,} more impressions match it before it ends, and it needs {left:,}."
-        )
-        return (
-            "short",
-            cause,
-            "Widen its targeting, add ads of other sizes, give it a later `end`, or lower the goal.",
+        return _Verdict("unknown")
+    if short <= SHORTFALL * (campaign.goal.impressions or 0):
+        if missed <= _MISSED:
+            return _Verdict("on_track")
+        cause = "It has fallen behind although there seemed to be traffic for it"
+        if unseen := " and ".join(_unsampled_rules(campaign)):
+            remedy = "Loosen those rules, or give it a later `end`."
+            return _Verdict("short", f"{cause}, most likely through its {unseen}.", remedy)
+        return _Verdict(
+            "short", f"{cause}.", "Check that its slots are still asked for, and that readers see them."
         )
     taken = rivals_of(book, book.guaranteed.taken_from(place))
     rivals = [rival.campaign for rival in taken if rival.campaign != campaign.id]
+    if not rivals or matching < min(left, book.wanted[place]):
+        if campaign.roadblock and campaign.caps != Caps() and not matching:
+            return _Verdict(
+                "short", "Its caps are below the slots that it must fill on a page.", "Raise them."
+            )
+        cause = (
+            f"Only about {round(matching):,} more impressions match it before it ends, and it needs {left:,}."
+        )
+        remedy = "Widen its targeting, add ads of other sizes, give it a later `end`, or lower the goal."
+        return _Verdict("short", cause, remedy)
     others = f" and {len(rivals) - _NAMED_RIVALS} more" * (len(rivals) > _NAMED_RIVALS)
     cause = f"Overbooked: its slots are also promised to {', '.join(rivals[:_NAMED_RIVALS])}{others}."
-    return "short", cause, "Raise its `priority`, widen its targeting, or lower one of the goals."
+    if unsure := [id for id in rivals if book.is_unsure[catalogue.places[id]]]:
+        cause += f" That is the worst case: the rules of {unsure[0]} may let it take far fewer."
+    return _Verdict("short", cause, "Raise its `priority`, widen its targeting, or lower one of the goals.")
 
 
 def _unsampled_rules(campaign: Campaign) -> Iterator[str]:

@@ -17,9 +17,11 @@ from core.targeting.eligibility import TargetingContext
 MAX_SLOTS = 8  # of a page view; the planner leaves later ones out
 RECENT_VIEWS = 400  # by which the present level of traffic is judged
 
+_WEEK_HOURS = 7 * 24
 _ROOM_STEP = 20  # pixels
 _FLOOR_STEP = 1.2  # a ratio
 _SURGE = 2  # times the median of the same hour on other days
+_STEP, _LASTING_DAYS = 3, 3  # traffic this many times what it was, for this long, has changed for good
 _USUAL_VIEWS = 50  # with which a weekday's level is shrunk toward the others'
 
 
@@ -82,8 +84,27 @@ class Traffic:
         first = min(views, default=now)
         whole = {at: count for at, count in views.items() if first < at <= now - 3600}
         if whole or not views:
-            return whole
+            return Traffic.since_last_step(whole)
         return {first: sum(views.values()) * 3600 / max(now - max(first, began), 600)}
+
+    @staticmethod
+    def since_last_step(hourly: Mapping[float, float]) -> dict[float, float]:
+        """Without the trial views before a launch, or the days before traffic changed for good."""
+        if not hourly:
+            return {}
+        last = max(hourly)
+        days = np.bincount(
+            [int((last - at) // 86_400) for at in hourly], list(hourly.values())
+        )  # latest first
+        for kept in range(1, len(days)):
+            lately, before = days[:kept], days[kept:]
+            is_launch = before.max() < min(_USUAL_VIEWS, lately.min() / 20)
+            is_step = min(kept, len(before) - 1) >= _LASTING_DAYS and (
+                lately.min() > _STEP * before.max() or _STEP * lately.max() < before[:-1].min()
+            )
+            if is_launch or is_step:
+                return {at: views for at, views in hourly.items() if last - at < kept * 86_400}
+        return dict(hourly)
 
     @property
     def days(self) -> float:
@@ -104,9 +125,12 @@ class Traffic:
             return np.full((7, 24), views.mean())
         moments = [datetime.fromtimestamp(first + 3600 * n + 1800, zone) for n in range(len(views))]
         days, hours = np.array([(moment.weekday(), moment.hour) for moment in moments]).T
-        # One surge is no pattern, so each hour is cut to a multiple of what is usual at that time of day.
+        # One surge is no pattern, so each hour is cut to a multiple of what is usual at that time of day,
+        # or of what the same hour of another week had.
         usual = np.array([np.median(views[hours == hour] if hour in hours else views) for hour in range(24)])
-        views = np.minimum(views, (_SURGE * usual + 3 * np.sqrt(usual + 1))[hours])
+        weeks_apart = np.pad(views, _WEEK_HOURS)
+        known = np.max([usual[hours], weeks_apart[: len(views)], weeks_apart[2 * _WEEK_HOURS :]], axis=0)
+        views = np.minimum(views, _SURGE * known + 3 * np.sqrt(known + 1))
         by_hour = np.array(
             [views[hours == hour].mean() if hour in hours else usual[hour] for hour in range(24)]
         )

@@ -103,11 +103,11 @@ class Decision:
         steering = self._pacer.steering(self._request.at, self.arm)
         drawn = self._go_on_blocking(slot) if state.roadblock else None
         while drawn is None:
-            eligible = self._spared(self._campaign_exclusions(slot, steering), self._ad_exclusions(slot))
+            eligible = self._eligible(slot, steering)
             if (drawn := self._by_tier(slot, eligible, steering)) is None:
                 break
             campaign = catalogue.creatives[drawn.ad].campaign
-            if campaign.roadblock and not self._can_block(catalogue.places[campaign.id], later):
+            if campaign.roadblock and not self._can_block(catalogue.places[campaign.id], later, steering):
                 state.passed_over.add(campaign.id)
                 drawn = None
             elif catalogue.weights is not None:
@@ -178,13 +178,14 @@ class Decision:
         place = self._rng.choice(len(ads), p=chances)
         return Drawn(ads.item(place), drawn.propensity * chances.item(place), drawn.is_trial)
 
-    def _can_block(self, place: int, later: Sequence[Slot]) -> bool:
+    def _can_block(self, place: int, later: Sequence[Slot], steering: Steering | None) -> bool:
         """Whether its limits and caps allow for all the slots that it fits, and no sponsor has any."""
         catalogue, request = self.catalogue, self._request
         own, sponsors = catalogue.campaign_of == place, catalogue.tiers.get("sponsorship")
-        taken = [fitting for slot in later if ((fitting := self._fitting(slot)) & own).any()]
+        taken = [slot for slot in later if (self._fitting(slot) & own).any()]
         if sponsors is not None and catalogue.campaigns[place].tier != "sponsorship":
-            sponsored = (request.state.sponsor(catalogue, fitting & sponsors, self._rng) for fitting in taken)
+            able = (self._eligible(slot, steering) & sponsors for slot in taken)
+            sponsored = (request.state.sponsor(catalogue, ads, self._rng) for ads in able)
             if any(sponsor is not None for sponsor in sponsored):
                 return False
         return min([self._pacer.guard.impressions_left(place), *self._room(place).values()]) > len(taken)
@@ -232,6 +233,9 @@ class Decision:
         for _, ads in of_ads:
             ruled_out |= ads
         return ~ruled_out
+
+    def _eligible(self, slot: Slot, steering: Steering | None) -> Mask:
+        return self._spared(self._campaign_exclusions(slot, steering), self._ad_exclusions(slot))
 
     def _fitting(self, slot: Slot) -> Mask:
         """The ads whose targeting, dates and size suit a slot."""

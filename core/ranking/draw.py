@@ -12,7 +12,7 @@ import numpy as np
 from core.common.arrays import Floats, Ints, Mask
 from core.ranking.pacer import Steering
 from core.ranking.ranker import EVERY_AD, Ranker
-from core.ranking.values import Values
+from core.ranking.values import LEAST_MERIT, Values
 from core.targeting.eligibility import Slot
 
 SHORTLIST = 64
@@ -29,7 +29,7 @@ def bids(values: Values, steering: Steering | None, rates: Floats, ads: Ints | s
     if steering:
         offered -= steering.prices[ads]
         if steering.tolls is not None:
-            offered -= steering.tolls[ads] / values.merit.at(rates, ads)
+            offered -= steering.tolls[ads] / values.merit.at(rates, ads).clip(LEAST_MERIT)
     return offered
 
 

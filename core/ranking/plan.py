@@ -30,6 +30,8 @@ class Lines(msgspec.Struct, frozen=True, eq=False):
     basis: Ints  # a hash of its limits and its schedule
     days: Ints
     aims: Floats  # where the line ends
+    dailies: Floats  # what a day is to deliver
+    missed: Floats  # the share of the day before that was not delivered
 
     def at(self, now: float) -> Floats:
         return self._between(self.amounts, now)
@@ -56,5 +58,5 @@ class DeliveryPlan(msgspec.Struct, frozen=True, eq=False):
 
 
 _NONE, _NO_IDS, _NO_ROWS = np.zeros(0), np.zeros(0, np.int64), np.zeros((2, 0))
-_NO_LINES = Lines(np.arange(2.0), _NO_ROWS, _NO_IDS, _NONE, _NO_ROWS, _NO_IDS, _NO_IDS, _NONE)
+_NO_LINES = Lines(np.arange(2.0), _NO_ROWS, _NO_IDS, _NONE, _NO_ROWS, _NO_IDS, _NO_IDS, *[_NONE] * 3)
 NO_PLAN = DeliveryPlan(0.0, [], _NO_LINES, _NONE, {})

@@ -13,6 +13,8 @@ from core.campaigns.catalogue import Catalogue
 from core.common.arrays import Floats, Ints
 from core.common.money import MILLION
 
+LEAST_MERIT = 1e-9
+
 _TIE_BREAK = 0.5  # millionths a click: it puts the better of two ads first, and never outweighs a price
 _LEAST_CLICK_VALUE = 1000  # at `click_value: 0`, clicks still decide between views that cost the same
 _SEEN_LIKE_CLICKS = 4  # viewability varies less than click rates do, so it is made to count for more

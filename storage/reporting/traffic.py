@@ -1,5 +1,6 @@
 """Recent traffic, for the planner. The weekly counts by kind hold no page, visitor or date."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
@@ -80,10 +81,12 @@ def expire(connection: Connection, earliest: float, latest: float) -> None:
 
 
 def kinds(connection: Connection) -> dict[ViewKind, int]:
-    c = view_kinds.c
-    total = func.sum(c.views)
-    rows = connection.execute(select(c.kind, total).group_by(c.kind).having(total > 0).order_by(c.kind))
-    return {msgspec.json.decode(kind, type=ViewKind): int(views) for kind, views in rows}
+    """Before the latest two weeks, each counts a quarter of the next, since a site's slots change."""
+    c, counts = view_kinds.c, defaultdict[str, float](float)
+    latest = connection.scalar(select(func.max(c.week))) or 0
+    for week, kind, views in connection.execute(select(c.week, c.kind, c.views).order_by(c.kind)):
+        counts[kind] += views / 4 ** max(0, latest - 1 - week)
+    return {msgspec.json.decode(kind, type=ViewKind): math.ceil(n) for kind, n in counts.items() if n > 0}
 
 
 def floors(connection: Connection) -> dict[str, dict[int, int]]:

@@ -9,7 +9,7 @@ from core.planning.book import Book
 from core.planning.outlook import outlooks
 from core.targeting.eligibility import Slot
 from tests.support.magazine import campaign, priced
-from tests.support.market import MONDAY, WEEK, Market, cpm, readers
+from tests.support.market import MONDAY, ONE_SLOT, WEEK, Market, cpm, readers
 
 LAST_WEEK = list(readers(range(-7, 0)))
 SPORT, TWO_DAYS = {"urls": ["/sport/*"]}, {"end": "2027-01-05"}
@@ -155,3 +155,49 @@ def test_a_shortfall_is_foreseen_with_its_cause(terms, cause):
     outlook = outlooks(Book(planner.book.market, market.accounts, MONDAY), planner.plan)[0]
     assert cause in outlook.cause if cause else outlook.cause is None
     assert (outlook.expected < outlook.goal) == bool(outlook.remedy) == bool(cause)
+
+
+def small_site(*campaigns, slots=ONE_SLOT, days=3):
+    """Of 200 page views a day. What each campaign was served, and the first booking's outlook afterwards."""
+    market = Market(*campaigns).recall(readers(range(-3, 0), daily=200), slots)
+    served = in_all(market.run(readers(range(days), daily=200), slots))
+    planner = market.delivery.planner
+    book = Book(planner.book.market, market.accounts, MONDAY + days * 86_400 + 60)
+    return served, outlooks(book, book.plan(planner.plan, 1))[0]
+
+
+THREE_DAYS, NOWHERE = {"end": "2027-01-06"}, {"values": {"zone": ["none"]}}
+TWO_SLOTS = Slot(placement="top"), Slot(placement="side", position=1)
+
+
+def test_a_booking_is_not_put_off_for_a_sponsor_that_may_never_show():
+    sponsor = campaign("sponsor", tier="sponsorship", target=NOWHERE, **TWO_DAYS)
+    assert small_site(cpm("a", 2, 400, **THREE_DAYS), sponsor)[0]["a"] == 400
+
+
+def test_a_roadblock_is_delivered_beside_a_spent_sponsor_to_its_last_whole_page():
+    sponsor = campaign("sponsor", tier="sponsorship", goal={"impressions": 5})
+    served, outlook = small_site(cpm("a", 2, 101, roadblock=True, **THREE_DAYS), sponsor, slots=TWO_SLOTS)
+    assert (served["a"], outlook.state) == (100, "delivered")
+
+
+def test_a_booking_is_delivered_within_the_dates_of_its_ads():
+    assert small_site(cpm("a", 2, 120, ad={"end": "2027-01-04"}), days=1)[0]["a"] == 120
+
+
+@pytest.mark.parametrize(
+    ("terms", "cause"),
+    [({"target": NOWHERE}, "key-values"), ({"roadblock": True, "caps": {"per_day": 1}}, "caps are below")],
+)
+def test_a_booking_that_gets_nothing_is_not_on_track_the_next_morning(terms, cause):
+    _, outlook = small_site(cpm("a", 2, 350, **terms), slots=TWO_SLOTS, days=1)
+    assert cause in outlook.cause
+    assert outlook.expected < 100
+
+
+def test_one_absurd_floor_leaves_the_targeting_as_it_was():
+    market = Market(cpm("sport", 2, 40, end="2027-01-04")).recall(
+        past := list(readers(range(-3, 0), daily=200))
+    )
+    served = market.recall(past[-1:], [Slot(floor=1e10)]).run(readers(range(1), daily=200), by=by_section)
+    assert served["sport"]["sport"] >= 32

@@ -161,6 +161,23 @@ def test_one_surge_is_not_expected_again():
     assert surged.week(ZoneInfo("UTC")).sum() < 1.2 * history().week(ZoneInfo("UTC")).sum()
 
 
+@pytest.mark.parametrize(
+    ("days", "expected"),
+    [
+        ([24] * 14 + [120_000] * 7, [120_000] * 7),
+        ([3, 0, 0, 0, 0, 0, 2400], [2400] * 7),
+        ([9600] * 10 + [2400] * 4, [2400] * 7),
+        (([2400] * 5 + [24_000] * 2) * 2, [2400] * 5 + [24_000] * 2),
+    ],
+    ids=["a lasting rise", "a launch", "a lasting fall", "busy weekends"],
+)
+def test_traffic_that_lasts_or_recurs_is_expected_again(days, expected):
+    hours = np.repeat(days, 24) / 24
+    hourly = {MONDAY - 3600 * (len(hours) - n): views for n, views in enumerate(hours.tolist())}
+    week = Traffic(Traffic.since_last_step(hourly), []).week(ZoneInfo("UTC"))
+    assert week.sum(axis=1) == pytest.approx(expected, rel=0.15)
+
+
 TERMS = st.fixed_dictionaries(
     {"price": st.sampled_from([0, 1, 5]), "goal": st.none() | st.integers(1, 10**12)},
     optional={
