@@ -1,1 +1,4 @@
-"""The agents, one module or package each. No agent imports another."""
+"""The agents, one module or package each, and the `runtime` and `loading` that they share.
+
+No agent imports another.
+"""

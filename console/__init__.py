@@ -1,1 +1,1 @@
-"""What an operator touches: commands, the shell, the admin API and the demo."""
+"""What an operator touches: commands, the daemon's start-up, the admin API, the dashboard and the demo."""

@@ -1,1 +1,1 @@
-"""The admin server. Every operation is defined here once, for the commands and the shell alike."""
+"""The admin server. Each operation is defined here once, for the commands, the shell and the dashboard."""

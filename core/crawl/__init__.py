@@ -1,1 +1,1 @@
-"""What to fetch: links, sitemaps and robots.txt."""
+"""What to fetch and when: links, sitemaps, robots.txt, and what each try makes of a page."""

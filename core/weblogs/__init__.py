@@ -1,1 +1,1 @@
-"""Reading web server logs and ad logs."""
+"""Reading and writing web server logs and ad logs."""

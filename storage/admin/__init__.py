@@ -1,1 +1,1 @@
-"""Running the system: access, the audit trail, nodes, pauses and shared settings."""
+"""Running the system: access, the audit trail, nodes, agents' pauses and calls, and shared settings."""

@@ -1,1 +1,1 @@
-"""The rules' versions, and the ads' names and images."""
+"""The rules' versions, the campaigns' pauses, and the ads' names and images."""

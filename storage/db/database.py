@@ -1,4 +1,4 @@
-"""What the product asks of a database. `storage.engines` has SQLite and PostgreSQL."""
+"""What the product asks of a database. `storage.db.engines` has SQLite and PostgreSQL."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping

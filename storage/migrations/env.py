@@ -1,4 +1,4 @@
-"""Alembic's entry point. `storage.migrate` supplies the connection, inside a transaction."""
+"""Alembic's entry point. `storage.db.migrate` supplies the connection, inside a transaction."""
 
 from alembic import context
 

@@ -1,1 +1,1 @@
-"""What the miners publish: topics, patterns and the click model."""
+"""The models: topics, patterns, the click model, word vectors and the delivery plan."""

@@ -1,1 +1,1 @@
-"""Totals that name nobody: roll-ups, experiments' sums and recent traffic."""
+"""What names nobody: roll-ups, experiments' sums, recent traffic and the pages' slots."""

@@ -1,1 +1,1 @@
-"""Choosing ads for live page views, from a snapshot in memory."""
+"""Choosing ads for live page views from a snapshot in memory, and explaining the choice."""
