@@ -1,1 +1,1 @@
-"""What will be delivered: traffic, inventory, pacing and the forecast."""
+"""What will be delivered: traffic, inventory, the planner, bookings' outlooks and the forecast."""

@@ -27,7 +27,7 @@ class ClickPrediction(msgspec.Struct, frozen=True, gc=False):
 
     click_rate: float
     reasons: dict[str, float]  # what each feature added, of those that the ad really has
-    features: bytes  # this and the next as `Evidence` holds them
+    features: bytes  # this and the next as `DecisionLog` holds them
     subject: bytes
 
 
@@ -76,7 +76,7 @@ class ClickPredictor:
         return self.log_odds(slice(None))
 
     def roughly(self) -> Floats:
-        """`log_odds` plus doubt, for all ads, well enough for a shortlist."""
+        """`log_odds` plus uncertainty, for all ads, well enough for a shortlist."""
         table, rows = self._table, self._rows
         odds: Floats = (table.weights["page_words"] + _WORDS_FOR_MEANING) * rows["page_words"]
         odds += self._met
