@@ -123,13 +123,21 @@ class Book:
             sure = self.allocate(self.active & ~self.is_unsure) if self.is_unsure.any() else self.guaranteed
             allotted = timeline.per_view(sure.impressions)
             shapes = np.where(catalogue.booked & allotted.any(axis=0), allotted, shapes)
-        lines = draw_lines(catalogue, places, self.demand, timeline, shapes, previous, has_curve=has_curve)
+        lines = draw_lines(
+            catalogue, places, self.demand, timeline, shapes, self._spare(), previous, has_curve=has_curve
+        )
         shares, prices = self._price(places, lines, level)
         ids = [catalogue.campaigns[place].id for place in places.tolist()]
         prices = {arm: self._corrected(each, places, previous, arm) for arm, each in prices.items()}
         return DeliveryPlan(
             self.now, ids, lines, shares, prices, self.traffic.viewability, self.traffic.order_rates
         )
+
+    def _spare(self) -> Floats:
+        """The slots that each booking matches beyond its need, as a share of that need, up to 1."""
+        matching = self.allocate(np.zeros_like(self.active)).matching().sum(axis=0)
+        is_known = self.catalogue.booked & any(self.traffic.hourly.values())
+        return np.where(is_known, (matching / self.wanted.clip(1) - 1).clip(0, 1), 1.0)
 
     def _corrected(self, prices: Prices, places: Ints, previous: DeliveryPlan, arm: str) -> Prices:
         """A booking that stays off its line has the wrong price, since the sample lacks something."""

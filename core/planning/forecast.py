@@ -105,6 +105,9 @@ def forecast(id: str, market: Market, accounts: Mapping[str, Account], now: floa
     is_short = wanted is not None and draft.end is not None and expected < (1 - SHORTFALL) * wanted
     losers = displaced(book, book.allocate(others), guaranteed)
     is_overbooked = bool(losers or (is_short and available < (wanted or 0)) or _is_oversold(book, place))
+    taken = without.taken_from(place)
+    if not draft.is_booking:  # open-ended campaigns may outbid it too
+        taken = np.maximum(taken, beside.taken_from(place))
     result = CampaignForecast(
         campaign=id,
         first_day=first,
@@ -116,9 +119,7 @@ def forecast(id: str, market: Market, accounts: Mapping[str, Account], now: floa
         expected=expected,
         expected_clicks=round(expected * _click_rate(book, place, beside)),
         overbooked=is_overbooked and bool(matching or book.traffic.hourly),
-        competitors=rivals_of(
-            book, (without if draft.is_booking else beside).taken_from(place) * others * bool(matching)
-        ),
+        competitors=rivals_of(book, taken * others * bool(matching)),
         displaced=losers if matching else [],
         days=[DayForecast(first + timedelta(n), *map(round, row)) for n, row in enumerate(by_day.tolist())],
         warnings=[],

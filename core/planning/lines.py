@@ -88,11 +88,11 @@ def _line(
     return _Line(due, np.minimum(by_day, caps), tolerance, aim, a_day)
 
 
-def _leeway(since_now: Floats, by_day: Floats, days: Ints, at_first: float) -> Floats:
+def _leeway(since_now: Floats, by_day: Floats, days: Ints, at_first: float, spare: float) -> Floats:
     """It opens as a day begins, and closes toward its end."""
     rest = (by_day.cumsum()[days] - since_now).clip(0)
     gained = LEEWAY_GAINED * (by_day[days] - rest).clip(0) + at_first * (days == 0)
-    leeway: Floats = np.minimum(gained, LEEWAY_KEPT * rest)
+    leeway: Floats = np.minimum(gained, LEEWAY_KEPT * spare * rest)
     return leeway
 
 
@@ -102,11 +102,13 @@ def draw_lines(
     demand: Demand,
     timeline: Timeline,
     shapes: Floats,
+    spare: Floats,
     previous: DeliveryPlan,
     *,
     has_curve: bool,
 ) -> Lines:
-    """`shapes` says, by period and campaign, in what proportion to deliver on each page view."""
+    """`shapes` says, by period and campaign, in what proportion to deliver on each page view. A campaign
+    with little `spare` traffic could not make up a lag, and so has little leeway."""
     now, horizon, starts = timeline.edges[0], timeline.edges[-1], timeline.edges[:-1]
     is_knot = (starts < now + (EXACT_DAYS - 1) * DAY_S) | (np.diff(timeline.days, prepend=-1) > 0)
     times = np.append(starts[is_knot], horizon)
@@ -152,7 +154,9 @@ def draw_lines(
         within_days = steps[:, column] / by_day.clip(1e-300)[days]
         since_now = np.append(0, (within_days * line.by_day[days]).cumsum())
         amounts[:, column] = line.due + since_now
-        leeway[:-1, column] = _leeway(since_now[:-1], line.by_day, days, earlier.leeway if earlier else 0.0)
+        leeway[:-1, column] = _leeway(
+            since_now[:-1], line.by_day, days, earlier.leeway if earlier else 0.0, spare[place]
+        )
         rows.append((line.tolerance, basis, today, line.aim, line.daily, earlier.missed if earlier else 0.0))
     tolerances, *carried = map(np.array, zip(*rows, strict=True))
     kept = times <= now + KEPT_DAYS * DAY_S

@@ -143,6 +143,8 @@ class Decision:
     def _by_plan(self, slot: Slot, among: Mask, steering: Steering) -> Drawn | None:
         catalogue = self.catalogue
         if steering.urgency is not None and (urgent := steering.urgency.max(where=among, initial=-1)) >= 0:
+            if steering.lagging is not None:
+                urgent = steering.lagging.max(where=among, initial=urgent)
             among = among & catalogue.booked_ads & (catalogue.priority >= urgent)
             return self._draw(slot, among, steering, _MUST_FILL)
         if steering.shares is not None:

@@ -17,6 +17,8 @@ from core.ranking.values import Values, values_of
 AHEAD, BEHIND = 1.0, -1.5  # in tolerances. One that is ahead waits, and one that is behind goes before all
 
 _STEER_EVERY_S, _STEER_EVERY_SLOTS = 1.0, 16
+# A new campaign takes unsold slots as they come, until it has one tolerance, so that it can be seen to run.
+_SURELY = 20  # temperatures
 _MAX_VALUES = 256
 _USUAL_CLICK_RATE = 0.01
 
@@ -29,6 +31,7 @@ class Steering(NamedTuple):
     tolls: Floats | None  # a paced budget's price times the typical merit, so poor views cost it most
     drawn: Mask  # the ads that have either
     urgency: Floats | None  # the priority of a booking that is behind, and -1 for the others
+    lagging: Floats | None  # the same for one that is below its line at all, while any is behind
     shares: Floats | None
     temperature: float
 
@@ -111,25 +114,29 @@ class Pacer:
         ceilings = np.where(catalogue.planned, -np.inf, np.inf)  # one that has no line yet waits for it
         price, error, shares = np.zeros((3, count))
         if (prices := self._prices(arm)) is None:
-            return Steering(ceilings, price[of], None, np.zeros(len(of), bool), None, None, 1.0)
+            return Steering(ceilings, price[of], None, np.zeros(len(of), bool), None, None, None, 1.0)
         due = plan.lines.at(now)[columns] - self._arm_lead(arm)
         tolerances = plan.lines.tolerance_at(now)[columns]
         ceilings[places] = due + AHEAD * tolerances
         ceilings[~catalogue.paced] = np.inf
-        error[places] = (self.guard.used.take(self._cells[places]) - due) / tolerances
+        used = self.guard.used.take(self._cells[places])
+        error[places] = (used - due) / tolerances
         price[places] = prices.shadow[columns] + prices.steps[columns] * error[places]
         shares[places] = plan.shares[columns]
         booked, behind = catalogue.booked, catalogue.booked & (error < BEHIND)
+        is_new = catalogue.marked(places[used < plan.lines.tolerances[columns]])
+        price[is_new] = price[is_new].clip(max=-_SURELY * prices.temperature)
         tolls = np.where(catalogue.budgeted & (price > 0), price * prices.typical_rate, 0.0)
         if spread := bool(shares.any()):
             shares *= np.where(catalogue.paced, np.exp(-error.clip(-5, 5)), 1.0)
-            price[(shares > 0) & ~behind] = np.inf
+            price[(shares > 0) & ~behind & ~is_new] = np.inf
         return Steering(
             ceilings,
             np.where(booked, price, 0.0)[of],
             tolls[of] if tolls.any() else None,
             (booked | (tolls > 0))[of],
             np.where(behind[of], catalogue.priority, -1.0) if behind.any() else None,
+            np.where((booked & (error < 0))[of], catalogue.priority, -1.0) if behind.any() else None,
             shares if spread else None,
             prices.temperature,
         )

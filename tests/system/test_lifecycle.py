@@ -143,7 +143,7 @@ def test_the_demo_learns_its_site_and_serves_simulated_visitors_away_from_real_d
         suited = [demo.ad(path)["campaign"].startswith(name) for name in PATHS for path in PATHS[name]]
         assert sum(suited) >= 0.8 * len(suited)
         until(lambda: demo.json("report")["totals"]["impressions"] > 900, timeout=60, interval=0.5)
-        *weeks, sale = demo.json("plan")["campaigns"]
+        sale, *weeks = demo.json("plan")["campaigns"]
         assert [(each["state"], each["delivered"] > 0) for each in weeks] == [("on_track", True)] * 3
         assert "more impressions match it" in sale["cause"]
         assert not real.home.has_data

@@ -201,3 +201,12 @@ def test_one_absurd_floor_leaves_the_targeting_as_it_was():
     )
     served = market.recall(past[-1:], [Slot(floor=1e10)]).run(readers(range(1), daily=200), by=by_section)
     assert served["sport"]["sport"] >= 32
+
+
+@pytest.mark.parametrize(
+    "terms", [{"goal": 280}, {"goal": 280, "optimise": "none"}, {"budget": {"total": 0.5}}]
+)
+def test_a_new_campaign_shows_at_once_in_a_slot_that_is_unsold(terms):
+    assert Market(cpm("sport", **terms), campaign("house", tier="house")).recall(LAST_WEEK).view() == [
+        "sport"
+    ]

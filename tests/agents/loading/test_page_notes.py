@@ -1,8 +1,8 @@
 import msgspec
 import numpy as np
 
+from agents.loading import page_notes
 from agents.loading.page_notes import PageNotes
-from agents.monitor.serving import page_notes
 from core.campaigns.catalogue import Catalogue
 from core.campaigns.rules import Rules
 from core.content.document import Document
