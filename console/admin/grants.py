@@ -121,7 +121,7 @@ async def create_link(backend: Backend, params: Advertiser) -> CreatedLink:
     return CreatedLink(id, params.advertiser, f"{backend.settings.server.admin_url}/share/{secret}")
 
 
-@operation("GET", "links", key="links")
+@operation("GET", "links", private=True, key="links")
 async def links(backend: Backend, params: Params) -> list[ListedLink]:
     """Advertisers' links, without their secrets."""
     return [ListedLink(**row) for row in await backend.read(access.links)]
@@ -135,7 +135,7 @@ async def revoke_link(backend: Backend, params: Link) -> str:
     return params.link
 
 
-@operation("GET", "audit", key="changes")
+@operation("GET", "audit", private=True, key="changes")
 async def recent_changes(backend: Backend, params: Recent) -> list[AuditEntry]:
     """The latest changes, and who made each."""
     return [AuditEntry(**row) for row in await backend.read(lambda c: audit.latest(c, params.limit))]

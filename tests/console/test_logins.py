@@ -103,7 +103,8 @@ def test_codes_and_sessions_expire(backend, monkeypatch):
 
 def test_a_session_has_its_tokens_rights_and_ends_with_it_even_if_the_name_is_used_again(backend):
     headers = session(backend, as_owner(backend, grants.create_token, grants.NewToken(name="ann")).token)
-    assert [ask(backend, "GET", f"/api/{path}", headers).status for path in ("links", "tokens")] == [200, 403]
+    statuses = {"rules/history": 200, "tokens": 403, "links": 403, "audit": 403}
+    assert {path: ask(backend, "GET", f"/api/{path}", headers).status for path in statuses} == statuses
     as_owner(backend, grants.revoke_token, grants.Token(name="ann"))
     as_owner(backend, grants.create_token, grants.NewToken(name="ann", admin=True))
     assert ask(backend, "GET", "/api/links", headers).status == 401
