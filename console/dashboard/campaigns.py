@@ -10,6 +10,7 @@ from agents.runtime.calls import PauseCampaign
 from console.admin import campaigns, performance, reports
 from console.admin.operation import Params
 from console.dashboard import delivery, fields, plan
+from console.dashboard.archived import or_archived
 from console.dashboard.context import Context, page, redirect
 from core.campaigns.rules import UPLOADED_IMAGE, Ad, Campaign
 from core.common.errors import UserError
@@ -39,6 +40,7 @@ async def listing(ctx: Context) -> web.Response:
 
 
 @page("/campaigns/show")
+@or_archived
 async def show(ctx: Context) -> web.Response:
     summary = await performance.campaign(ctx.backend, ctx.params(performance.OneCampaign))
     campaign = summary.rules
@@ -71,6 +73,7 @@ async def _ad(ctx: Context) -> tuple[Campaign, Ad]:
 
 
 @page("/campaigns/ad")
+@or_archived
 async def ad(ctx: Context) -> web.Response:
     campaign, found = await _ad(ctx)
     suited = await performance.matching_pages(ctx.backend, ctx.params(performance.OneAd))

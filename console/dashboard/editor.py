@@ -12,6 +12,7 @@ from agents.runtime.calls import SaveCampaign
 from console import charts
 from console.admin import campaigns, editing, forecast, performance
 from console.dashboard import fields, wording
+from console.dashboard.archived import or_archived
 from console.dashboard.context import Context, page, redirect
 from console.dashboard.delivery import day_label
 from console.dashboard.draft import AdDraft, Draft, Written
@@ -73,6 +74,7 @@ async def new(ctx: Context) -> web.Response:
 
 
 @page("/campaigns/edit")
+@or_archived
 async def edit(ctx: Context) -> web.Response:
     ctx.backend.require_admin()
     found = await performance.campaign(ctx.backend, ctx.params(performance.OneCampaign))
