@@ -91,10 +91,17 @@ async def create_token(backend: Backend, params: NewToken) -> CreatedToken:
     if name.casefold() == OWNER.name:
         raise UserError(f"{name!r} stands for the home folder's admin-token. Choose another name.")
     user = User(name, params.admin)
-    secret = await backend.write(lambda c: access.add_token(c, user, backend.user.name, time.time()))
-    if secret is None:
-        raise UserError(f"There is already a token named {name!r}. Revoke it, or choose another name.")
-    return CreatedToken(name, params.admin, secret)
+
+    def add(connection: Connection) -> str:
+        alike = [
+            row["name"] for row in access.tokens(connection) if row["name"].casefold() == name.casefold()
+        ]
+        if not alike and (secret := access.add_token(connection, user, backend.user.name, time.time())):
+            return secret
+        taken = alike[0] if alike else name
+        raise UserError(f"There is already a token named {taken!r}. Revoke it, or choose another name.")
+
+    return CreatedToken(name, params.admin, await backend.write(add))
 
 
 @operation("GET", "tokens", private=True, key="tokens")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, cast, get_type_hints
 
 import msgspec
+from aiohttp import web
 
 from agents.runtime.caller import Caller
 from agents.runtime.calls import Authored, Call, CatchUp, RuleChange
@@ -39,6 +40,11 @@ class Forbidden(UserError):
 
 
 STATUSES: dict[type[UserError], int] = {Forbidden: 403, Unavailable: 503}  # any other is 400
+
+
+def too_large(request: web.Request) -> str:
+    megabytes = request.client_max_size // 10**6
+    return f"What was sent is over {megabytes} MB, so nothing was changed. Send less at a time."
 
 
 class Params(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

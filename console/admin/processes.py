@@ -238,7 +238,7 @@ async def restart(backend: Backend, params: OneAgent) -> AgentState:
         subject = "" if kind.works_alone else instance
         await backend.caller.ask(kind.name, Restart(pid=process.pid or 0), subject)
     await backend.ask_any(kind.name, Restart(pid=0))
-    return AgentState(kind.name, "running")
+    return AgentState(kind.name, "paused" if kind.name in await backend.read(pauses.paused) else "running")
 
 
 @operation("POST", "stop", key="stopped")

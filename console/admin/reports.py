@@ -157,7 +157,7 @@ async def report(backend: Backend, params: Query) -> Report:
     """Delivery, grouped and totalled. Days are in the time zone of the settings, and both ends count."""
     by, days, billing = _grouping(params.by), (params.first, params.last), backend.settings.billing
     if params.first and params.last and params.first > params.last:
-        raise UserError(f"The report would start on {params.first}, after it ends. Swap --from and --to.")
+        raise UserError(f"The report would start on {params.first}, after it ends. Swap the two dates.")
     only = {name: value for name in _OWNERS if (value := getattr(params, name))}
     shared = [name for name in by if name not in (*_OWNERS, "ad")]
 

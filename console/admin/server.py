@@ -18,11 +18,12 @@ from console import dashboard
 from console.admin import access, openapi, plan, privacy  # noqa: F401 (the dashboard imports the others)
 from console.admin.home_copies import copy_to_home_forever
 from console.admin.metrics import metrics
-from console.admin.operation import OPERATIONS, STATUSES, Backend, Operation
+from console.admin.operation import OPERATIONS, STATUSES, Backend, Operation, too_large
 from console.admin.origins import check_browser
 from console.admin.registry import NodeRegistry
 from console.admin.reports import file_closed_months_forever
 from console.daemon.home import Home
+from console.dashboard.login import ask_to_log_in
 from core.common.errors import UserError
 from core.common.rate_limit import RateLimit
 
@@ -71,9 +72,9 @@ def _failure(request: web.Request, text: str, status: int) -> web.Response:
     return _json({"error": text}, status) if is_api else web.Response(text=text, status=status)
 
 
-def _ask_to_log_in(request: web.Request) -> web.Response:
+async def _turn_away(backend: Backend, request: web.Request) -> web.Response:
     if not request.path.startswith(("/api/", "/metrics")):
-        return web.Response(status=303, headers={"Location": "/login"})
+        return await ask_to_log_in(backend, request)
     text = "The token is missing, wrong or revoked. The owner's is in the home folder's admin-token."
     response = _failure(request, text, 401)
     response.headers["WWW-Authenticate"] = "Bearer"
@@ -91,11 +92,13 @@ def application(backend: Backend) -> web.Application:
                 check_browser(request, server.admin_url)
             elif not path.startswith(("/assets/", "/share/")):
                 if not (user := await access.identify(backend, request)):
-                    return _ask_to_log_in(request)
+                    return await _turn_away(backend, request)
                 request[access.USER] = user
             return await handler(request)
         except UserError as error:
             return _failure(request, str(error), STATUSES.get(type(error), 400))
+        except web.HTTPRequestEntityTooLarge:
+            return _failure(request, too_large(request), 413)
         except web.HTTPException as error:
             if not path.startswith("/api/"):
                 raise

@@ -8,10 +8,12 @@ from aiohttp import web
 from console.admin.operation import Backend
 from console.dashboard import agents, campaigns, editor, history, insights, login, overview, plan, reports  # noqa: F401
 from console.dashboard.context import PAGES, answer
+from console.dashboard.repeats import Repeats
 
 
 def routes(backend: Backend) -> list[web.AbstractRouteDef]:
+    repeats = Repeats()
     return [
         web.static("/assets", Path(__file__).with_name("assets")),
-        *(web.route(method, path, partial(answer, view, backend)) for method, path, view in PAGES),
+        *(web.route(method, path, partial(answer, view, backend, repeats)) for method, path, view in PAGES),
     ]

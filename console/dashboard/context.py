@@ -1,6 +1,7 @@
 """How a page is declared, and what it knows of the request that it answers."""
 
 import math
+import secrets
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,9 +15,11 @@ from aiohttp import web
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from console.admin.access import USER
-from console.admin.operation import STATUSES, Backend
+from console.admin.operation import STATUSES, Backend, too_large
 from console.charts import Axis
 from console.dashboard import wording
+from console.dashboard.posted import form_of
+from console.dashboard.repeats import Repeats
 from core.campaigns.creatives import content_of
 from core.campaigns.schedule import day_at
 from core.common.errors import UserError
@@ -37,6 +40,11 @@ def link(path: str, /, **query: object) -> str:
     return f"{path}?{urlencode(params)}" if params else path
 
 
+def once(path: str, /, **query: object) -> str:
+    """The address for a form that must act once, however often it is sent."""
+    return link(path, **query, once=secrets.token_hex(8))
+
+
 def redirect(path: str, /, **query: object) -> web.Response:
     return web.Response(status=303, headers={"Location": link(path, **query)})
 
@@ -50,7 +58,7 @@ _templates = Environment(
 )
 _templates.filters.update(wording.FILTERS)
 _templates.filters["entry"] = lambda key, mapping: mapping.get(key)
-_templates.globals.update(link=link, axis=Axis.spanning, content_of=content_of)
+_templates.globals.update(link=link, once=once, axis=Axis.spanning, content_of=content_of)
 
 
 @dataclass(frozen=True)
@@ -90,7 +98,7 @@ class Context:
             raise UserError("\n".join(map(str, mistakes.found))) from None
 
     async def posted(self, kind: type[S]) -> S:
-        return self.params(kind, {**self.request.query, **await self.request.post()})
+        return self.params(kind, {**self.request.query, **(await form_of(self.request)).texts})
 
     def here(self, **changed: object) -> str:
         return link(self.request.path, **{**self.request.query, "page": None, "done": None, **changed})
@@ -130,9 +138,11 @@ def page(path: str, method: Literal["GET", "POST"] = "GET") -> Callable[[View], 
     return register
 
 
-async def answer(view: View, backend: Backend, request: web.Request) -> web.Response:
+async def answer(view: View, backend: Backend, repeats: Repeats, request: web.Request) -> web.Response:
     ctx = Context(request, backend.acting_as(request[USER]) if USER in request else backend, request.query)
     try:
-        return await view(ctx)
+        return await repeats.answer(request, lambda: view(ctx))
     except UserError as error:
         return ctx.render("error.html", STATUSES.get(type(error), 400), problem=str(error))
+    except web.HTTPRequestEntityTooLarge:
+        return ctx.render("error.html", 413, problem=too_large(request))

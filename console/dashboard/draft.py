@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from console.dashboard.fields import AD, CAMPAIGN, Field, unix_lines
+from console.dashboard.wording import words
 from core.common.forms import Mistake
 
 Written = dict[str, Any]  # as in a rules file
@@ -20,6 +21,12 @@ ADS_SHOWN = 6
 
 _AD_NUMBER = re.compile(r"ads\.(\d{1,3})\.place", re.ASCII)
 _MISSING = re.compile(r"`(\w+)` is missing")
+_LABELS, _AD_LABELS = ({each.name: each.full_label for each in fields} for fields in (CAMPAIGN, AD))
+
+
+def _labelled(problem: str, labels: Mapping[str, str]) -> str:
+    """With the keys that it names as the form labels them."""
+    return re.sub(r"`([\w.]+)`", lambda key: f"“{labels[key[1]]}”" if key[1] in labels else key[0], problem)
 
 
 def _shown(fields: Iterable[Field], record: Written) -> Texts:
@@ -97,6 +104,13 @@ class Draft:
     def written(self) -> Written:
         return self.terms() | {"ads": [ad for _, ad in self._ads()]}
 
+    def label(self, name: str) -> str:
+        """What people call the field with this name."""
+        if not (of_ad := re.fullmatch(r"ads\.(\d+)\.(.+)", name)):
+            return _LABELS.get(name, name)
+        places = [ad.place for ad in self.ads[int(of_ad[1]) :][:1] if ad.place is not None]
+        return f"{f'Ad {places[0] + 1}' if places else 'New ad'}, {_AD_LABELS.get(of_ad[2], of_ad[2])}"
+
     def by_field(self, mistakes: Iterable[Mistake]) -> dict[str, list[str]]:
         """Problems under the names of their fields in the form. Those with none are under ""."""
         numbers = [number for number, _ in self._ads()]
@@ -110,9 +124,19 @@ class Draft:
                 steps[1] = str(numbers[int(steps[1])])
             enclosing = (".".join(steps[:length]) for length in range(len(steps), 0, -1))
             name = next((name for name in enclosing if name in names), "")
-            text = problem[:1].upper() + problem[1:] if name else str(mistake)
+            problem = _labelled(problem, _LABELS | _AD_LABELS if steps[:1] == ["ads"] else _LABELS)
+            text = problem[:1].upper() + problem[1:]
+            if steps and not name:
+                text = f"{self._whereabouts(mistake)}: {text}"
             problems.setdefault(name, []).append(text)
         return problems
+
+    def _whereabouts(self, mistake: Mistake) -> str:
+        """For one that is about a group of fields, or an ad that the form doesn't show."""
+        steps = [str(step) for step in mistake.place]
+        if steps[0] == "ads" and len(steps) > 1:
+            steps[:2] = [f"ad {int(steps[1]) + 1}"]
+        return ", ".join(map(words, steps))
 
     def on_top_of(self, version: int, newer: Written) -> "Draft":
         """The same edits, made to a newer version of the campaign."""

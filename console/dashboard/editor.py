@@ -1,6 +1,5 @@
 """The campaign form, and the forecast for a draft."""
 
-import asyncio
 from dataclasses import replace
 
 import msgspec
@@ -16,6 +15,7 @@ from console.dashboard.archived import or_archived
 from console.dashboard.context import Context, page, redirect
 from console.dashboard.delivery import day_label
 from console.dashboard.draft import AdDraft, Draft, Written
+from console.dashboard.posted import form_of
 from core.campaigns import changes
 from core.campaigns.rules import Campaign, Rules
 from core.campaigns.rules_file import STAND_IN_AD
@@ -37,9 +37,9 @@ class _Subject(msgspec.Struct, frozen=True):
     version: int = 0
 
 
-def _texts(form: MultiMapping[object]) -> dict[str, str]:
+def _texts(form: MultiMapping[str]) -> dict[str, str]:
     """Ticked boxes of one name make a list."""
-    return {name: ", ".join(v for v in form.getall(name) if v and isinstance(v, str)) for name in form}
+    return {name: ", ".join(v for v in form.getall(name) if v) for name in form}
 
 
 def _written(campaign: Campaign | None) -> Written:
@@ -62,7 +62,15 @@ async def _form(ctx: Context, draft: Draft, status: int = 200, **extras: object)
         sections=fields.SECTIONS,
         ad_fields={field.name: field for field in fields.AD},
         advertisers=await campaigns.advertisers(ctx.backend),
-        **{"problems": {}, "conflict": None, "added": False, "forecasted": None, "warnings": ()} | extras,
+        **{
+            "problems": {},
+            "conflict": None,
+            "added": False,
+            "previewed": False,
+            "forecasted": None,
+            "warnings": (),
+        }
+        | extras,
     )
 
 
@@ -84,21 +92,20 @@ async def edit(ctx: Context) -> web.Response:
 async def _upload(ctx: Context, texts: dict[str, str]) -> dict[str, list[str]]:
     """Store the chosen files, and put their names in the image fields. Returns the problems."""
     problems = {}
-    for name, file in (await ctx.request.post()).items():
-        if isinstance(file, web.FileField):
-            field = name.removesuffix("upload") + "image"
-            image = campaigns.Image(name=file.filename, data=await asyncio.to_thread(file.file.read))
-            try:
-                texts[field] = (await campaigns.add_image(ctx.backend, image)).image
-            except UserError as error:
-                problems[field] = [str(error)]
+    for name, file in (await form_of(ctx.request)).files.items():
+        field = name.removesuffix("upload") + "image"
+        image = campaigns.Image(name=file.name, data=file.data)
+        try:
+            texts[field] = (await campaigns.add_image(ctx.backend, image)).image
+        except UserError as error:
+            problems[field] = [str(error)]
     return problems
 
 
 @page("/campaigns/edit", "POST")
 async def submit(ctx: Context) -> web.Response:
     ctx.backend.require_admin()
-    subject, texts = ctx.params(_Subject), _texts(await ctx.request.post())
+    subject, texts = ctx.params(_Subject), _texts((await form_of(ctx.request)).texts)
     problems, original = await _upload(ctx, texts), await _as_of(ctx, subject)
     draft = Draft.from_form(subject.version if original else 0, _written(original), texts)
     if problems:
@@ -106,7 +113,7 @@ async def submit(ctx: Context) -> web.Response:
     if texts.get("action") == "add":
         return await _form(ctx, replace(draft, ads=[*draft.ads, AdDraft()]), added=True)
     if texts.get("action") == "preview":
-        return await _form(ctx, draft)
+        return await _form(ctx, draft, previewed=True)
     written = draft.written()
     try:
         if texts.get("action") == "forecast":

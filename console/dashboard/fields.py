@@ -1,6 +1,7 @@
 """The campaign form's fields. They come from the rules' own records, so every key has one."""
 
 import csv
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -15,6 +16,8 @@ from core.campaigns.rules import Ad, Campaign
 Control = Literal["text", "number", "date", "lines", "select", "tick", "ticks", "list", "pairs"]
 
 _LONG_TEXT = 10_000
+_GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_DECIMAL_COMMA = re.compile(r"\d+,\d+")
 _CAP_HINT = "Impressions for each reader. Without consent, it holds on each machine that serves ads"
 _LONG_CAP_HINT = "It holds in full only for readers who consent. For the others, it holds within a day"
 
@@ -129,6 +132,16 @@ class Field:
     def name(self) -> str:
         return ".".join(self.path)
 
+    @property
+    def full_label(self) -> str:
+        """For use away from its section, since targeting and exclusions have the same labels."""
+        return f"{self.label} to exclude" if "exclude" in self.path else self.label
+
+    def _ungrouped(self, number: str) -> str:
+        """50,000 is read as we print it. A price of 1,250 may mean 1.25, so it stays to be refused."""
+        is_in_doubt = self.name == "pricing.price" and _DECIMAL_COMMA.fullmatch(number)
+        return number.replace(",", "") if _GROUPED.fullmatch(number) and not is_in_doubt else number
+
     def shown(self, record: Mapping[str, Any]) -> str:
         """The text that a browser sends back if nobody touches the field."""
         value: Any = record
@@ -155,6 +168,8 @@ class Field:
             value = _read_list(text)
         elif self.control == "pairs":
             value = _read_pairs(text)
+        elif self.control == "number":
+            value = self._ungrouped(text.strip())
         _put(record, self.path, value)
 
 

@@ -15,6 +15,7 @@ from console.admin.operation import Params
 from console.dashboard import wording
 from console.dashboard.context import Context, page, redirect
 from console.dashboard.delivery import day_label
+from console.dashboard.posted import form_of
 from core.common.errors import UserError
 
 _AUDIENCES = {"section": "Sections", "topic": "Topics", "campaign": "Campaigns", "site": "Sites"}
@@ -87,7 +88,7 @@ async def experiment(ctx: Context) -> web.Response:
 @page("/explorer", "POST")
 async def explore(ctx: Context) -> web.Response:
     """A question gets an address of its own, unless a visitor's id would then reach logs and history."""
-    form = {name: text for name, text in (await ctx.request.post()).items() if isinstance(text, str)}
+    form = dict((await form_of(ctx.request)).texts)
     return await explorer(replace(ctx, query=form)) if form.get("visitor") else redirect("/explorer", **form)
 
 

@@ -17,6 +17,14 @@ NOTHING = "–"
 
 _PRICED_PER = {"cpm": "thousand", "cpi": "impression", "cpc": "click", "cpa": "order"}
 _ABBREVIATIONS = {"ctr": "CTR", "cpc": "CPC", "cpa": "CPA", "ecpm": "eCPM", "urls": "URLs"}
+_ON_SCREEN = {
+    r"Run: smarttarget agent resume \w+$": "Resume it on the Agents page.",
+    r"Run: smarttarget rules resume .+$": "Resume it on its page.",
+    r"Run: smarttarget rules history$": "Rule history lists the versions.",
+    r"Run: smarttarget (token|link) list$": "It may have been revoked already.",
+    r"Run: smarttarget plan$": "The Plan page lists them all.",
+    r"add --currency (\w+)": r"choose \1 as the currency",
+}
 _SIGNALS = {
     "page_meaning": "Page's meaning",
     "page_subject": "Page's subject",
@@ -66,9 +74,16 @@ def words(key: str) -> str:
     return _ABBREVIATIONS.get(key) or text[:1].upper() + text[1:]
 
 
+def on_screen(text: str) -> str:
+    """Advice that names a command or a flag, turned to the page that does the same."""
+    for command, advice in _ON_SCREEN.items():
+        text = re.sub(command, advice, text)
+    return text
+
+
 def coded(text: str) -> Markup:
     """Messages put the rules' keys between backticks."""
-    return Markup(re.sub(r"`([a-z_.:* ]+)`", r"<code>\1</code>", str(escape(text))))
+    return Markup(re.sub(r"`([a-z_.:* ]+)`", r"<code>\1</code>", str(escape(on_screen(text)))))
 
 
 def signal(name: str) -> str:
@@ -103,5 +118,19 @@ def fact(value: object, name: str, zone: ZoneInfo) -> str:
 
 FILTERS: dict[str, Callable[..., str]] = {
     each.__name__: each
-    for each in (figure, money, percent, lift, moment, words, coded, signal, plural, price, address, fact)
+    for each in (
+        figure,
+        money,
+        percent,
+        lift,
+        moment,
+        words,
+        on_screen,
+        coded,
+        signal,
+        plural,
+        price,
+        address,
+        fact,
+    )
 }

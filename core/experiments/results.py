@@ -157,7 +157,7 @@ def _summary(metric: str, arms: Sequence[ArmResult], best: int | None) -> str:
             f"There is too little data to compare {name}. Each arm needs {need} from at least "
             f"{lift.LEAST_UNITS} visitors or page views, and from more if a few of them dominate."
         )
-    return f"No winner so far: there is too little data to say that any arm beats {control} on {name}."
+    return f"No winner: there is too little data to say that any arm beats {control} on {name}."
 
 
 def _anova(ids: Sequence[str], sums: Sequence[ArmSums], metric: str) -> dict[str, Any] | None:

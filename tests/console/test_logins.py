@@ -1,6 +1,7 @@
 import asyncio
 import time
 from contextlib import asynccontextmanager
+from urllib.parse import quote
 
 import pytest
 from aiohttp import DummyCookieJar, web
@@ -65,7 +66,7 @@ def session(backend, secret):
 
 def test_strangers_are_sent_to_log_in_and_every_answer_is_protected(backend):
     page, api = ask(backend, "GET", "/campaigns"), ask(backend, "GET", "/api/links")
-    assert (page.status, page.headers["Location"], api.status) == (303, "/login", 401)
+    assert (page.status, page.headers["Location"], api.status) == (303, "/login?next=%2Fcampaigns", 401)
     for response in (page, api, ask(backend, "GET", "/share/unknown")):
         assert "frame-ancestors 'none'" in response.headers["Content-Security-Policy"]
         assert response.headers["Cache-Control"] == "no-store"
@@ -218,3 +219,23 @@ def test_the_admin_url_is_an_origin():
     for wrong in ("admin.example.org", f"{PROXIED}/ads", "https://[", "https://a:b@example.org"):
         with pytest.raises(UserError, match="admin_url"):
             checked_admin_url(wrong)
+
+
+@pytest.mark.parametrize(
+    ("asked", "reached"),
+    [
+        ("/plan?q=a", "/plan?q=a"),
+        ("//other.example", "/"),
+        ("/\\other.example", "/"),
+        ("https://other.example", "/"),
+    ],
+)
+def test_logging_in_leads_only_to_our_own_pages(backend, asked, reached):
+    response = ask(backend, "POST", f"/login?next={quote(asked)}", data={"token": backend.home.admin_token()})
+    assert (response.status, response.headers["Location"]) == (303, reached)
+
+
+def test_the_login_page_holds_no_form_from_another_site(backend):
+    origins = (PROXIED, "https://other.example")
+    sent = [ask(backend, "POST", "/access", {"Origin": origin}, {"name": "ann"}) for origin in origins]
+    assert [response.status for response in sent] == [401, 403]

@@ -155,7 +155,7 @@ def test_the_form_makes_the_same_campaign_as_a_rules_file(daemon, dashboard):
     [
         ("id", "taken", "Another campaign has this id"),
         ("advertiser", "", "Fill this in"),
-        ("budget.total", "1,000", "is not a number"),
+        ("budget.total", "1,00", "is not a number"),
         ("target.countries", "DE, UK", "code is GB"),
         ("target.exclude.topics", "987654", "There is no topic 987654"),
         ("ads.0.url", "javascript:alert(1)", "not a web address"),
@@ -234,7 +234,7 @@ def test_an_ad_suits_the_pages_of_its_subject_and_the_explorer_ranks_it_first_th
     assert {link.text for link in best} <= set(PATHS["cycling"])
     ranking = dashboard.get(best[0].get("href")).rows()[-7:]
     assert ranking[0][0].startswith("1. Bicycle parts")
-    assert ranking[-1][-1] == "Excluded It doesn't target this reader's country. target.countries"
+    assert ranking[-1][-1] == "Excluded It doesn't target this reader's country."
 
 
 def test_the_explorer_keeps_a_visitors_id_out_of_every_address(daemon, dashboard):

@@ -38,6 +38,9 @@ def test_a_campaign_made_in_the_form_is_clicked_on_another_origin_and_reported(b
     page.get_by_label("Pricing").select_option("cpc")
     page.get_by_label("Price", exact=True).fill("0.40")
     page.keyboard.press("Enter")
+    page.get_by_role("status").get_by_text("Not saved yet.").wait_for()
+    assert daemon.api.get("rules")["campaigns"] == []
+    page.get_by_role("button", name="Save").press("Enter")
     page.get_by_role("status").get_by_text("Saved.").wait_for()
     assert page.locator(".ad strong").inner_text() == TITLE
 
@@ -77,6 +80,46 @@ def test_an_uploaded_image_is_previewed_and_saved_beside_untouched_html(page, br
     pictured, untouched = daemon.api.get("rules")["campaigns"][0]["ads"]
     assert pictured["image"].startswith("banner-")
     assert untouched == drawn["ads"][1]
+
+
+def test_a_form_outlasts_its_session_and_a_file_that_is_far_too_large(page, browser, daemon):  # noqa: F811
+    daemon.apply(campaign("lapsed"))
+    page.goto(f"{daemon.admin_url}/campaigns/edit?campaign=lapsed")
+    page.get_by_label("Impression goal").fill("50,000")
+    page.get_by_text("Image or HTML").click()
+    page.get_by_label("Upload an image").evaluate("""input => {
+        const chosen = new DataTransfer();
+        chosen.items.add(new File([new Uint8Array(33e6)], "huge.png"));
+        input.files = chosen.files;
+    }""")
+    page.get_by_role("button", name="Save").click()
+    page.get_by_role("alert").get_by_text("Ad 1, Image: huge.png is over 2 MB").wait_for()
+    page.context.clear_cookies()
+    page.get_by_role("button", name="Save").click()
+    for token in ("mistyped", daemon.home.admin_token()):
+        page.get_by_text("What you entered is kept").wait_for()
+        page.get_by_label("Token").fill(token)
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+    assert daemon.api.get("rules")["campaigns"][0]["goal"] == {"impressions": 50_000}
+    browser.expect_errors("400", "401")
+
+
+def test_a_download_follows_the_form_and_is_never_the_login_page(page, daemon):
+    for id in ("other", "wanted"):
+        daemon.apply(campaign(id))
+        daemon.show()
+    page.goto(f"{daemon.admin_url}/reports")
+    page.get_by_label("Advertiser", exact=True).select_option("wanted shop")
+    page.get_by_label("From").fill("2020-01-01")
+    page.context.clear_cookies()
+    page.get_by_role("button", name="Download CSV").click()
+    page.get_by_label("Token").fill(daemon.home.admin_token())
+    page.keyboard.press("Enter")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+    assert download.value.suggested_filename == "report-wanted-shop-by-campaign-from-2020-01-01.csv"
+    assert [line.split(",")[0] for line in download.value.path().read_text().splitlines()[1:]] == ["wanted"]
 
 
 def test_the_diagram_follows_the_agents_and_keeps_the_keyboards_place(page, daemon):
