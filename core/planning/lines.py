@@ -17,7 +17,7 @@ from core.planning.timeline import DAY_S, EXACT_DAYS, Timeline, flight_of
 from core.ranking.pacer import AHEAD, BEHIND
 from core.ranking.plan import DeliveryPlan, Lines
 
-TOLERANCE = 0.025  # of a day's delivery
+TOLERANCE = 0.02  # of a day's delivery
 LEEWAY_GAINED, LEEWAY_KEPT = 1.2, 0.35  # the lesser of these shares of the day's past, and of its rest
 # The last day aims this much high, so that a quiet evening can't leave a goal short. Where the day's curve is
 # not known, that is for a whole day, and less for a part of one.
@@ -67,14 +67,15 @@ def _line(
     caps[0] = min(caps[0], demand.today[place])
     quotas = caps if left == math.inf else np.minimum(left * shares, caps)
     a_day = quotas[quotas > 0][:2].max(initial=0)
-    tolerance = max(TOLERANCE * a_day, unit * (a_day > 0), 1e-9)
+    tolerance = max(TOLERANCE * a_day, unit / 2 * (a_day > 0), 1e-9)
 
     # A lag stands for the rest of its day. Overnight, most of it is spread over the rest of the flight.
     due = used
     if earlier:
         tolerance = max(tolerance, earlier.tolerance * earlier.is_of_today)
         most_lag = math.inf if earlier.is_of_today else -BEHIND * tolerance
-        due += min(max(earlier.due - used, -AHEAD * (tolerance + earlier.leeway)), most_lag)
+        most_lead = AHEAD * (tolerance + earlier.leeway) + 2 * unit  # whole events overshoot the ceiling
+        due += min(max(earlier.due - used, -most_lead), most_lag)
     caps[0] = max(0.0, caps[0] + used - due)
     caps *= 1 + hurry / 3  # the budget guard stops it at the day's budget
     if left == math.inf:

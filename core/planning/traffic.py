@@ -22,6 +22,7 @@ _ROOM_STEP = 20  # pixels
 _FLOOR_STEP = 1.2  # a ratio
 _SURGE = 2  # times the median of the same hour on other days
 _STEP, _LASTING_DAYS = 3, 3  # traffic this many times what it was, for this long, has changed for good
+_CHANCE = 2.5  # standard errors; a weekday that differs by less is like the others
 _USUAL_VIEWS = 50  # with which a weekday's level is shrunk toward the others'
 
 
@@ -138,7 +139,9 @@ class Traffic:
         whole = slice(len(views) - (hours[-1] + 1) % 24)
         seen, expected = (np.bincount(days[whole], each[whole], 7) for each in (views, by_hour[hours]))
         prior = _USUAL_VIEWS + 2 * by_hour.mean()
-        curve: Floats = np.outer((seen + prior) / (expected + prior), by_hour + by_hour.mean() / 1000)
+        change, noise = np.log((seen + prior) / (expected + prior)), _CHANCE / np.sqrt(expected + 1)
+        change *= 1 - (noise / np.maximum(abs(change), noise)) ** 2
+        curve: Floats = np.outer(np.exp(change), by_hour + by_hour.mean() / 1000)
         return curve
 
 
