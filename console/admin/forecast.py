@@ -92,7 +92,7 @@ def _forecasts(database: Database, settings: Settings, given: Draft, now: float)
     notes = list(_notes(traffic, ZoneInfo(billing.timezone), now))
     if without_ads:
         notes.append(
-            "A draft with no ads is taken to fit every slot that it targets, and to be "
+            "A draft with no ads is taken to fit every slot that it targets, and to be"
             f" clicked at the site's typical rate, {typical:.2%}."
         )
     return Forecasts(results, round(traffic.days, 2), notes)

@@ -167,7 +167,7 @@ def _standing(book: Book, place: int, left: int) -> _Verdict | None:
 def _prospect(book: Book, place: int, left: int, short: int, matching: float, missed: float) -> _Verdict:
     """`short` is what the allocation leaves of its goal, and `missed` the share of a day that it has lost."""
     catalogue, campaign = book.catalogue, book.catalogue.campaigns[place]
-    if not any(book.traffic.hourly.values()):
+    if not any(book.traffic.hourly.values()) or not book.sample.pages_seen[place]:  # or no page is stored
         return _Verdict("unknown")
     if short <= SHORTFALL * (campaign.goal.impressions or 0):
         if missed <= _MISSED:
