@@ -10,9 +10,20 @@ from msgspec.structs import replace
 from agents.rule_manager.planning import Planning
 from agents.runtime import calls
 from agents.runtime.agent import Agent
-from agents.runtime.calls import ApplyRules, Authored, Call, PauseCampaign, RollBack, RuleChange, SaveCampaign
+from agents.runtime.calls import (
+    ApplyRules,
+    ArchiveCampaign,
+    Authored,
+    Call,
+    EndCampaign,
+    PauseCampaign,
+    RollBack,
+    RuleChange,
+    SaveCampaign,
+    Undo,
+)
 from agents.runtime.messages import News
-from core.campaigns import changes, ownership
+from core.campaigns import changes, ownership, undo
 from core.campaigns.creatives import image_cautions
 from core.campaigns.limits import Limits
 from core.campaigns.ownership import Past
@@ -89,7 +100,7 @@ class RuleManager(Agent):
                     old = rules.find(connection, number) if 0 < number <= self._current.number else None
                 if old is None:
                     raise UserError(f"There is no version {number}. Run: smarttarget rules history")
-                new = replace(old, paused=current.paused)
+                new = replace(old, paused=current.paused, ended=current.ended)
                 if previewed not in (None, self._current.number) and changes.summary(current, new):
                     raise UserError(
                         f"The rules have changed since the preview, from version {previewed} to "
@@ -97,13 +108,67 @@ class RuleManager(Agent):
                     )
                 return self._change(new, f"rollback to {number}", author)
             case PauseCampaign(campaign=id, paused=pausing):
-                ids = [campaign.id for campaign in current.campaigns]
-                if id not in ids:
-                    raise UserError(f"There is no campaign {id!r}. {choices(id, ids) if ids else ''}")
+                self._require(id)
+                if id in current.ended and not pausing:
+                    raise UserError(
+                        f"The campaign {id!r} was ended for good. To run it again, give it a new id."
+                    )
                 paused = current.paused | {id} if pausing else current.paused - {id}
                 return self._change(
                     replace(current, paused=paused), f"{'pause' if pausing else 'resume'} {id}", author
                 )
+            case EndCampaign(campaign=id):
+                self._require(id)
+                new = replace(current, paused=current.paused | {id}, ended=current.ended | {id})
+                return self._change(new, f"end {id}", author)
+            case ArchiveCampaign(campaign=id, archived=archiving):
+                new = self._without(id) if archiving else self._with_archived(id)
+                return self._change(new, f"{'archive' if archiving else 'unarchive'} {id}", author)
+            case Undo(version=number):
+                return self._change(self._undone(number), undo.action(number), author, dry_run=call.dry_run)
+
+    def _require(self, id: str) -> None:
+        ids = [campaign.id for campaign in self._current.rules.campaigns]
+        if id not in ids:
+            raise UserError(f"There is no campaign {id!r}. {choices(id, ids) if ids else ''}")
+
+    def _without(self, id: str) -> Rules:
+        current = self._current.rules
+        with self.database.read() as connection:
+            if id not in rules.last_times(connection, "archived"):
+                self._require(id)
+        others = tuple(campaign for campaign in current.campaigns if campaign.id != id)
+        return self._pin_topics(replace(current, campaigns=others), id)
+
+    def _with_archived(self, id: str) -> Rules:
+        current = self._current.rules
+        with self.database.read() as connection:
+            last = rules.before_archiving(connection, id)
+        if last is None or any(campaign.id == id for campaign in current.campaigns):
+            self._require(id)
+            return current
+        file = RulesFile(campaigns=tuple(campaign for campaign in last.campaigns if campaign.id == id))
+        new = changes.merged(current, file, prune=False)
+        return self._pin_topics(replace(new, topic_words=last.topic_words | new.topic_words), id)
+
+    def _undone(self, number: int) -> Rules:
+        if not 0 < number <= self._current.number:
+            raise UserError(f"There is no version {number}. Run: smarttarget rules history")
+        with self.database.read() as connection:
+
+            def around(version: int) -> tuple[Rules, Rules]:
+                old, new = (rules.find(connection, n) or Rules() for n in (version - 1, version))
+                return old, new
+
+            history = {each["version"]: each for each in rules.history(connection)}
+            named = {n: set(chain(*each["changes"].values())) for n, each in history.items()}
+            since = undo.still_standing({n: each["action"] for n, each in history.items() if n > number})
+            later = ((n, *around(n)) for n in since if named[n] & named[number])
+            try:
+                new = undo.undone(*around(number), self._current.rules, later)
+            except UserError as error:
+                raise UserError(f"Version {number} can't be undone: {error}") from None
+        return self._pin_topics(new, undo.action(number))
 
     def _save(self, campaign: Campaign, edited_from: int, author: str) -> calls.SaveResult:
         number, current = self._current
@@ -176,8 +241,11 @@ class RuleManager(Agent):
                 notes += [f"{campaign.id}: {text}." for text in ownership.notes(campaign, past, currency)]
                 if ownership.passed_on(campaign, past):
                     paused.discard(campaign.id)
+                elif campaign.id in new.ended:
+                    notes.append(f"{campaign.id}: it was ended for good. To run it again, give it a new id.")
             campaigns.append(campaign)
-        return replace(new, currency=currency, campaigns=tuple(campaigns), paused=frozenset(paused)), notes
+        new = replace(new, paused=frozenset(paused), ended=new.ended & paused)
+        return replace(new, currency=currency, campaigns=tuple(campaigns)), notes
 
     def _change(self, new: Rules, action: str, author: str, *, dry_run: bool = False) -> calls.RulesChanged:
         number, old = self._current
@@ -187,7 +255,9 @@ class RuleManager(Agent):
             new = changes.following(old, new, number + 1)
             self._publish(rules.Version(number + 1, new), time.time(), rules.Change(author, action, summary))
         touched = {*summary.get("added", ()), *summary.get("changed", ())}
-        if (touched or "archived" in summary) and not dry_run:  # a pause must not wait for this
+        if (
+            touched or "archived" in summary or new.ended != old.ended
+        ) and not dry_run:  # a pause must not wait for this
             self._plan(afresh=True)
         campaigns = [campaign for campaign in new.campaigns if campaign.id in touched]
         pixels = images.pixels(self.database, campaigns)
@@ -243,7 +313,8 @@ class RuleManager(Agent):
             "policy": current.targeting.policy,
             "campaigns": len(current.campaigns),
             "ads": sum(len(campaign.ads) for campaign in current.campaigns),
-            "paused_campaigns": sorted(current.paused),
+            "paused_campaigns": sorted(current.paused - current.ended),
+            "ended_campaigns": sorted(current.ended),
             "paced_campaigns": sorted(c.id for c in current.campaigns if c.paced),
             "planned_at": PLAN.stored_at(connection),
         }

@@ -116,7 +116,27 @@ class PauseCampaign(_Call, frozen=True):
     paused: bool
 
 
-RuleChange = ApplyRules | SaveCampaign | RollBack | PauseCampaign
+class Undo(_Call, frozen=True):
+    """R: take back one version's change, and keep the later ones."""
+
+    version: int
+    dry_run: bool = False
+
+
+class ArchiveCampaign(_Call, frozen=True):
+    """R: take a campaign out of the rules, or bring it back as it was."""
+
+    campaign: str
+    archived: bool = True
+
+
+class EndCampaign(_Call, frozen=True):
+    """R: stop a campaign for good."""
+
+    campaign: str
+
+
+RuleChange = ApplyRules | SaveCampaign | RollBack | Undo | PauseCampaign | ArchiveCampaign | EndCampaign
 
 
 class RulesChanged(msgspec.Struct, frozen=True):
@@ -176,7 +196,10 @@ Call = (
     | ApplyRules
     | SaveCampaign
     | RollBack
+    | Undo
     | PauseCampaign
+    | ArchiveCampaign
+    | EndCampaign
     | Authored
     | Explain
     | Forget

@@ -6,7 +6,18 @@ from typing import Any
 from msgspec import Struct, convert, to_builtins
 
 from agents.integrator.orders import OrdersImported
-from agents.runtime.calls import ApplyRules, CatchUp, ImportOrders, PauseCampaign, RollBack, RulesChanged
+from agents.runtime.calls import (
+    ApplyRules,
+    ArchiveCampaign,
+    CatchUp,
+    EndCampaign,
+    ImportOrders,
+    PauseCampaign,
+    RollBack,
+    RuleChange,
+    RulesChanged,
+    Undo,
+)
 from console.admin.operation import Backend, Params, operation
 from core.campaigns.changes import as_yaml
 from core.campaigns.rules import Campaign, Experiment
@@ -15,6 +26,7 @@ from core.common.errors import UserError
 from core.common.forms import choices
 from storage.billing import advertiser_keys, billing_terms
 from storage.campaigns import images, rules
+from storage.db.database import Connection
 from storage.db.home_copies import keep_pauses
 
 
@@ -37,6 +49,7 @@ class RulesVersion(Struct, frozen=True):
     experiment: Experiment
     campaigns: tuple[Campaign, ...]
     paused: list[str]
+    ended: list[str]
     yaml: str
 
 
@@ -46,6 +59,11 @@ class HistoryEntry(Struct, frozen=True):
     author: str
     action: str
     changes: dict[str, list[str]]
+
+
+class ArchivedCampaign(Struct, frozen=True):
+    id: str
+    archived_at: float
 
 
 class StoredImage(Struct, frozen=True):
@@ -59,7 +77,7 @@ class AdvertiserKey(Struct, frozen=True):
     key: str
 
 
-async def _change(backend: Backend, call: ApplyRules | RollBack | PauseCampaign) -> RulesChanged:
+async def _change(backend: Backend, call: RuleChange) -> RulesChanged:
     if isinstance(call, ApplyRules):  # its warnings go by the latest traffic
         await backend.freshen("M", "P1")
     result = convert(await backend.ask("R", call), RulesChanged)
@@ -77,7 +95,7 @@ async def apply(backend: Backend, params: ApplyRules) -> RulesChanged:
 
 @operation("POST", "rules/rollback")
 async def rollback(backend: Backend, params: RollBack) -> RulesChanged:
-    """Make an earlier version's rules the newest. Spend and pauses stay."""
+    """Make an earlier version's rules the newest. Spend, pauses and ends stay."""
     return await _change(backend, params)
 
 
@@ -85,6 +103,37 @@ async def rollback(backend: Backend, params: RollBack) -> RulesChanged:
 async def pause(backend: Backend, params: PauseCampaign) -> RulesChanged:
     """Pause or resume a campaign."""
     return await _change(backend, params)
+
+
+@operation("POST", "rules/undo")
+async def undo(backend: Backend, params: Undo) -> RulesChanged:
+    """Take back one version's change, unless a later version has changed the same key."""
+    return await _change(backend, params)
+
+
+@operation("POST", "rules/end")
+async def end(backend: Backend, params: EndCampaign) -> RulesChanged:
+    """Stop a campaign for good."""
+    return await _change(backend, params)
+
+
+@operation("POST", "rules/archive")
+async def archive(backend: Backend, params: ArchiveCampaign) -> RulesChanged:
+    """Take a campaign out of the rules, or bring it back as it was."""
+    return await _change(backend, params)
+
+
+@operation("GET", "rules/archived", key="campaigns")
+async def archived(backend: Backend, params: Params) -> list[ArchivedCampaign]:
+    """The campaigns that can be brought back, the last to be archived first."""
+
+    def query(connection: Connection) -> list[ArchivedCampaign]:
+        current = {campaign.id for campaign in rules.latest(connection).rules.campaigns}
+        times = rules.last_times(connection, "archived")
+        ids = sorted(times.keys() - current, key=lambda id: (-times[id], id))
+        return [ArchivedCampaign(id, times[id]) for id in ids]
+
+    return await backend.read(query)
 
 
 @operation("GET", "rules")
@@ -99,7 +148,8 @@ async def show(backend: Backend, params: VersionParams) -> RulesVersion:
     policy = found.targeting
     targeting = {"policy": policy.policy, "horizon": policy.horizon} | to_builtins(policy)
     yaml = as_yaml({"targeting": targeting, "experiment": found.experiment, "campaigns": found.campaigns})
-    return RulesVersion(number, targeting, found.experiment, found.campaigns, sorted(found.paused), yaml)
+    paused, ended = sorted(found.paused - found.ended), sorted(found.ended)
+    return RulesVersion(number, targeting, found.experiment, found.campaigns, paused, ended, yaml)
 
 
 @operation("GET", "rules/history", key="versions")

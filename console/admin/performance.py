@@ -51,6 +51,7 @@ class CampaignStatus(Struct, frozen=True):
     currency: str | None
     ads: int
     paused: bool
+    ended: bool  # for good, and not just by its dates
     state: State
     progress: Progress | None
     outlook: Outlook | None  # of a booking
@@ -128,8 +129,11 @@ def _statuses(
             pricing=campaign.pricing,
             currency=campaign.currency,
             ads=len(campaign.ads),
-            paused=campaign.id in current.paused,
-            state=state(campaign, schedule, account, now, paused=campaign.id in current.paused),
+            paused=current.stopped_by(campaign.id) == "paused",
+            ended=campaign.id in current.ended,
+            state="ended"
+            if campaign.id in current.ended
+            else state(campaign, schedule, account, now, paused=campaign.id in current.paused),
             progress=progress_of_booking(outlook)
             if outlook
             else progress(campaign, schedule, account, added.get(campaign.id, now), now),

@@ -42,7 +42,7 @@ def alerts(bookings: Iterable[Outlook]) -> Iterator[tuple[str, str]]:
         elif each.state == "ended_short":
             yield (
                 each.id,
-                f"{each.id} is owed a make-good. {each.cause} Extend it, or archive it once settled.",
+                f"{each.id} is owed a make-good. {each.cause} {each.remedy} Archive it once settled.",
             )
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 import msgspec
 from aiohttp import web
 
-from agents.runtime.calls import PauseCampaign
+from agents.runtime.calls import ArchiveCampaign, EndCampaign, PauseCampaign
 from console.admin import campaigns, performance, reports
 from console.admin.operation import Params
 from console.dashboard import delivery, fields, plan
@@ -105,3 +105,26 @@ async def pause(ctx: Context) -> web.Response:
     call = await ctx.posted(PauseCampaign)
     await campaigns.pause(ctx.backend, call)
     return redirect("/campaigns/show", campaign=call.campaign, done="paused" if call.paused else "resumed")
+
+
+@page("/campaigns/end", "POST")
+async def end(ctx: Context) -> web.Response:
+    call = await ctx.posted(EndCampaign)
+    await campaigns.end(ctx.backend, call)
+    return redirect("/campaigns/show", campaign=call.campaign, done="ended")
+
+
+@page("/campaigns/archive")
+async def list_archived(ctx: Context) -> web.Response:
+    everything = await campaigns.archived(ctx.backend, Params())
+    paged = ctx.paginate(ctx.matching(everything, lambda row: row.id))
+    return ctx.render("archive.html", paged=paged, any_archived=bool(everything))
+
+
+@page("/campaigns/archive", "POST")
+async def archive(ctx: Context) -> web.Response:
+    call = await ctx.posted(ArchiveCampaign)
+    await campaigns.archive(ctx.backend, call)
+    if call.archived:
+        return redirect("/campaigns/archive", done="archived")
+    return redirect("/campaigns/show", campaign=call.campaign, done="unarchived")

@@ -26,7 +26,7 @@ from core.common.forms import Mistakes, fill
 _PLACEHOLDERS = {"id": "(draft)", "advertiser": "(draft)"}
 
 _ARCHIVED = (
-    "This campaign was archived while you were editing. Bring it back from the history, and save again."
+    "This campaign was archived while you were editing. Bring it back from the archive, and save again."
 )
 
 

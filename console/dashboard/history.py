@@ -1,8 +1,8 @@
-"""The rules' versions, what each changed, and going back to one."""
+"""The rules' versions, what each changed, undoing one, and going back to one."""
 
 from aiohttp import web
 
-from agents.runtime.calls import RollBack
+from agents.runtime.calls import RollBack, Undo
 from console.admin import campaigns, editing
 from console.admin.operation import Params
 from console.dashboard.context import Context, page, redirect
@@ -44,3 +44,17 @@ async def version(ctx: Context) -> web.Response:
 async def rollback(ctx: Context) -> web.Response:
     await campaigns.rollback(ctx.backend, await ctx.posted(RollBack))
     return redirect("/history", done="rolled_back")
+
+
+@page("/history/undo")
+async def preview_undo(ctx: Context) -> web.Response:
+    number = ctx.params(Undo).version
+    preview = await campaigns.undo(ctx.backend, Undo(version=number, dry_run=True))
+    paged = ctx.paginate(preview.diff.splitlines(), _LINES_A_PAGE)
+    return ctx.render("undo.html", number=number, preview=preview, paged=paged)
+
+
+@page("/history/undo", "POST")
+async def undo(ctx: Context) -> web.Response:
+    await campaigns.undo(ctx.backend, Undo(version=(await ctx.posted(Undo)).version))
+    return redirect("/history", done="undone")

@@ -15,7 +15,7 @@ MAX_ADS = 50_000
 
 
 def merged(current: Rules, file: RulesFile, *, prune: bool) -> Rules:
-    """Merge by campaign id. Pauses stay as they are."""
+    """Merge by campaign id. Pauses and ends stay as they are."""
     if prune and file.campaigns is None:
         raise UserError(
             "The file names no campaigns, so --prune would archive all. Say `campaigns: []` if so."
@@ -74,7 +74,11 @@ def _differences(old: Rules, new: Rules) -> Iterator[tuple[str, str, Record | No
 
 def summary(old: Rules, new: Rules) -> dict[str, list[str]]:
     """Campaign ids by what happens to them."""
-    changes = {"paused": sorted(new.paused - old.paused), "resumed": sorted(old.paused - new.paused)}
+    changes = {
+        "paused": sorted(new.paused - new.ended - old.paused),
+        "resumed": sorted(old.paused - new.paused),
+        "ended": sorted(new.ended - old.ended),
+    }
     if old.currency != new.currency and old.campaigns:
         changes["changed"] = ["currency"]
     for verb, id, _, _ in _differences(old, new):

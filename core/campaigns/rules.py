@@ -302,4 +302,9 @@ class Rules(Record, frozen=True):
     currency: str = DEFAULT_CURRENCY  # the setting, as it was when this version was made
     campaigns: tuple[Campaign, ...] = ()
     paused: frozenset[str] = frozenset()
+    ended: frozenset[str] = frozenset()  # those of the paused that can never be resumed
     topic_words: dict[str, str] = {}  # what each topic id in a rule stood for, in case that id goes away
+
+    def stopped_by(self, id: str) -> Literal["end", "paused"] | None:
+        """What the operator has done to keep a campaign from running, if anything."""
+        return "end" if id in self.ended else "paused" if id in self.paused else None

@@ -141,14 +141,15 @@ def _allowed(book: Book, place: int) -> float:
 def _standing(book: Book, place: int, left: int) -> _Verdict | None:
     """What can be said without counting the traffic."""
     catalogue, campaign = book.catalogue, book.catalogue.campaigns[place]
-    is_over = catalogue.schedules[place].next_run(book.now) is None
+    was_ended = campaign.id in catalogue.rules.ended
+    is_over = was_ended or catalogue.schedules[place].next_run(book.now) is None
     if left <= 0 or (
         is_over and campaign.roadblock and left < book.sample.most_slots
     ):  # no page takes so few
         return _Verdict("delivered")
     if is_over:
         owed = f"{left:,} impression{'s' * (left > 1)}"
-        remedy = f"Book a make-good of {owed}, or give it a later `end`."
+        remedy = f"Book a make-good of {owed}" + ("." if was_ended else ", or give it a later `end`.")
         return _Verdict("ended_short", f"It ended {owed} short of its goal.", remedy)
     if not book.active[place]:
         return _Verdict("short", "It is paused.", f"Run: smarttarget rules resume {campaign.id}")

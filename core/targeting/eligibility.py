@@ -249,7 +249,7 @@ def _unsearched(aims: Sequence[Target], searched_for: frozenset[str]) -> list[Ex
 
 def _not_running(catalogue: Catalogue, minute: int) -> list[Exclusion]:
     keys = [
-        "paused" if campaign.id in catalogue.rules.paused else schedule.rule_against(minute * 60)
+        catalogue.rules.stopped_by(campaign.id) or schedule.rule_against(minute * 60)
         for campaign, schedule in zip(catalogue.campaigns, catalogue.schedules, strict=True)
     ]
     return _by_key(keys)

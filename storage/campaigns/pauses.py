@@ -15,10 +15,12 @@ def last_change(connection: Connection) -> float:
 
 
 def in_force(connection: Connection) -> dict[str, float]:
-    """When each paused campaign was paused."""
-    paused = rules.latest(connection).rules.paused
-    versions = rules.history(connection) if paused else ()
-    return {id: v["made_at"] for v in versions for id in v["changes"].get("paused", ()) if id in paused}
+    """When each paused campaign was paused, or ended."""
+    current = rules.latest(connection).rules
+    if not current.paused:
+        return {}
+    paused, ended = (rules.last_times(connection, verb) for verb in ("paused", "ended"))
+    return {id: at for id in current.paused if (at := (ended if id in current.ended else paused).get(id))}
 
 
 def repeat(connection: Connection, pauses: Mapping[str, float], now: float) -> list[str]:

@@ -66,10 +66,19 @@ def last_times(connection: Connection, verb: str) -> dict[str, float]:
     return {id: each["made_at"] for each in history(connection) for id in each["changes"].get(verb, ())}
 
 
+def _last_archivings(connection: Connection) -> dict[str, int]:
+    return {id: each["version"] for each in history(connection) for id in each["changes"].get("archived", ())}
+
+
+def before_archiving(connection: Connection, id: str) -> Rules | None:
+    """The rules as they stood just before a campaign was last archived, if it ever was."""
+    number = _last_archivings(connection).get(id)
+    return find(connection, number - 1) if number else None
+
+
 def last_archived(connection: Connection, ids: Collection[str]) -> dict[str, Campaign]:
     """Those of these campaigns that were ever archived, as they stood just before the last time."""
-    versions = history(connection) if ids else ()
-    last = {id: each["version"] for each in versions for id in each["changes"].get("archived", ())}
+    last = _last_archivings(connection) if ids else {}
     wanted = defaultdict(set)
     for id in last.keys() & set(ids):
         wanted[last[id] - 1].add(id)

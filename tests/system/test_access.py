@@ -60,7 +60,8 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
     description = daemon.api.get("openapi.json")
     validate(description)
     arms = [{"id": "old", "policy": "contextual"}, {"id": "new"}]
-    daemon.apply(campaign("music", budget={"total": 5}), experiment={"arms": arms})
+    over = campaign("wound up", end="2020-01-01")
+    daemon.apply(campaign("music", budget={"total": 5}), over, experiment={"arms": arms})
     daemon.show(PATHS["music"][0], visitor="described")
     reader = daemon.json("token", "create", "reader")["token"]
     shop = {"advertiser": "music shop"}
@@ -89,6 +90,9 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
         "rules/apply": draft,
         "rules/rollback": {"version": daemon.api.get("rules")["version"]},
         "rules/pause": {"campaign": "music", "paused": False},
+        "rules/undo": {"version": daemon.api.get("rules")["version"] + 1, "dry_run": True},
+        "rules/end": {"campaign": "wound up"},
+        "rules/archive": {"campaign": "wound up"},
         "images": {"name": "pixel.gif", "data": PIXEL},
         "advertiser/key": shop,
         "conversions": file("click_id,order_id,value\n"),

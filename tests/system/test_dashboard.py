@@ -72,6 +72,7 @@ def test_every_page_renders_and_keeps_peoples_text_as_text(daemon, dashboard):
         "/reports": {"by": "ad", "then": "advertiser"},
         "/history": {},
         "/history/version": {"version": version},
+        "/history/undo": {"version": version},
         "/experiments": {},
         "/explorer": {"url": daemon.site + PATHS["music"][0], "search": MARKUP},
         "/access": {},

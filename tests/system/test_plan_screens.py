@@ -136,7 +136,7 @@ def test_a_booking_that_delivered_nothing_is_reported_and_stays_alerted(daemon, 
     clock.step(86_400)
     daemon.api.post("plan")
     owed = "is owed a make-good. It ended 50 impressions short of its goal."
-    owed += " Extend it, or archive it once settled."
+    owed += " Book a make-good of 50 impressions, or give it a later `end`. Archive it once settled."
     assert alerts(daemon) == [f"archived {owed}", f"extended {owed}"]
 
     def zeros(**query):

@@ -60,8 +60,8 @@ def show(invocation: Invocation, version: int | None) -> None:
     """Print the rules, or an earlier VERSION, as a file that can be applied."""
 
     def as_file(answer: Answer) -> None:
-        paused = f"; paused: {answer['paused']}" if answer["paused"] else ""
-        sys.stdout.write(harmless(f"# Version {answer['version']}{paused}\n{answer['yaml']}"))
+        stopped = "".join(f"; {how}: {answer[how]}" for how in ("paused", "ended") if answer[how])
+        sys.stdout.write(harmless(f"# Version {answer['version']}{stopped}\n{answer['yaml']}"))
 
     invocation.show(invocation.api.get("rules", version=version), as_file)
 
@@ -84,7 +84,7 @@ def history(invocation: Invocation) -> None:
 @click.argument("version", type=click.IntRange(1, 10**9))
 @invoked
 def rollback(invocation: Invocation, version: int) -> None:
-    """Serve an earlier VERSION's rules again. Spend and pauses stay."""
+    """Serve an earlier VERSION's rules again. Spend, pauses and ends stay."""
     invocation.show(invocation.api.post("rules/rollback", version=version), _outcome)
 
 
@@ -102,6 +102,39 @@ def pause(invocation: Invocation, campaign: str) -> None:
 def resume(invocation: Invocation, campaign: str) -> None:
     """Serve a paused CAMPAIGN again."""
     invocation.show(invocation.api.post("rules/pause", campaign=campaign, paused=False), _outcome)
+
+
+@rules.command()
+@click.argument("version", type=click.IntRange(1, 10**9))
+@click.option("--dry-run", is_flag=True, help="Show the difference, but change nothing.")
+@invoked
+def undo(invocation: Invocation, version: int, dry_run: bool) -> None:
+    """Take back one VERSION's change, and keep the later ones."""
+    invocation.show(invocation.api.post("rules/undo", version=version, dry_run=dry_run), _outcome)
+
+
+@rules.command()
+@click.argument("campaign")
+@invoked
+def end(invocation: Invocation, campaign: str) -> None:
+    """Stop a CAMPAIGN for good. It can't be resumed."""
+    invocation.show(invocation.api.post("rules/end", campaign=campaign), _outcome)
+
+
+@rules.command()
+@click.argument("campaign")
+@invoked
+def archive(invocation: Invocation, campaign: str) -> None:
+    """Stop a CAMPAIGN and take it off the list. Its reports stay."""
+    invocation.show(invocation.api.post("rules/archive", campaign=campaign), _outcome)
+
+
+@rules.command()
+@click.argument("campaign")
+@invoked
+def unarchive(invocation: Invocation, campaign: str) -> None:
+    """Bring an archived CAMPAIGN back as it was."""
+    invocation.show(invocation.api.post("rules/archive", campaign=campaign, archived=False), _outcome)
 
 
 @click.group()

@@ -1,0 +1,106 @@
+"""Undoing one change, and ending, archiving and bringing back a campaign."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from core.common.errors import UserError
+from tests.support.dashboard import Dashboard
+from tests.support.magazine import campaign, priced
+
+
+def save(daemon, written):
+    data = json.dumps({"campaigns": [written]}).encode()
+    return daemon.api.post("rules/apply", name="one.json", data=data)["version"]
+
+
+def rules_of(daemon, id):
+    return daemon.api.get("campaign", campaign=id)["rules"]
+
+
+def test_undo_takes_back_one_change_and_refuses_where_the_same_key_has_changed_since(daemon):
+    added = daemon.apply(priced("undone", "cpm", 2, budget={"total": 10}), campaign("bystander"))["version"]
+    mistake = save(daemon, priced("undone", "cpm", 20, budget={"total": 100}))
+    save(daemon, priced("undone", "cpm", 20, ads=2, budget={"total": 100, "daily": 5}))
+    save(daemon, campaign("bystander", priority=3))
+    clash = save(daemon, priced("undone", "cpc", 20, ads=2, budget={"total": 100, "daily": 5}))
+    with pytest.raises(UserError, match=f"version {clash} has changed `pricing` of campaign undone"):
+        daemon.api.post("rules/undo", version=mistake)
+    assert daemon.json("rules", "undo", clash)["version"] == clash + 1
+
+    dashboard = Dashboard(daemon)
+    preview = dashboard.get("/history/undo", version=mistake)
+    assert "Changed undone" in preview.text
+    assert "priority" not in preview.text
+    assert daemon.api.get("rules")["version"] == clash + 1
+    assert "Undone." in dashboard.press(preview, "Undo now").text
+    now = rules_of(daemon, "undone")
+    assert (now["pricing"]["price"], now["budget"], len(now["ads"])) == (
+        "2",
+        {"total": "10", "daily": "5"},
+        2,
+    )
+    assert rules_of(daemon, "bystander")["priority"] == 3
+    assert daemon.api.post("rules/undo", version=mistake)["changes"] == {}
+    for version, problem in ((added, "can't be undone: version"), (10**12, "no version")):
+        with pytest.raises(UserError, match=problem):
+            daemon.api.post("rules/undo", version=version)
+
+
+def test_undo_neither_makes_a_campaign_invalid_nor_lifts_a_later_pause(daemon):
+    daemon.apply(campaign("guarded"))
+    tier = save(daemon, campaign("guarded", tier="sponsorship"))
+    save(daemon, campaign("guarded", tier="sponsorship", share=0.5))
+    with pytest.raises(UserError, match=r"campaign guarded would be wrong.*sponsorship"):
+        daemon.api.post("rules/undo", version=tier)
+    first, _, last = (
+        daemon.api.post("rules/pause", campaign="guarded", paused=paused)["version"]
+        for paused in (True, False, True)
+    )
+    with pytest.raises(UserError, match=f"version {last} has changed whether campaign guarded is paused"):
+        daemon.api.post("rules/undo", version=first)
+    assert daemon.api.post("rules/undo", version=last)["changes"] == {"resumed": ["guarded"]}
+
+
+def test_an_archived_campaign_comes_back_as_it_was_with_its_spend(daemon):
+    daemon.apply(priced("shelved", "cpi", 1))
+    daemon.show()
+    before, dashboard = rules_of(daemon, "shelved"), Dashboard(daemon)
+    assert daemon.json("rules", "archive", "shelved")["changes"] == {"archived": ["shelved"]}
+    assert daemon.ad() is None
+    assert daemon.api.post("rules/archive", campaign="shelved")["changes"] == {}
+    assert daemon.api.get("rules/archived")["campaigns"][0]["id"] == "shelved"
+    listed = dashboard.get("/campaigns/archive", q="shelved")
+    assert "Brought back" in dashboard.press(listed, "Bring back").text
+    assert rules_of(daemon, "shelved") == before
+    daemon.show()
+    assert daemon.totals("shelved")["spend"] == 2
+    for archived in (True, False):
+        with pytest.raises(UserError, match="no campaign 'unheard'"):
+            daemon.api.post("rules/archive", campaign="unheard", archived=archived)
+
+
+def test_nothing_restarts_an_ended_campaign_and_its_booking_is_short_until_archived(daemon):
+    end = datetime.now(UTC).date() + timedelta(9)
+    booking = priced("cut", "cpi", 1, goal={"impressions": 900}, end=str(end))
+    by_day = priced("cut by day", "cpt", 50)
+    running = daemon.apply(booking, by_day)["version"]
+    dashboard = Dashboard(daemon)
+    assert daemon.json("rules", "end", "cut by day")["changes"] == {"ended": ["cut by day"]}
+    ended = dashboard.press(dashboard.get("/campaigns/show", campaign="cut"), "End now")
+    assert "It ended 900 impressions short" in ended.text
+    assert "Resume" not in ended.text
+    with pytest.raises(UserError, match="ended for good"):
+        daemon.api.post("rules/pause", campaign="cut", paused=False)
+    with pytest.raises(UserError, match="ended campaign cut by day for good"):
+        daemon.api.post("rules/undo", version=running + 1)
+    assert daemon.apply(booking, by_day)["changes"] == {}
+    assert "ended for good" in str(daemon.apply(booking | {"priority": 2}, by_day)["warnings"])
+    daemon.api.post("rules/rollback", version=running)
+    assert "cut is owed a make-good" in dashboard.get("/").text
+    dashboard.press(ended, "Archive")
+    assert "cut is owed a make-good" not in dashboard.get("/").text
+    daemon.api.post("rules/archive", campaign="cut", archived=False)
+    assert daemon.ad() is None
+    assert [(c["state"], c["spend"]) for c in daemon.api.get("campaigns")["campaigns"]] == [("ended", 0)] * 2
