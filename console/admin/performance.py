@@ -46,7 +46,9 @@ class InCurrency(Params, frozen=True):
 
 class CampaignStatus(Struct, frozen=True):
     id: str
+    name: str | None
     advertiser: str
+    reference: str | None
     pricing: Pricing | None
     currency: str | None
     ads: int
@@ -125,7 +127,9 @@ def _statuses(
         )
         return CampaignStatus(
             id=campaign.id,
+            name=campaign.name,
             advertiser=campaign.advertiser,
+            reference=campaign.reference,
             pricing=campaign.pricing,
             currency=campaign.currency,
             ads=len(campaign.ads),

@@ -31,10 +31,17 @@ async def listing(ctx: Context) -> web.Response:
     if ctx.arg("q"):
         shown = await campaigns.show(ctx.backend, campaigns.VersionParams())
         ads = {c.id: " ".join(f"{ad.id} {ad.title}" for ad in c.ads) for c in shown.campaigns}
-    rows = ctx.matching(everything, lambda row: f"{row.id} {row.advertiser} {ads.get(row.id, '')}")
+    rows = ctx.matching(
+        everything,
+        lambda row: " ".join(
+            filter(None, (row.id, row.name, row.advertiser, row.reference, ads.get(row.id)))
+        ),
+    )
     rows = [row for row in rows if ctx.arg("state") in ("", row.state)]
     sort = ctx.arg("sort")
-    rows.sort(key=lambda row: (-(getattr(row, sort) or 0) if sort in _SORTS else 0, row.id.casefold()))
+    rows.sort(
+        key=lambda row: (-(getattr(row, sort) or 0) if sort in _SORTS else 0, (row.name or row.id).casefold())
+    )
     states = Counter(row.state for row in everything)
     return ctx.render("campaigns.html", paged=ctx.paginate(rows), states=states, everything=everything)
 

@@ -23,7 +23,9 @@ _LONG_CAP_HINT = "It holds in full only for readers who consent. For the others,
 
 # A label, a hint and an example. A key that isn't here is labelled by its name.
 _ABOUT = {
-    "id": ("Id", "Its name in reports", "spring-sale"),
+    "id": ("Id", "Stands for it in reports", "spring-sale"),
+    "name": ("Name", "Shown in the list of campaigns. You can change it", "Spring sale"),
+    "reference": ("Reference", "Such as the number of the purchase order", "PO 4711"),
     "tier": (
         "Tier",
         "Sponsorships go first, and house ads fill the gaps. Only standard guarantees a goal",
@@ -245,7 +247,7 @@ AD = tuple(_fields(inspect.type_info(Ad), _ABOUT_AD))
 _SECTIONS = {
     "price": ("pricing", "budget", "goal"),
     "dates": ("start", "end", "pacing", "optimise"),
-    "basics": ("id", "advertiser"),
+    "basics": ("id", "name", "advertiser", "reference"),
     "exclude": ("target.exclude",),
     "target": ("target",),
 }

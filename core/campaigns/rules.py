@@ -162,7 +162,9 @@ class Ad(Record, frozen=True):
 
 class Campaign(Record, frozen=True, kw_only=True):
     id: Name
+    name: Name | None = None  # for people; unlike the id, it can change
     advertiser: Name
+    reference: Name | None = None  # such as the number of a purchase order
     tier: Tier = "standard"
     share: Annotated[float, Meta(ge=0.0001, le=1)] | None = None
     priority: Annotated[float, Meta(ge=0, le=10**6)] = 1.0

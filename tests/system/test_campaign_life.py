@@ -104,3 +104,18 @@ def test_nothing_restarts_an_ended_campaign_and_its_booking_is_short_until_archi
     daemon.api.post("rules/archive", campaign="cut", archived=False)
     assert daemon.ad() is None
     assert [(c["state"], c["spend"]) for c in daemon.api.get("campaigns")["campaigns"]] == [("ended", 0)] * 2
+
+
+def test_a_name_and_a_reference_come_from_a_spreadsheet_or_the_form_and_are_listed(daemon):
+    sheet = (
+        b"campaign,name,advertiser,reference,ad,title,url\nnamed,Spring <b>,Shop,0047,a,Hi,https://a.example/"
+    )
+    daemon.api.post("rules/apply", name="sheet.csv", data=sheet, prune=True)
+    [listed] = daemon.api.get("campaigns")["campaigns"]
+    assert (listed["name"], listed["reference"]) == ("Spring <b>", "0047")
+    dashboard = Dashboard(daemon)
+    dashboard.press(dashboard.get("/campaigns/edit", campaign="named"), "Save", {"reference": "PO 4711"})
+    assert (
+        dashboard.get("/campaigns", q="spring 4711").rows()[1][0]
+        == "Spring <b> named · Shop · PO 4711 · 1 ad"
+    )

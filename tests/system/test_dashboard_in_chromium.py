@@ -31,7 +31,8 @@ def test_a_campaign_made_in_the_form_is_clicked_on_another_origin_and_reported(b
     page.get_by_role("link", name="New campaign").press("Enter")
     site["/shop"] = "Welcome"
     page.locator("#id").focus()
-    for text in ("violins", "Example Music", "", "strings", TITLE, "From 6 euros", f"{site.url}/shop"):
+    basics = ("violins", "Violins", "Example Music", "PO 1")
+    for text in (*basics, "", "strings", TITLE, "From 6 euros", f"{site.url}/shop"):
         page.keyboard.insert_text(text)
         page.keyboard.press("Tab")
     assert page.locator(".ad strong").inner_text() == TITLE
