@@ -49,18 +49,18 @@ def test_undo_takes_back_one_change_and_refuses_where_the_same_key_has_changed_s
 
 
 def test_undo_neither_makes_a_campaign_invalid_nor_lifts_a_later_pause(daemon):
-    daemon.apply(campaign("guarded"))
-    tier = save(daemon, campaign("guarded", tier="sponsorship"))
-    save(daemon, campaign("guarded", tier="sponsorship", share=0.5))
-    with pytest.raises(UserError, match=r"campaign guarded would be wrong.*sponsorship"):
+    daemon.apply(campaign("wary"))
+    tier = save(daemon, campaign("wary", tier="sponsorship"))
+    save(daemon, campaign("wary", tier="sponsorship", share=0.5))
+    with pytest.raises(UserError, match=r"campaign wary would be wrong.*sponsorship"):
         daemon.api.post("rules/undo", version=tier)
     first, _, last = (
-        daemon.api.post("rules/pause", campaign="guarded", paused=paused)["version"]
+        daemon.api.post("rules/pause", campaign="wary", paused=paused)["version"]
         for paused in (True, False, True)
     )
-    with pytest.raises(UserError, match=f"version {last} has changed whether campaign guarded is paused"):
+    with pytest.raises(UserError, match=f"version {last} has changed whether campaign wary is paused"):
         daemon.api.post("rules/undo", version=first)
-    assert daemon.api.post("rules/undo", version=last)["changes"] == {"resumed": ["guarded"]}
+    assert daemon.api.post("rules/undo", version=last)["changes"] == {"resumed": ["wary"]}
 
 
 def test_an_archived_campaign_comes_back_as_it_was_with_its_spend(daemon):
