@@ -42,6 +42,11 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
+# Both extras in one go. Python compiles the few of their files that get imported.
+.venv/has-ci: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-compile --editable ".[test,lint]"
+	@touch $@ .venv/has-test .venv/has-lint
+
 .venv/has-%: setup.cfg | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[$*]"
 	@touch $@

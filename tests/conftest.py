@@ -76,7 +76,7 @@ def real_data():
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
     """The longest files first, so that the workers finish together."""
-    items.sort(key=lambda item: (item.path.name != "test_real_sites.py", item.path.parent.name != "system"))
+    items.sort(key=lambda item: (item.path.parent.name != "system", item.path.parent.name != "planning"))
 
 
 @pytest.hookimpl(wrapper=True)

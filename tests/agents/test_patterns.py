@@ -147,7 +147,8 @@ def test_a_small_change_is_mined_on_the_schedule(database):
     until(lambda: d2.work() or CLUSTERING.load(database).value.sessions == 41)
 
 
-def test_wikispeedia_has_its_sessions_and_no_overgrown_pattern(database, real_data):
+def test_wikispeedia_has_its_sessions_and_no_overgrown_pattern(sqlite, real_data):
+    database = sqlite
     with gzip.open(real_data / "wikispeedia" / "access.log.gz", "rt") as log:
         views = [
             view(

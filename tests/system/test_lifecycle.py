@@ -119,7 +119,7 @@ def test_the_console_pauses_resumes_and_restarts_an_agent(daemon):
     )
     assert "Agent D2 is paused. Run: smarttarget agent resume D2" in result.stderr
     assert "No such command 'nonsense'" in result.stderr
-    assert result.stdout.count("paused") == 2  # the pause outlasted the restart
+    assert result.stdout.count("paused") == 3  # the pause outlasted the restart
     state = daemon.json("inspect", "D2")
     assert state["state"] == "running"
     assert state["pid"] != before

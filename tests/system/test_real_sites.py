@@ -5,9 +5,9 @@ import random
 import tarfile
 from collections import defaultdict
 from contextlib import contextmanager
+from itertools import chain
 from urllib.parse import unquote, urlsplit
 
-import pytest
 from sklearn.metrics import normalized_mutual_info_score
 
 from tests.support.daemon import Daemon
@@ -28,9 +28,18 @@ SUBJECTS = {
 
 
 @contextmanager
-def served(folder):
+def served(folder, only=None):
+    """With `only`, robots.txt and the sitemap keep the crawler to the pages with those paths."""
     with tarfile.open(folder / "site.tar.xz") as archive, FakeSite() as site:
         files = {m.name.removeprefix("site/"): archive.extractfile(m).read() for m in archive if m.isfile()}
+        if only:
+            lines = files["sitemap.xml"].decode().splitlines()
+            kept = (
+                line for line in lines if "<loc>" not in line or line.split("8765")[1].split("<")[0] in only
+            )
+            files["sitemap.xml"] = "\n".join(kept).encode()
+            allowed = "".join(f"Allow: {path}\n" for path in only)
+            files["robots.txt"] = f"User-agent: *\n{allowed}Disallow: /wiki/\n".encode()
         for name in {"robots.txt", "sitemap.xml"} & files.keys():
             files[name] = files[name].replace(b"http://127.0.0.1:8765", site.url.encode())
         site.serve_files(files)
@@ -41,43 +50,37 @@ def path_of(url):
     return unquote(urlsplit(url).path)
 
 
-@pytest.mark.timeout(600)
-def test_wikispeedia_is_crawled_mined_and_targeted(real_data, tmp_path):
+def test_ten_subjects_of_wikispeedia_are_crawled_mined_and_targeted(real_data, tmp_path):
+    """`benchmarks.topics` mines the whole site, and the tests of Agents C and D2 read its whole log."""
     folder = real_data / "wikispeedia"
+    pages = defaultdict(list)
     with (folder / "labels.tsv").open(encoding="utf-8") as file:
-        labels = {unquote(row["path"]): row for row in csv.DictReader(file, delimiter="\t")}
-    with served(folder) as site, Daemon(tmp_path, site.url) as daemon:
-        imported = daemon.json("import", folder / "access.log.gz")
-        assert (imported["records"], imported["page_views"], imported["rejected"]) == (116_388, 116_305, 0)
-        assert daemon.json("crawl")["pages"] == 4599
-        daemon.json("mine")
-        assert daemon.json("inspect", "P2")["sessions"] == 15_726
-        assert max(pattern["share"] for pattern in daemon.json("patterns")["patterns"]) < 0.25
-
-        topics = daemon.json("topics")["topics"]
-        assert max(len(topic["pages"]) for topic in topics) < 0.25 * 4599
-        scored = [
-            (label, topic["id"])
-            for topic in topics
-            for url in topic["pages"]
-            if (label := labels.get(path_of(url), {}).get("single_top_label"))
-        ]
-        assert len(scored) > 4000
-        assert normalized_mutual_info_score(*zip(*scored, strict=True)) >= 0.45
-
-        pages = defaultdict(list)
-        for row in labels.values():
+        for row in csv.DictReader(file, delimiter="\t"):
             categories = set(row["all_categories"].replace(";", ".").split(".")) & SUBJECTS.keys()
             if len(categories) == 1:
                 pages[categories.pop()].append(row["path"])
+    pages = {
+        subject: random.Random(0).sample(pages[subject], min(30, len(pages[subject]))) for subject in SUBJECTS
+    }
+    labels = {unquote(path): subject for subject in pages for path in pages[subject]}
+    only = {*chain(*pages.values()), *(f"/wiki/{page}.html" for page in SUBJECTS.values())}
+    with served(folder, only) as site, Daemon(tmp_path, site.url) as daemon:
+        assert daemon.learn()["pages"] == len(only) + 1  # and the index
+        scored = [
+            (label, topic["id"])
+            for topic in daemon.json("topics")["topics"]
+            for url in topic["pages"]
+            if (label := labels.get(path_of(url)))
+        ]
+        assert len(scored) == len(labels)
+        assert normalized_mutual_info_score(*zip(*scored, strict=True)) >= 0.8
+
         ads = {
             s: {"id": "ad", "title": page, "url": f"{site.url}/wiki/{page}.html"}
             for s, page in SUBJECTS.items()
         }
         daemon.apply(*({"id": subject, "advertiser": "A", "ads": [ad]} for subject, ad in ads.items()))
-        sample = [
-            (subject, path) for subject in SUBJECTS for path in random.Random(0).sample(pages[subject], 20)
-        ]
+        sample = [(subject, path) for subject in SUBJECTS for path in pages[subject][:20]]
         assert sum(daemon.ad(path)["campaign"] == subject for subject, path in sample) >= 0.8 * len(sample)
 
 

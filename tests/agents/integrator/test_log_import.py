@@ -399,7 +399,8 @@ def test_inspection_shows_totals_and_a_bounded_list_of_problems(database):
         ("elastic-apache/apache_logs.log.gz", None),
     ],
 )
-def test_real_logs_give_their_known_counts(database, real_data, name, section):
+def test_real_logs_give_their_known_counts(request, real_data, name, section):
+    database = request.getfixturevalue("sqlite" if section else "postgres")
     expected = json.loads((real_data / name).with_name("expected.json").read_text())
     totals = send_file(integrator(database), real_data / name)
     if section:

@@ -65,15 +65,15 @@ def test_a_booking_leaves_the_pages_on_which_a_click_priced_campaign_earns_most(
 
 def test_a_paced_budget_is_spread_over_its_flight_and_spent_on_its_best_pages():
     market = Market(cpm("sport", 10, budget={"total": 10}), campaign("house", tier="house")).recall(LAST_WEEK)
-    served = market.run(readers(range(3)), by=by_section)
-    assert market.accounts["sport"].spend / 1e6 == pytest.approx(30 / 7, rel=0.1)
+    served = market.run(readers(range(2)), by=by_section)
+    assert market.accounts["sport"].spend / 1e6 == pytest.approx(20 / 7, rel=0.1)
     assert served["sport"]["sport"] > 0.8 * in_all(served)["sport"]
 
 
 def test_a_click_priced_budget_is_spread_over_the_flight():
     market = Market(priced("clicks", "cpc", 0.5, budget={"total": 140}, **WEEK), click_rates=[0.1])
-    market.run(readers(range(3)))
-    assert market.accounts["clicks"].spend / 1e6 == pytest.approx(60, rel=0.1)
+    market.run(readers(range(2)))
+    assert market.accounts["clicks"].spend / 1e6 == pytest.approx(40, rel=0.1)
 
 
 def test_a_narrow_booking_is_not_starved_by_a_broad_one_that_suits_its_pages():

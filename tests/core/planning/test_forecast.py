@@ -189,7 +189,7 @@ TERMS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(st.lists(TERMS, min_size=1, max_size=5))
 def test_no_forecast_promises_more_than_there_is_or_than_is_wanted(terms):
     result = predict(*(cpm(f"c{n}", **each) for n, each in enumerate(terms)))

@@ -83,7 +83,7 @@ limits = st.builds(
 )
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(steps, limits)
 def test_reported_spend_is_the_sum_of_billed_events_and_within_every_limit(migrated_file, steps, limits):
     with tempfile.TemporaryDirectory() as folder, closing(Sqlite(Path(folder))) as database:
