@@ -19,7 +19,7 @@ from agents.runtime.calls import (
     PauseCampaign,
     RollBack,
     RuleChange,
-    SaveCampaign,
+    SaveRecord,
     Undo,
 )
 from agents.runtime.messages import News
@@ -88,9 +88,9 @@ class RuleManager(Agent):
                 return self._change(
                     self._pin_topics(new, call.name), f"apply {call.name}", author, dry_run=call.dry_run
                 )
-            case SaveCampaign():
+            case SaveRecord():
                 try:
-                    return self._save(fill(Campaign, call.written), call.edited_from, author)
+                    return self._save(call, author)
                 except Mistakes as mistakes:
                     return mistakes.found
                 except Misplaced as error:
@@ -170,15 +170,16 @@ class RuleManager(Agent):
                 raise UserError(f"Version {number} can't be undone: {error}") from None
         return self._pin_topics(new, undo.action(number))
 
-    def _save(self, campaign: Campaign, edited_from: int, author: str) -> calls.SaveResult:
-        number, current = self._current
+    def _save(self, call: SaveRecord, author: str) -> calls.SaveResult:
+        (number, current), record = self._current, fill(changes.PARTS[call.part], call.written)
         with self.database.read() as connection:
-            base = rules.find(connection, min(max(edited_from, 0), number)) or Rules()
-        if changes.overwrites(base, current, campaign):
+            base = rules.find(connection, min(max(call.edited_from, 0), number)) or Rules()
+        if changes.overwrites(base, current, call.part, record):
             return number
-        new = changes.merged(current, RulesFile(campaigns=(campaign,)), prune=False)
-        images.check(self.database, [campaign], campaign.id)
-        return self._change(self._pin_topics(new, campaign.id), f"save {campaign.id}", author)
+        file, name = changes.file_of(call.part, record), getattr(record, "id", call.part)
+        new = changes.merged(current, file, prune=False)
+        images.check(self.database, file.campaigns or (), name)
+        return self._change(self._pin_topics(new, name), f"save {name}", author)
 
     def _pin_topics(self, new: Rules, file: str) -> Rules:
         """Note the words behind each topic id, so that a rule outlives the clustering that it names."""

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from core.campaigns.changes import Part
 from core.common.forms import Mistake
 
 
@@ -95,11 +96,12 @@ class ApplyRules(_Call, frozen=True):
     prune: bool = False
 
 
-class SaveCampaign(_Call, frozen=True):
-    """R: add or replace one campaign. The answer is a `SaveResult`."""
+class SaveRecord(_Call, frozen=True):
+    """R: add or replace one campaign, or another part of the rules. The answer is a `SaveResult`."""
 
     written: dict[str, Any]  # as in a rules file
-    edited_from: int = 0  # the version of the rules; 0 for a new campaign
+    edited_from: int = 0  # the version of the rules; 0 for a new record
+    part: Part = "campaigns"
 
 
 class RollBack(_Call, frozen=True):
@@ -136,7 +138,7 @@ class EndCampaign(_Call, frozen=True):
     campaign: str
 
 
-RuleChange = ApplyRules | SaveCampaign | RollBack | Undo | PauseCampaign | ArchiveCampaign | EndCampaign
+RuleChange = ApplyRules | SaveRecord | RollBack | Undo | PauseCampaign | ArchiveCampaign | EndCampaign
 
 
 class RulesChanged(msgspec.Struct, frozen=True):
@@ -194,7 +196,7 @@ Call = (
     | ClearPanel
     | PredictUsers
     | ApplyRules
-    | SaveCampaign
+    | SaveRecord
     | RollBack
     | Undo
     | PauseCampaign

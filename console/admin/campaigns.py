@@ -19,7 +19,9 @@ from agents.runtime.calls import (
     Undo,
 )
 from console.admin.operation import Backend, Params, operation
-from core.campaigns.changes import as_yaml
+from core.campaigns.advertisers import Advertiser
+from core.campaigns.changes import LISTS, as_yaml
+from core.campaigns.placements import Placement
 from core.campaigns.rules import Campaign, Experiment
 from core.campaigns.sizes import size_of_image
 from core.common.errors import UserError
@@ -39,7 +41,7 @@ class Image(Params, frozen=True):
     data: bytes
 
 
-class Advertiser(Params, frozen=True):
+class AdvertiserParams(Params, frozen=True):
     advertiser: str
 
 
@@ -47,6 +49,8 @@ class RulesVersion(Struct, frozen=True):
     version: int
     targeting: dict[str, Any]
     experiment: Experiment
+    advertisers: tuple[Advertiser, ...]
+    placements: tuple[Placement, ...]
     campaigns: tuple[Campaign, ...]
     paused: list[str]
     ended: list[str]
@@ -147,9 +151,11 @@ async def show(backend: Backend, params: VersionParams) -> RulesVersion:
         number, found = wanted, earlier
     policy = found.targeting
     targeting = {"policy": policy.policy, "horizon": policy.horizon} | to_builtins(policy)
-    yaml = as_yaml({"targeting": targeting, "experiment": found.experiment, "campaigns": found.campaigns})
+    lists = {part: getattr(found, part) for part in LISTS if getattr(found, part) or part == "campaigns"}
+    yaml = as_yaml({"targeting": targeting, "experiment": found.experiment} | lists)
     paused, ended = sorted(found.paused - found.ended), sorted(found.ended)
-    return RulesVersion(number, targeting, found.experiment, found.campaigns, paused, ended, yaml)
+    records = found.advertisers, found.placements, found.campaigns
+    return RulesVersion(number, targeting, found.experiment, *records, paused, ended, yaml)
 
 
 @operation("GET", "rules/history", key="versions")
@@ -178,7 +184,7 @@ async def require_advertiser(backend: Backend, name: str) -> None:
 
 
 @operation("POST", "advertiser/key")
-async def advertiser_key(backend: Backend, params: Advertiser) -> AdvertiserKey:
+async def advertiser_key(backend: Backend, params: AdvertiserParams) -> AdvertiserKey:
     """Make the key with which an advertiser reports orders. It replaces their old one."""
     await require_advertiser(backend, params.advertiser)
     key = await backend.write(lambda connection: advertiser_keys.issue(connection, params.advertiser))

@@ -1,8 +1,8 @@
-"""Operations for editing one campaign at a time."""
+"""Operations for editing one campaign, or one other part of the rules, at a time."""
 
 from msgspec import Struct, convert
 
-from agents.runtime.calls import CatchUp, RulesChanged, SaveCampaign, SaveResult
+from agents.runtime.calls import CatchUp, RulesChanged, SaveRecord, SaveResult
 from console.admin.operation import Backend, Params, operation
 from core.campaigns import changes
 from core.campaigns.rules import Rules
@@ -12,7 +12,7 @@ from storage.campaigns import rules
 from storage.db.database import Connection
 
 
-class InvalidCampaign(UserError):
+class InvalidRecord(UserError):
     def __init__(self, mistakes: list[Mistake]) -> None:
         super().__init__("\n".join([*map(str, mistakes), "Nothing was changed."]))
         self.mistakes = mistakes
@@ -22,9 +22,7 @@ class EditConflict(UserError):
     """Saving would undo someone else's change."""
 
     def __init__(self, version: int) -> None:
-        super().__init__(
-            f"Someone has changed this campaign meanwhile. Edit it again, from version {version}."
-        )
+        super().__init__(f"Someone has changed this meanwhile. Edit it again, from version {version}.")
         self.version = version
 
 
@@ -46,14 +44,15 @@ def rules_at(connection: Connection, version: int) -> Rules:
 
 
 @operation("POST", "rules/save")
-async def save(backend: Backend, params: SaveCampaign) -> RulesChanged:
-    """Add or replace one campaign, unless someone has changed it since the version it was edited from."""
+async def save(backend: Backend, params: SaveRecord) -> RulesChanged:
+    """Add or replace one campaign or other `part`, unless someone has changed it since `edited_from`."""
     result: SaveResult = convert(await backend.ask("R", params), SaveResult)
     if isinstance(result, list):
-        raise InvalidCampaign(result)
+        raise InvalidRecord(result)
     if isinstance(result, int):
-        if not params.edited_from:
-            raise InvalidCampaign([Mistake(("id",), "another campaign has this id. Choose a new one.")])
+        if not params.edited_from and params.part in changes.LISTS:
+            taken = f"another {params.part[:-1]} has this id. Choose a new one."
+            raise InvalidRecord([Mistake(("id",), taken)])
         raise EditConflict(result)
     result.warnings.extend(await backend.tell("M", CatchUp()))
     return result

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from console.admin.access import CODE_LIFETIME_S, OWNER, login_link, owners_token
-from console.admin.campaigns import Advertiser, require_advertiser
+from console.admin.campaigns import AdvertiserParams, require_advertiser
 from console.admin.operation import Backend, Params, operation
 from core.common.errors import UserError
 from storage.admin import access, audit
@@ -119,7 +119,7 @@ async def revoke_token(backend: Backend, params: Token) -> str:
 
 
 @operation("POST", "links/create")
-async def create_link(backend: Backend, params: Advertiser) -> CreatedLink:
+async def create_link(backend: Backend, params: AdvertiserParams) -> CreatedLink:
     """Make a read-only link to one advertiser's reports. Its address is shown this once."""
     await require_advertiser(backend, params.advertiser)
     id, secret = await backend.write(

@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from agents.ad_sessions import AdSessions
-from console.admin.campaigns import Advertiser, require_advertiser
+from console.admin.campaigns import AdvertiserParams, require_advertiser
 from console.admin.operation import Backend, Params, operation
 from console.cli.output import behind
 from core.campaigns.rules import Campaign
@@ -57,7 +57,7 @@ class Query(Params, frozen=True):
     currency: str | None = None  # the one to show money in, where there are several
 
 
-class Month(Advertiser, frozen=True):
+class Month(AdvertiserParams, frozen=True):
     month: Annotated[str, Meta(pattern=r"^\d{4}-(0[1-9]|1[0-2])$")] | None = None
 
 

@@ -7,7 +7,7 @@ from aiohttp import web
 from msgspec.structs import asdict
 from multidict import MultiMapping
 
-from agents.runtime.calls import SaveCampaign
+from agents.runtime.calls import SaveRecord
 from console import charts
 from console.admin import campaigns, editing, forecast, performance
 from console.dashboard import fields, wording
@@ -118,8 +118,8 @@ async def submit(ctx: Context) -> web.Response:
     try:
         if texts.get("action") == "forecast":
             return await _form(ctx, draft, forecasted=await _forecast(ctx, draft))
-        saved = await editing.save(ctx.backend, SaveCampaign(written=written, edited_from=draft.version))
-    except editing.InvalidCampaign as error:
+        saved = await editing.save(ctx.backend, SaveRecord(written=written, edited_from=draft.version))
+    except editing.InvalidRecord as error:
         return await _form(ctx, draft, 400, problems=draft.by_field(error.mistakes))
     except editing.EditConflict as error:
         newer = await _as_of(ctx, _Subject(subject.campaign, error.version))
@@ -143,7 +143,7 @@ async def _forecast(ctx: Context, draft: Draft) -> dict[str, object]:
     try:
         data = msgspec.json.encode({"campaigns": [fill(Campaign, written)]})
     except Mistakes as mistakes:
-        raise editing.InvalidCampaign(mistakes.found) from None
+        raise editing.InvalidRecord(mistakes.found) from None
     answer = await forecast.forecast(ctx.backend, forecast.Draft(name="The draft", data=data))
     [found] = answer.campaigns
     days = [day_label(day.day) for day in found.days]
@@ -157,7 +157,7 @@ async def forecast_page(ctx: Context) -> web.Response:
     forecasted, problems = None, {}
     try:
         forecasted = await _forecast(ctx, draft) if ctx.request.query else None
-    except editing.InvalidCampaign as error:
+    except editing.InvalidRecord as error:
         problems = draft.by_field(error.mistakes)
     except UserError as error:
         problems = {"": [str(error)]}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from aiohttp import web
 
 from console.admin import access, grants
-from console.admin.campaigns import Advertiser, advertisers
+from console.admin.campaigns import AdvertiserParams, advertisers
 from console.admin.operation import Backend, Params
 from console.admin.origins import check_browser
 from console.dashboard.context import Context, page, redirect
@@ -99,7 +99,7 @@ async def grant(ctx: Context) -> web.Response:
     ctx.backend.require_admin()
     try:
         if "advertiser" in (await form_of(ctx.request)).texts:
-            link = await grants.create_link(ctx.backend, await ctx.posted(Advertiser))
+            link = await grants.create_link(ctx.backend, await ctx.posted(AdvertiserParams))
             return await _grants(ctx, secret=link.url, whose=f"The link {link.id} for {link.advertiser}")
         made = await grants.create_token(ctx.backend, await ctx.posted(grants.NewToken))
         return await _grants(ctx, secret=made.token, whose=f"The token for {made.name}")

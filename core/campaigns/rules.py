@@ -1,7 +1,6 @@
 """The rules file, as typed records that check themselves."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import date
 from decimal import Decimal
@@ -14,13 +13,15 @@ from msgspec import Meta
 
 from core.audience.attributes import AGE, BANDS, GENDER, GENDERS
 from core.audience.forbidden import check_attribute
+from core.campaigns.advertisers import Advertiser
 from core.campaigns.dimensions import Criteria
-from core.campaigns.records import Name, Record, Url, require
+from core.campaigns.placements import Placement
+from core.campaigns.records import SIZE, Name, Record, Url, check_dates, check_money, check_unique, require
 from core.campaigns.schedule import Schedule, parse_hours, parse_weekday, parse_zone
 from core.campaigns.terms import DEFAULT_CURRENCY, BillingTerms, PriceModel
 from core.common.errors import UserError
 from core.common.forms import Invalid, choices
-from core.common.money import MAX_AMOUNT, millionths
+from core.common.money import millionths
 from core.common.tables import column_name
 from core.common.urls import parse_url
 from core.usage.visitor import Horizon
@@ -34,7 +35,6 @@ Weight = Annotated[float, Meta(ge=0, le=10**6)]
 MAX_ARMS = 10
 CLICK_VALUE = 0.1
 UPLOADED_IMAGE = re.compile(r"[\w-]+-[0-9a-f]{16}\.(?:png|jpg|gif|webp)", re.ASCII)
-SIZE = re.compile(r"[1-9]\d{0,3}x[1-9]\d{0,3}", re.ASCII)
 
 
 def _parses(field: str, parse: Callable[[str], object], texts: Iterable[str]) -> None:
@@ -43,23 +43,6 @@ def _parses(field: str, parse: Callable[[str], object], texts: Iterable[str]) ->
             parse(text)
         except ValueError as error:
             raise Invalid(field, str(error)) from None
-
-
-def _check_money(field: str, amount: Decimal | None, decimals: int = 6) -> None:
-    if amount is not None:
-        require(0 <= amount <= MAX_AMOUNT, field, f"it must be between 0 and {MAX_AMOUNT:,}.")
-        require(amount == round(amount, decimals), field, f"it is too fine. Use up to {decimals} decimals.")
-
-
-def _check_dates(start: date | None, end: date | None) -> None:
-    for field, day in (("start", start), ("end", end)):
-        require(not day or 1970 < day.year < 3000, field, "the year is out of range. Leave the key out.")
-    require(not (start and end) or start <= end, "end", "it is before `start`.")
-
-
-def _check_unique(field: str, ids: Iterable[str]) -> None:
-    for id, count in Counter(ids).items():
-        require(count == 1, field, f"the id {id!r} is used {count} times. Give each its own.")
 
 
 @lru_cache(maxsize=65_536)  # each version of the rules has much the same links
@@ -73,7 +56,7 @@ class Pricing(Record, frozen=True):
     per: Literal["day", "month"] | None = None
 
     def __post_init__(self) -> None:
-        _check_money("price", self.price, 3 if self.model is PriceModel.CPM else 6)
+        check_money("price", self.price, 3 if self.model is PriceModel.CPM else 6)
         share = self.model is PriceModel.CPS
         require(not share or self.price <= 1, "price", "for cps it is a share of the sale. Write 5% as 0.05.")
         require(not self.per or self.model is PriceModel.CPT, "per", "it is only for cpt. Remove it.")
@@ -84,8 +67,8 @@ class Budget(Record, frozen=True):
     daily: Decimal | None = None
 
     def __post_init__(self) -> None:
-        _check_money("total", self.total)
-        _check_money("daily", self.daily)
+        check_money("total", self.total)
+        check_money("daily", self.daily)
 
 
 class Goal(Record, frozen=True):
@@ -157,7 +140,7 @@ class Ad(Record, frozen=True):
         require(not (self.image and self.html), "html", "an ad has an image or HTML. Remove one.")
         require(self.size is None or SIZE.fullmatch(self.size), "size", "write it like 300x250.")
         require(self.size or not self.html, "html", "an HTML ad needs a `size`, like 300x250.")
-        _check_dates(self.start, self.end)
+        check_dates(self.start, self.end)
 
 
 class Campaign(Record, frozen=True, kw_only=True):
@@ -165,6 +148,7 @@ class Campaign(Record, frozen=True, kw_only=True):
     name: Name | None = None  # for people; unlike the id, it can change
     advertiser: Name
     reference: Name | None = None  # such as the number of a purchase order
+    notes: Annotated[str, Meta(max_length=5000)] = ""  # for the publisher's own team
     tier: Tier = "standard"
     share: Annotated[float, Meta(ge=0.0001, le=1)] | None = None
     priority: Annotated[float, Meta(ge=0, le=10**6)] = 1.0
@@ -186,8 +170,8 @@ class Campaign(Record, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         require(self.ads, "ads", "there are none. Add an ad with an id, a title and a url.")
-        _check_unique("ads", (ad.id for ad in self.ads))
-        _check_dates(self.start, self.end)
+        check_unique("ads", (ad.id for ad in self.ads))
+        check_dates(self.start, self.end)
         require(
             not (self.category and self.target.audience),
             "target",
@@ -271,7 +255,7 @@ class Experiment(Record, frozen=True):
     def __post_init__(self) -> None:
         require(len(self.arms) != 1, "arms", "there is only the control. Add an arm to compare with it.")
         require(len(self.arms) <= MAX_ARMS, "arms", f"there are too many. Keep to {MAX_ARMS}.")
-        _check_unique("arms", (arm.id for arm in self.arms))
+        check_unique("arms", (arm.id for arm in self.arms))
         given = sum(arm.share or 0 for arm in self.arms)
         if any(arm.share is None for arm in self.arms):
             require(given < 0.9995, "arms", "the shares leave nothing for the arms that have none.")
@@ -289,10 +273,14 @@ class Experiment(Record, frozen=True):
 class RulesFile(Record, frozen=True):
     targeting: RankingPolicy | None = None
     experiment: Experiment | None = None
+    advertisers: tuple[Advertiser, ...] | None = None
+    placements: tuple[Placement, ...] | None = None
     campaigns: tuple[Campaign, ...] | None = None
 
     def __post_init__(self) -> None:
-        _check_unique("campaigns", (campaign.id for campaign in self.campaigns or ()))
+        check_unique("advertisers", (advertiser.id for advertiser in self.advertisers or ()))
+        check_unique("placements", (placement.id.lower() for placement in self.placements or ()))
+        check_unique("campaigns", (campaign.id for campaign in self.campaigns or ()))
 
 
 class Rules(Record, frozen=True):
@@ -302,10 +290,15 @@ class Rules(Record, frozen=True):
     experiment: Experiment = Experiment()
     experiment_run: int = 0  # the version that last changed `experiment`; results are kept under it
     currency: str = DEFAULT_CURRENCY  # the setting, as it was when this version was made
+    advertisers: tuple[Advertiser, ...] = ()  # a campaign may also name one that isn't listed
+    placements: tuple[Placement, ...] = ()  # and so may a slot
     campaigns: tuple[Campaign, ...] = ()
     paused: frozenset[str] = frozenset()
     ended: frozenset[str] = frozenset()  # those of the paused that can never be resumed
     topic_words: dict[str, str] = {}  # what each topic id in a rule stood for, in case that id goes away
+
+    def advertiser(self, id: str) -> Advertiser:
+        return next((each for each in self.advertisers if each.id == id), None) or Advertiser(id=id)
 
     def stopped_by(self, id: str) -> Literal["end", "paused"] | None:
         """What the operator has done to keep a campaign from running, if anything."""

@@ -6,14 +6,16 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
+from core.campaigns.changes import LISTS, Part, by_id
+from core.campaigns.placements import Cost
 from core.campaigns.records import Record
-from core.campaigns.rules import Ad, Campaign, Experiment, Pricing, Rules
+from core.campaigns.rules import Ad, Experiment, Pricing, Rules
 from core.common.errors import UserError
 from core.common.forms import Mistakes, fill
 
 Key = tuple[str, ...]  # such as ("campaigns", "spring", "budget", "total")
 
-_WHOLE = Pricing | Experiment  # a price means nothing without its model, nor an arm without the others
+_WHOLE = Pricing | Cost | Experiment  # a price means nothing without its model, nor an arm without the others
 
 
 def action(number: int) -> str:
@@ -43,7 +45,7 @@ def _editable(rules: Rules) -> dict[str, Any]:
     return {
         "targeting": rules.targeting,
         "experiment": rules.experiment,
-        "campaigns": {campaign.id: campaign for campaign in rules.campaigns},
+        **{part: by_id(rules, part) for part in LISTS},
         "paused": dict.fromkeys(rules.paused, True),
         "ended": dict.fromkeys(rules.ended, True),
     }
@@ -88,7 +90,7 @@ def _reverted(old: Any, new: Any, now: Any) -> Any:
 
 
 def _rebuilt(record: Record, parts: dict[str, Any]) -> Record:
-    """Unchecked, since it is checked with its campaign, where a mistake can be named."""
+    """Unchecked, since it is checked as a whole, where a mistake can be named."""
     rebuilt = replace(record)
     for name, part in parts.items():
         msgspec.structs.force_setattr(rebuilt, name, part)
@@ -99,10 +101,8 @@ def _in_words(key: Key) -> str:
     match key:
         case ("paused", id):
             return f"whether campaign {id} is paused or ended"
-        case ("campaigns", id):
-            return f"campaign {id}"
-        case ("campaigns", id, *rest):
-            return f"`{'.'.join(rest)}` of campaign {id}"
+        case (part, id, *rest) if part in LISTS:
+            return f"`{'.'.join(rest)}` of {part[:-1]} {id}" if rest else f"{part[:-1]} {id}"
     return f"`{'.'.join(key)}`"
 
 
@@ -123,12 +123,12 @@ def _check_untouched(keys: list[Key], later: Iterable[tuple[int, Rules, Rules]])
                 )
 
 
-def _checked(campaign: Campaign) -> Campaign:
+def _checked(part: Part, id: str, record: Record) -> Record:
     try:
-        return fill(Campaign, msgspec.json.decode(msgspec.json.encode(campaign)))
+        return fill(LISTS[part], msgspec.json.decode(msgspec.json.encode(record)))
     except Mistakes as mistakes:
         raise UserError(
-            f"beside the later changes, campaign {campaign.id} would be wrong. {mistakes.found[0]}"
+            f"beside the later changes, {part[:-1]} {id} would be wrong. {mistakes.found[0]}"
         ) from None
 
 
@@ -143,12 +143,16 @@ def undone(old: Rules, new: Rules, current: Rules, later: Iterable[tuple[int, Ru
         return current
     _check_untouched(keys, later)
     wanted = _reverted(_editable(old), _editable(new), _editable(current))
-    edited = {key[1] for key in keys if key[0] == "campaigns" and len(key) > 2}
+    edited = {key[:2] for key in keys if len(key) > 2}
+    lists: dict[str, Any] = {
+        part: tuple(_checked(part, id, r) if (part, id) in edited else r for id, r in wanted[part].items())
+        for part in LISTS
+    }
     return replace(
         current,
         targeting=wanted["targeting"],
         experiment=wanted["experiment"],
-        campaigns=tuple(_checked(c) if c.id in edited else c for c in wanted["campaigns"].values()),
+        **lists,
         paused=frozenset(wanted["paused"]) | current.ended,
         topic_words=old.topic_words | current.topic_words,
     )

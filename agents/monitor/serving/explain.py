@@ -18,7 +18,8 @@ from agents.monitor.serving.rehearsal import Contest, Rehearsal, per_thousand
 from agents.runtime.calls import Explain
 from core.campaigns.creatives import Creative
 from core.campaigns.dimensions import facts_of
-from core.campaigns.rules import SIZE, Policy, Tier
+from core.campaigns.records import SIZE
+from core.campaigns.rules import Policy, Tier
 from core.common.errors import UserError
 from core.content.document import Coverage
 from core.planning.traffic import SlotKind
