@@ -21,7 +21,7 @@ from console.admin.metrics import metrics
 from console.admin.operation import OPERATIONS, STATUSES, Backend, Operation, too_large
 from console.admin.origins import check_browser
 from console.admin.registry import NodeRegistry
-from console.admin.reports import file_closed_months_forever
+from console.admin.statements import file_closed_months_forever
 from console.daemon.home import Home
 from console.dashboard.login import ask_to_log_in
 from core.common.errors import UserError

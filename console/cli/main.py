@@ -21,6 +21,7 @@ from console.cli.commands import (
     reports,
     rules,
     simulate,
+    statements,
 )
 from console.cli.commands.base import Invocation, invoked, narrowed, shared_options
 
@@ -58,6 +59,7 @@ for module in (
     reports,
     experiments,
     simulate,
+    statements,
 ):
     for command in module.COMMANDS:
         smarttarget.add_command(command)

@@ -18,6 +18,7 @@ class PriceModel(StrEnum):
     CPA = "cpa"  # per action: an order
     CPS = "cps"  # a share of an order's value
     CPT = "cpt"  # per day or month
+    FLAT = "flat"  # for the whole flight
 
 
 class BillingTerms(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,4 +1,4 @@
-"""Commands that show reports and statements, and those for a visitor's rights."""
+"""Commands that show reports, and those for a visitor's rights."""
 
 from datetime import datetime
 
@@ -8,8 +8,6 @@ from console.cli.commands.base import Answer, Invocation, invoked
 from console.cli.output import flat_figures, print_csv, print_facts, print_table, say, warn_if_behind
 
 _DAY = click.DateTime(["%Y-%m-%d"])
-_AMOUNTS = ("price", "impressions", "clicks", "verified_conversions", "order_value", "spend")
-_STATEMENT = ("campaign", "model", *_AMOUNTS, "currency")
 
 
 def _report_table(answer: Answer) -> None:
@@ -82,26 +80,6 @@ def report(
     invocation.show(answer, as_csv if csv else _report_table)
 
 
-@click.command()
-@click.argument("advertiser")
-@click.option("--month", type=click.DateTime(["%Y-%m"]), metavar="YYYY-MM", help="[default: this one]")
-@click.option("--csv", is_flag=True, help="Print CSV.")
-@invoked
-def statement(invocation: Invocation, advertiser: str, month: datetime | None, csv: bool) -> None:
-    """Show what an ADVERTISER was billed in a month."""
-
-    def for_people(answer: Answer) -> None:
-        state = "closed" if answer["closed"] else "still open"
-        say(f"{answer['advertiser']}, {answer['month']} ({state})\n", "bold")
-        if rows := [line | {k: f"{line[k]:,.6f}" for k in ("price", "spend")} for line in answer["lines"]]:
-            print_table(rows, _AMOUNTS)
-        totals = answer["totals"] or {answer["currency"]: 0}
-        say(f"\nTotal: {' and '.join(f'{sum:,.6f} {name}' for name, sum in totals.items())}", "bold")
-
-    answer = invocation.api.get("statement", advertiser=advertiser, month=month and f"{month:%Y-%m}")
-    invocation.show(answer, (lambda answer: print_csv(_STATEMENT, answer["lines"])) if csv else for_people)
-
-
 @click.group()
 def visitor() -> None:
     """See or erase a person's data."""
@@ -128,4 +106,4 @@ def forget(invocation: Invocation, id: str) -> None:
     invocation.show(invocation.api.post("visitor/forget", visitor=id), for_people)
 
 
-COMMANDS = (report, statement, visitor)
+COMMANDS = (report, visitor)
