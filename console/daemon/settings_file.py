@@ -13,8 +13,10 @@ from console.daemon.home import write_whole
 from core.campaigns.schedule import parse_zone
 from core.common.errors import UserError
 from core.common.forms import Mistakes, fill
+from core.common.mail_addresses import is_mail_address
 from core.common.network import TrustedProxies
 from core.common.settings import Settings
+from core.common.settings.mail import MailSettings
 from core.common.settings.section import Section
 from core.common.urls import Site, parse_url
 
@@ -73,18 +75,31 @@ def written(file: Path) -> set[str]:
 def for_backup(file: Path, site_wide: Mapping[str, Any]) -> str:
     """The file's text with the site's settings as they are in force, and without the servers' passwords."""
     document = tomlkit.parse(file.read_text("utf-8-sig") if file.exists() else template())
-    if "cluster" in document:
-        del document["cluster"]
+    for section in ("cluster", "mail"):
+        document.pop(section, None)
     for name, value in site_wide.items():
         section, _, key = name.rpartition(".")
         (document.setdefault(section, tomlkit.table()) if section else document)[key] = value
     return tomlkit.dumps(document)
 
 
+def _check_mail(mail: MailSettings) -> None:
+    if not mail.host and mail.alerts_to:
+        raise UserError("mail.alerts_to: name your SMTP server too, as mail.host.")
+    if mail.host and not is_mail_address(mail.sender):
+        raise UserError("mail.sender: write the address that mail comes from, like ads@example.org")
+    for address in mail.alerts_to:
+        if not is_mail_address(address):
+            raise UserError(f'mail.alerts_to: {address!r} is no address. Write a list like ["a@example.org"]')
+    if mail.user and mail.security == "none":
+        raise UserError("mail.security: the password would be sent in the clear. Use starttls or tls.")
+
+
 def check(settings: Settings) -> None:
     """Whatever would otherwise fail inside an agent."""
     server = settings.server
     settings.scope()
+    _check_mail(settings.mail)
     parse_zone(settings.billing.timezone)
     TrustedProxies(server.trusted_proxies)
     open_geography(server.geoip_file)

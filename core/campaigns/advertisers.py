@@ -1,12 +1,12 @@
 """Who is billed. Campaigns, the ledger, links and keys all name an advertiser by its id."""
 
-import re
 from decimal import Decimal
 from typing import Annotated
 
 from msgspec import Meta
 
 from core.campaigns.records import Name, Record, require
+from core.common.mail_addresses import is_mail_address
 
 
 class Advertiser(Record, frozen=True):
@@ -14,6 +14,7 @@ class Advertiser(Record, frozen=True):
     name: Name | None = None  # for people; unlike the id, it can change
     address: Annotated[str, Meta(max_length=1000)] = ""
     email: Name | None = None
+    weekly_report: bool = False
     commission: Decimal = Decimal(0)  # the agency's share, which comes off the bill
     tax: Decimal = Decimal(0)  # on what is left
 
@@ -21,8 +22,8 @@ class Advertiser(Record, frozen=True):
         for field, rate in (("commission", self.commission), ("tax", self.tax)):
             require(0 <= rate < 1, field, "it is a share of the bill. Write 15% as 0.15.")
             require(rate == round(rate, 6), field, "it is too fine. Use up to 6 decimals.")
-        is_address = self.email is None or re.fullmatch(r"[^@\s,;<>]+@[^@\s,;<>]+", self.email)
-        require(is_address, "email", "write one address, like ads@shop.example")
+        require(not self.email or is_mail_address(self.email), "email", "write one, like ads@shop.example")
+        require(self.email or not self.weekly_report, "weekly_report", "it needs an `email` to go to.")
 
     @property
     def title(self) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from core.common.settings.audience import AudienceSettings
 from core.common.settings.content import ContentSettings
 from core.common.settings.crawl import CrawlSettings
+from core.common.settings.mail import MailSettings
 from core.common.settings.model import ModelSettings
 from core.common.settings.section import Section, about
 from core.common.settings.usage import UsageSettings
@@ -107,6 +108,7 @@ class Settings(Section, frozen=True):
     cluster: ClusterSettings = ClusterSettings()
     privacy: PrivacySettings = PrivacySettings()
     billing: BillingSettings = BillingSettings()
+    mail: MailSettings = MailSettings()
     crawl: CrawlSettings = CrawlSettings()
     content: ContentSettings = ContentSettings()
     logs: LogSettings = LogSettings()

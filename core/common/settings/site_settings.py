@@ -10,6 +10,7 @@ from core.common.settings import Settings
 
 _OF_ONE_MACHINE = (
     "cluster.",
+    "mail.",
     "server.admin_",
     "server.geoip_file",
     "server.host",
