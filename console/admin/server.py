@@ -17,6 +17,7 @@ from agents.runtime.vitals import PULSE_S, RESTART, Vitals
 from console import dashboard
 from console.admin import access, openapi, plan, privacy  # noqa: F401 (the dashboard imports the others)
 from console.admin.home_copies import copy_to_home_forever
+from console.admin.mail import send_mail_forever
 from console.admin.metrics import metrics
 from console.admin.operation import OPERATIONS, STATUSES, Backend, Operation, too_large
 from console.admin.origins import check_browser
@@ -156,6 +157,7 @@ def run_admin(home: Home, wiring: Wiring, listener: socket.socket, vitals: Vital
             backend.registry.report_forever(),
             file_closed_months_forever(backend),
             copy_to_home_forever(backend),
+            send_mail_forever(backend),
         )
         tasks = [asyncio.create_task(job) for job in jobs]
         await serve(application(backend), listener, vitals, is_over=database.is_deposed)

@@ -6,7 +6,18 @@ from pathlib import Path
 from aiohttp import web
 
 from console.admin.operation import Backend
-from console.dashboard import agents, campaigns, editor, history, insights, login, overview, plan, reports  # noqa: F401
+from console.dashboard import (  # noqa: F401
+    agents,
+    campaigns,
+    editor,
+    history,
+    insights,
+    login,
+    mail,
+    overview,
+    plan,
+    reports,
+)
 from console.dashboard.context import PAGES, answer
 from console.dashboard.repeats import Repeats
 

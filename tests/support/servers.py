@@ -31,7 +31,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-class _Server:
+class LocalServer:
     def __init__(self):
         self.port, self.process = free_port(), None
         self.folder = Path(tempfile.mkdtemp())
@@ -57,7 +57,7 @@ class _Server:
         return sum(sum(each.cpu_times()[:4]) for each in (server, *server.children()))
 
 
-class PostgresServer(_Server):
+class PostgresServer(LocalServer):
     """It takes only TLS and a password."""
 
     def __init__(self, *settings):
@@ -118,7 +118,7 @@ class PostgresServer(_Server):
         self.process.wait()
 
 
-class NatsServer(_Server):
+class NatsServer(LocalServer):
     """It takes only a password and, unless told otherwise, TLS."""
 
     def __init__(self, tls=True):

@@ -140,7 +140,9 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
             if method == "post" and responses[1].status != 403:
                 readers_posts.add(name)
     daemon.apply(experiment={})
-    assert answered | {"stop"} == {p.removeprefix("/api/") for p in description["paths"]}
+    assert answered | {"stop", "mail/send", "mail/test"} == {
+        p.removeprefix("/api/") for p in description["paths"]
+    }
     assert answered >= targets.keys()
     assert readers_posts == {"explain", "forecast", "login", "plan"}
 
