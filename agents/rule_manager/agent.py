@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from agents.rule_manager import life
 from agents.rule_manager.planning import Planning
 from agents.runtime import calls
 from agents.runtime.agent import Agent
@@ -41,6 +42,10 @@ from storage.db.database import Connection
 from storage.models.concepts import CONTENT
 from storage.models.plan import PLAN
 from storage.reporting import experiments, rollups, tallies, traffic
+
+_WITHDRAWN = (
+    "it was live, and as a draft it is no longer served or planned. What it has delivered stays billed."
+)
 
 
 class RuleManager(Agent):
@@ -126,11 +131,26 @@ class RuleManager(Agent):
                 return self._change(new, f"{'archive' if archiving else 'unarchive'} {id}", author)
             case Undo(version=number):
                 return self._change(self._undone(number), undo.action(number), author, dry_run=call.dry_run)
+            case calls.LaunchCampaign():
+                return self._change(self._after(call), f"launch {call.campaign}", author)
+            case calls.CopyCampaign():
+                return self._change(self._after(call), f"copy {call.campaign}", author)
+            case calls.BookMakeGood():
+                return self._change(self._after(call), f"make-good {call.campaign}", author)
 
-    def _require(self, id: str) -> None:
-        ids = [campaign.id for campaign in self._current.rules.campaigns]
-        if id not in ids:
-            raise UserError(f"There is no campaign {id!r}. {choices(id, ids) if ids else ''}")
+    def _require(self, id: str) -> Campaign:
+        known = {campaign.id: campaign for campaign in self._current.rules.campaigns}
+        if id not in known:
+            raise UserError(f"There is no campaign {id!r}. {choices(id, list(known)) if known else ''}")
+        return known[id]
+
+    def _after(self, step: life.Step) -> Rules:
+        current, campaign = self._current.rules, self._require(step.campaign)
+        with self.database.read() as connection:
+            made = life.after(
+                connection, step, campaign, current, self.settings.billing.timezone, time.time()
+            )
+        return changes.merged(current, RulesFile(campaigns=(made,)), prune=False)
 
     def _without(self, id: str) -> Rules:
         current = self._current.rules
@@ -240,6 +260,8 @@ class RuleManager(Agent):
                 ownership.check_advertiser(campaign, past)
                 campaign = ownership.with_currency(campaign, past, currency)
                 notes += [f"{campaign.id}: {text}." for text in ownership.notes(campaign, past, currency)]
+                if campaign.draft and past.campaign and not past.campaign.draft and not past.archived:
+                    notes.append(f"{campaign.id}: {_WITHDRAWN}")
                 if ownership.passed_on(campaign, past):
                     paused.discard(campaign.id)
                 elif campaign.id in new.ended:
@@ -255,7 +277,7 @@ class RuleManager(Agent):
         if summary and not dry_run:
             new = changes.following(old, new, number + 1)
             self._publish(rules.Version(number + 1, new), time.time(), rules.Change(author, action, summary))
-        touched = {*summary.get("added", ()), *summary.get("changed", ())}
+        touched = {*summary.get("added", ()), *summary.get("changed", ()), *summary.get("launched", ())}
         if (
             touched or "archived" in summary or new.ended != old.ended
         ) and not dry_run:  # a pause must not wait for this
@@ -271,7 +293,7 @@ class RuleManager(Agent):
                 image_cautions(campaign, pixels),
             )
             notes += [f"{campaign.id}: {text}." for text in found]
-        notes += self._planning.warnings(new, {campaign.id for campaign in campaigns})
+        notes += self._planning.warnings(new, {c.id for c in campaigns if not c.draft})
         diff, ads = changes.diff(old, new) if dry_run else "", sum(len(c.ads) for c in new.campaigns)
         return calls.RulesChanged(
             notes, self._current.number, summary, dry_run, diff, len(new.campaigns), ads
@@ -279,7 +301,7 @@ class RuleManager(Agent):
 
     def _publish(self, version: rules.Version, now: float, change: rules.Change | None = None) -> None:
         """Store, in one commit, a version and all that follows from it and the settings."""
-        billing, campaigns, scope = self.settings.billing, version.rules.campaigns, self.settings.scope()
+        billing, campaigns, scope = self.settings.billing, version.rules.live, self.settings.scope()
         limits = {campaign.id: Limits.of(campaign, billing.timezone) for campaign in campaigns}
         served_under = [campaign.terms(ad) for campaign in campaigns for ad in campaign.ads]
         landing = {url for terms in served_under if (url := scope.landing_url(terms.url))}
@@ -316,6 +338,6 @@ class RuleManager(Agent):
             "ads": sum(len(campaign.ads) for campaign in current.campaigns),
             "paused_campaigns": sorted(current.paused - current.ended),
             "ended_campaigns": sorted(current.ended),
-            "paced_campaigns": sorted(c.id for c in current.campaigns if c.paced),
+            "paced_campaigns": sorted(c.id for c in current.live if c.paced),
             "planned_at": PLAN.stored_at(connection),
         }

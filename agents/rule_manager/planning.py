@@ -32,7 +32,7 @@ class Planning:
     def keep_up(self, rules: Rules, *, afresh: bool = False) -> bool:
         """Say whether a new plan was published."""
         now, began, planner = time.time(), time.process_time(), self._planner
-        if not any(campaign.is_planned for campaign in rules.campaigns):
+        if not any(campaign.is_planned for campaign in rules.live):
             self._loader, self._planner = None, Planner()
             return bool(self._published.campaigns) and self._publish(Outlooks(now))
         is_current = planner.book is not None and planner.book.catalogue.rules is rules
@@ -47,8 +47,8 @@ class Planning:
 
     def warnings(self, rules: Rules, changed: Collection[str]) -> list[str]:
         """Of bookings that these campaigns leave short. Rules not in force are planned on the side."""
-        if not any(c.is_booking for c in rules.campaigns) or not any(
-            c.id in changed and (c.is_booking or c.tier == "sponsorship") for c in rules.campaigns
+        if not any(c.is_booking for c in rules.live) or not any(
+            c.id in changed and (c.is_booking or c.tier == "sponsorship") for c in rules.live
         ):
             return []
         planner = self._planner

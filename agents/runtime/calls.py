@@ -1,5 +1,6 @@
 """What an agent can be asked. A call is repeated if its agent dies, so each must be safe to do twice."""
 
+from datetime import date
 from typing import Any
 
 import msgspec
@@ -138,7 +139,38 @@ class EndCampaign(_Call, frozen=True):
     campaign: str
 
 
-RuleChange = ApplyRules | SaveRecord | RollBack | Undo | PauseCampaign | ArchiveCampaign | EndCampaign
+class LaunchCampaign(_Call, frozen=True):
+    """R: put a draft live."""
+
+    campaign: str
+    previewed_from: int | None = None  # the version that was looked at. A later change to the draft stops it
+
+
+class CopyCampaign(_Call, frozen=True):
+    """R: make a draft for a campaign's next period, unless one is waiting."""
+
+    campaign: str
+
+
+class BookMakeGood(_Call, frozen=True):
+    """R: book what an ended booking lacks, for free, unless that has been done."""
+
+    campaign: str
+    end: date | None = None
+
+
+RuleChange = (
+    LaunchCampaign
+    | CopyCampaign
+    | BookMakeGood
+    | ApplyRules
+    | SaveRecord
+    | RollBack
+    | Undo
+    | PauseCampaign
+    | ArchiveCampaign
+    | EndCampaign
+)
 
 
 class RulesChanged(msgspec.Struct, frozen=True):
@@ -202,6 +234,9 @@ Call = (
     | PauseCampaign
     | ArchiveCampaign
     | EndCampaign
+    | LaunchCampaign
+    | CopyCampaign
+    | BookMakeGood
     | Authored
     | Explain
     | Forget

@@ -1,17 +1,22 @@
 """Operations on rules, images and advertisers."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct, convert, to_builtins
+from msgspec.structs import asdict
 
 from agents.integrator.orders import OrdersImported
 from agents.runtime.calls import (
     ApplyRules,
     ArchiveCampaign,
+    BookMakeGood,
     CatchUp,
+    CopyCampaign,
     EndCampaign,
     ImportOrders,
+    LaunchCampaign,
     PauseCampaign,
     RollBack,
     RuleChange,
@@ -22,7 +27,7 @@ from console.admin.operation import Backend, Params, operation
 from core.campaigns.advertisers import Advertiser
 from core.campaigns.changes import LISTS, as_yaml
 from core.campaigns.placements import Placement
-from core.campaigns.rules import Campaign, Experiment
+from core.campaigns.rules import Campaign, Experiment, Rules
 from core.campaigns.sizes import size_of_image
 from core.common.errors import UserError
 from core.common.forms import choices
@@ -65,6 +70,10 @@ class HistoryEntry(Struct, frozen=True):
     changes: dict[str, list[str]]
 
 
+class Sequel(RulesChanged, frozen=True):
+    campaign: str  # the one that was made, now or earlier
+
+
 class ArchivedCampaign(Struct, frozen=True):
     id: str
     archived_at: float
@@ -82,7 +91,7 @@ class AdvertiserKey(Struct, frozen=True):
 
 
 async def _change(backend: Backend, call: RuleChange) -> RulesChanged:
-    if isinstance(call, ApplyRules):  # its warnings go by the latest traffic
+    if isinstance(call, ApplyRules | LaunchCampaign | BookMakeGood):  # its warnings go by the latest traffic
         await backend.freshen("M", "P1")
     result = convert(await backend.ask("R", call), RulesChanged)
     if not result.dry_run:
@@ -125,6 +134,30 @@ async def end(backend: Backend, params: EndCampaign) -> RulesChanged:
 async def archive(backend: Backend, params: ArchiveCampaign) -> RulesChanged:
     """Take a campaign out of the rules, or bring it back as it was."""
     return await _change(backend, params)
+
+
+@operation("POST", "rules/launch")
+async def launch(backend: Backend, params: LaunchCampaign) -> RulesChanged:
+    """Put a draft live."""
+    return await _change(backend, params)
+
+
+async def _sequel(backend: Backend, call: RuleChange, is_it: Callable[[Campaign], bool]) -> Sequel:
+    result = await _change(backend, call)
+    made = await backend.read(lambda connection: rules.find(connection, result.version) or Rules())
+    return Sequel(**asdict(result), campaign=next(filter(is_it, made.campaigns)).id)
+
+
+@operation("POST", "rules/copy")
+async def copy(backend: Backend, params: CopyCampaign) -> Sequel:
+    """Make a draft for a campaign's next period, or name the one that is waiting."""
+    return await _sequel(backend, params, lambda each: each.draft and each.renewal_of == params.campaign)
+
+
+@operation("POST", "rules/make-good")
+async def make_good(backend: Backend, params: BookMakeGood) -> Sequel:
+    """Book what an ended booking lacks, for free, or name the make-good that it has."""
+    return await _sequel(backend, params, lambda each: each.make_good_for == params.campaign)
 
 
 @operation("GET", "rules/archived", key="campaigns")

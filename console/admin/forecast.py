@@ -69,7 +69,8 @@ def _assume_click_rate(market: Market, ids: Sequence[str], rate: float) -> None:
 def _forecasts(database: Database, settings: Settings, given: Draft, now: float) -> Forecasts:
     billing = settings.billing
     file = read_rules(given.name, given.data, billing.currency, drafts=True)
-    drafts = file.campaigns or ()
+    drafts = tuple(msgspec.structs.replace(each, draft=False) for each in file.campaigns or ())
+    file = msgspec.structs.replace(file, campaigns=drafts)
     if not 0 < len(drafts) <= MAX_DRAFTS:
         raise UserError(f"{given.name} has {len(drafts):,} campaigns. Forecast 1 to {MAX_DRAFTS} at a time.")
     for draft in drafts:

@@ -101,7 +101,7 @@ def _of_records(connection: Connection, settings: Settings, live: set[str]) -> I
 async def attention(backend: Backend, params: Params) -> list[Concern]:
     """What is failing, or is likely to cost revenue. Faults come first."""
     campaigns = (await performance.campaigns(backend, params)).campaigns
-    live = {c.id for c in campaigns if c.state not in ("ended", "paused", "complete")}
+    live = {c.id for c in campaigns if c.state not in ("draft", "ended", "paused", "complete")}
     concerns = [
         *_of_agents(await processes.system_status(backend)),
         *await backend.read(lambda connection: list(_of_records(connection, backend.settings, live))),

@@ -52,6 +52,7 @@ class CampaignStatus(Struct, frozen=True):
     pricing: Pricing | None
     currency: str | None
     ads: int
+    draft: bool
     paused: bool
     ended: bool  # for good, and not just by its dates
     state: State
@@ -123,7 +124,7 @@ def _statuses(
         account = replace(accounts.get(campaign.id, Account()), limits=Limits.of(campaign, zone))
         schedule, outlook = (
             campaign.schedule(zone),
-            outlooks.get(campaign.id) if campaign.is_booking else None,
+            outlooks.get(campaign.id) if campaign.is_booking and not campaign.draft else None,
         )
         return CampaignStatus(
             id=campaign.id,
@@ -133,12 +134,15 @@ def _statuses(
             pricing=campaign.pricing,
             currency=campaign.currency,
             ads=len(campaign.ads),
+            draft=campaign.draft,
             paused=current.stopped_by(campaign.id) == "paused",
             ended=campaign.id in current.ended,
             state="ended"
             if campaign.id in current.ended
             else state(campaign, schedule, account, now, paused=campaign.id in current.paused),
-            progress=progress_of_booking(outlook)
+            progress=None
+            if campaign.draft
+            else progress_of_booking(outlook)
             if outlook
             else progress(campaign, schedule, account, added.get(campaign.id, now), now),
             outlook=outlook,

@@ -100,7 +100,13 @@ def _idle_bookings(
     until = params.last or max(day_at(now, zone), params.first or date.min)
     for campaign in (*current, *earlier.values()):
         id, end = campaign.id, campaign.end
-        if end and campaign.is_booking and id not in served and end < gone.get(id, date.max):
+        if (
+            end
+            and campaign.is_booking
+            and not campaign.draft
+            and id not in served
+            and end < gone.get(id, date.max)
+        ):
             start = campaign.start or min(end, day_at(added.get(id, now), zone))
             if max(start, params.first or start) <= min(end, until) and _is_asked_for(campaign, params):
                 yield campaign, min(end, until)

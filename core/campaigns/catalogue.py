@@ -51,7 +51,7 @@ def _rivals(campaigns: Sequence[Campaign]) -> dict[str, list[int]]:
 class Catalogue:
     def __init__(self, rules: Rules, timezone: str, pixels: Pixels | None = None) -> None:
         self.rules = rules
-        self.campaigns = campaigns = rules.campaigns
+        self.campaigns = campaigns = rules.live
         self.places = {campaign.id: place for place, campaign in enumerate(campaigns)}
         self.schedules = [campaign.schedule(timezone) for campaign in campaigns]
         self.flights = list(map(_flight, campaigns, self.schedules))

@@ -96,7 +96,10 @@ def _differences(old: Rules, new: Rules) -> Iterator[tuple[str, str, Record | No
         gone, kind = ("archived", "") if part == "campaigns" else ("removed", f"{part[:-1]} ")
         for id in before | after:
             if (was := before.get(id)) != (now := after.get(id)):
-                yield "added" if was is None else gone if now is None else "changed", kind + id, was, now
+                verb = (
+                    "launched" if part == "campaigns" and was and now and was.draft > now.draft else "changed"
+                )
+                yield "added" if was is None else gone if now is None else verb, kind + id, was, now
 
 
 def summary(old: Rules, new: Rules) -> dict[str, list[str]]:

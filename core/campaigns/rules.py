@@ -149,6 +149,9 @@ class Campaign(Record, frozen=True, kw_only=True):
     advertiser: Name
     reference: Name | None = None  # such as the number of a purchase order
     notes: Annotated[str, Meta(max_length=5000)] = ""  # for the publisher's own team
+    draft: bool = False  # it is neither served, planned nor charged, and needs no ads yet
+    renewal_of: Name | None = None  # the id of the campaign that it was copied from
+    make_good_for: Name | None = None  # the id of the booking whose shortfall it settles
     tier: Tier = "standard"
     share: Annotated[float, Meta(ge=0.0001, le=1)] | None = None
     priority: Annotated[float, Meta(ge=0, le=10**6)] = 1.0
@@ -166,10 +169,10 @@ class Campaign(Record, frozen=True, kw_only=True):
     separation: tuple[Name, ...] = ()
     caps: Caps = Caps()
     target: Target = msgspec.field(default_factory=Target)
-    ads: tuple[Ad, ...]
+    ads: tuple[Ad, ...] = ()
 
     def __post_init__(self) -> None:
-        require(self.ads, "ads", "there are none. Add an ad with an id, a title and a url.")
+        require(self.ads or self.draft, "ads", "there are none. Add an ad with an id, a title and a url.")
         check_unique("ads", (ad.id for ad in self.ads))
         check_dates(self.start, self.end)
         require(
@@ -296,6 +299,11 @@ class Rules(Record, frozen=True):
     paused: frozenset[str] = frozenset()
     ended: frozenset[str] = frozenset()  # those of the paused that can never be resumed
     topic_words: dict[str, str] = {}  # what each topic id in a rule stood for, in case that id goes away
+
+    @property
+    def live(self) -> tuple[Campaign, ...]:
+        """All but the drafts. Serving, planning and billing know only these."""
+        return tuple(campaign for campaign in self.campaigns if not campaign.draft)
 
     def advertiser(self, id: str) -> Advertiser:
         return next((each for each in self.advertisers if each.id == id), None) or Advertiser(id=id)

@@ -23,6 +23,8 @@ def country_cautions(campaign: Campaign, kinds: Collection[ViewKind]) -> Iterato
 
 
 def cautions(campaign: Campaign, settings: Settings, now: float) -> Iterator[str]:
+    if not campaign.ads:  # a draft
+        return
     timezone, terms, target = settings.billing.timezone, campaign.terms(campaign.ads[0]), campaign.target
     schedule, account = campaign.schedule(timezone), Account(Limits.of(campaign, timezone))
     if (next_run := schedule.next_run(now)) is None:

@@ -9,6 +9,7 @@ import numpy as np
 from core.billing.accounts import Account
 from core.campaigns.dimensions import DIMENSIONS
 from core.campaigns.rules import Campaign, Caps
+from core.campaigns.sequels import make_good_id
 from core.common.arrays import Floats
 from core.common.forms import choices
 from core.planning.allocation import Allocation
@@ -20,7 +21,7 @@ from core.targeting.eligibility import Slot
 
 SHORTFALL = 0.01  # of a goal; less is within the planner's own error
 
-State = Literal["on_track", "delivered", "short", "ended_short", "unknown"]
+State = Literal["on_track", "delivered", "short", "ended_short", "made_good", "unknown"]
 
 _MISSED = 0.4  # of a day; one that lost more is not expected to catch up
 _NAMED_RIVALS = 3
@@ -119,7 +120,7 @@ def outlooks(book: Book, plan: DeliveryPlan) -> list[Outlook]:
                 advertiser=campaign.advertiser,
                 goal=goal,
                 delivered=delivered,
-                planned=goal if verdict.state == "ended_short" else planned,
+                planned=goal if verdict.state in ("ended_short", "made_good") else planned,
                 expected=expected,
                 **verdict._asdict(),
             )
@@ -138,6 +139,13 @@ def _allowed(book: Book, place: int) -> float:
     return book.wanted.item(place)
 
 
+def _made_good_by(book: Book, id: str, missing: int) -> str | None:
+    """A make-good that is booked, or that has delivered and was archived."""
+    if book.accounts.get(make_good_id(id), Account()).impressions >= missing:
+        return make_good_id(id)
+    return next((each.id for each in book.catalogue.campaigns if each.make_good_for == id), None)
+
+
 def _standing(book: Book, place: int, left: int) -> _Verdict | None:
     """What can be said without counting the traffic."""
     catalogue, campaign = book.catalogue, book.catalogue.campaigns[place]
@@ -149,6 +157,10 @@ def _standing(book: Book, place: int, left: int) -> _Verdict | None:
         return _Verdict("delivered")
     if is_over:
         owed = f"{left:,} impression{'s' * (left > 1)}"
+        if made_good := _made_good_by(book, campaign.id, left):
+            return _Verdict(
+                "made_good", f"It ended {owed} short of its goal.", f"{made_good} makes that good."
+            )
         remedy = f"Book a make-good of {owed}" + ("." if was_ended else ", or give it a later `end`.")
         return _Verdict("ended_short", f"It ended {owed} short of its goal.", remedy)
     if not book.active[place]:

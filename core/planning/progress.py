@@ -18,7 +18,7 @@ from core.common.money import MILLION
 from core.planning.outlook import Outlook
 from core.planning.timeline import running_s
 
-State = Literal["running", "paused", "scheduled", "off_hours", "spent_today", "complete", "ended"]
+State = Literal["draft", "running", "paused", "scheduled", "off_hours", "spent_today", "complete", "ended"]
 Verdict = Literal["behind", "on_plan", "ahead"]
 
 SHORT = ("short", "ended_short")  # the states of an outlook that need attention
@@ -28,7 +28,7 @@ MAX_STEPS = 120  # of a course; a longer flight goes by several days at a time
 # part by this much of a day, or of the whole, without anything being wrong.
 SLACK_OF_DAY, SLACK_OF_FLIGHT = 0.35, 0.05
 
-_URGENCY = (*SHORT, "unknown", "on_track", "delivered")
+_URGENCY = (*SHORT, "unknown", "on_track", "made_good", "delivered")
 _VERDICTS: dict[str, Verdict] = {
     "short": "behind",
     "ended_short": "behind",
@@ -62,6 +62,8 @@ class _Limit(NamedTuple):
 
 
 def state(campaign: Campaign, schedule: Schedule, account: Account, now: float, *, paused: bool) -> State:
+    if campaign.draft:
+        return "draft"
     terms, left = campaign.terms(campaign.ads[0]), account.remaining_in_flight()
     by_time = terms.model is PriceModel.CPT
     cost = (
@@ -115,7 +117,7 @@ def brought_up_to_date(outlook: Outlook, delivered: int, due: float | None) -> O
     """A plan may be an hour old. `due` is where its line stands now, if that is in impressions."""
     if delivered >= outlook.goal:
         outlook = replace(outlook, state="delivered", cause=None, remedy=None)
-    is_moving = due is not None and outlook.state != "ended_short"
+    is_moving = due is not None and outlook.state not in ("ended_short", "made_good")
     planned = min(outlook.goal, round(due or 0)) if is_moving else outlook.planned
     expected = max(outlook.expected, min(outlook.goal, delivered))
     return replace(outlook, delivered=delivered, planned=planned, expected=expected)

@@ -62,8 +62,10 @@ def history(connection: Connection) -> list[dict[str, Any]]:
 
 
 def last_times(connection: Connection, verb: str) -> dict[str, float]:
-    """When each campaign was last "added", or "archived"."""
-    return {id: each["made_at"] for each in history(connection) for id in each["changes"].get(verb, ())}
+    """When each campaign was last "added", or "archived". A draft counts as added again when it goes live."""
+    verbs = (verb, "launched") if verb == "added" else (verb,)
+    versions = history(connection)
+    return {id: each["made_at"] for each in versions for v in verbs for id in each["changes"].get(v, ())}
 
 
 def _last_archivings(connection: Connection) -> dict[str, int]:

@@ -36,7 +36,7 @@ bookings = Table(
 
 def note_bookings(connection: Connection, rules: Rules) -> None:
     """A run's results must outlast the campaigns' place in the rules."""
-    booked = (each for each in rules.campaigns if each.is_booking)
+    booked = (each for each in rules.live if each.is_booking)
     if rows := [{"run": rules.experiment_run, "campaign": c.id, "advertiser": c.advertiser} for c in booked]:
         connection.execute(upsert(bookings).on_conflict_do_nothing(), rows)
 

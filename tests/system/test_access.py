@@ -61,7 +61,8 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
     validate(description)
     arms = [{"id": "old", "policy": "contextual"}, {"id": "new"}]
     over = campaign("wound up", end="2020-01-01")
-    daemon.apply(campaign("music", budget={"total": 5}), over, experiment={"arms": arms})
+    owed = campaign("owed", end="2020-01-01", goal={"impressions": 9})
+    daemon.apply(campaign("music", budget={"total": 5}), over, owed, experiment={"arms": arms})
     daemon.show(PATHS["music"][0], visitor="described")
     reader = daemon.json("token", "create", "reader")["token"]
     shop = {"advertiser": "music shop"}
@@ -93,6 +94,9 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
         "rules/undo": {"version": daemon.api.get("rules")["version"] + 1, "dry_run": True},
         "rules/end": {"campaign": "wound up"},
         "rules/archive": {"campaign": "wound up"},
+        "rules/launch": {"campaign": "music"},
+        "rules/copy": {"campaign": "music"},
+        "rules/make-good": {"campaign": "owed"},
         "images": {"name": "pixel.gif", "data": PIXEL},
         "advertiser/key": shop,
         "conversions": file("click_id,order_id,value\n"),

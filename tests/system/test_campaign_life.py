@@ -119,3 +119,31 @@ def test_a_name_and_a_reference_come_from_a_spreadsheet_or_the_form_and_are_list
         dashboard.get("/campaigns", q="spring 4711").rows()[1][0]
         == "Spring <b> named · Shop · PO 4711 · 1 ad"
     )
+
+
+def test_a_draft_is_neither_served_planned_charged_nor_reported_until_it_is_launched(daemon):
+    end = str(datetime.now(UTC).date() + timedelta(9))
+    booking = priced("pencilled", "cpi", 1, goal={"impressions": 10**9}, end=end, pacing="asap", draft=True)
+    bare = {"id": "bare", "advertiser": "Nobody yet", "draft": True}
+    assert (
+        daemon.apply(booking, priced("pencilled by day", "cpt", 5, tier="sponsorship", draft=True), bare)[
+            "warnings"
+        ]
+        == []
+    )
+    assert daemon.ad() is None
+    assert daemon.api.post("plan")["campaigns"] == []
+    assert {(c["state"], c["spend"]) for c in daemon.api.get("campaigns")["campaigns"]} == {("draft", 0)}
+    assert "pencilled" not in str([daemon.api.get("attention"), daemon.api.get("report", by="campaign")])
+    assert [ad["excluded_by"] for ad in daemon.api.post("explain", url=daemon.site)["ads"]] == [["draft"]] * 2
+    data = json.dumps({"campaigns": [booking, bare]}).encode()
+    assert daemon.api.post("forecast", name="f.json", data=data)["campaigns"][0]["wanted"] == 10**9
+    with pytest.raises(UserError, match="has no ads"):
+        daemon.api.post("rules/launch", campaign="bare")
+
+    assert daemon.json("rules", "launch", "pencilled")["changes"] == {"launched": ["pencilled"]}
+    assert daemon.api.post("rules/launch", campaign="pencilled")["changes"] == {}
+    daemon.show()
+    assert "stays billed" in str(daemon.apply(booking)["warnings"])
+    assert daemon.ad() is None
+    assert daemon.totals("pencilled")["spend"] == 1

@@ -8,6 +8,7 @@ from core.targeting.eligibility import NOT_READ, Slot
 AGENT_PAUSED, NO_PLAN = "agent_m_paused", "no_plan"
 
 EXCLUSIONS = {
+    "draft": "The campaign is a draft",
     "paused": "The campaign is paused",
     "start": "The campaign has not started",
     "end": "The campaign has ended",

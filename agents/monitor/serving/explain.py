@@ -13,13 +13,13 @@ from msgspec.structs import asdict
 from agents.monitor.requests import MAX_FLOOR, Client, SlotRequest
 from agents.monitor.serving.ad_server import AdServer
 from agents.monitor.serving.call import DecideCall
-from agents.monitor.serving.causes import room_of, why_excluded
+from agents.monitor.serving.causes import in_words, room_of, why_excluded
 from agents.monitor.serving.rehearsal import Contest, Rehearsal, per_thousand
 from agents.runtime.calls import Explain
 from core.campaigns.creatives import Creative
 from core.campaigns.dimensions import facts_of
 from core.campaigns.records import SIZE
-from core.campaigns.rules import Policy, Tier
+from core.campaigns.rules import Policy, Rules, Tier
 from core.common.errors import UserError
 from core.content.document import Coverage
 from core.planning.traffic import SlotKind
@@ -182,6 +182,29 @@ def _explained_ad(
     )
 
 
+def _drafted_ads(rules: Rules, slot: int) -> Iterator[ExplainedAd]:
+    """They take no part in a decision, so they have no scores."""
+    for draft in (campaign for campaign in rules.campaigns if campaign.draft):
+        for ad in draft.ads:
+            yield ExplainedAd(
+                id=ad.id,
+                campaign=draft.id,
+                tier=draft.tier,
+                score=0.0,
+                base=None,
+                signals={},
+                factors={},
+                click_rate=0.0,
+                priority=draft.priority,
+                bid_per_thousand=0.0,
+                excluded_by=["draft"],
+                cause=f"{in_words('draft')}.",
+                slot=slot,
+                chance=0.0,
+                is_behind=False,
+            )
+
+
 async def explain(server: AdServer, call: Explain) -> Explanation:
     """The rules can't change meanwhile, since the thread that adopts them is waiting for this."""
     # The latest layouts may still be in memory. A database that is stuck must not hold up the answer.
@@ -235,5 +258,8 @@ async def explain(server: AdServer, call: Explain) -> Explanation:
         slots_from=source,
         slots_note=slots_note,
         slots=[_explained_slot(contest, creatives) for contest in contests],
-        ads=[ad for _, ad in sorted(ads, key=lambda pair: pair[0])],
+        ads=[
+            *(ad for _, ad in sorted(ads, key=lambda pair: pair[0])),
+            *_drafted_ads(snapshot.catalogue.rules, call.slot or 1),
+        ],
     )

@@ -137,6 +137,37 @@ def unarchive(invocation: Invocation, campaign: str) -> None:
     invocation.show(invocation.api.post("rules/archive", campaign=campaign, archived=False), _outcome)
 
 
+@rules.command()
+@click.argument("campaign")
+@invoked
+def launch(invocation: Invocation, campaign: str) -> None:
+    """Put a draft CAMPAIGN live."""
+    invocation.show(invocation.api.post("rules/launch", campaign=campaign), _outcome)
+
+
+def _sequel(answer: Answer) -> None:
+    if not answer["changes"]:
+        say(f"That has been done: see {answer['campaign']}.")
+    _outcome(answer)
+
+
+@rules.command()
+@click.argument("campaign")
+@invoked
+def copy(invocation: Invocation, campaign: str) -> None:
+    """Copy a CAMPAIGN for a renewal: a draft for the next period."""
+    invocation.show(invocation.api.post("rules/copy", campaign=campaign), _sequel)
+
+
+@rules.command("make-good")
+@click.argument("campaign")
+@click.option("--end", metavar="YYYY-MM-DD", help="The make-good's last day.")
+@invoked
+def make_good(invocation: Invocation, campaign: str, end: str | None) -> None:
+    """Book, for free, the impressions that an ended CAMPAIGN lacks."""
+    invocation.show(invocation.api.post("rules/make-good", campaign=campaign, end=end), _sequel)
+
+
 @click.group()
 def image() -> None:
     """Upload images for ads."""
