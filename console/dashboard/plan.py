@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from aiohttp import web
 
 from console import charts
-from console.admin import plan
+from console.admin import placements, plan  # noqa: F401
 from console.admin.operation import Params
 from console.dashboard import wording
 from console.dashboard.context import Context, page, redirect

@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Literal
 
 from core.campaigns.records import SIZE, Name, Record, check_dates, check_money, require
+from core.common.urls import host_name, parse_url
 
 Channel = Literal["web", "email", "video", "audio"]
 
@@ -13,6 +14,7 @@ class Cost(Record, frozen=True):
     model: Literal["cpm", "flat", "share"]
     price: Decimal
     owner: Name | None = None  # who is owed it
+    site: Name | None = None  # where it is, unless that is among the settings' `sites`
     start: date | None = None
     end: date | None = None
 
@@ -20,7 +22,17 @@ class Cost(Record, frozen=True):
         check_money("price", self.price, 3 if self.model == "cpm" else 6)
         is_share = self.model == "share"
         require(not is_share or self.price <= 1, "price", "it is a share of revenue. Write 30% as 0.3.")
+        require(not self.site or self.host, "site", "it is not a site. Write it like partner.example")
         check_dates(self.start, self.end)
+
+    @property
+    def host(self) -> str:
+        """The site's, as `host_name` gives it."""
+        url = self.site and parse_url(self.site if "://" in self.site else f"https://{self.site}")
+        return host_name(url) if url else ""
+
+    def covers(self, day: date) -> bool:
+        return (self.start or day) <= day <= (self.end or day)
 
 
 class Placement(Record, frozen=True):
