@@ -16,7 +16,7 @@ from storage.billing import months
 from storage.db.database import Connection
 from storage.db.schema import chunked
 from storage.events import ad_events
-from storage.reporting import experiments, rollups, tallies
+from storage.reporting import experiments, fees, month_sums, rollups, tallies
 from storage.visitors import stale
 from storage.visitors.ad_sessions import STORE
 
@@ -40,6 +40,9 @@ class AdSessions(Agent):
         self._uncompacted = 0
         self._days: set[str] = set()  # that those events touched
         self._dates_checked: tuple[int, str] | None = None  # in which quarter of an hour, up to which day
+        self._has_divided = False
+        self._unsummed: list[tuple[str, str]] = []  # months and dimensions
+        self._months_checked: int | None = None  # in which quarter of an hour
 
     def work(self) -> bool:
         with self.database.read() as connection:
@@ -50,6 +53,7 @@ class AdSessions(Agent):
             with self.database.write() as connection:
                 effect(connection)
         self._mend_dates(time.time())
+        self._tidy_past(time.time())
         self._uncompacted += events
         if self._uncompacted >= COMPACT_EVERY:
             self._compact()
@@ -69,6 +73,7 @@ class AdSessions(Agent):
         def effect(connection: Connection) -> None:
             STORE.apply(connection, revision)
             rollups.add(connection, sums)
+            fees.divide_after(connection, sums)
             tallies.discard(connection, through)
             experiments.add_events(connection, events, self.settings.billing)
 
@@ -88,6 +93,23 @@ class AdSessions(Agent):
                 rollups.move_days_after(connection, horizon, now, timezone)
             self._days = {day for day in self._days if day <= horizon.isoformat()}
         self._dates_checked = None if ran_ahead else checking
+
+    def _tidy_past(self, now: float) -> None:
+        """Months are summed one step at a time, so that new events never wait for long."""
+        if not self._has_divided:
+            with self.database.read() as connection:
+                days = fees.days_undivided(connection)
+            for day in days:
+                with self.database.write() as connection:
+                    fees.divide_day(connection, day)
+            self._has_divided = True
+        if self._months_checked != quarter_of(now):
+            today = day_at(now, ZoneInfo(self.settings.billing.timezone))
+            with self.database.read() as connection:
+                self._unsummed = month_sums.due(connection, f"{today:%Y-%m}")
+            self._months_checked = quarter_of(now)
+        if self._unsummed:
+            month_sums.make(self.database, *self._unsummed.pop())
 
     def _compact(self) -> None:
         with self.database.read() as connection:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import msgspec
 import numpy as np
@@ -16,9 +17,21 @@ from core.usage.patterns import visited_matrix
 from storage.content import documents, pages
 from storage.db.database import Connection, Database
 from storage.models.patterns import CLUSTERING, RESPONSE, last_run
+from storage.reporting import labels
 from storage.visitors import sessions
 
 MAX_SESSIONS = 2_000_000  # the newest
+LABEL_PAGES = 3
+
+
+def _label(connection: Connection, clustering: Clustering) -> None:
+    """By the paths of each pattern's most read pages."""
+    urls = pages.urls_of(connection, {page for top in clustering.top_pages for page in top})
+    words = {}
+    for id, top in zip(clustering.patterns.ids, clustering.top_pages, strict=True):
+        if paths := [*dict.fromkeys(unquote(urlsplit(urls[page]).path) for page in top if page in urls)]:
+            words[id] = f"Readers of {', '.join(paths[:LABEL_PAGES])}"
+    labels.keep(connection, "pattern", words)
 
 
 class PagePatterns(UsageMiner):
@@ -27,6 +40,15 @@ class PagePatterns(UsageMiner):
     wakes_on = (News.SESSIONS,)
     store = sessions.STORE
     patience_s = 120.0
+    _has_labelled = False
+
+    def work(self) -> bool:
+        if not self._has_labelled:  # a model that an earlier release published has no labels
+            if published := CLUSTERING.load(self.database):
+                with self.database.write() as connection:
+                    _label(connection, published.value)
+            self._has_labelled = True
+        return super().work()
 
     def other_inputs(self, connection: Connection) -> object:
         return self.settings.usage.max_patterns, sorted(documents.aliases(connection).items())
@@ -44,7 +66,12 @@ class PagePatterns(UsageMiner):
             previous.value if previous else Clustering.empty(),
             np.random.default_rng(0),
         )
-        CLUSTERING.publish(self.database, clustering, note_run(visited.shape[0]))
+
+        def describe(connection: Connection) -> None:
+            note_run(visited.shape[0])(connection)
+            _label(connection, clustering)
+
+        CLUSTERING.publish(self.database, clustering, describe)
         self.announce(News.PATTERNS)
 
     @classmethod

@@ -18,8 +18,16 @@ from storage.content import documents
 from storage.db.database import Connection, Database
 from storage.models import concepts
 from storage.models.concepts import CONTENT, TopicRun
+from storage.reporting import labels
 
 BATCH = 500
+LABEL_WORDS = 3
+
+
+def _label(connection: Connection, space: ConceptSpace) -> None:
+    labels.keep(
+        connection, "topic", {each.id: ", ".join(each.keywords[:LABEL_WORDS]) for each in space.topics}
+    )
 
 
 class TopicMiner(Agent):
@@ -29,6 +37,16 @@ class TopicMiner(Agent):
     poll_s = 2.0  # nothing announces that a crawl has gone quiet
     rest_s = 0.5
     niceness = 10
+    _has_labelled = False
+
+    def _label_stored(self) -> None:
+        """A model that an earlier release published has no labels."""
+        with self.database.read() as connection:
+            is_labelled = bool(labels.of(connection, "topic"))
+        if not is_labelled and (published := CONTENT.load(self.database)):
+            with self.database.write() as connection:
+                _label(connection, published.value.space)
+        self._has_labelled = True
 
     def work(self) -> bool:
         self._cluster_after(self.settings.content.recluster_hours * 3600)
@@ -39,6 +57,8 @@ class TopicMiner(Agent):
 
     def _cluster_after(self, patience_s: float) -> None:
         """Cluster if that is due by volume, if the settings are new, or if a change has waited this long."""
+        if not self._has_labelled:
+            self._label_stored()
         settings = msgspec.json.encode(self.settings.content).decode()
         with self.database.read() as connection:
             last = concepts.last_clustering(connection)
@@ -54,7 +74,12 @@ class TopicMiner(Agent):
         previous = CONTENT.load(self.database)
         model = mine(corpus, self.settings.content, previous.value if previous else None, aliases, position)
         note = TopicRun(position, len(model.pages), len(model.space.topics), settings)
-        CONTENT.publish(self.database, model, lambda connection: concepts.note_clustering(connection, note))
+
+        def describe(connection: Connection) -> None:
+            concepts.note_clustering(connection, note)
+            _label(connection, model.space)
+
+        CONTENT.publish(self.database, model, describe)
         self.announce(News.TOPICS)
         self.log.info("Clustered %d pages into %d topics", note.pages, note.topics)
 

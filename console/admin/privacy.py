@@ -87,6 +87,8 @@ def _ad_event(event: AdEvent, topics: Mapping[int, Sequence[str]]) -> Record:
     return {
         "site": event.site,
         "placement": event.placement,
+        "country": event.country,
+        "device": event.device,
         "topic": event.topic,
         "topic_keywords": [] if event.topic is None else topics.get(event.topic, []),
         "pattern": event.pattern,

@@ -29,7 +29,7 @@ LONG_CAPS = (
 )
 
 _OWNERS = ("advertiser", "campaign")
-_GROUPS = (*_OWNERS, "day", *rollups.DIMENSIONS)
+_GROUPS = (*_OWNERS, "day", *(name for name in rollups.DIMENSIONS if name != "ad_placement"))
 _NOTHING = dict.fromkeys((*MEASURES, "reach"), 0)
 _ANONYMOUS = (
     "{:,} impressions had no consenting visitor. Reach leaves them out. Frequency caps held for them by "

@@ -33,6 +33,8 @@ class TrackingToken(msgspec.Struct, frozen=True, array_like=True):
     evidence: bytes
     arm: int | None = None
     page_view: int | None = None
+    country: str = ""
+    device: str = ""
 
 
 class ClickId(msgspec.Struct, frozen=True, array_like=True):

@@ -53,3 +53,5 @@ class AdEvent(msgspec.Struct, frozen=True, gc=False):
     arm: int | None = None  # of an experiment
     page_view: int | None = None  # only where the arm was drawn for the page view, and not for a visitor
     click: int | None = None  # for an order in an arm: the serial that leads to its visitor, while kept
+    country: str = ""
+    device: str = ""

@@ -5,7 +5,8 @@ A compacted one begins with all the registers, and is told by its odd length. Th
 """
 
 import math
-from collections.abc import Iterable
+import struct
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -16,6 +17,7 @@ COMPACT_PAST = 3000  # bytes
 
 _REGISTERS = 4096
 _ENTRY = np.dtype("<u2")  # 12 bits of register, 4 of rank
+_FEW = 200  # bytes, up to which plain Python is quicker than NumPy
 _PACKED = _REGISTERS // 2  # bytes, and then one of padding
 
 
@@ -43,13 +45,18 @@ def _registers(some: Iterable[bytes]) -> Ints:
     return ranks
 
 
-def compacted(sketch: bytes) -> bytes:
-    """The same sketch in 2 kB."""
-    ranks = _registers([sketch])
+def merged(some: Sequence[bytes]) -> bytes:
+    """One sketch of all their visitors, in 2 kB at most."""
+    if sum(map(len, some)) <= _PACKED:  # so none is compacted
+        return b"".join(some)
+    ranks = _registers(some)
     return (ranks[:_PACKED] << 4 | ranks[_PACKED:]).tobytes() + b"\0"
 
 
-def estimate(some: Iterable[bytes]) -> int:
+def estimate(some: Sequence[bytes]) -> int:
+    if sum(map(len, some)) <= _FEW:
+        used = {entry >> 4 for (entry,) in struct.iter_unpack("<H", b"".join(some))}
+        return round(_REGISTERS * math.log(_REGISTERS / (_REGISTERS - len(used))))
     ranks = _registers(some)
     empty = _REGISTERS - np.count_nonzero(ranks)
     raw = 0.7213 * _REGISTERS**2 / float(np.bincount(ranks, minlength=16) @ 0.5 ** np.arange(16))

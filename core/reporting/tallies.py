@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from enum import StrEnum
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
+from core.campaigns.dimensions import Facts, countable
 from core.common.events import AdEvent, Kind
 
 
@@ -34,6 +35,7 @@ MEASURES = (
     "verified_conversions",
     "order_value",
     "spend",
+    "fees",  # the part of spend that no one impression, click or order earned
     *(reason.value for reason in Reason),
 )
 
@@ -61,6 +63,15 @@ class ReportKey(NamedTuple):
     placement: str = ""
     topic: int | None = None
     pattern: int | None = None
+    country: str = ""
+    device: str = ""
+
+
+@lru_cache(maxsize=1024)
+def country_and_device(facts: Facts) -> tuple[str, str]:
+    """All that reports keep of a reader."""
+    known = dict(countable(facts))
+    return known.get("country", ""), known.get("device", "")
 
 
 def quarter_of(at: float) -> int:
@@ -68,12 +79,23 @@ def quarter_of(at: float) -> int:
 
 
 def report_key_of(event: AdEvent) -> ReportKey:
-    quarter = quarter_of(event.at)
-    return ReportKey(quarter, event.terms_id, event.site, event.placement, event.topic, event.pattern)
+    return ReportKey(
+        quarter_of(event.at),
+        event.terms_id,
+        event.site,
+        event.placement,
+        event.topic,
+        event.pattern,
+        event.country,
+        event.device,
+    )
 
 
 def measures_of(event: AdEvent) -> dict[str, int]:
-    measures = _COUNTS[event.kind] | {"spend": event.cost, "order_value": event.value}
+    counts = _COUNTS[event.kind]
+    measures = counts | {"spend": event.cost, "order_value": event.value}
+    if not counts:
+        measures["fees"] = event.cost
     if event.kind is Kind.IMPRESSION and not event.consented:
         measures["anonymous_impressions"] = 1
     return measures

@@ -45,6 +45,8 @@ ad_events = log_table(
     Column("arm", BigInteger),
     Column("page_view", BigInteger),
     Column("click", BigInteger),
+    Column("country", Text, nullable=False),
+    Column("device", Text, nullable=False),
     Column("stored_at", Double, nullable=False),
     UniqueConstraint("serial", "kind"),  # a token counts once, whatever else goes wrong
     partial_index("visitor", "at", where="visitor IS NOT NULL"),

@@ -30,7 +30,7 @@ from core.common.ids import ad_id, visitor_key
 from core.experiments.split import Split
 from core.ranking.decision import AdRequest, Choice, Decision
 from core.ranking.pacer import Pacer
-from core.reporting.tallies import ReportKey, quarter_of
+from core.reporting.tallies import ReportKey, country_and_device, quarter_of
 from core.targeting.caps import Seen, longest_cap_s
 from core.targeting.eligibility import Slot
 from core.targeting.page_context import ContextReader, PageContext
@@ -158,10 +158,20 @@ class AdServer:
         now, followed, arm = call.at, call.followed, page.assignment
         creative = decision.catalogue.creatives[choice.ad] if choice else None
         site = "" if call.foreign_host else call.context.address.site
+        country, device = country_and_device(call.client.facts)
         if call.is_audience:
             placement = self.placements.asked(slot.placement, call.client, now)
             terms_id = creative.terms_id if creative else None
-            key = ReportKey(quarter_of(now), terms_id, site, placement, decision.page_topic, decision.pattern)
+            key = ReportKey(
+                quarter_of(now),
+                terms_id,
+                site,
+                placement,
+                decision.page_topic,
+                decision.pattern,
+                country,
+                device,
+            )
             counts = self.recorder.tallies[key]
             counts["requests"] += 1
             counts["served"] += creative is not None
@@ -196,6 +206,8 @@ class AdServer:
             evidence=choice.evidence,
             arm=arm.arm if arm else None,
             page_view=arm.page_view if arm else None,
+            country=country,
+            device=device,
         )
         return present(creative, choice, token, self.signer, self.settings.server.public_url)
 

@@ -38,7 +38,8 @@ class Counted(NamedTuple):
 
 
 def report_key_of_token(token: TrackingToken, at: float) -> ReportKey:
-    return ReportKey(quarter_of(at), token.terms_id, token.site, token.placement, token.topic, token.pattern)
+    where = token.site, token.placement, token.topic, token.pattern
+    return ReportKey(quarter_of(at), token.terms_id, *where, token.country, token.device)
 
 
 class Counter:
@@ -155,4 +156,6 @@ def _event(kind: Kind, token: TrackingToken, terms: BillingTerms, identified: bo
         evidence=token.evidence if kind is Kind.IMPRESSION and not forgotten else b"",
         arm=token.arm,
         page_view=token.page_view,
+        country=token.country,
+        device=token.device,
     )

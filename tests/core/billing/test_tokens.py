@@ -27,5 +27,5 @@ def test_a_token_serves_one_purpose_and_outlives_a_change_of_key():
 def test_reach_is_estimated_within_five_percent_however_sketches_overlap(people):
     visitors = np.random.default_rng(1).integers(2**63, size=people)
     thirds = reach.sketches(visitors, np.arange(people) % 3, 3)
-    overlapping = reach.compacted(thirds[0]) + thirds[1], thirds[1] + thirds[2]
+    overlapping = reach.merged([thirds[0]]) + thirds[1], thirds[1] + thirds[2]
     assert reach.estimate(overlapping) == pytest.approx(people, rel=0.05)

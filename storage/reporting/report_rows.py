@@ -1,0 +1,110 @@
+"""A report's rows: one page of them, chosen in SQL, or all of them, one at a time."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Double, Subquery, Text, case, cast, func, literal, select
+from sqlalchemy.dialects.postgresql import JSONB
+
+from core.reporting import reach
+from core.reporting.tallies import MEASURES
+from storage.reporting.rollups import Key, Selection
+
+_ROWS_AT_ONCE = 2000
+
+# The figures that SQL can sort by. Each is a measure, or one measure over another.
+SORTS: dict[str, tuple[str, ...]] = {
+    **{name: (name,) for name in ("impressions", "viewable_impressions", "anonymous_impressions", "clicks")},
+    **{name: (name,) for name in ("conversions", "verified_conversions", "order_value", "spend")},
+    "ctr": ("clicks", "impressions"),
+    "viewability": ("viewable_impressions", "impressions"),
+    "cpc": ("spend", "clicks"),
+    "cpa": ("spend", "verified_conversions"),
+    "ecpm": ("spend", "impressions"),
+}
+
+
+class Sums(NamedTuple):
+    key: Key
+    whole: dict[str, int]  # the measures and `reach`
+    by_currency: dict[str, dict[str, int]]
+
+
+def _listed(connection: Connection, keys: Collection[Key], width: int) -> list[ColumnElement[Any]]:
+    """Keys as the columns of a table. They travel as one value, so there may be any number."""
+    text = literal(json.dumps(list(keys)), Text)
+    if connection.dialect.name == "sqlite":
+        each = func.json_each(text).table_valued("value").c.value
+        return [func.json_extract(each, f"$[{place}]") for place in range(width)]
+    each = func.jsonb_array_elements(cast(text, JSONB)).table_valued("value").c.value
+    return [func.jsonb_extract_path_text(each, str(place)).collate("C") for place in range(width)]
+
+
+def _rows(selection: Selection, idle: Collection[Key], measures: Sequence[str], *more: str) -> Subquery:
+    parts = selection.parts(*more, *measures)
+    if idle:
+        blank = [literal("")] * len(more) + [literal(0)] * len(measures)
+        parts.append(select(*_listed(selection.connection, idle, len(selection.by)), *blank))
+    return selection.union(parts)
+
+
+def count(selection: Selection, idle: Collection[Key] = ()) -> int:
+    """`idle` are the keys of rows that are listed even if nothing was counted for them."""
+    keys = select(_rows(selection, idle, ())).distinct().subquery()
+    return selection.connection.execute(select(func.count()).select_from(keys)).scalar_one()
+
+
+def page(
+    selection: Selection, idle: Collection[Key], sort: str | None, currency: str | None, skip: int, most: int
+) -> list[Key]:
+    """The keys in their own order, or with the largest `sort` first. Only money in `currency` counts."""
+    measures = SORTS[sort] if sort else ()
+    is_priced = bool(currency and {"spend", "order_value"} & set(measures))
+    rows = _rows(selection, idle, measures, *["currency"] * is_priced)
+    groups = list(rows.c)[: len(selection.by)]
+    query = select(*groups).group_by(*groups)
+    if measures:
+        counted = (rows.c[name] for name in measures)
+        amount, *per = (
+            func.sum(case((rows.c.currency == currency, c), else_=0) if is_priced else c) for c in counted
+        )
+        figure = cast(amount, Double) / cast(func.nullif(per[0], 0), Double) if per else amount
+        query = query.order_by(func.coalesce(figure, 0).desc())
+    return [
+        tuple(row) for row in selection.connection.execute(query.order_by(*groups).offset(skip).limit(most))
+    ]
+
+
+def _added(rows: Sequence[Sequence[Any]]) -> dict[str, int]:
+    """Of rows that end with the measures and a sketch."""
+    measures = [row[-len(MEASURES) - 1 : -1] for row in rows]
+    sums = measures[0] if len(rows) == 1 else map(sum, zip(*measures, strict=True))
+    return dict(zip(MEASURES, sums, strict=True))
+
+
+def each(selection: Selection, among: Sequence[Key] | None = None) -> Iterator[Sums]:
+    """All rows, or those `among` some keys, in the order of their keys. One row at a time is in memory."""
+    width, wanted = len(selection.by), set(among or ())
+    parts = selection.parts("currency", *MEASURES, "reach")
+    if among is not None:
+        values = [{key[place] for key in among} for place in range(width)]
+        parts = [
+            part.where(*(c.in_(v) for c, v in zip(part.selected_columns, values, strict=False)))
+            for part in parts
+        ]
+    stored = selection.union(parts)
+    query = select(stored).order_by(*list(stored.c)[:width]).execution_options(yield_per=_ROWS_AT_ONCE)
+    with selection.connection.execute(query) as found:
+        for key, group in groupby(found, lambda row: row[:width]):
+            if among is None or key in wanted:
+                rows = list(group)
+                whole, currencies = _added(rows), {row[width] for row in rows}
+                apart = {
+                    name: _added([row for row in rows if row[width] == name])
+                    if len(currencies) > 1
+                    else whole
+                    for name in currencies
+                }
+                yield Sums(key, whole | {"reach": reach.estimate([row[-1] for row in rows])}, apart)
