@@ -16,6 +16,7 @@ from core.common.settings import Settings
 from core.planning.cautions import cautions
 from core.planning.progress import most_urgent_first
 from core.reporting.tallies import Reason
+from storage.admin import mailings
 from storage.billing import ledger
 from storage.campaigns import rules
 from storage.content import frontier, pages
@@ -90,6 +91,8 @@ def _of_records(connection: Connection, settings: Settings, live: set[str]) -> I
     if rejected >= ENOUGH and (share := rejected / events) > MANY_REJECTED:
         reason = max(Reason, key=sums.__getitem__).replace("_", " ")
         yield Concern("warning", f"{share:.0%} of events were rejected since yesterday, most as “{reason}”.")
+    for problem in mailings.problems(connection, now):
+        yield Concern("warning", problem)
     for warning in frontier.warnings(connection):
         yield Concern("warning", warning, agent="W1")
     for campaign in rules.latest(connection).rules.campaigns:

@@ -1,15 +1,19 @@
-"""Campaigns kept in a spreadsheet: one row for each ad, and one column for each key of a rules file."""
+"""Rules kept in a spreadsheet, with one column for each key of a rules file.
+
+A table of campaigns has one row for each ad. A table of advertisers, or of placements, has one for each.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from itertools import islice
 from typing import Any
 
 from msgspec import inspect
 
-from core.campaigns.rules import Ad, Campaign
+from core.campaigns.changes import LISTS, Part
+from core.campaigns.rules import Ad
 from core.common.currencies import check_currency
 from core.common.errors import UserError
 from core.common.forms import Place, choices
@@ -19,9 +23,7 @@ MAX_ROWS = 100_000  # that are not blank
 
 _Path = tuple[str, ...]
 
-_OTHER_NAMES = {
-    "campaign": "id",
-    "campaign_id": "id",
+_OF_CAMPAIGNS = {
     "ad": "ad_id",
     "pricing": "pricing_model",
     "budget": "budget_total",
@@ -35,6 +37,11 @@ _OTHER_NAMES = {
     "optimize": "optimise",
     "landing_page": "ad_url",
     "keywords": "ad_keywords",
+}
+_OTHER_NAMES: dict[Part, dict[str, str]] = {
+    "campaigns": _OF_CAMPAIGNS,
+    "advertisers": {"e_mail": "email", "vat": "tax"},
+    "placements": {"size": "sizes", "cost": "cost_price"},
 }
 
 
@@ -50,9 +57,11 @@ def _leaves(kind: inspect.Type, path: _Path) -> Iterator[tuple[_Path, inspect.Ty
 
 
 @cache
-def _columns() -> dict[str, tuple[_Path, inspect.Type]]:
+def _columns(part: Part) -> dict[str, tuple[_Path, inspect.Type]]:
     """By the whole path, such as `target_exclude_urls`, and by any ending of it that no other has."""
-    leaves = [*_leaves(inspect.type_info(Campaign), ()), *_leaves(inspect.type_info(Ad), ("ad",))]
+    leaves = list(_leaves(inspect.type_info(LISTS[part]), ()))
+    if part == "campaigns":
+        leaves += _leaves(inspect.type_info(Ad), ("ad",))
     columns = {"_".join(path): (path, kind) for path, kind in leaves}
     endings = [
         ("_".join(path[start:]), (path, kind))
@@ -62,14 +71,15 @@ def _columns() -> dict[str, tuple[_Path, inspect.Type]]:
     ]
     counts = Counter(name for name, _ in endings)
     unique = {name: leaf for name, leaf in endings if counts[name] == 1}
-    return unique | {name: columns[full] for name, full in _OTHER_NAMES.items()} | columns
+    others = _OTHER_NAMES[part] | {part[:-1]: "id", f"{part[:-1]}_id": "id"}
+    return unique | {name: columns[full] for name, full in others.items()} | columns
 
 
-def _cell_reader(table: Table, kind: inspect.Type) -> Callable[[str], object]:
+def _cell_reader(table: Table, part: Part, kind: inspect.Type) -> Callable[[str], object]:
     """A file has one style of numbers and one of dates, so all such columns help to tell which."""
 
     def cells_like(*kinds: type[inspect.Type]) -> list[str]:
-        alike = [column for column in table.columns if isinstance(_columns()[column][1], kinds)]
+        alike = [column for column in table.columns if isinstance(_columns(part)[column][1], kinds)]
         return [row.cells[column].removesuffix("%") for row in table.rows for column in alike]
 
     match kind:
@@ -103,9 +113,20 @@ def _pairs(text: str) -> dict[str, list[str]]:
     return pairs
 
 
+def _part_of(columns: Collection[str]) -> Part:
+    if "advertiser" not in columns:
+        return "placements"
+    return (
+        "advertisers"
+        if _columns("campaigns").keys() & columns <= _columns("advertisers").keys() - {"id"}
+        else "campaigns"
+    )
+
+
 def _read_table(name: str, data: bytes) -> Table:
-    separator, names, records, headings = stream_table(name, data, ["advertiser"])
-    columns, known = tuple(filter(None, names)), _columns()
+    separator, names, records, headings = stream_table(name, data, ["advertiser"], ["placement"])
+    columns = tuple(filter(None, names))
+    known = _columns(_part_of(columns))
     for column in columns:
         if column not in known:
             fix = choices(column, [c for c, (path, _) in known.items() if c == "_".join(path)])
@@ -122,29 +143,30 @@ def _read_table(name: str, data: bytes) -> Table:
 
 def read_sheet(name: str, data: bytes, lines: dict[Place, int], currency: str | None) -> dict[str, Any]:
     """What the same rules would be in YAML. `lines` is filled with where each part of them stood."""
-    table, known = _read_table(name, data), _columns()
+    table = _read_table(name, data)
+    known = _columns(part := _part_of(table.columns))
     paths = {column: known[column][0] for column in table.columns}
     if twins := [c for c in paths if list(paths.values()).count(paths[c]) > 1]:
         raise UserError(f"{name}: the columns {twins[0]} and {twins[1]} mean the same. Keep one.")
-    readers = {column: _cell_reader(table, known[column][1]) for column in table.columns}
+    readers = {column: _cell_reader(table, part, known[column][1]) for column in table.columns}
 
-    campaigns: dict[object, tuple[int, dict[str, Any]]] = {}
+    found: dict[object, tuple[int, dict[str, Any]]] = {}
     id: object = None
     for line, cells in table.rows:
         id = next(
             (cells[c] for c, path in paths.items() if path == ("id",) and cells[c]), id
         )  # as in merged cells
-        number, campaign = campaigns.setdefault(id, (len(campaigns), {"ads": []}))
+        number, whole = found.setdefault(id, (len(found), {"ads": []} if part == "campaigns" else {}))
         ad: dict[str, Any] = {}
         for column, path in paths.items():
             if not cells[column]:
                 continue
-            record = campaign
-            place: Place = ("campaigns", number, *path)
+            record = whole
+            place: Place = (part, number, *path)
             if path[0] == "ad":
                 record, place, path = (
                     ad,
-                    ("campaigns", number, "ads", len(campaign["ads"]), path[1]),
+                    (part, number, "ads", len(whole["ads"]), path[1]),
                     path[1:],
                 )
             for key in path[:-1]:
@@ -154,10 +176,11 @@ def read_sheet(name: str, data: bytes, lines: dict[Place, int], currency: str | 
                     check_currency(currency_marks(cells[column], table.headings[column]), currency)
                 value = readers[column](cells[column])
                 if record.setdefault(path[-1], value) != value:
-                    raise ValueError(f"it differs from line {lines[place]}, of the same campaign")
+                    raise ValueError(f"it differs from line {lines[place]}, of the same {part[:-1]}")
             except ValueError as error:
                 raise UserError(f"{name}, line {line}: {column}: {error}.") from None
             for length in range(2, len(place) + 1):
                 lines.setdefault(place[:length], line)
-        campaign["ads"] += [ad] if ad else []
-    return {"campaigns": [campaign for _, campaign in campaigns.values()]}
+        if ad:
+            whole["ads"].append(ad)
+    return {part: [whole for _, whole in found.values()]}

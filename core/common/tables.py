@@ -53,12 +53,12 @@ def column_name(heading: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower()))
 
 
-def _find_header(text: Iterator[str], required: Sequence[str]) -> tuple[str, int, list[str]] | None:
+def _find_header(text: Iterator[str], kinds: Sequence[Sequence[str]]) -> tuple[str, int, list[str]] | None:
     """Its separator, its line, and its headings."""
     for line, raw in enumerate(islice(text, _HEADER_WITHIN), 1):
         for separator in _SEPARATORS:
             headings = raw.split(separator)
-            if set(map(column_name, headings)).issuperset(required):
+            if any(map(set(map(column_name, headings)).issuperset, kinds)):
                 return separator, line, headings
     return None
 
@@ -90,10 +90,10 @@ def _records(
         raise UserError(f"{name}, line {line}: {error}. Check its quotes.") from None
 
 
-def stream_table(name: str, data: bytes, required: Sequence[str]) -> Stream:
-    """For millions of rows. The header is the first row that has all the `required` columns."""
+def stream_table(name: str, data: bytes, required: Sequence[str], *others: Sequence[str]) -> Stream:
+    """For millions of rows. The header is the first row with all the `required` columns (or `others`)."""
     text = _lines(name, data)
-    header = _find_header(text, required)
+    header = _find_header(text, (required, *others))
     if header is None:
         raise UserError(f"{name} has no header row with the columns {', '.join(required)}. Add one.")
     separator, header_line, headings = header

@@ -40,11 +40,14 @@ def record(
 ) -> None:
     values = {"tried_at": now, "sent": sent, "problem": problem}
     if rows := [values | {"subject": subject} for subject in subjects]:
-        connection.execute(upsert(mailings).on_conflict_do_update(["subject"], set_=values), rows)
+        connection.execute(
+            upsert(mailings).on_conflict_do_update(index_elements=["subject"], set_=values), rows
+        )
 
 
-def problems(connection: Connection, since: float) -> list[str]:
-    query = select(_c.problem).where(_c.problem.is_not(None), _c.tried_at > since)
+def problems(connection: Connection, now: float) -> list[str]:
+    """Why mail failed in the last few rounds."""
+    query = select(_c.problem).where(_c.problem.is_not(None), func.abs(_c.tried_at - now) < 4 * RETRY_S)
     return sorted(connection.scalars(query.distinct()))
 
 

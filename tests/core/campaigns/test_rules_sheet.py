@@ -78,3 +78,27 @@ def test_a_price_in_another_currency_is_refused():
         read_rules("r.csv", AS_SAVED.encode(), "USD")
     with pytest.raises(UserError, match="budget_total: the amount is in £"):
         read_rules("r.csv", PLAIN.replace("budget.total", "Budget total (£)").encode(), "USD")
+
+
+@pytest.mark.parametrize(
+    ("sheet", "same"),
+    [
+        (
+            'Advertiser;Name;Address;E-mail;Commission;VAT\nm;M GmbH;"1 Road\nTown";a@m.example;15%;0,19',
+            """advertisers: [{id: m, name: M GmbH, address: "1 Road\\nTown", email: a@m.example,
+                              commission: 0.15, tax: 0.19}]""",
+        ),
+        (
+            'placement,sizes,floor,model,price,end\nside,"300x250, 300x600",1.5,,,\nfar,,,CPM,2,2027-01-31',
+            """placements: [{id: side, sizes: [300x250, 300x600], floor: 1.5},
+                            {id: far, cost: {model: cpm, price: 2, end: 2027-01-31}}]""",
+        ),
+    ],
+)
+def test_a_table_may_list_advertisers_or_placements(sheet, same):
+    assert read_rules("r.csv", sheet.encode()) == read_rules("r.yaml", same.encode())
+
+
+def test_a_campaign_with_a_placement_column_is_not_taken_to_define_one():
+    with pytest.raises(UserError, match="the column 'placement' is not known"):
+        read_rules("r.csv", PLAIN.replace("countries", "placement").encode())
