@@ -22,6 +22,7 @@ REMIND_S = 86_400
 REPORT_HOUR = 6  # on Monday
 
 log = logging.getLogger("admin")
+_sending = asyncio.Lock()
 
 
 class Mailed(Struct):
@@ -114,8 +115,9 @@ async def _send_reports(backend: Backend, mailed: Mailed) -> None:
 
 async def _send_due(backend: Backend, concerns: dict[str, health.Concern]) -> Mailed:
     mailed = Mailed()
-    await _send_alerts(backend, concerns, mailed)
-    await _send_reports(backend, mailed)
+    async with _sending:
+        await _send_alerts(backend, concerns, mailed)
+        await _send_reports(backend, mailed)
     return mailed
 
 
