@@ -31,7 +31,7 @@ from core.campaigns.rules import Campaign, Experiment, Rules
 from core.campaigns.sizes import size_of_image
 from core.common.errors import UserError
 from core.common.forms import choices
-from storage.billing import advertiser_keys, billing_terms
+from storage.billing import billing_terms
 from storage.campaigns import images, rules
 from storage.db.database import Connection
 from storage.db.home_copies import keep_pauses
@@ -83,11 +83,6 @@ class StoredImage(Struct, frozen=True):
     image: str
     size: str
     url: str
-
-
-class AdvertiserKey(Struct, frozen=True):
-    advertiser: str
-    key: str
 
 
 async def _change(backend: Backend, call: RuleChange) -> RulesChanged:
@@ -214,14 +209,6 @@ async def require_advertiser(backend: Backend, name: str) -> None:
     known = await advertisers(backend)
     if name not in known:
         raise UserError(f"There is no advertiser {name!r}. {choices(name, known) if known else ''}")
-
-
-@operation("POST", "advertiser/key")
-async def advertiser_key(backend: Backend, params: AdvertiserParams) -> AdvertiserKey:
-    """Make the key with which an advertiser reports orders. It replaces their old one."""
-    await require_advertiser(backend, params.advertiser)
-    key = await backend.write(lambda connection: advertiser_keys.issue(connection, params.advertiser))
-    return AdvertiserKey(params.advertiser, key)
 
 
 @operation("POST", "conversions")

@@ -30,7 +30,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 NOBODY = User("nobody", admin=False)
 
 # The parameters that the record of changes keeps. Any other may be bulky, secret or a visitor's id.
-_RECORDED = ("name", "admin", "advertiser", "link", "campaign", "agent", "paused", "version")
+_RECORDED = ("name", "credit", "admin", "advertiser", "link", "campaign", "agent", "paused", "version")
 _COPYING = threading.Lock()  # so that an older copy never replaces a newer one
 _GRANTING = ("tokens/", "links/", "advertiser/key")
 

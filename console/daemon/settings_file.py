@@ -10,6 +10,7 @@ from msgspec import inspect
 
 from agents.monitor.http.geography import open_geography
 from console.daemon.home import write_whole
+from core.campaigns.rules import UPLOADED_IMAGE
 from core.campaigns.schedule import parse_zone
 from core.common.errors import UserError
 from core.common.forms import Mistakes, fill
@@ -109,5 +110,7 @@ def check(settings: Settings) -> None:
         raise UserError(
             "retention_days: clicks would go before their orders came. Lower conversion_window_days too."
         )
+    if settings.publisher.logo and not UPLOADED_IMAGE.fullmatch(settings.publisher.logo):
+        raise UserError("logo: give the name that `smarttarget image add FILE` prints.")
     if server.public_url and not parse_url(server.public_url):
         raise UserError("public_url: write it like https://ads.example.org")

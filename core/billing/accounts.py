@@ -8,8 +8,10 @@ from zoneinfo import ZoneInfo
 import msgspec
 from msgspec.structs import replace
 
+from core.billing import flat_fees
 from core.campaigns.limits import Limits
 from core.campaigns.schedule import day_at
+from core.campaigns.terms import BillingTerms
 from core.common.events import AdEvent, Kind
 from core.common.money import MILLION
 from core.reporting.tallies import measures_of
@@ -97,6 +99,15 @@ class Account(msgspec.Struct):
     def remaining(self, at: float) -> Amounts:
         money, impressions, clicks = self.remaining_in_flight()
         return Amounts(min(money, self.remaining_today(at)), impressions, clicks)
+
+    def priced(self, event: AdEvent, terms: BillingTerms) -> AdEvent:
+        """An impression that a flat fee buys gets its exact share of the fee as it now stands."""
+        fee, goal = self.limits.fee, self.limits.impressions
+        if not (terms.goal and event.kind is Kind.IMPRESSION and fee is not None):
+            return event
+        share = flat_fees.for_impression(fee, goal, self.spend, self.impressions) if goal else 0
+        affordable = max(event.cost, self.remaining(event.at).money)  # it was served for `event.cost`
+        return replace(event, cost=int(min(share, affordable)))
 
     def admits(self, event: AdEvent) -> bool:
         """An order is owed for a click that was delivered, so only the total budget limits it."""

@@ -5,9 +5,11 @@ from dataclasses import replace
 from datetime import date, timedelta
 from functools import lru_cache
 
+from core.billing import flat_fees
 from core.billing.accounts import Account, Day
 from core.campaigns.rules import Campaign
 from core.campaigns.schedule import Schedule
+from core.campaigns.terms import PriceModel
 from core.common.money import millionths
 
 
@@ -27,12 +29,14 @@ def _scheduled_days_of_month(schedule: Schedule, day: date) -> list[date]:
     return [each for each in days if endless.runs_on(each)]
 
 
-def charge_for(campaign: Campaign, schedule: Schedule, day: date) -> int | None:
+def charge_for(campaign: Campaign, schedule: Schedule, day: date, billed: int = 0) -> int | None:
     """The day's price, or None if it is not booked. A month's scheduled days add up to its price exactly."""
     assert campaign.pricing is not None
     price = millionths(campaign.pricing.price)
     if not schedule.runs_on(day):
         return None
+    if campaign.pricing.model is PriceModel.FLAT:
+        return flat_fees.for_day(price, schedule, billed, day)
     if campaign.pricing.per != "month":
         return price
     days = _scheduled_days_of_month(schedule, day)
@@ -43,7 +47,7 @@ def charge_for(campaign: Campaign, schedule: Schedule, day: date) -> int | None:
 def price_owed(campaign: Campaign, schedule: Schedule, account: Account, at: float) -> int:
     """What showing the campaign at this time would cost. A day that has been paid for costs no more."""
     day = account.today(at)
-    return 0 if account.days.get(day, Day()).paid else charge_for(campaign, schedule, day) or 0
+    return 0 if account.days.get(day, Day()).paid else charge_for(campaign, schedule, day, account.spend) or 0
 
 
 def can_pay(campaign: Campaign, schedule: Schedule, account: Account, at: float) -> bool:

@@ -9,6 +9,7 @@ from typing import get_args
 
 import numpy as np
 
+from core.campaigns.advertisers import Directory
 from core.campaigns.creatives import Creative, Pixels
 from core.campaigns.limits import Limits
 from core.campaigns.rules import Campaign, Caps, Rules, Tier
@@ -70,7 +71,12 @@ class Catalogue:
         self.rivals = _rivals(campaigns)
         self.shares = np.array([campaign.share or 1.0 for campaign in campaigns])
 
-        self.creatives = creatives = [Creative.of(c, ad, pixels) for c in campaigns for ad in c.ads]
+        self.advertisers = Directory(rules.advertisers)
+        self.creatives = creatives = [
+            Creative.of(c, ad, pixels, self.advertisers.title(c.advertiser))
+            for c in campaigns
+            for ad in c.ads
+        ]
         self.by_terms = {creative.terms_id: creative for creative in creatives}
         self.campaign_of = np.array([self.places[creative.campaign.id] for creative in creatives], np.intp)
         self.priority = np.array([creative.campaign.priority for creative in creatives])

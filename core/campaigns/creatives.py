@@ -62,11 +62,20 @@ class Creative(NamedTuple):
     terms: BillingTerms
     terms_id: int
     ad_id: int
+    advertiser: str  # the name that readers see
 
     @classmethod
-    def of(cls, campaign: Campaign, ad: Ad, pixels: Pixels | None) -> "Creative":
+    def of(cls, campaign: Campaign, ad: Ad, pixels: Pixels | None, advertiser: str) -> "Creative":
         terms = campaign.terms(ad)
-        return cls(campaign, ad, content_of(ad.image, ad.html, ad.size, pixels), terms, terms.id, terms.ad)
+        return cls(
+            campaign,
+            ad,
+            content_of(ad.image, ad.html, ad.size, pixels),
+            terms,
+            terms.id,
+            terms.ad,
+            advertiser,
+        )
 
 
 def image_cautions(campaign: Campaign, pixels: Pixels) -> Iterator[str]:

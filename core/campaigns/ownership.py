@@ -17,30 +17,32 @@ class Past(NamedTuple):
     currencies: frozenset[str] = frozenset()  # in which it has been billed, or may yet be for an order
 
 
-def _error(campaign: Campaign, field: str, problem: str) -> Misplaced:
+def misplaced(campaign: Campaign, field: str, problem: str) -> Misplaced:
     return Misplaced(f"campaign {campaign.id}: {problem}", Mistake((field,), problem))
 
 
-def _keeps_an_ad(old: Campaign, new: Campaign) -> bool:
-    return not {(ad.title, ad.url) for ad in old.ads}.isdisjoint((ad.title, ad.url) for ad in new.ads)
+def is_correction(campaign: Campaign, past: Past) -> bool:
+    """A new name over the same ads is a correction. With other ads, or after archiving, it is not."""
+    if not (last := past.campaign) or past.archived or last.advertiser == campaign.advertiser:
+        return False
+    return not {(ad.title, ad.url) for ad in last.ads}.isdisjoint((ad.title, ad.url) for ad in campaign.ads)
 
 
 def check_advertiser(campaign: Campaign, past: Past) -> None:
-    """A new name over the same ads is a correction. With other ads, or after archiving, it is not."""
     last = past.campaign
     if not past.advertisers or campaign.advertiser in past.advertisers:
         return
     if last and last.advertiser == campaign.advertiser:
         return
-    if last and not past.archived and _keeps_an_ad(last, campaign):
+    if is_correction(campaign, past):
         return
     owner = last.advertiser if last else min(past.advertisers)
-    raise _error(
+    raise misplaced(
         campaign,
         "id" if past.archived else "advertiser",
         f"this id has delivered for {owner!r}, whose spend and counts stay with it. "
-        f"Give the campaign of {campaign.advertiser!r} a new id. To correct a name, change it while the "
-        "campaign is in the rules, and leave the title and url of an ad as they are.",
+        f"Give the campaign of {campaign.advertiser!r} a new id. To correct a name, change the `name` of "
+        "the advertiser.",
     )
 
 
@@ -61,7 +63,7 @@ def with_currency(campaign: Campaign, past: Past, setting: str) -> Campaign:
     for currency in filter(None, allowed):
         if named.casefold() == currency.casefold():
             return replace(campaign, currency=currency)
-    raise _error(
+    raise misplaced(
         campaign,
         "currency",
         f"this id has delivered in {kept}, and nothing is converted. To bill in {named}, use a new id."
@@ -80,9 +82,8 @@ def notes(campaign: Campaign, past: Past, setting: str) -> list[str]:
     found, last = [], past.campaign
     if last and past.advertisers and last.advertiser != campaign.advertiser:
         found.append(
-            f"{campaign.advertiser!r} is taken as a correction of {last.advertiser!r}, so the campaign keeps "
-            "its spend and counts. What was billed so far stays on the statements of the former name. "
-            "For another advertiser, roll this back and use a new id"
+            f"it moves from {last.advertiser!r} to {campaign.advertiser!r}, with its spend and counts. What "
+            "was billed so far stays on the statements of the former. If that is wrong, undo this"
         )
     if campaign.currency != setting and deals_in_money(campaign):
         way = "give it a new id" if past.currencies else f"add `currency: {setting}` to it"

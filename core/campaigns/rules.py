@@ -180,6 +180,11 @@ class Campaign(Record, frozen=True, kw_only=True):
             "target",
             f"{self.category} campaigns can't use demographics. Remove gender, age and attributes.",
         )
+        require(
+            not (self.goal.clicks and self.pricing and self.pricing.model is PriceModel.FLAT),
+            "goal",
+            "a flat fee buys impressions or days. To sell a number of clicks, price it by the click.",
+        )
         require(not self.share or self.tier == "sponsorship", "share", "it needs `tier: sponsorship`.")
         require(
             self.pacing != "even" or self.end or self.budget.daily,
@@ -199,7 +204,7 @@ class Campaign(Record, frozen=True, kw_only=True):
     @property
     def is_planned(self) -> bool:
         """Whether it is guaranteed, or has something to spread over time. A price by time spreads itself."""
-        spends = self.pricing and self.pricing.price and self.pricing.model is not PriceModel.CPT
+        spends = self.pricing and self.pricing.price and not self.terms(self.ads[0]).by_time
         in_all = self.goal.impressions or self.goal.clicks or (spends and self.budget.total is not None)
         is_limited = (self.end and in_all) or (spends and self.budget.daily is not None)
         return self.is_booking or bool(self.paced and is_limited)
@@ -220,6 +225,7 @@ class Campaign(Record, frozen=True, kw_only=True):
             price=millionths(self.pricing.price) if self.pricing else 0,
             tracks_conversions=self.track_conversions or model in (PriceModel.CPA, PriceModel.CPS),
             currency=self.currency or DEFAULT_CURRENCY,
+            goal=(self.goal.impressions or 0) if model is PriceModel.FLAT else 0,
         )
 
 

@@ -30,10 +30,17 @@ class BillingTerms(msgspec.Struct, frozen=True, kw_only=True):
     price: int = 0
     tracks_conversions: bool = False
     currency: str = DEFAULT_CURRENCY  # of its price, and of the value of its orders
+    goal: int = 0  # the impressions that a flat fee buys. With none, it buys time
 
     @property
     def id(self) -> int:
-        return stable_id("offer", *map(str, msgspec.structs.astuple(self)))
+        fields = msgspec.structs.astuple(self)
+        return stable_id("offer", *map(str, fields if self.goal else fields[:-1]))  # links in use name it
+
+    @property
+    def by_time(self) -> bool:
+        """Whether it is charged for days, and not for events."""
+        return self.model is PriceModel.CPT or (self.model is PriceModel.FLAT and not self.goal)
 
     @property
     def ad(self) -> int:
@@ -43,6 +50,8 @@ class BillingTerms(msgspec.Struct, frozen=True, kw_only=True):
         match self.model, kind:
             case PriceModel.CPM, Kind.IMPRESSION:
                 return self.price // 1000  # exact: the rules allow no finer price
+            case PriceModel.FLAT, Kind.IMPRESSION if self.goal:
+                return self.price // self.goal  # near enough to rank and plan by; the account makes it exact
             case (PriceModel.CPI, Kind.IMPRESSION) | (PriceModel.CPC, Kind.CLICK):
                 return self.price
             case PriceModel.CPA, Kind.VERIFIED | Kind.CONFIRMED:

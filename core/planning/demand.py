@@ -10,7 +10,7 @@ from core.billing.accounts import Account
 from core.billing.budget_guard import revenue_per_click
 from core.campaigns.catalogue import Catalogue
 from core.campaigns.limits import Limits
-from core.campaigns.terms import PriceModel, unit_cost
+from core.campaigns.terms import unit_cost
 from core.common.arrays import Floats, Ints
 from core.common.events import Kind
 
@@ -45,7 +45,7 @@ class Demand:
         rows = []
         for place, (campaign, terms) in enumerate(zip(catalogue.campaigns, catalogue.terms, strict=True)):
             limits = Limits.of(campaign, catalogue.schedules[place].zone.key)
-            if not terms.price or terms.model is PriceModel.CPT:  # what it spends follows the calendar
+            if not terms.price or terms.by_time:  # what it spends follows the calendar
                 limits = replace(limits, total=None, daily=None)
             account = replace(accounts.get(campaign.id, Account()), limits=limits)
             clicks = account.clicks + _PRIOR_IMPRESSIONS * predicted_rates[place]

@@ -13,7 +13,7 @@ from core.billing.accounts import Account
 from core.billing.time_pricing import price_owed
 from core.campaigns.rules import Campaign
 from core.campaigns.schedule import Schedule, day_at, midnight
-from core.campaigns.terms import PriceModel, unit_cost
+from core.campaigns.terms import unit_cost
 from core.common.money import MILLION
 from core.planning.outlook import Outlook
 from core.planning.timeline import running_s
@@ -65,7 +65,7 @@ def state(campaign: Campaign, schedule: Schedule, account: Account, now: float, 
     if campaign.draft:
         return "draft"
     terms, left = campaign.terms(campaign.ads[0]), account.remaining_in_flight()
-    by_time = terms.model is PriceModel.CPT
+    by_time = terms.by_time
     cost = (
         price_owed(campaign, schedule, account, schedule.next_run(now) or now)
         if by_time

@@ -33,3 +33,8 @@ def owner(connection: Connection, key: str) -> str | None:
     c = advertiser_keys.c
     advertiser: str | None = connection.scalar(select(c.advertiser).where(c.digest == _digest(key)))
     return advertiser
+
+
+def exists(connection: Connection, advertiser: str) -> bool:
+    c = advertiser_keys.c
+    return connection.scalar(select(c.advertiser).where(c.advertiser == advertiser)) is not None

@@ -22,6 +22,7 @@ billing_terms = Table(
     Column("price", BigInteger, nullable=False),
     Column("tracks_conversions", Boolean, nullable=False),
     Column("currency", Text, nullable=False),
+    Column("goal", BigInteger, nullable=False, server_default="0"),
 )
 
 _c = billing_terms.c
@@ -50,3 +51,8 @@ def by_id(connection: Connection, ids: Iterable[int] | None = None) -> dict[int,
 def owners(connection: Connection, ids: Iterable[int]) -> dict[int, Sequence[str]]:
     """The advertiser, campaign, ad and currency for each terms id."""
     return {row[0]: row[1:] for row in _OWNERS.among(connection, ids)}
+
+
+def of_advertiser(connection: Connection, advertiser: str) -> list[BillingTerms]:
+    rows = connection.execute(select(billing_terms).where(_c.advertiser == advertiser))
+    return [msgspec.convert(row, BillingTerms, from_attributes=True) for row in rows]

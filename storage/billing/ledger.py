@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -22,18 +21,22 @@ from sqlalchemy import (
 )
 
 from core.billing.accounts import Account
+from core.billing.statements import Line
 from core.campaigns.limits import Limits
 from core.campaigns.schedule import day_at
-from core.campaigns.terms import BillingTerms
-from core.common.events import AdEvent
+from core.campaigns.terms import BillingTerms, PriceModel
+from core.common.events import AdEvent, Kind
 from core.reporting.tallies import measures_of
 from storage.billing.billing_terms import billing_terms
+from storage.billing.credits import credits
 from storage.db.codec import pack, unpack
 from storage.db.prepared import Prepared, inserting, is_among, replacing
 from storage.db.schema import chunked, metadata
 from storage.events import ad_events
 
 _BILLED = ("impressions", "clicks", "verified_conversions", "order_value", "spend")
+_REFUNDED = ("refunded", "refunded_value")  # what refunds took off `spend` and `order_value`
+_SUMS = (*_BILLED, *_REFUNDED)
 
 accounts = Table(
     "accounts",
@@ -48,6 +51,7 @@ ledger = Table(
     Column("month", Text, primary_key=True),
     Column("offer", BigInteger, primary_key=True),
     *(Column(measure, BigInteger, nullable=False) for measure in _BILLED),
+    *(Column(measure, BigInteger, nullable=False, server_default="0") for measure in _REFUNDED),
 )
 
 closed_months = Table(
@@ -67,7 +71,7 @@ _LAST_CLOSED = Prepared(select(func.max(closed_months.c.month)))
 _insert = inserting(ledger)
 _ADD_LINES = Prepared(
     _insert.on_conflict_do_update(
-        index_elements=ledger.primary_key, set_={m: ledger.c[m] + _insert.excluded[m] for m in _BILLED}
+        index_elements=ledger.primary_key, set_={m: ledger.c[m] + _insert.excluded[m] for m in _SUMS}
     )
 )
 
@@ -122,6 +126,7 @@ class LedgerTransaction:
     def bill(self, event: AdEvent, terms: BillingTerms) -> bool:
         """Count the event, unless it would take the campaign past a budget or a goal."""
         account = self._loaded[terms.campaign]
+        event = account.priced(event, terms)
         if not account.admits(event):
             return False
         account.post(event)
@@ -136,10 +141,12 @@ class LedgerTransaction:
             return
         ad_events.append(connection, self.events, self._now)
         month = open_month(connection, self._now, self._timezone)
-        lines: defaultdict[int | None, list[int]] = defaultdict(lambda: [0] * len(_BILLED))
+        lines: defaultdict[int | None, list[int]] = defaultdict(lambda: [0] * len(_SUMS))
         for event in self.events:
             sums, measures = lines[event.terms_id], measures_of(event)
-            for place, measure in enumerate(_BILLED):
+            if event.kind is Kind.REFUND:
+                measures |= {"refunded": -event.cost, "refunded_value": -event.value}
+            for place, measure in enumerate(_SUMS):
                 sums[place] += measures.get(measure, 0)
         _ADD_LINES.many(connection, [(month, terms_id, *sums) for terms_id, sums in lines.items()])
 
@@ -151,6 +158,7 @@ def move_later_lines(connection: Connection, to: str) -> None:
     connection.execute(ledger.delete().where(later))
     for line in lines:
         _ADD_LINES.run(connection, to, *line[1:])
+    connection.execute(credits.update().where(credits.c.month > to).values(month=to))
 
 
 def deliveries(connection: Connection, campaigns: Iterable[str]) -> dict[str, list[BillingTerms]]:
@@ -164,14 +172,39 @@ def deliveries(connection: Connection, campaigns: Iterable[str]) -> dict[str, li
     return found
 
 
-def statement_lines(connection: Connection, advertiser: str, month: str) -> list[dict[str, Any]]:
-    """One for each campaign, price and currency."""
-    groups = billing_terms.c.campaign, billing_terms.c.model, billing_terms.c.price, billing_terms.c.currency
+def lines(connection: Connection, month: str) -> defaultdict[str, list[Line]]:
+    """By advertiser, one for each campaign, price and currency."""
+    c = billing_terms.c
+    groups = c.advertiser, c.campaign, c.model, c.price, c.currency
     query = (
-        select(*groups, *(func.sum(ledger.c[measure]).label(measure) for measure in _BILLED))
-        .join_from(ledger, billing_terms, ledger.c.offer == billing_terms.c.id)
-        .where(ledger.c.month == month, billing_terms.c.advertiser == advertiser)
+        select(*groups, *(func.sum(ledger.c[measure]).label(measure) for measure in _SUMS))
+        .join_from(ledger, billing_terms, ledger.c.offer == c.id)
+        .where(ledger.c.month == month)
         .group_by(*groups)
         .order_by(*(column.nulls_first() for column in groups))
     )
-    return [dict(row) for row in connection.execute(query).mappings()]
+    found = defaultdict(list)
+    for row in connection.execute(query):
+        found[row.advertiser].append(msgspec.convert(row, Line, from_attributes=True))
+    return found
+
+
+def fees_before(connection: Connection, month: str) -> dict[str, int]:
+    """What earlier months billed of each campaign's flat fee."""
+    query = (
+        select(billing_terms.c.campaign, func.sum(ledger.c.spend))
+        .join_from(ledger, billing_terms, ledger.c.offer == billing_terms.c.id)
+        .where(ledger.c.month < month, billing_terms.c.model == PriceModel.FLAT.value)
+        .group_by(billing_terms.c.campaign)
+    )
+    return {campaign: int(spend) for campaign, spend in connection.execute(query)}
+
+
+def billed_months(connection: Connection, advertiser: str | None = None) -> list[str]:
+    """Those with a line or a credit, in order."""
+    delivered, credited = select(ledger.c.month), select(credits.c.month)
+    if advertiser is not None:
+        theirs = select(billing_terms.c.id).where(billing_terms.c.advertiser == advertiser)
+        delivered = delivered.where(ledger.c.offer.in_(theirs))
+        credited = credited.where(credits.c.advertiser == advertiser)
+    return sorted(connection.scalars(delivered.union(credited)))

@@ -11,9 +11,10 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection, func, select
 
+from core.billing.statements import Particulars
 from core.campaigns.schedule import midnight
 from core.common.settings import BillingSettings
-from storage.billing import ledger
+from storage.billing import ledger, particulars
 from storage.billing.ledger import closed_months, month_after, month_at, open_month
 from storage.campaigns.rules import rule_versions
 from storage.events.ad_events import ad_events
@@ -24,7 +25,7 @@ FAR_AHEAD_S = 3 * 86_400  # more than any change of time zone, or any clock that
 _SLACK_S = 600  # between the clocks of nodes
 _MOST_HOURS_AHEAD = 24  # with events in more hours than this, it is today's clock that is suspect
 
-_lines, _closed = ledger.ledger.c, closed_months.c
+_closed = closed_months.c
 
 
 class Closing(NamedTuple):
@@ -72,7 +73,7 @@ def _ran_ahead(connection: Connection, now: float, timezone: str) -> bool:
     """Whether a month was closed or billed at a time that has yet to come."""
     this_month = month_at(now, timezone)
     ahead = [closing for month, closing in closings(connection).items() if month >= this_month]
-    last_billed = connection.scalar(select(func.max(_lines.month))) or this_month
+    last_billed = max(ledger.billed_months(connection), default=this_month)
     return (
         any(closing.is_early(now) for closing in ahead)
         or (
@@ -87,13 +88,14 @@ def _undo_running_ahead(connection: Connection, now: float, timezone: str) -> No
         if not closing.is_early(now):
             break
         connection.execute(closed_months.delete().where(_closed.month == closing.month))
+        particulars.store(connection, closing.month, None)
     ledger.move_later_lines(connection, to=open_month(connection, now, timezone))
 
 
 def _ended(connection: Connection, now: float, timezone: str) -> list[str]:
     last = connection.scalar(select(func.max(_closed.month))) or ""
-    over = (_lines.month > last) & (_lines.month < open_month(connection, now, timezone))
-    return list(connection.scalars(select(_lines.month).where(over).distinct()))
+    current = open_month(connection, now, timezone)
+    return [month for month in ledger.billed_months(connection) if last < month < current]
 
 
 def are_due(connection: Connection, now: float, timezone: str) -> bool:
@@ -108,6 +110,12 @@ def settle(connection: Connection, now: float, billing: BillingSettings) -> None
     terms = {"currency": billing.currency, "timezone": billing.timezone}
     for month in _ended(connection, now, billing.timezone):
         connection.execute(closed_months.insert().values(Closing(month, terms, now, False)._asdict()))
+        particulars.store(connection, month, particulars_at_end(connection, month, billing.timezone))
+
+
+def particulars_at_end(connection: Connection, month: str, timezone: str) -> Particulars:
+    """A change to the rules after midnight is too late for a month, even if it has yet to be closed."""
+    return particulars.gather(connection, month, _start_of(month_after(month), timezone))
 
 
 def make_final(connection: Connection, month: str) -> None:

@@ -7,9 +7,10 @@ from pathlib import Path
 import msgspec
 from sqlalchemy import Connection, select
 
+from core.billing.statements import Credit, Particulars
 from core.campaigns.terms import BillingTerms
 from core.common.ids import stable_id
-from storage.billing import billing_terms, months
+from storage.billing import billing_terms, credits, months, particulars
 from storage.billing.ledger import closed_months, ledger
 from storage.billing.months import Closing
 from storage.db import keys
@@ -23,24 +24,33 @@ class ClosedMonth(msgspec.Struct, frozen=True):
     closing: Closing
     lines: list[dict[str, int]]
     billing_terms: dict[int, BillingTerms]
+    credits: list[Credit] = []
+    particulars: Particulars | None = None
 
 
 def from_database(connection: Connection, closing: Closing) -> ClosedMonth:
     query = select(*(column for column in ledger.c if column is not ledger.c.month))
     rows = connection.execute(query.where(ledger.c.month == closing.month).order_by(ledger.c.offer))
     lines = [dict(row) for row in rows.mappings()]
-    return ClosedMonth(closing, lines, billing_terms.by_id(connection, (line["offer"] for line in lines)))
+    terms, month = billing_terms.by_id(connection, (line["offer"] for line in lines)), closing.month
+    return ClosedMonth(
+        closing, lines, terms, credits.of_month(connection, month), particulars.stored(connection, month)
+    )
 
 
 def put(connection: Connection, closed: ClosedMonth) -> None:
     """In place of whatever the database holds for that month."""
     month = closed.closing.month
     billing_terms.add_by_id(connection, closed.billing_terms)
-    for table in (ledger, closed_months):
+    for table in (ledger, closed_months, credits.credits):
         connection.execute(table.delete().where(table.c.month == month))
     connection.execute(closed_months.insert().values(closed.closing._asdict()))
     if closed.lines:
         connection.execute(ledger.insert(), [line | {"month": month} for line in closed.lines])
+    for credit in closed.credits:
+        connection.execute(credits.credits.delete().where(credits.credits.c.id == credit.id))
+        connection.execute(credits.credits.insert().values(msgspec.structs.asdict(credit)))
+    particulars.store(connection, month, closed.particulars)
 
 
 def _site(connection: Connection) -> str:

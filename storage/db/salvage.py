@@ -12,7 +12,9 @@ from core.billing.accounts import Account
 from core.common.money import MILLION
 from storage.billing import ledger, months, statement_files
 from storage.billing.billing_terms import billing_terms
+from storage.billing.credits import credits
 from storage.billing.orders import orders
+from storage.billing.particulars import particulars
 from storage.billing.statement_files import ClosedMonth
 from storage.campaigns import rules
 from storage.db.database import Database
@@ -32,7 +34,7 @@ _NO_DATABASE = {
 }
 _IF_UNREAD = {
     "offers": "The prices and links of ads that were added since the backup could not all be read.",
-    "ledger": "The lines billed since the backup could not be read. The open month is as the backup has it.",
+    "ledger": "What was billed since the backup could not be read. The open month is as the backup has it.",
     "accounts": "The campaigns' accounts could not be read. They were made up from the statements.",
     "orders": "The ids of orders since the backup could not all be read. One sent again is billed again.",
     "events": "The events since the backup could not all be read. Reports leave those out, and orders for "
@@ -91,7 +93,7 @@ def _carry_orders(previous: Previous, connection: Connection) -> None:
 
 def _carry_ledger(previous: Previous, connection: Connection) -> bool:
     """Whole or not at all, since lines may have moved from one month to another."""
-    tables = ledger.ledger, ledger.closed_months
+    tables = ledger.ledger, ledger.closed_months, credits, particulars
     found = previous.read("ledger", lambda c: [c.execute(select(table)).mappings().all() for table in tables])
     for table, rows in zip(tables, found or (), strict=False):
         connection.execute(table.delete())

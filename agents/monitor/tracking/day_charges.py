@@ -10,7 +10,7 @@ from core.billing.time_pricing import charge_for
 from core.campaigns.catalogue import Catalogue
 from core.campaigns.rules import Campaign
 from core.campaigns.schedule import Schedule
-from core.campaigns.terms import BillingTerms, PriceModel
+from core.campaigns.terms import BillingTerms
 from core.common.events import AdEvent, Kind
 from storage.billing.ledger import LedgerTransaction
 
@@ -32,7 +32,7 @@ class DayCharges:
             return
         self._catalogue = catalogue
         for campaign, _, _, terms, terms_id, _ in catalogue.creatives:
-            if terms.model is PriceModel.CPT:
+            if terms.by_time:
                 schedule = catalogue.schedules[catalogue.places[campaign.id]]
                 self._bookings[terms_id] = _Booking(campaign, schedule, terms)
                 self.campaigns[campaign.id] = terms
@@ -52,7 +52,7 @@ def _charge(day: date, at: float, transaction: LedgerTransaction, booking: _Book
     campaign, schedule, terms = booking
     account = _to_change(transaction, terms)
     account.note(day, shown=None)
-    if (cost := charge_for(campaign, schedule, day)) is not None:
+    if (cost := charge_for(campaign, schedule, day, account.spend)) is not None:
         event = AdEvent(kind=Kind.TIME, at=at, ad=terms.ad, terms_id=terms.id, cost=cost)
         if transaction.bill(event, terms) and account.stay:
             account.stay = replace(account.stay, charge=event)

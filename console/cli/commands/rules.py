@@ -1,4 +1,4 @@
-"""Commands for campaigns: rules, images, advertisers' keys and their orders."""
+"""Commands for campaigns: rules, images and orders."""
 
 import sys
 from pathlib import Path
@@ -182,19 +182,6 @@ def add(invocation: Invocation, file: BinaryIO) -> None:
     invocation.show(answer, lambda _: say("image: {image}\nsize: {size}".format(**answer)))
 
 
-@click.group()
-def advertiser() -> None:
-    """Look after advertisers."""
-
-
-@advertiser.command()
-@click.argument("name")
-@invoked
-def key(invocation: Invocation, name: str) -> None:
-    """Make the key with which an advertiser reports orders. Their old one stops working."""
-    invocation.show(invocation.api.post("advertiser/key", advertiser=name), lambda answer: say(answer["key"]))
-
-
 @click.command()
 @click.argument("file", type=click.File("rb"))
 @invoked
@@ -214,4 +201,4 @@ def conversions(invocation: Invocation, file: BinaryIO) -> None:
     invocation.show(invocation.api.post("conversions", **uploaded(file)), for_people)
 
 
-COMMANDS = (rules, image, advertiser, conversions)
+COMMANDS = (rules, image, conversions)

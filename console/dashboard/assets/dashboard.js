@@ -10,6 +10,8 @@ document.addEventListener("click", async ({ target }) => {
   target.textContent = "Copied";
 });
 
+for (const button of all("[data-print]")) button.addEventListener("click", () => print());
+
 document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();

@@ -2,6 +2,8 @@
 
 from typing import Annotated, Literal
 
+from msgspec.structs import replace
+
 from core.common.settings.audience import AudienceSettings
 from core.common.settings.content import ContentSettings
 from core.common.settings.crawl import CrawlSettings
@@ -10,7 +12,7 @@ from core.common.settings.model import ModelSettings
 from core.common.settings.section import Section, about
 from core.common.settings.usage import UsageSettings
 from core.common.settings.weblogs import LogSettings
-from core.common.urls import Sites
+from core.common.urls import Site, Sites
 
 
 class ServerSettings(Section, frozen=True):
@@ -88,6 +90,14 @@ class BillingSettings(Section, frozen=True):
     daily_clicks_per_address: Annotated[int, about("The same from all readers at one address.", 1)] = 12
 
 
+class PublisherSettings(Section, frozen=True):
+    """You, on statements and on advertisers' links."""
+
+    name: Annotated[str, about("Your name. Empty means that of the first site.")] = ""
+    address: Annotated[str, about("Your address, and whatever else heads a bill, such as a tax number.")] = ""
+    logo: Annotated[str, about("The name that `smarttarget image add FILE` prints for it.")] = ""
+
+
 class Settings(Section, frozen=True):
     """Smart Targeting's settings, with their defaults. Restart the daemon after a change."""
 
@@ -108,6 +118,7 @@ class Settings(Section, frozen=True):
     cluster: ClusterSettings = ClusterSettings()
     privacy: PrivacySettings = PrivacySettings()
     billing: BillingSettings = BillingSettings()
+    publisher: PublisherSettings = PublisherSettings()
     mail: MailSettings = MailSettings()
     crawl: CrawlSettings = CrawlSettings()
     content: ContentSettings = ContentSettings()
@@ -115,6 +126,10 @@ class Settings(Section, frozen=True):
     usage: UsageSettings = UsageSettings()
     model: ModelSettings = ModelSettings()
     audience: AudienceSettings = AudienceSettings()
+
+    def letterhead(self) -> PublisherSettings:
+        site = Site.parse(self.sites[0]).name if self.sites else ""
+        return replace(self.publisher, name=self.publisher.name or site)
 
     def scope(self) -> Sites:
         return Sites(self.sites, self.page_parameters)

@@ -31,7 +31,7 @@ def test_a_closing_is_undone_only_until_it_is_final(database, final, billed):
         months.settle(connection, at("2031-01-06"), BillingSettings())
         assert list(months.closings(connection)) == ["2031-01"] * final
         assert {
-            month: line["impressions"]
+            month: line.impressions
             for month in ("2031-01", "2031-02", "2031-03")
-            for line in ledger.statement_lines(connection, "A", month)
+            for line in ledger.lines(connection, month)["A"]
         } == billed

@@ -105,11 +105,9 @@ def test_reported_spend_is_the_sum_of_billed_events_and_within_every_limit(migra
             for by in ([], ["advertiser"], ["day"], *([dimension] for dimension in rollups.DIMENSIONS)):
                 assert sum(row["spend"] for row in rollups.totals(connection, by).values()) == billed
             lines = [
-                line
-                for month in ("2026-12", "2027-01")
-                for line in ledger.statement_lines(connection, "A", month)
+                line for month in ("2026-12", "2027-01") for line in ledger.lines(connection, month)["A"]
             ]
-            assert sum(line["spend"] for line in lines) == billed
+            assert sum(line.spend for line in lines) == billed
             for row in rollups.totals(connection, ["campaign"]).values():
                 for measure, limit in (
                     ("spend", limits.total),
@@ -128,11 +126,11 @@ def test_a_closed_month_never_changes_even_if_the_clock_goes_back_or_an_order_is
     order(database, 3, NEW_YEARS_EVE, order_id="a", verified=True)
     with database.write() as connection:
         months.settle(connection, NEW_YEARS_EVE + 86_400, BILLING)
-        closed = ledger.statement_lines(connection, "A", "2026-12")
+        closed = ledger.lines(connection, "2026-12")["A"]
     order(database, 3, NEW_YEARS_EVE, order_id="a", verified=True, refund=True)
     with database.read() as connection:
-        assert ledger.statement_lines(connection, "A", "2026-12") == closed
-        assert [line["spend"] for line in ledger.statement_lines(connection, "A", "2027-01")] == [-700_000]
+        assert ledger.lines(connection, "2026-12")["A"] == closed
+        assert [line.spend for line in ledger.lines(connection, "2027-01")["A"]] == [-700_000]
 
 
 def test_an_order_needs_a_counted_click_within_the_window(database):
