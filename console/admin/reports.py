@@ -1,35 +1,45 @@
 """Delivery reports."""
 
+import heapq
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date
-from functools import cache
+from functools import cached_property
+from itertools import groupby, islice
+from typing import Annotated
 from zoneinfo import ZoneInfo
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from agents.ad_sessions import AdSessions
 from console.admin.operation import Backend, Params, operation
+from console.admin.report_names import Names
 from console.cli.output import behind
 from core.campaigns.rules import Campaign
 from core.campaigns.schedule import day_at
 from core.common.errors import UserError
 from core.common.forms import choices
 from core.common.money import MILLION
+from core.common.settings import BillingSettings
 from core.reporting.figures import ReportRow, figures, leading_currency
 from core.reporting.tallies import MEASURES
 from storage.campaigns import rules
 from storage.db.database import Connection
-from storage.reporting import rollups
+from storage.reporting import report_rows, rollups
+from storage.reporting.report_rows import Sums
+from storage.reporting.rollups import Key, Selection
 
 LONG_CAPS = (
     "Weekly and total frequency caps hold in full only for readers who consent. For the others, they hold "
     "within a day."
 )
+SLOW_SORTS = ("reach", "fill_rate")  # which SQL can't work out
+SORTS = (*report_rows.SORTS, *SLOW_SORTS)
 
 _OWNERS = ("advertiser", "campaign")
-_GROUPS = (*_OWNERS, "day", *(name for name in rollups.DIMENSIONS if name != "ad_placement"))
+_SPLITS = tuple(name for name in rollups.DIMENSIONS if name != "ad_placement")
+_GROUPS = (*_OWNERS, "day", *_SPLITS)
 _NOTHING = dict.fromkeys((*MEASURES, "reach"), 0)
 _ANONYMOUS = (
     "{:,} impressions had no consenting visitor. Reach leaves them out. Frequency caps held for them by "
@@ -47,6 +57,9 @@ class Query(Params, frozen=True):
     advertiser: str | None = None
     campaign: str | None = None
     currency: str | None = None  # the one to show money in, where there are several
+    sort: str | None = None  # a figure, the largest first
+    offset: Annotated[int, Meta(ge=0, le=10**12)] = 0
+    limit: Annotated[int, Meta(ge=1, le=1000)] | None = None
 
 
 class Report(Struct, frozen=True):
@@ -57,17 +70,24 @@ class Report(Struct, frozen=True):
     totals: ReportRow
     events_waiting: int
     notes: list[str]
+    row_count: int  # without `offset` and `limit`
 
 
-def _grouping(text: str) -> list[str]:
-    by = [name.strip().lower() for name in text.split(",")]
+def grouping(params: Query) -> list[str]:
+    """What the rows are grouped by. It refuses a query that can't be answered."""
+    by = [name.strip().lower() for name in params.by.split(",")]
     for name in by:
         if name not in _GROUPS:
             raise UserError(f"A report can't be by {name!r}. {choices(name, _GROUPS)}")
-    if len(set(by).intersection(rollups.DIMENSIONS)) > 1:
+    if len(splits := set(by).intersection(_SPLITS)) > 1 and splits != {"ad", "placement"}:
         raise UserError(
-            f"Choose one of {', '.join(rollups.DIMENSIONS)}. Advertiser, campaign and day go with any."
+            f"Choose one of {', '.join(_SPLITS)}, or ad with placement. "
+            "Advertiser, campaign and day go with any."
         )
+    if params.first and params.last and params.first > params.last:
+        raise UserError(f"The report would start on {params.first}, after it ends. Swap the two dates.")
+    if params.sort and params.sort not in SORTS:
+        raise UserError(f"A report can't be sorted by {params.sort!r}. {choices(params.sort, SORTS)}")
     return list(dict.fromkeys(["campaign", *by] if "ad" in by else by))  # ad ids are a campaign's own
 
 
@@ -123,57 +143,122 @@ async def events_waiting(backend: Backend) -> int:
     return 0 if await backend.freshen("M", "P1") else await backend.read(AdSessions.backlog)
 
 
+def days_counted(connection: Connection, only: Mapping[str, str]) -> list[date]:
+    """Those on which an advertiser or a campaign delivered anything, or was charged."""
+    days = Selection(connection, ["day"], only=only).sums("impressions", "clicks", "conversions", "spend")
+    return [date.fromisoformat(day) for (day,), sums in days.items() if any(sums.values())]
+
+
+class Reading:
+    """One report, within one transaction."""
+
+    def __init__(self, connection: Connection, params: Query, billing: BillingSettings) -> None:
+        self._connection, self._params, self._zone = connection, params, ZoneInfo(billing.timezone)
+        self.by, self._days = grouping(params), (params.first, params.last)
+        self._only = {name: value for name in _OWNERS if (value := getattr(params, name))}
+        self._shared = [name for name in self.by if name not in (*_OWNERS, "ad")]
+        self._names, self._selection = Names(connection, params.advertiser), self._selected(self.by)
+
+        [whole] = [*report_rows.each(self._selected([]))] or [Sums((), _NOTHING, {})]
+        with_money = {
+            name for name, sums in whole.by_currency.items() if sums["spend"] or sums["order_value"]
+        }
+        self.currency = params.currency or leading_currency(with_money, billing.currency)
+        self.others = sorted(with_money - {self.currency})
+        self.totals = self._figures(whole, self._requests([])[()])
+
+    def _selected(self, by: Sequence[str]) -> Selection:
+        return Selection(self._connection, by, *self._days, self._only)
+
+    def _requests(self, by: Sequence[str]) -> dict[Key, int]:
+        """The whole site's, since an empty slot has no campaign."""
+        slots = Selection(self._connection, by, *self._days).sums("requests")
+        return {key: sums["requests"] for key, sums in slots.items()}
+
+    @cached_property
+    def _slots(self) -> dict[Key, int]:
+        return self._requests(self._shared)
+
+    @cached_property
+    def _campaigns(self) -> set[str]:
+        return {id for (id,) in self._selected(["campaign"]).sums()}
+
+    @cached_property
+    def _idle(self) -> list[Key]:
+        if not (set(_OWNERS) & set(self.by) and set(self._shared) <= {"day"}):
+            return []
+        current = self._names.rules.campaigns
+        idle = _idle_bookings(self._connection, current, self._params, self._campaigns, self._zone)
+        return sorted({key for campaign, day in idle for key in _keys_of(campaign, day, self.by)})
+
+    def _figures(self, sums: Sums, requests: int) -> ReportRow:
+        if not self.others:
+            return figures(sums.whole, requests)
+        parts = {name: sums.by_currency.get(name, _NOTHING) for name in (self.currency, *self.others)}
+        other_spend = {name: parts[name]["spend"] / MILLION for name in self.others}
+        return replace(figures(sums.whole, requests, parts[self.currency]), other_spend=other_spend)
+
+    def _row(self, sums: Sums) -> ReportRow:
+        group = dict(zip(self.by, sums.key, strict=True))
+        requests = self._slots.get(tuple(group[name] for name in self._shared), 0)
+        return replace(self._figures(sums, requests), **group, **self._names.of(group))
+
+    def _every_row(self) -> Iterator[ReportRow]:
+        if "campaign" in self.by:
+            self._names.look_up(self._campaigns)
+        idle = (Sums(key, _NOTHING, {}) for key in self._idle)
+        merged = heapq.merge(report_rows.each(self._selection), idle, key=lambda sums: sums.key)
+        return (self._row(next(same)) for _, same in groupby(merged, lambda sums: sums.key))
+
+    def _page(self, limit: int) -> list[ReportRow]:
+        params, currency = self._params, self.currency if self.others else None
+        keys = report_rows.page(self._selection, self._idle, params.sort, currency, params.offset, limit)
+        if "campaign" in self.by:
+            self._names.look_up({key[self.by.index("campaign")] for key in keys})
+        found = {sums.key: sums for sums in report_rows.each(self._selection, keys)}
+        return [self._row(found.get(key) or Sums(key, _NOTHING, {})) for key in keys]
+
+    def rows(self) -> Iterable[ReportRow]:
+        """Unless they are sorted with no limit, few of them are in memory at a time."""
+        sort, offset, limit = self._params.sort, self._params.offset, self._params.limit
+        if limit and sort not in SLOW_SORTS:
+            return self._page(limit)
+        rows: Iterable[ReportRow] = self._every_row()
+        if sort:
+            most = offset + limit if limit else self.count()
+            rows = heapq.nlargest(most, rows, key=lambda row: getattr(row, sort) or 0)
+        return islice(rows, offset, None)
+
+    def count(self) -> int:
+        return report_rows.count(self._selection, self._idle)
+
+    def notes(self) -> Iterator[str]:
+        if self.totals.anonymous_impressions:
+            yield _ANONYMOUS.format(self.totals.anonymous_impressions)
+        current = self._names.rules.campaigns if set(_OWNERS) & {*self.by, *self._only} else ()
+        if any(
+            (c.caps.per_week or c.caps.total) and not c.draft and _is_asked_for(c, self._params)
+            for c in current
+        ):
+            yield LONG_CAPS
+        for name, amount in (self.totals.other_spend or {}).items():
+            yield _OTHER_CURRENCY.format(amount=amount, currency=name)
+
+
 @operation("GET", "report")
 async def report(backend: Backend, params: Query) -> Report:
-    """Delivery, grouped and totalled. Days are in the time zone of the settings, and both ends count."""
-    by, days, billing = _grouping(params.by), (params.first, params.last), backend.settings.billing
-    if params.first and params.last and params.first > params.last:
-        raise UserError(f"The report would start on {params.first}, after it ends. Swap the two dates.")
-    only = {name: value for name in _OWNERS if (value := getattr(params, name))}
-    shared = [name for name in by if name not in (*_OWNERS, "ad")]
+    """Delivery, grouped and totalled. Days are in the time zone of the settings, and both ends count.
+
+    For a long one, take a page at a time with `offset` and `limit`, or get `/api/report.csv`.
+    """
+    by, billing = grouping(params), backend.settings.billing
+    waiting = await events_waiting(backend)
 
     def query(connection: Connection) -> Report:
-        @cache
-        def unfiltered(*groups: str) -> dict[tuple[str, ...], dict[str, int]]:
-            return rollups.totals(connection, groups, *days)
+        reading = Reading(connection, params, billing)
+        rows, notes = list(reading.rows()), [*reading.notes(), *([behind(waiting)] if waiting else [])]
+        is_all = not params.offset and len(rows) != params.limit
+        count = len(rows) if is_all else reading.count()
+        return Report(by, billing.timezone, reading.currency, rows, reading.totals, waiting, notes, count)
 
-        whole, slots = unfiltered()[()], unfiltered(*shared)
-        priced = rollups.totals(connection, ["currency"], *days, only)
-        with_money = {name for (name,), sums in priced.items() if sums["spend"] or sums["order_value"]}
-        currency = params.currency or leading_currency(with_money, billing.currency)
-        others = sorted(with_money - {currency})
-
-        current = rules.latest(connection).rules.campaigns if set(_OWNERS) & {*by, *only} else ()
-        zeros = {}
-        if set(_OWNERS) & set(by) and set(shared) <= {"day"}:
-            served = {id for (id,) in rollups.totals(connection, ["campaign"], *days, only)}
-            idle = _idle_bookings(connection, current, params, served, ZoneInfo(billing.timezone))
-            zeros = {key: _NOTHING for campaign, day in idle for key in _keys_of(campaign, day, by)}
-
-        def rows(groups: Sequence[str]) -> Iterator[ReportRow]:
-            grouped = rollups.totals(connection, groups, *days, only) if only else unfiltered(*groups)
-            apart = rollups.totals(connection, [*groups, "currency"], *days, only) if others else {}
-            for values, sums in sorted((zeros | grouped if groups else grouped).items()):
-                group = dict(zip(groups, values, strict=True))
-                requests = (slots.get(tuple(group[name] for name in shared), _NOTHING) if groups else whole)[
-                    "requests"
-                ]
-                if not others:
-                    yield replace(figures(sums, requests), **group)
-                    continue
-                parts = {name: apart.get((*values, name), _NOTHING) for name in (currency, *others)}
-                other_spend = {name: parts[name]["spend"] / MILLION for name in others}
-                yield replace(figures(sums, requests, parts[currency]), **group, other_spend=other_spend)
-
-        totals = next(rows([]))
-        notes = [_ANONYMOUS.format(totals.anonymous_impressions)] if totals.anonymous_impressions else []
-        if any((c.caps.per_week or c.caps.total) and _is_asked_for(c, params) for c in current):
-            notes.append(LONG_CAPS)
-        for name, amount in (totals.other_spend or {}).items():
-            notes.append(_OTHER_CURRENCY.format(amount=amount, currency=name))
-        if waiting:
-            notes.append(behind(waiting))
-        return Report(by, billing.timezone, currency, list(rows(by)), totals, waiting, notes)
-
-    waiting = await events_waiting(backend)
     return await backend.read(query)

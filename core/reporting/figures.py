@@ -9,7 +9,10 @@ from core.reporting.tallies import Reason
 
 
 class ReportRow(Struct, frozen=True, kw_only=True):
-    """Of the fields before `impressions`, it has those that the report is grouped by."""
+    """Of the fields before `impressions`, it has those that the report is grouped by, and their names.
+
+    An empty value is one that is not known, and so is a name that is None.
+    """
 
     advertiser: str | UnsetType = UNSET
     campaign: str | UnsetType = UNSET
@@ -20,6 +23,14 @@ class ReportRow(Struct, frozen=True, kw_only=True):
     topic: str | UnsetType = UNSET
     pattern: str | UnsetType = UNSET
     hour: str | UnsetType = UNSET
+    country: str | UnsetType = UNSET
+    device: str | UnsetType = UNSET
+    advertiser_name: str | UnsetType | None = UNSET
+    campaign_name: str | UnsetType | None = UNSET
+    ad_name: str | UnsetType | None = UNSET
+    placement_name: str | UnsetType | None = UNSET
+    topic_name: str | UnsetType | None = UNSET
+    pattern_name: str | UnsetType | None = UNSET
     impressions: int
     clicks: int
     ctr: float | None
