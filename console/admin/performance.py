@@ -13,6 +13,7 @@ from msgspec.structs import asdict, replace
 from console.admin import plan, reports
 from console.admin.operation import Backend, Params, operation
 from core.billing.accounts import Account
+from core.campaigns.advertisers import Directory
 from core.campaigns.limits import Limits
 from core.campaigns.rules import Ad, Campaign, Pricing, Rules
 from core.common.errors import UserError
@@ -47,7 +48,8 @@ class InCurrency(Params, frozen=True):
 class CampaignStatus(Struct, frozen=True):
     id: str
     name: str | None
-    advertiser: str
+    advertiser: str  # the id
+    advertiser_name: str
     reference: str | None
     pricing: Pricing | None
     currency: str | None
@@ -118,7 +120,7 @@ def _statuses(
     zone: str,
 ) -> list[CampaignStatus]:
     now, accounts = time.time(), ledger.load_accounts(connection)
-    added = rules.last_times(connection, "added")
+    added, names = rules.last_times(connection, "added"), Directory(current.advertisers)
 
     def summary(campaign: Campaign) -> CampaignStatus:
         account = replace(accounts.get(campaign.id, Account()), limits=Limits.of(campaign, zone))
@@ -130,6 +132,7 @@ def _statuses(
             id=campaign.id,
             name=campaign.name,
             advertiser=campaign.advertiser,
+            advertiser_name=names.title(campaign.advertiser),
             reference=campaign.reference,
             pricing=campaign.pricing,
             currency=campaign.currency,

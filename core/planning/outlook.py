@@ -29,7 +29,7 @@ _NAMED_RIVALS = 3
 
 class Outlook(msgspec.Struct, frozen=True, kw_only=True):
     id: str
-    advertiser: str
+    advertiser: str  # the name
     state: State
     goal: int
     delivered: int
@@ -117,7 +117,7 @@ def outlooks(book: Book, plan: DeliveryPlan) -> list[Outlook]:
         found.append(
             Outlook(
                 id=campaign.id,
-                advertiser=campaign.advertiser,
+                advertiser=catalogue.advertisers.title(campaign.advertiser),
                 goal=goal,
                 delivered=delivered,
                 planned=goal if verdict.state in ("ended_short", "made_good") else planned,

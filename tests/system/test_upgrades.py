@@ -46,6 +46,8 @@ def test_a_released_home_or_backup_opens_whole(tmp_path, request, release, way):
 
 def check(daemon, facts):
     reader = AdminClient(daemon.admin_url, facts["token"])
+    listed = {each["id"] for each in reader.get("advertisers")["advertisers"]}
+    assert listed >= {each["advertiser"] for each in reader.get("rules")["campaigns"]} > set()
     for call, then in facts["answers"].items():
         operation, _, query = call.partition("?")
         now = reader.get(operation, **dict(parse_qsl(query)))

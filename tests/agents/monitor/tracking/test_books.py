@@ -14,6 +14,7 @@ from agents.ad_sessions import AdSessions
 from agents.monitor.requests import Client
 from agents.monitor.tracking.counting import Beacon, Counter
 from agents.monitor.tracking.sketches import Sketches
+from console.admin.statements import drawn_up
 from core.billing.orders import OrderReport
 from core.billing.tokens import ClickId, TrackingToken
 from core.campaigns.limits import Limits
@@ -108,6 +109,14 @@ def test_reported_spend_is_the_sum_of_billed_events_and_within_every_limit(migra
                 line for month in ("2026-12", "2027-01") for line in ledger.lines(connection, month)["A"]
             ]
             assert sum(line.spend for line in lines) == billed
+            stated = [
+                each
+                for month in ("2026-12", "2027-01")
+                for each in drawn_up(connection, month, "2027-01", BILLING)
+            ]
+            assert sum(round(each.total * 10**6) for each in stated) == billed
+            assert all(abs(each.payable - each.total) < 0.005001 for each in stated)
+            assert sum(line.refunded for line in lines) == -sum(min(0, event.cost) for event in events)
             for row in rollups.totals(connection, ["campaign"]).values():
                 for measure, limit in (
                     ("spend", limits.total),
