@@ -32,10 +32,15 @@ class SlotRequest(msgspec.Struct, frozen=True):
     values: Values = {}
     floor: Annotated[float, Meta(ge=0, le=MAX_FLOOR)] | None = None  # what other demand pays for a thousand
 
+    @property
+    def named(self) -> str:
+        """Its placement."""
+        return (self.id if self.placement is None else self.placement).lower()
+
     def slot(self, page_values: Values, position: int = 0) -> Slot:
         values = _lowered(page_values | self.values) if page_values or self.values else {}
         return Slot(
-            placement=(self.placement or "").lower(),
+            placement=self.named,
             position=position,
             sizes=frozenset(self.sizes),
             width=None if self.width is None else round(self.width),

@@ -33,7 +33,7 @@ from core.campaigns.rules_file import read_rules
 from core.common.errors import UserError
 from core.common.forms import Misplaced, Mistake, Mistakes, choices, fill
 from core.content.space import ConceptSpace
-from core.planning.cautions import cautions, country_cautions
+from core.planning.cautions import cautions, country_cautions, placement_cautions
 from core.reporting.tallies import quarter_of
 from storage.billing import billing_terms, ledger, months
 from storage.campaigns import images, rules
@@ -293,6 +293,8 @@ class RuleManager(Agent):
                 image_cautions(campaign, pixels),
             )
             notes += [f"{campaign.id}: {text}." for text in found]
+        for placement in (each for each in new.placements if f"placement {each.id.lower()}" in touched):
+            notes += [f"{placement.id}: {text}." for text in placement_cautions(placement, self.settings)]
         notes += self._planning.warnings(new, {c.id for c in campaigns if not c.draft})
         diff, ads = changes.diff(old, new) if dry_run else "", sum(len(c.ads) for c in new.campaigns)
         return calls.RulesChanged(

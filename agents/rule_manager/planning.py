@@ -27,6 +27,7 @@ class Planning:
         self._planner = Planner(published.value if published else NO_PLAN)
         self._published = self._planner.plan
         self._loader: SnapshotLoader | None = None  # the models are in memory only while there is a need
+        self._outlooks = Outlooks(0.0)  # of the published plan, once this agent has made one
         self._rests_until = 0.0
 
     def keep_up(self, rules: Rules, *, afresh: bool = False) -> bool:
@@ -55,7 +56,9 @@ class Planning:
         if planner.book is None or planner.book.catalogue.rules is not rules:
             self._replan(planner := Planner(planner.plan), rules, afresh=True)
         assert planner.book
-        return list(booking_warnings(planner.book, planner.plan, changed))
+        is_published = planner.plan is self._published
+        bookings = self._outlooks.campaigns if is_published else outlooks(planner.book, planner.plan)
+        return list(booking_warnings(planner.book, bookings, changed))
 
     def _replan(self, planner: Planner, rules: Rules, *, afresh: bool) -> bool:
         self._loader = self._loader or SnapshotLoader(self._database, self._settings)
@@ -75,5 +78,5 @@ class Planning:
     def _publish(self, bookings: Outlooks) -> bool:
         OUTLOOKS.publish(self._database, bookings)
         PLAN.publish(self._database, self._planner.plan)
-        self._published = self._planner.plan
+        self._published, self._outlooks = self._planner.plan, bookings
         return True

@@ -27,7 +27,7 @@ from storage.db.database import Database
 
 MAX_DRAFTS = 10
 
-_turn = asyncio.Semaphore()  # one at a time: any reader may ask, and it takes a core
+TURN = asyncio.Semaphore()  # one at a time: any reader may ask, and it takes a core
 
 
 class Draft(Params, frozen=True):
@@ -41,7 +41,7 @@ class Forecasts(msgspec.Struct, frozen=True):
     notes: list[str]
 
 
-def _notes(traffic: Traffic, zone: ZoneInfo, now: float) -> Iterator[str]:
+def traffic_notes(traffic: Traffic, zone: ZoneInfo, now: float) -> Iterator[str]:
     if not traffic.hourly:
         yield "There is no traffic to go by yet. Add the tag to your pages, or run: smarttarget import FILE"
         return
@@ -90,7 +90,7 @@ def _forecasts(database: Database, settings: Settings, given: Draft, now: float)
         if not draft.end:
             result.warnings.append(f"It has no end, so this is for its first {OPEN_ENDED_DAYS} days.")
         results.append(result)
-    notes = list(_notes(traffic, ZoneInfo(billing.timezone), now))
+    notes = list(traffic_notes(traffic, ZoneInfo(billing.timezone), now))
     if without_ads:
         notes.append(
             "A draft with no ads is taken to fit every slot that it targets, and to be"
@@ -103,5 +103,5 @@ def _forecasts(database: Database, settings: Settings, given: Draft, now: float)
 async def forecast(backend: Backend, given: Draft) -> Forecasts:
     """The impressions and clicks that each campaign of a rules file would get. None needs ads."""
     await backend.freshen("M", "P1")
-    async with _turn:
+    async with TURN:
         return await asyncio.to_thread(_forecasts, backend.database, backend.settings, given, time.time())

@@ -2,6 +2,7 @@
 
 import heapq
 import time
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from functools import cached_property
@@ -26,7 +27,7 @@ from core.reporting.figures import ReportRow, figures, leading_currency
 from core.reporting.tallies import MEASURES
 from storage.campaigns import rules
 from storage.db.database import Connection
-from storage.reporting import report_rows, rollups
+from storage.reporting import report_rows, rollups, space_costs
 from storage.reporting.report_rows import Sums
 from storage.reporting.rollups import Key, Selection
 
@@ -165,7 +166,19 @@ class Reading:
         }
         self.currency = params.currency or leading_currency(with_money, billing.currency)
         self.others = sorted(with_money - {self.currency})
-        self.totals = self._figures(whole, self._requests([])[()])
+        self._costs: Counter[Key] | None = None
+        if "placement" in self.by and set(self.by) <= set(space_costs.GROUPS):
+            self._costs = space_costs.by_group(
+                connection, self.by, *self._days, self._only, self.currency, self._zone, time.time()
+            )
+        self.totals = self._with_cost(self._figures(whole, self._requests([])[()]), None)
+
+    def _with_cost(self, row: ReportRow, key: Key | None) -> ReportRow:
+        """With no key, that of all the rows."""
+        if self._costs is None:
+            return row
+        cost = self._costs.total() if key is None else self._costs[key]
+        return replace(row, cost=cost / MILLION, margin=(row.spend_millionths - cost) / MILLION)
 
     def _selected(self, by: Sequence[str]) -> Selection:
         return Selection(self._connection, by, *self._days, self._only)
@@ -185,6 +198,9 @@ class Reading:
 
     @cached_property
     def _idle(self) -> list[Key]:
+        """Rows that belong there even with no delivery: bookings, and space that was paid for."""
+        if self._costs:
+            return sorted(self._costs)
         if not (set(_OWNERS) & set(self.by) and set(self._shared) <= {"day"}):
             return []
         current = self._names.rules.campaigns
@@ -201,7 +217,9 @@ class Reading:
     def _row(self, sums: Sums) -> ReportRow:
         group = dict(zip(self.by, sums.key, strict=True))
         requests = self._slots.get(tuple(group[name] for name in self._shared), 0)
-        return replace(self._figures(sums, requests), **group, **self._names.of(group))
+        return replace(
+            self._with_cost(self._figures(sums, requests), sums.key), **group, **self._names.of(group)
+        )
 
     def _every_row(self) -> Iterator[ReportRow]:
         if "campaign" in self.by:

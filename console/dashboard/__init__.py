@@ -15,6 +15,7 @@ from console.dashboard import (  # noqa: F401
     login,
     mail,
     overview,
+    placements,
     plan,
     reports,
 )

@@ -223,14 +223,14 @@ def _control(kind: inspect.Type) -> tuple[Control, list[str]]:
     return "select", _choices(kind)
 
 
-def _fields(
+def fields_of(
     record: inspect.Type, texts: Mapping[str, tuple[str, str, str]], within: tuple[str, ...] = ()
 ) -> Iterator[Field]:
     assert isinstance(record, inspect.StructType)
     for each in record.fields:
         kind, path = _bare(each.type), (*within, each.name)
         if isinstance(kind, inspect.StructType):
-            yield from _fields(kind, texts, path)
+            yield from fields_of(kind, texts, path)
         elif path != ("ads",):
             control, choices = _control(kind)
             options = {choice: _OPTIONS.get(choice, words(choice)) for choice in choices}
@@ -241,8 +241,8 @@ def _fields(
             yield Field(path, control, options, *about)
 
 
-CAMPAIGN = tuple(_fields(inspect.type_info(Campaign), _ABOUT))
-AD = tuple(_fields(inspect.type_info(Ad), _ABOUT_AD))
+CAMPAIGN = tuple(fields_of(inspect.type_info(Campaign), _ABOUT))
+AD = tuple(fields_of(inspect.type_info(Ad), _ABOUT_AD))
 
 _SECTIONS = {
     "price": ("pricing", "budget", "goal"),

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from aiohttp import web
 
 from console import charts
-from console.admin import placements, plan  # noqa: F401
+from console.admin import plan
 from console.admin.operation import Params
 from console.dashboard import wording
 from console.dashboard.context import Context, page, redirect
 from console.dashboard.delivery import day_label
 from core.planning.progress import SHORT, Step
+from storage.campaigns import rules
 
 
 def course_plot(steps: Sequence[Step]) -> charts.Plot:
@@ -36,13 +37,23 @@ def course_plot(steps: Sequence[Step]) -> charts.Plot:
     return charts.plot(labels, series, wording.figure, 1)
 
 
+async def campaign_names(ctx: Context) -> dict[str, str]:
+    """By id, of those that have one."""
+    current = await ctx.backend.read(rules.latest)
+    return {campaign.id: campaign.name for campaign in current.rules.campaigns if campaign.name}
+
+
 @page("/plan")
 async def bookings(ctx: Context) -> web.Response:
     latest = await plan.latest(ctx.backend, Params())
-    rows = ctx.matching(latest.campaigns, lambda each: f"{each.id} {each.advertiser}")
+    names = await campaign_names(ctx)
+    rows = ctx.matching(
+        latest.campaigns, lambda each: f"{each.id} {names.get(each.id, '')} {each.advertiser}"
+    )
     return ctx.render(
         "plan.html",
         plan=latest,
+        names=names,
         paged=ctx.paginate([each for each in rows if ctx.arg("state") in ("", each.state)]),
         states=Counter(each.state for each in latest.campaigns),
         lacking={

@@ -23,6 +23,14 @@ _ON_SCREEN = {
     r"Run: smarttarget rules history$": "Rule history lists the versions.",
     r"Run: smarttarget (token|link) list$": "It may have been revoked already.",
     r"Run: smarttarget plan$": "The Plan page lists them all.",
+    r"(later|earlier) `end`": r"\1 last day",
+    r"its `priority`": "its priority",
+    r"Consider `tier: sponsorship`": "Consider making it a sponsorship",
+    r"its `target\.exclude\.urls`": "the addresses that it excludes",
+    r"its `target\.urls`": "the addresses that it targets",
+    r"its `target\.exclude\.(\w+)`": r"the \1 that it excludes",
+    r"its `target\.(\w+)`": r"the \1 that it targets",
+    r", or run: smarttarget import FILE": ", or import your server's logs.",
     r"add --currency (\w+)": r"choose \1 as the currency",
 }
 _SIGNALS = {

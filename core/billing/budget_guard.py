@@ -21,7 +21,7 @@ from core.common.events import Kind
 from core.targeting.eligibility import Exclusion
 
 _NOTHING = Amounts()
-_PRIOR_CLICK_RATE, _PRIOR_IMPRESSIONS = 0.01, 1000
+PRIOR_CLICK_RATE, _PRIOR_IMPRESSIONS = 0.01, 1000
 _LOW, _WATCHED = 16, 500  # events left in a lease
 
 
@@ -36,7 +36,7 @@ def revenue_per_click(terms: BillingTerms, account: Account) -> float:
 
 def site_click_rate(accounts: Collection[Account]) -> float:
     clicks, shown = sum(each.clicks for each in accounts), sum(each.impressions for each in accounts)
-    return (clicks + _PRIOR_CLICK_RATE * _PRIOR_IMPRESSIONS) / (shown + _PRIOR_IMPRESSIONS)
+    return (clicks + PRIOR_CLICK_RATE * _PRIOR_IMPRESSIONS) / (shown + _PRIOR_IMPRESSIONS)
 
 
 @dataclass(slots=True)
@@ -55,7 +55,7 @@ class BudgetGuard:
         self.leased_until = 0.0
         self.can_record = True  # false while the database is down
         self.running_low = False  # or a day is waiting to be charged: either needs a renewal soon
-        self.click_rate = _PRIOR_CLICK_RATE  # of the whole site
+        self.click_rate = PRIOR_CLICK_RATE  # of the whole site
         self.adopt(Catalogue(Rules(), "UTC"))
 
     def adopt(self, catalogue: Catalogue) -> None:

@@ -52,13 +52,14 @@ def bought_days(history: Sequence[Terms], today: date) -> Iterator[BoughtDay]:
     or its end changes on the way. With no end, it is all due at once. Another `start` makes another fee.
     """
     paid: dict[tuple[date | None, str], int] = {}
-    for day, (_, cost, currency) in sorted(_terms_by_day(history, today).items()):
+    days = _terms_by_day(history, today)
+    for day, (_, cost, currency) in sorted(days.items()):
         assert cost
         fee, deal = 0, (cost.start, currency)
         if cost.model == "flat":
             fee = (millionths(cost.price) - paid.get(deal, 0)) // (((cost.end or day) - day).days + 1)
             paid[deal] = paid.get(deal, 0) + fee
-        if cost.model != "flat" or day == cost.end:  # whatever follows is another deal
+        if cost.model != "flat" or day + timedelta(1) not in days:  # a fee with no `start` ends at a break
             paid.pop((None, currency), None)
         yield BoughtDay(day, cost, currency, fee)
 

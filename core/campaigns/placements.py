@@ -2,12 +2,19 @@
 
 from datetime import date
 from decimal import Decimal
+from functools import lru_cache
 from typing import Literal
 
 from core.campaigns.records import SIZE, Name, Record, check_dates, check_money, require
 from core.common.urls import host_name, parse_url
 
 Channel = Literal["web", "email", "video", "audio"]
+
+
+@lru_cache(maxsize=1024)
+def _host_of(site: str) -> str:
+    url = parse_url(site if "://" in site else f"https://{site}")
+    return host_name(url) if url else ""
 
 
 class Cost(Record, frozen=True):
@@ -28,8 +35,7 @@ class Cost(Record, frozen=True):
     @property
     def host(self) -> str:
         """The site's, as `host_name` gives it."""
-        url = self.site and parse_url(self.site if "://" in self.site else f"https://{self.site}")
-        return host_name(url) if url else ""
+        return _host_of(self.site or "")
 
     def covers(self, day: date) -> bool:
         return (self.start or day) <= day <= (self.end or day)

@@ -76,7 +76,10 @@ class Allocation:
 
     def taken_from(self, place: int) -> Floats:
         """What each campaign has of the slots that one matches."""
-        its = self._running[:, [place]] * self._sample.admits[:, place]
+        return self.taken_of(self._running[:, [place]] * self._sample.admits[:, place])
+
+    def taken_of(self, its: Floats) -> Floats:
+        """What each campaign has of some slots. `its` gives the share that counts, by period and slot."""
         taken = np.zeros(len(self._wanted))
         for some, (slots, claims), admits in self._taken:
             taken[some] = (claims * (slots * its @ admits)).sum(axis=0)

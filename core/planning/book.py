@@ -45,7 +45,9 @@ class Book:
         ends = [flight_of(catalogue.flights[place])[1] for place in np.flatnonzero(catalogue.planned)]
         horizon = max(until, now + 2 * DAY_S, *(end for end in ends if end < np.inf))
         horizon = min(horizon, now + (MAX_DAYS_AHEAD + 2) * DAY_S)
-        self.timeline = Timeline.of(catalogue.flights, market.week, self.zone, now, horizon)
+        self.timeline = Timeline.of(
+            catalogue.flights, market.week, self.zone, now, horizon, snapshot.spaces.schedules.values()
+        )
         self.active = np.array(
             [campaign.id not in catalogue.rules.paused for campaign in catalogue.campaigns]
         )
@@ -67,13 +69,42 @@ class Book:
     def worth(self) -> Worth:
         return self.market.worth(self.market.control, self.demand.revenue_per_click)
 
+    @cached_property
+    def _weights(self) -> Floats:
+        """The sample's, by period and slot. Bought space has none outside its dates."""
+        names, places = self.sample.placements
+        bought = dict(zip(self.sample.snapshot.spaces.schedules, self.timeline.bought.T, strict=True))
+        always = np.ones(len(self.timeline.running))
+        weights: Floats = np.column_stack([bought.get(name, always) for name in names])[:, places]
+        return weights * self.sample.weights
+
+    @cached_property
+    def _supply(self) -> Floats:
+        supply: Floats = self.timeline.by_part_of_day[self.sample.parts].T * self._weights
+        return supply
+
+    @cached_property
+    def matching(self) -> Floats:
+        """By period and campaign: what each could have with the site to itself."""
+        return self.timeline.running * (self._supply @ self.sample.takeable)
+
+    @cached_property
+    def committed(self) -> Mask:
+        """The running campaigns that were promised something: a share, a goal or a budget."""
+        sponsors = np.array([campaign.tier == "sponsorship" for campaign in self.catalogue.campaigns])
+        found: Mask = self.active & ((self.wanted < np.inf) | sponsors)
+        return found
+
+    @cached_property
+    def house(self) -> Mask:
+        return np.array([campaign.tier == "house" for campaign in self.catalogue.campaigns])
+
     def allocate(self, present: Mask) -> Allocation:
         """With only these campaigns' guarantees served so far."""
-        supply = self.timeline.by_part_of_day[self.sample.parts].T * self.sample.weights
-        return Allocation(self.sample, supply, self.timeline.running, self.wanted).guarantee(present)
+        return Allocation(self.sample, self._supply, self.timeline.running, self.wanted).guarantee(present)
 
     def allocate_all(self, present: Mask) -> Allocation:
-        """Bookings keep off the slots that other demand pays well for, as their prices will make them."""
+        """Bookings keep off the slots that earn or cost much, as their prices will make them."""
         revenues, _, bids = self.worth
         otherwise = self._otherwise(np.where(self.sample.admits, bids, 0), present & self._is_open)
         scale = _SHUNNING * click_value(self.catalogue) * self.market.typical_rate(self.market.control)
@@ -94,8 +125,8 @@ class Book:
         return np.array([campaign.tier == "standard" and not is_planned for campaign, is_planned in planned])
 
     def _otherwise(self, bids: Floats, among: Mask) -> Floats:
-        """What each slot is worth to these campaigns, or to the demand behind its floor."""
-        worth: Floats = np.maximum(bids[:, among].max(axis=1, initial=0), self.sample.floors)
+        """What each slot is worth to these campaigns, or if it is left to other demand or unbought."""
+        worth: Floats = np.maximum(bids[:, among].max(axis=1, initial=0), self.sample.reserves)
         return worth
 
     @cached_property
@@ -135,7 +166,7 @@ class Book:
 
     def _spare(self) -> Floats:
         """The slots that each booking matches beyond its need, as a share of that need, up to 1."""
-        matching = self.allocate(np.zeros_like(self.active)).matching().sum(axis=0)
+        matching = self.matching.sum(axis=0)
         is_known = self.catalogue.booked & any(self.traffic.hourly.values())
         return np.where(is_known, (matching / self.wanted.clip(1) - 1).clip(0, 1), 1.0)
 
@@ -173,7 +204,7 @@ class Book:
         if level is None:
             slots = sample.weights.sum() / PARTS_OF_DAY
             level = max(float((targets / demand.per_impression).sum()) / slots / _ASSUMED_SOLD, 1e-9)
-        shares, prices = self.priced(targets / level, running)
+        shares, prices = self.priced(targets / level, running, timeline.periods.item(0))
         return shares[places], {
             arm: replace(
                 each, shadow=each.shadow[places], steps=each.steps[places], corrections=np.zeros(len(places))
@@ -181,12 +212,14 @@ class Book:
             for arm, (each, _) in prices.items()
         }
 
-    def priced(self, targets: Floats, running: Mask) -> tuple[Floats, dict[str, tuple[Prices, Floats]]]:
+    def priced(
+        self, targets: Floats, running: Mask, period: int
+    ) -> tuple[Floats, dict[str, tuple[Prices, Floats]]]:
         """For these amounts a page view: the shares that are taken as they come and, by arm, each campaign's
         prices and the click rate that it gets at them."""
         catalogue, demand, sample = self.catalogue, self.demand, self.sample
         wanted = np.where(catalogue.planned, targets / demand.per_impression, np.inf)
-        now = Allocation(sample, sample.weights[None] / PARTS_OF_DAY, running[None] * 1.0, wanted)
+        now = Allocation(sample, self._weights[[period]] / PARTS_OF_DAY, running[None] * 1.0, wanted)
         weights = now.guarantee(running & ~catalogue.booked & ~self.is_unsure).free[0]
         feasible = now.guarantee(running & catalogue.booked).impressions[0]
         is_short = feasible < _FULLEST * wanted
@@ -207,7 +240,8 @@ class Book:
         self, arm: str, steered: Mask, is_open: Mask, weights: Floats, targets: Floats
     ) -> tuple[Prices, Floats]:
         market, sample, demand, booked = self.market, self.sample, self.demand, self.catalogue.booked
-        revenues, merits, bids = market.worth(arm, demand.revenue_per_click)
+        is_control = arm == market.control
+        revenues, merits, bids = self.worth if is_control else market.worth(arm, demand.revenue_per_click)
         floors, typical, rates = sample.floors, market.typical_rate(arm), market.rates[arm].expected
         bids = np.where(
             sample.admits & (booked | (revenues > floors[:, None]) | (floors[:, None] == 0)), bids, -np.inf

@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl, urlsplit
 from core.billing.accounts import Account
 from core.billing.time_pricing import can_pay
 from core.campaigns.limits import Limits
+from core.campaigns.placements import Placement
 from core.campaigns.rules import Campaign
 from core.campaigns.terms import PriceModel, unit_cost
 from core.common.settings import Settings
@@ -20,6 +21,11 @@ def country_cautions(campaign: Campaign, kinds: Collection[ViewKind]) -> Iterato
             "it excludes countries, but no reader's country has been known so far, so it is shown to all. "
             "Set server.geoip_file, or have your proxy send the country"
         )
+
+
+def placement_cautions(placement: Placement, settings: Settings) -> Iterator[str]:
+    if (cost := placement.cost) and not cost.site and settings.sites and placement.channel == "web":
+        yield "its ads count only on the sites in the settings. If it is on another, give that as `cost.site`"
 
 
 def cautions(campaign: Campaign, settings: Settings, now: float) -> Iterator[str]:

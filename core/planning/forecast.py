@@ -15,7 +15,7 @@ from core.common.errors import UserError
 from core.planning.allocation import Allocation
 from core.planning.book import MAX_DAYS_AHEAD, Book
 from core.planning.market import Market
-from core.planning.outlook import SHORTFALL, Rival, displaced, rivals_of, unmatched_rule
+from core.planning.outlook import SHORTFALL, Rival, displaced, rivals_of, too_dear, unmatched_rule
 
 OPEN_ENDED_DAYS = 30
 FEW_VIEWS = 400  # a count of this many is uncertain by a tenth, at two standard errors
@@ -67,11 +67,7 @@ def forecast(id: str, market: Market, accounts: Mapping[str, Account], now: floa
     book = Book(market, accounts, now, midnight(last + timedelta(1), zone))
     is_draft = catalogue.marked([place])
     others = book.active & ~is_draft
-    is_committed = others & (
-        (book.wanted < np.inf) | np.array([c.tier == "sponsorship" for c in catalogue.campaigns])
-    )
-    is_committed &= np.array([c.tier != "house" or draft.tier == "house" for c in catalogue.campaigns])
-    without = book.allocate_all(is_committed)
+    without = book.allocate_all(others & book.committed & (~book.house | book.house[place]))
     everyone = others | is_draft
     guaranteed = book.allocate(everyone)
     beside = guaranteed if draft.is_booking else book.allocate_all(everyone)
@@ -83,7 +79,7 @@ def forecast(id: str, market: Market, accounts: Mapping[str, Account], now: floa
     ]
     views *= any(book.traffic.hourly.values())
     by_period = (
-        beside.matching()[:, place],
+        book.matching[:, place],
         without.available(place).sum(axis=1),
         beside.impressions[:, place],
     )
@@ -133,7 +129,7 @@ def _click_rate(book: Book, place: int, allocation: Allocation) -> float:
     """At the prices of the period in which it gets most."""
     period = int(allocation.impressions[:, place].argmax())
     targets = book.timeline.per_view(allocation.impressions)[period] * book.demand.per_impression
-    _, prices = book.priced(targets, book.timeline.running[period] > 0)
+    _, prices = book.priced(targets, book.timeline.running[period] > 0, period)
     return float(prices[book.market.control][1][place])
 
 
@@ -151,7 +147,9 @@ def _is_oversold(book: Book, place: int) -> bool:
 
 def _verdicts(book: Book, place: int, result: CampaignForecast, is_short: bool) -> Iterator[str]:
     draft = book.catalogue.campaigns[place]
-    if not result.matching:
+    if not result.matching and too_dear(book, place):
+        yield "No space that it can pay for matches its targeting and its hours."
+    elif not result.matching:
         cause = unmatched_rule(book, place) or ""
         yield f"No recent page view matches its targeting and its hours. {cause}".strip()
     elif result.overbooked and (result.wanted or 0) > result.available:
@@ -181,6 +179,8 @@ def _caveats(book: Book, place: int) -> Iterator[str]:
     unknown = [*(key for key, each in DIMENSIONS.items() if each.scope != "page" and not has_kinds), "values"]
     if rules := [rule for rule in unknown if any(getattr(side, rule) for side in sides)]:
         yield f"Nothing is known of the traffic's {' and '.join(rules)}, so the figures are upper bounds."
+    if unaffordable := too_dear(book, place):
+        yield unaffordable
     if draft.target.audience:
         yield "Demographic rules are taken to match every reader, so it may get far less than this."
     if draft.caps != Caps():

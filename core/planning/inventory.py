@@ -54,6 +54,16 @@ class Sample:
         return np.array([slot.floor for slot in self.slots])
 
     @cached_property
+    def reserves(self) -> Floats:
+        return np.array([slot.reserve for slot in self.slots])
+
+    @cached_property
+    def placements(self) -> tuple[list[str], Ints]:
+        """Their names, and each slot's place among them."""
+        names, places = np.unique([slot.placement for slot in self.slots], return_inverse=True)
+        return names.tolist(), places
+
+    @cached_property
     def per_page(self) -> Floats:
         """The slots that each campaign can fill on one page. No ad fills two, and every cap holds."""
         campaigns = self.snapshot.catalogue.campaigns
@@ -159,7 +169,7 @@ def _floors(traffic: Traffic, placements: Sequence[str], rng: np.random.Generato
 
 
 def sample(snapshot: Snapshot, traffic: Traffic, rng: np.random.Generator) -> Sample:
-    catalogue, rules = snapshot.catalogue, snapshot.eligibility
+    catalogue, rules, spaces = snapshot.catalogue, snapshot.eligibility, snapshot.spaces
     count, of = len(catalogue.campaigns), catalogue.campaign_of
     by_page = np.array(
         [
@@ -174,8 +184,10 @@ def sample(snapshot: Snapshot, traffic: Traffic, rng: np.random.Generator) -> Sa
         """Its ads, and its campaigns."""
         if not traffic.kinds:
             return live, catalogue.marked(of[live])
-        ads = live & ~rules.misfits(frozenset(kind.sizes), kind.width, kind.height)
-        slot = Slot(placement=kind.placement.lower(), values=None)
+        slot = spaces.as_listed(
+            Slot(placement=kind.placement.lower(), sizes=frozenset(kind.sizes), values=None)
+        )
+        ads = live & ~rules.misfits(slot.sizes, kind.width, kind.height)
         return ads, catalogue.marked(of[ads]) & _spared(rules.of_slot(slot), count)
 
     @cache
@@ -215,7 +227,7 @@ def sample(snapshot: Snapshot, traffic: Traffic, rng: np.random.Generator) -> Sa
         views,
         np.array(pages)[views],
         [
-            Slot(placement=name, position=n, floor=floor)
+            spaces.as_listed(Slot(placement=name, position=n, floor=floor))
             for name, (n, _), floor in zip(placements, in_order, floors, strict=True)
         ],
         views // size,

@@ -1,6 +1,6 @@
 """Where each booking will end, and the cause of any shortfall with its remedy."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -62,9 +62,9 @@ def displaced(book: Book, without: Allocation, beside: Allocation) -> list[Rival
     return rivals_of(book, lost * (book.catalogue.booked & (lost > SHORTFALL * had)))
 
 
-def booking_warnings(book: Book, plan: DeliveryPlan, changed: Collection[str]) -> Iterator[str]:
+def booking_warnings(book: Book, bookings: Iterable[Outlook], changed: Collection[str]) -> Iterator[str]:
     """Which of the changed campaigns can't be met, and which other bookings they push out."""
-    for each in outlooks(book, plan):
+    for each in bookings:
         if each.id in changed and each.state == "short" and book.active[book.catalogue.places[each.id]]:
             yield (
                 f"{each.id}: it is expected to get {each.expected:,} of its {each.goal:,} impressions. "
@@ -86,7 +86,7 @@ def outlooks(book: Book, plan: DeliveryPlan) -> list[Outlook]:
     """Of all bookings, those that have ended among them."""
     catalogue, demand, lines = book.catalogue, book.demand, plan.lines
     columns, due = {id: n for n, id in enumerate(plan.campaigns)}, lines.at(book.now)
-    allotted, matching = book.guaranteed.impressions.sum(axis=0), book.guaranteed.matching().sum(axis=0)
+    allotted, matching = book.guaranteed.impressions.sum(axis=0), book.matching.sum(axis=0)
     found = []
     for place in np.flatnonzero(catalogue.booked).tolist():
         campaign, coming = catalogue.campaigns[place], allotted.item(place)
@@ -202,6 +202,8 @@ def _prospect(book: Book, place: int, left: int, short: int, matching: float, mi
         cause = (
             f"Only about {round(matching):,} more impressions match it before it ends, and it needs {left:,}."
         )
+        if unaffordable := too_dear(book, place):
+            return _Verdict("short", f"{cause} {unaffordable}", "Raise its price, or lower the goal.")
         remedy = "Widen its targeting, add ads of other sizes, give it a later `end`, or lower the goal."
         return _Verdict("short", cause, remedy)
     others = f" and {len(rivals) - _NAMED_RIVALS} more" * (len(rivals) > _NAMED_RIVALS)
@@ -209,6 +211,15 @@ def _prospect(book: Book, place: int, left: int, short: int, matching: float, mi
     if unsure := [id for id in rivals if book.is_unsure[catalogue.places[id]]]:
         cause += f" That is the worst case: the rules of {unsure[0]} may let it take far fewer."
     return _Verdict("short", cause, "Raise its `priority`, widen its targeting, or lower one of the goals.")
+
+
+def too_dear(book: Book, place: int) -> str | None:
+    """Which bought space a campaign matches and does without, if any."""
+    if book.market.losing is None:
+        return None
+    names, places = book.sample.placements
+    dear = ", ".join(names[each] for each in np.unique(places[book.market.losing[:, place]])[:_NAMED_RIVALS])
+    return f"It does without the impressions on {dear} that would cost more than it earns." if dear else None
 
 
 def _unsampled_rules(campaign: Campaign) -> Iterator[str]:

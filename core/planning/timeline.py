@@ -4,7 +4,7 @@ Intervals in which the same campaigns run form a period, so a year has few of th
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
 from functools import cached_property, lru_cache
@@ -89,11 +89,19 @@ class Timeline:
     days: Ints  # of each interval, counted from today in the site's zone
     periods: Ints  # of each interval
     running: Floats  # by period and campaign: the share of it in which the campaign runs
+    bought: Floats  # the same, by period and space that is bought for some dates
 
     @classmethod
     def of(
-        cls, schedules: Sequence[Schedule], week: Floats, zone: ZoneInfo, now: float, until: float
+        cls,
+        campaigns: Sequence[Schedule],
+        week: Floats,
+        zone: ZoneInfo,
+        now: float,
+        until: float,
+        spaces: Iterable[Schedule] = (),
     ) -> "Timeline":
+        schedules = [*campaigns, *spaces]
         hours = list(dict.fromkeys(map(_hours_of, schedules)))
         flights = np.array([flight_of(schedule) for schedule in schedules]).reshape(-1, 2)
         today = day_at(now, zone)
@@ -117,7 +125,8 @@ class Timeline:
         running = keys[firsts][:, [columns[_hours_of(schedule)] for schedule in schedules]]
         running *= (flights[:, 0] <= starts[firsts, None]) & (starts[firsts, None] < flights[:, 1])
         days = np.searchsorted(midnights, starts, "right")
-        return cls(edges, expected_views(week, zone, edges), days, periods.ravel(), running)
+        running, bought = np.hsplit(running, [len(campaigns)])
+        return cls(edges, expected_views(week, zone, edges), days, periods.ravel(), running, bought)
 
     def views_by(self, groups: Ints, count: int) -> Floats:
         """By group and period, given the group of each interval."""

@@ -100,6 +100,8 @@ class Decision:
     def choose(self, slot: Slot, later: Sequence[Slot] = ()) -> Choice | None:
         """`later` are the call's other slots, all of which a roadblock must be able to take."""
         catalogue, state = self.catalogue, self._request.state
+        if (spaces := self._snapshot.spaces).listed:
+            slot = spaces.as_listed(slot)
         steering = self._pacer.steering(self._request.at, self.arm)
         drawn = self._go_on_blocking(slot) if state.roadblock else None
         while drawn is None:
@@ -159,10 +161,7 @@ class Decision:
         return self._draw(slot, among & (self.catalogue.campaign_of == campaign), None, _MUST_FILL)
 
     def _draw(self, slot: Slot, among: Mask, steering: Steering | None, floor: float) -> Drawn | None:
-        values, booked = (
-            self._pacer.values(self.arm, slot.placement, self.page_topic),
-            self.catalogue.booked_ads,
-        )
+        values, booked = self._pacer.values(self.arm, slot, self.page_topic), self.catalogue.booked_ads
         trials = self.targeting.exploration
         drawn = draw(self.ranker, slot, among, values, steering, booked, floor, trials, self._rng)
         if drawn and self.targeting.policy == "rotation":  # its scores were drawn too
@@ -184,7 +183,9 @@ class Decision:
         """Whether its limits and caps allow for all the slots that it fits, and no sponsor has any."""
         catalogue, request = self.catalogue, self._request
         own, sponsors = catalogue.campaign_of == place, catalogue.tiers.get("sponsorship")
-        taken = [slot for slot in later if (self._fitting(slot) & own).any()]
+        taken = [
+            slot for slot in map(self._snapshot.spaces.as_listed, later) if (self._fitting(slot) & own).any()
+        ]
         if sponsors is not None and catalogue.campaigns[place].tier != "sponsorship":
             able = (self._eligible(slot, steering) & sponsors for slot in taken)
             sponsored = (request.state.sponsor(catalogue, ads, self._rng) for ads in able)
@@ -205,7 +206,7 @@ class Decision:
         return drawn and self._by_weight(drawn, ads)
 
     def appraise(self, slot: Slot) -> Appraisal:
-        values = self._pacer.values(self.arm, slot.placement, self.page_topic)
+        values = self._pacer.values(self.arm, slot, self.page_topic)
         steering, rates = self._pacer.steering(self._request.at, self.arm), self.ranker.rates(slot, EVERY_AD)
         scores, base = self.ranker.explained(slot)
         is_behind = steering.urgency >= 0 if steering and steering.urgency is not None else None
@@ -240,10 +241,21 @@ class Decision:
         return self._spared(self._campaign_exclusions(slot, steering), self._ad_exclusions(slot))
 
     def _fitting(self, slot: Slot) -> Mask:
-        """The ads whose targeting, dates and size suit a slot."""
-        eligibility = self._snapshot.eligibility
-        of_ads = eligibility.of_ads(slot, self._request.at)
-        return self._spared([*self._page_exclusions, *eligibility.of_slot(slot)], of_ads)
+        """The ads whose targeting, dates, size and price suit a slot."""
+        of_campaigns = [*self._page_exclusions, *self._snapshot.eligibility.of_slot(slot)]
+        return self._spared(of_campaigns, self._unsuited(slot))
+
+    def _unsuited(self, slot: Slot) -> list[Exclusion]:
+        """By ad. Bought space is left empty outside its dates, and where it would lose money."""
+        spaces, of = self._snapshot.spaces, self.catalogue.campaign_of
+        found = self._snapshot.eligibility.of_ads(slot, self._request.at)
+        if spaces.schedules and spaces.is_closed(slot.placement, self._request.at):
+            found.append(("space.dates", np.ones(len(of), bool)))
+        elif slot.cost:
+            revenue = self._pacer.values(self.arm, slot, self.page_topic).revenue
+            earned = revenue.at(self.ranker.rates(slot, EVERY_AD).expected, EVERY_AD)
+            found.append(("space.cost", earned <= spaces.least_revenues(slot)[of]))
+        return found
 
     def _campaign_exclusions(self, slot: Slot, steering: Steering | None) -> list[Exclusion]:
         found = [
@@ -256,7 +268,7 @@ class Decision:
         return [*found, ("pacing", self._pacer.ahead(steering))] if steering else found
 
     def _ad_exclusions(self, slot: Slot) -> list[Exclusion]:
-        found = self._snapshot.eligibility.of_ads(slot, self._request.at)
+        found = self._unsuited(slot)
         if placed := self._request.placed:
             columns = self._snapshot.models.ads.columns
             shown = np.zeros(len(columns), bool)

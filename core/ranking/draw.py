@@ -80,7 +80,7 @@ def draw(
         weights = usual.take(places)
         usual.put(places, -np.inf)
         # `argmax` costs a fifth of what `max` does on so few.
-        otherwise = max(usual.item(usual.argmax()), floor)
+        otherwise = max(usual.item(usual.argmax()), floor if floor < 0 else slot.reserve)
         top = max(weights.item(weights.argmax()), otherwise)
         weights = np.exp((weights - top) / steering.temperature)
         edges, rest = weights.cumsum(), math.exp((otherwise - top) / steering.temperature)

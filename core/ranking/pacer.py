@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.billing.budget_guard import BudgetGuard
+from core.billing.budget_guard import PRIOR_CLICK_RATE, BudgetGuard
 from core.common.arrays import Floats, Mask
 from core.common.clock import apart
 from core.ranking.plan import CONTROL, NO_PLAN, DeliveryPlan, Prices
 from core.ranking.values import Values, values_of
+from core.targeting.eligibility import Slot
 
 AHEAD, BEHIND = 1.0, -1.5  # in tolerances. One that is ahead waits, and one that is behind goes before all
 
@@ -20,7 +21,6 @@ _STEER_EVERY_S, _STEER_EVERY_SLOTS = 1.0, 16
 # A new campaign takes unsold slots as they come, until it has one tolerance, so that it can be seen to run.
 _SURELY = 20  # temperatures
 _MAX_VALUES = 256
-_USUAL_CLICK_RATE = 0.01
 
 
 class Steering(NamedTuple):
@@ -59,23 +59,28 @@ class Pacer:
         self._is_active = bool(catalogue.planned.any())
         self._steered: dict[str, Steering] = {}
         self._steered_at, self._slots = 0.0, 0
-        self._values: dict[tuple[str, float, int | None], Values] = {}
+        self._values: dict[tuple[str, float, int | None, float], Values] = {}
         self._revenues = b""
 
     def _prices(self, arm: str) -> Prices | None:
         return self.plan.prices.get(arm) or next(iter(self.plan.prices.values()), None)
 
-    def values(self, arm: str, placement: str, topic: int | None) -> Values:
+    def values(self, arm: str, slot: Slot, topic: int | None) -> Values:
         """They are worked out again only when some campaign's revenue per click moves."""
         plan, per_click = self.plan, self.guard.per_click
         if (revenues := per_click.tobytes()) != self._revenues or len(self._values) > _MAX_VALUES:
             self._values, self._revenues = {}, revenues
-        key = arm, plan.viewability.get(placement, 1.0), topic if plan.order_rates else None
+        key = (
+            arm,
+            plan.viewability.get(slot.placement, 1.0),
+            topic if plan.order_rates else None,
+            slot.owners_share,
+        )
         if (known := self._values.get(key)) is None:
             prices = self._prices(arm)
-            typical = prices.typical_rate if prices else _USUAL_CLICK_RATE
+            typical = prices.typical_rate if prices else PRIOR_CLICK_RATE
             known = values_of(
-                self._catalogue, per_click, self._nominal, typical, key[1], plan.order_rates, topic
+                self._catalogue, per_click, self._nominal, typical, key[1], plan.order_rates, topic, key[3]
             )
             self._values[key] = known
         return known

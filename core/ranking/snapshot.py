@@ -12,6 +12,7 @@ from core.common.settings import Settings
 from core.content.pages import Page
 from core.ranking.context import Models, RankingContext
 from core.ranking.predictor import ClickPredictor
+from core.ranking.spaces import Spaces
 from core.targeting.eligibility import Eligibility
 from core.usage.visitor import Visitor
 
@@ -27,6 +28,10 @@ class Snapshot:
     eligibility: Eligibility
     models: Models
     settings: Settings
+
+    @cached_property
+    def spaces(self) -> Spaces:
+        return Spaces(self.catalogue, self.settings.billing.timezone)
 
     @cached_property
     def has_contextual_only(self) -> bool:

@@ -1,7 +1,8 @@
 """What showing each ad is worth, in millionths, as a line in its click rate.
 
 An open-ended campaign is worth what it earns. A booking's price is fixed, so it is no reason to choose a
-slot: a booking is worth what its advertiser gets out of the impression.
+slot: a booking is worth what its advertiser gets out of the impression. Where the site's owner has
+a share of the revenue, both are worth that much less.
 """
 
 from collections.abc import Mapping
@@ -50,6 +51,7 @@ def values_of(
     viewability: float = 1.0,
     order_rates: Mapping[str, Mapping[int, float]] | None = None,
     topic: int | None = None,
+    owners_share: float = 0.0,
 ) -> Values:
     """For one slot, given its viewability and its page's topic. See `DeliveryPlan` for the rates."""
     of = catalogue.campaign_of
@@ -69,4 +71,7 @@ def values_of(
         np.where(booked, value * merit.fixed, catalogue.priority * revenue.fixed),
         np.where(booked, value * merit.per_click, catalogue.priority * bid),
     )
+    if owners_share:
+        paid = (np.where(booked, earned, own) for earned, own in zip(revenue, worth, strict=True))
+        worth = Linear(*(own - owners_share * part for own, part in zip(worth, paid, strict=True)))
     return Values(revenue, merit, worth)

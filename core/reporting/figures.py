@@ -50,6 +50,8 @@ class ReportRow(Struct, frozen=True, kw_only=True):
     viewability: float | None
     rejected: dict[str, int]
     other_spend: dict[str, float] | UnsetType = UNSET  # by currency
+    cost: float | UnsetType = UNSET  # of bought space, in a report by placement
+    margin: float | UnsetType = UNSET
 
 
 def _ratio(amount: float, per: float) -> float | None:

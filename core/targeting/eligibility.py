@@ -50,6 +50,13 @@ class Slot(msgspec.Struct, frozen=True, kw_only=True):
     height: int | None = None
     floor: float = 0.0  # what other demand pays there, in millionths
     values: Mapping[str, tuple[str, ...]] | None = {}  # None where nothing is known of them
+    cost: float = 0.0  # of an impression, where the space is bought by the thousand
+    owners_share: float = 0.0  # of its revenue, where the space is bought for that
+
+    @property
+    def reserve(self) -> float:
+        """What showing no ad earns or saves."""
+        return max(self.floor * (1 - self.owners_share), self.cost)
 
 
 class _Criterion:

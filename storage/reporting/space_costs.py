@@ -64,10 +64,8 @@ def _histories(connection: Connection, zone: ZoneInfo) -> dict[str, list[Terms]]
         version = msgspec.json.decode(zlib.decompress(data), type=_Version)
         costs = {each.id.lower(): each.cost for each in version.placements if each.cost}
         for id in {*costs, *found}:
-            terms, history = (
-                Terms(day_at(at, zone), costs.get(id), version.currency),
-                found.setdefault(id, []),
-            )
+            terms = Terms(day_at(at, zone), costs.get(id), version.currency)
+            history = found.setdefault(id, [])
             if not history or history[-1][1:] != terms[1:]:
                 history.append(terms)
     return found

@@ -12,7 +12,7 @@ from storage.db.schema import metadata, upsert
 from storage.events.page_views import FROM_TAG, LOG, page_views
 
 WEEKS = 4  # kept, beside the present one
-MAX_KINDS = 20_000  # in a week; anyone can invent more
+MAX_KINDS = 20_000  # in a week; past it the rarest give way, with room to spare for new ones
 MAX_BYTES = 1000  # of a kind, as JSON
 
 view_kinds = Table(
@@ -45,9 +45,6 @@ def add_kinds(connection: Connection, counts: Mapping[ViewKind, int], now: float
     for kind, views in counts.items():
         tidied[msgspec.json.encode(kind.tidied()).decode()] += views
     rows = {kind: views for kind, views in tidied.items() if views and len(kind.encode()) <= MAX_BYTES}
-    if connection.execute(select(func.count()).where(c.week == week)).scalar_one() >= MAX_KINDS:
-        known = connection.scalars(select(c.kind).where(c.week == week, c.kind.in_(rows)))
-        rows = {kind: rows[kind] for kind in known}
     if rows:
         statement = upsert(view_kinds)
         connection.execute(
@@ -56,6 +53,9 @@ def add_kinds(connection: Connection, counts: Mapping[ViewKind, int], now: float
             ),
             [{"week": week, "kind": kind, "views": views} for kind, views in rows.items()],
         )
+    if (extra := connection.execute(select(func.count()).where(c.week == week)).scalar_one() - MAX_KINDS) > 0:
+        rarest = select(c.kind).where(c.week == week).order_by(c.views, c.kind).limit(extra + MAX_KINDS // 10)
+        connection.execute(view_kinds.delete().where(c.week == week, c.kind.in_(rarest)))
 
 
 def add_floors(connection: Connection, counts: Mapping[tuple[str, int], int], now: float) -> None:

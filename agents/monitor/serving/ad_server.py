@@ -15,7 +15,7 @@ from agents.monitor.peers.deployment import deploy
 from agents.monitor.requests import Client, DecideRequest
 from agents.monitor.serving.call import DecideCall
 from agents.monitor.serving.open_pages import OpenPage, OpenPages
-from agents.monitor.serving.placements import Placements
+from agents.monitor.serving.placements import Kinds, Placements
 from agents.monitor.serving.presenting import present
 from agents.monitor.serving.unshown import Unshown
 from agents.monitor.tracking.live_visitors import LiveVisitor
@@ -57,10 +57,11 @@ class AdServer:
         self._random = random.Random()
         self._serials = Serials(self._random, self.deployment.worker_id)
         self.split = Split(loaded.snapshot, self._hashing_key)
-        self._pages = OpenPages(self.recorder, self._random, self.signer)
         SKETCHES.renew_keys()
         self.unshown = Unshown(self.guard, SKETCHES, self.settings)
         self.placements = Placements(SKETCHES.clicks)
+        kinds = Kinds(SKETCHES.clicks)
+        self._pages = OpenPages(self.recorder, self._random, self.signer, self.placements, kinds)
         self._own_hosts = {site.host for site in self.settings.scope().all}
         self._untrusted_proxy, self._through_it = "", 0
         self._decisions, self._decided_at = 0, 0.0
@@ -83,7 +84,10 @@ class AdServer:
         slots = []
         for asked in request.slots:
             slot = waiting.pop(0)
-            choice = None if self.deployment.must_hold_back() else decision.choose(slot, waiting)
+            is_ours = not call.partner_host or snapshot.spaces.is_on(slot.placement, call.partner_host)
+            choice = (
+                decision.choose(slot, waiting) if is_ours and not self.deployment.must_hold_back() else None
+            )
             slots.append({"id": asked.id, "ad": self._fill(slot, choice, decision, call, page, nearby)})
         self._decisions, self._decided_at = self._decisions + 1, call.at
         mode = "personalised" if call.followed else "contextual"
@@ -105,12 +109,19 @@ class AdServer:
             return client.origin
         return "" if context.address.site else context.address.host
 
+    def _is_partner(self, host: str, request: DecideRequest, context: PageContext) -> bool:
+        """Whether the page really is on that host, and asks for space that was bought there."""
+        spaces = self.loaded.snapshot.spaces
+        return host == context.address.host and any(spaces.is_on(slot.named, host) for slot in request.slots)
+
     def _call(self, request: DecideRequest, client: Client, live: LiveVisitor | None) -> DecideCall:
         context = self._context(request)
         if request.language:
             facts = facts_of(**dict(client.facts) | {"language": request.language[:100]})
             client = replace(client, facts=facts)
-        call = DecideCall(time.time(), context, client, live, self._foreign_host(context, client))
+        call = DecideCall(time.time(), context, client, live, host := self._foreign_host(context, client))
+        if host and self._is_partner(host, request, context):
+            call = replace(call, foreign_host="", partner_host=host)
         if call.foreign_host and request.slots and not client.bot:
             self.recorder.note_foreign(call.foreign_host[:_MAX_HOST], len(request.slots))
         if client.untrusted_proxy:
@@ -157,7 +168,7 @@ class AdServer:
     ) -> dict[str, Any] | None:
         now, followed, arm = call.at, call.followed, page.assignment
         creative = decision.catalogue.creatives[choice.ad] if choice else None
-        site = "" if call.foreign_host else call.context.address.site
+        site = call.site
         country, device = country_and_device(call.client.facts)
         if call.is_audience:
             placement = self.placements.asked(slot.placement, call.client, now)
@@ -219,7 +230,7 @@ class AdServer:
         """Swap in a snapshot, and return once its campaigns have their leases."""
         self.loaded, catalogue = loaded, loaded.snapshot.catalogue
         self.split = Split(loaded.snapshot, self._hashing_key)
-        self.placements.named = loaded.snapshot.eligibility.placements
+        self.placements.named = loaded.snapshot.eligibility.placements.union(loaded.snapshot.spaces.listed)
         if is_new := catalogue is not self.guard.catalogue:
             self.billing_terms.update((creative.terms_id, creative.terms) for creative in catalogue.creatives)
             self.visitors.remembered_s = longest_cap_s(catalogue.campaigns)

@@ -15,6 +15,12 @@ class DecideCall(msgspec.Struct, frozen=True):
     client: Client
     live: LiveVisitor | None  # with consent; their caps hold on any page
     foreign_host: str = ""  # the page's, if it is on none of the sites
+    partner_host: str = ""  # in its place, if the call asks for space that was bought there
+
+    @property
+    def site(self) -> str:
+        """Under which its ads are counted."""
+        return self.partner_host or ("" if self.foreign_host else self.context.address.site)
 
     @property
     def is_audience(self) -> bool:

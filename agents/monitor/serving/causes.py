@@ -26,6 +26,8 @@ EXCLUSIONS = {
     "caps.per_week": "This reader has reached its cap for a week",
     "caps.total": "This reader has reached its cap for the whole campaign",
     "size": "It doesn't fit the slot",
+    "space.cost": "It would not earn more than this bought space costs",
+    "space.dates": "This space is not bought for today",
     "already_on_page": "It is already in another slot of the page",
     "separation": "A rival that it must be kept apart from is on the page",
     "roadblock": "It is a roadblock, and can't have all its slots on this page",

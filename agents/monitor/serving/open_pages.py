@@ -9,6 +9,7 @@ import msgspec
 
 from agents.monitor.requests import DecideRequest
 from agents.monitor.serving.call import DecideCall
+from agents.monitor.serving.placements import Kinds, Placements
 from agents.monitor.tracking.recorder import Recorder
 from core.billing.tokens import Signer
 from core.common.clock import apart
@@ -58,7 +59,10 @@ class _Carried(msgspec.Struct, frozen=True, array_like=True):
 
 
 class OpenPages:
-    def __init__(self, recorder: Recorder, random: Random, signer: Signer) -> None:
+    def __init__(
+        self, recorder: Recorder, random: Random, signer: Signer, placements: Placements, kinds: Kinds
+    ) -> None:
+        self._placements, self._kinds = placements, kinds
         self._recorder, self._random, self._signer = recorder, random, signer
         self._open: OrderedDict[str, OpenPage] = OrderedDict()
 
@@ -150,14 +154,20 @@ class OpenPages:
 
     def _note_kind(self, view: OpenPage, request: DecideRequest, call: DecideCall) -> None:
         earlier, asked = view.kind, request.slots[:MAX_SLOTS]
-        slots = tuple([SlotKind.of(s.placement or "", s.sizes, s.width, s.height) for s in asked])
+        named, client = self._placements.asked, call.client
+        slots = tuple(
+            [SlotKind.of(named(s.named, client, call.at), s.sizes, s.width, s.height) for s in asked]
+        )
         length = sum(len(slot.placement) + sum(map(len, slot.sizes)) + len(slot.sizes) for slot in slots)
         if length > _MAX_LAYOUT:
             return
         if earlier:
-            view.kind = earlier._replace(slots=(earlier.slots + slots)[:MAX_SLOTS])
+            kind = earlier._replace(slots=(earlier.slots + slots)[:MAX_SLOTS])
         else:
-            view.kind = ViewKind(int(call.at // 3600 % 24), call.client.facts, slots)
+            kind = ViewKind(int(call.at // 3600 % 24), client.facts, slots)
+        if not self._kinds.admits(kind, client, call.at):
+            return
+        view.kind = kind
         self._recorder.note_kind(view.kind, earlier)
         view.floors = (*view.floors, *[slot.floor or 0.0 for slot in asked])[:MAX_SLOTS]
         if call.context.crawled:  # anyone can invent other pages

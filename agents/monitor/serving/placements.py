@@ -1,16 +1,20 @@
-"""The placements that reports tell apart. Anyone can invent names, so a name must earn its row."""
+"""The placements that reports tell apart, and the layouts that the planner counts. Anyone can invent both,
+so each address may add only a few."""
 
 from collections.abc import Set
 
 from agents.monitor.requests import Client
 from core.common.clock import apart
 from core.common.sketch import Sketch
+from core.planning.traffic import ViewKind
 from storage.db.prepared import storable
 
 OTHER = "(other)"
 MAX_PLACEMENTS = 500  # that have been asked for, and as many again on which an ad has been shown
 NEW_PER_ADDRESS = 50  # of each kind, in a day or two
 UNUSED_S = 86_400
+NEW_KINDS_PER_ADDRESS = 200  # of page view, in a day or two. A week of them is a small part of the table
+MAX_KINDS = 50_000  # that are remembered
 
 
 class Placements:
@@ -34,6 +38,8 @@ class Placements:
         return self.known(name)
 
     def _use(self, names: dict[str, float], name: str, client: Client, now: float) -> None:
+        if name in self.named:
+            return
         if name not in names:
             source = f"placements {names is self._shown} {client.address}".encode(errors="replace")
             if len(names) >= MAX_PLACEMENTS or self._counts.count(source) >= NEW_PER_ADDRESS:
@@ -45,3 +51,22 @@ class Placements:
         for names in (self._asked, self._shown):
             for name in [name for name, at in names.items() if apart(at, now) > UNUSED_S]:
                 del names[name]
+
+
+class Kinds:
+    """The kinds of page view that have been counted this week."""
+
+    def __init__(self, counts: Sketch) -> None:
+        self._counts, self._week = counts, 0.0
+        self._hashes: set[int] = set()
+
+    def admits(self, kind: ViewKind, client: Client, now: float) -> bool:
+        if (week := now // (7 * 86_400)) != self._week or len(self._hashes) >= MAX_KINDS:
+            self._week, self._hashes = week, set()
+        if (key := hash(kind)) not in self._hashes:
+            source = f"kinds {client.address}".encode(errors="replace")
+            if self._counts.count(source) >= NEW_KINDS_PER_ADDRESS:
+                return False
+            self._counts.add(source)
+            self._hashes.add(key)
+        return True

@@ -75,7 +75,7 @@ class Contest:
                 self.excluded_by[ad].append("roadblock")
 
     def _should_have_won(self, ad: int) -> bool:
-        if self._is_steered[ad] and not self.appraisal.is_behind[ad] and self.bids[ad] <= self.slot.floor:
+        if self._is_steered[ad] and not self.appraisal.is_behind[ad] and self.bids[ad] <= self.slot.reserve:
             return False
         if self.winner is None:
             return True
@@ -137,6 +137,8 @@ class Contest:
             return self._lost_to(winner, ad)
         if own.tier == "sponsorship" or self._by_share[ad]:
             return "Its share is so small that it seldom has a page view."
+        if self.slot.cost > floor and own.is_booking:
+            return f"It can keep to plan on cheaper space. This costs {_money(self.slot.cost)} a thousand."
         if floor > 0 and own.is_booking:
             return f"It can keep to plan on cheaper slots, and leaves this to the floor of {_money(floor)}."
         if self._is_steered[ad] and bid <= floor:
@@ -176,7 +178,8 @@ class Rehearsal:
         slots: Sequence[Slot],
     ) -> None:
         """Trials of little-known ads are left out, since they have no cause but chance."""
-        self._snapshot, self._pacer, self._request, self._slots = snapshot, pacer, request, slots
+        self._snapshot, self._pacer, self._request = snapshot, pacer, request
+        self._slots = [snapshot.spaces.as_listed(slot) for slot in slots]
         self._policy = replace(policy, exploration=0.0)
 
     def begin(self, view: int = 0) -> tuple[Decision, AdRequest]:

@@ -1,14 +1,17 @@
-"""The `forecast` and `plan` commands."""
+"""The commands that say what can be sold, and how what was sold stands."""
 
+from datetime import datetime
 from typing import BinaryIO
 
 import click
 
 from console.cli.commands.base import Answer, Invocation, invoked
 from console.cli.commands.rules import uploaded
-from console.cli.output import print_facts, print_table, say
+from console.cli.output import harmless, print_facts, print_table, say
+from core.common.errors import UserError
 
 _FIGURES = ("matching", "booked", "available", "wanted", "expected", "expected_clicks")
+_DAY = click.DateTime(["%Y-%m-%d"])
 _COLUMNS = ("id", "state", "goal", "planned", "delivered", "expected")
 
 
@@ -57,4 +60,80 @@ def plan(invocation: Invocation) -> None:
     invocation.show(invocation.api.post("plan"), for_people)
 
 
-COMMANDS = (forecast, plan)
+@click.command()
+@click.option("--tag", "tagged", metavar="ID", help="Print this placement's tag.")
+@invoked
+def placements(invocation: Invocation, tagged: str | None) -> None:
+    """List the placements, with their sizes, traffic, fill and viewability."""
+
+    def row(each: Answer) -> Answer:
+        cost = each["cost"]
+        rates = {"fill": each["fill_rate"], "viewable": each["viewability"]}
+        return {
+            **{name: each[name] for name in ("id", "name", "sizes", "floor")},
+            "cost": cost and f"{cost['price']} {cost['model']}",
+            "slots": each["requests"],
+            "impressions": each["impressions"],
+            **{name: None if rate is None else f"{rate:.0%}" for name, rate in rates.items()},
+        }
+
+    def for_people(answer: Answer) -> None:
+        if tagged:
+            click.echo("\n".join(map(harmless, answer["placements"][0]["tag"].splitlines())))
+        elif answer["placements"]:
+            print_table([row(each) for each in answer["placements"]], ("fill", "viewable"))
+            say(f"\nFigures are for the last {answer['days']} days.", "dim")
+        else:
+            say("There are no placements yet. Those that your pages ask for appear here by themselves.")
+
+    answer = invocation.api.get("placements")
+    if tagged:
+        its = [each for each in answer["placements"] if each["id"].lower() == tagged.lower() and each["tag"]]
+        if not its:
+            raise UserError(f"There is no web placement {tagged!r}. Run: smarttarget placements")
+        answer = {**answer, "placements": its}
+    invocation.show(answer, for_people)
+
+
+@click.command()
+@click.option("--from", "first", type=_DAY, metavar="YYYY-MM-DD", help="By default, today.")
+@click.option("--days", type=click.IntRange(1, 92), default=14, show_default=True)
+@invoked
+def calendar(invocation: Invocation, first: datetime | None, days: int) -> None:
+    """Show how many impressions are sold and free on each placement, day by day."""
+
+    def for_people(answer: Answer) -> None:
+        for each in answer["placements"]:
+            say(each["placement"] or "Slots with no placement", "bold")
+            figures = zip(answer["days"], each["sold"], each["free"], strict=True)
+            print_table([{"day": day, "sold": sold, "free": free} for day, sold, free in figures])
+            say()
+        for note in answer["notes"]:
+            say(note)
+
+    invocation.show(invocation.api.get("calendar", first=first and first.date(), days=days), for_people)
+
+
+@click.command()
+@click.option("--from", "first", type=_DAY, metavar="YYYY-MM-DD")
+@click.option("--to", "last", type=_DAY, metavar="YYYY-MM-DD", help="The last day, included.")
+@invoked
+def owed(invocation: Invocation, first: datetime | None, last: datetime | None) -> None:
+    """Say what each site's owner is owed for bought space."""
+
+    def for_people(answer: Answer) -> None:
+        for each in answer["owners"]:
+            say(f"{each['owner']} is owed {each['owed']:,.2f} {each['currency']}", "bold")
+            money = ("revenue", "cost", "margin")
+            print_table(
+                [line | {name: f"{line[name]:,.2f}" for name in money} for line in each["lines"]], money
+            )
+            say()
+        if not answer["owners"]:
+            say("No space was bought on these days.")
+
+    period = {"first": first and first.date(), "last": last and last.date()}
+    invocation.show(invocation.api.get("owed", **period), for_people)
+
+
+COMMANDS = (forecast, plan, placements, calendar, owed)
