@@ -1,7 +1,7 @@
 """Agent R: validates, versions and publishes the rules, and plans their delivery."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from itertools import chain
 from typing import Any
 
@@ -24,7 +24,7 @@ from agents.runtime.calls import (
     Undo,
 )
 from agents.runtime.messages import News
-from core.campaigns import changes, ownership, undo
+from core.campaigns import changes, identity, ownership, undo
 from core.campaigns.creatives import image_cautions
 from core.campaigns.limits import Limits
 from core.campaigns.ownership import Past
@@ -35,7 +35,7 @@ from core.common.forms import Misplaced, Mistake, Mistakes, choices, fill
 from core.content.space import ConceptSpace
 from core.planning.cautions import cautions, country_cautions, placement_cautions
 from core.reporting.tallies import quarter_of
-from storage.billing import billing_terms, ledger, months
+from storage.billing import advertisers, billing_terms, ledger, months
 from storage.campaigns import images, rules
 from storage.content import pages
 from storage.db.database import Connection
@@ -90,9 +90,8 @@ class RuleManager(Agent):
                 file = read_rules(call.name, call.data, self.settings.billing.currency)
                 new = changes.merged(current, file, prune=call.prune)
                 images.check(self.database, new.campaigns, call.name)
-                return self._change(
-                    self._pin_topics(new, call.name), f"apply {call.name}", author, dry_run=call.dry_run
-                )
+                new, listed = self._pin_topics(new, call.name), changes.by_id(file, "advertisers").keys()
+                return self._change(new, f"apply {call.name}", author, dry_run=call.dry_run, listed=listed)
             case SaveRecord():
                 try:
                     return self._save(call, author)
@@ -250,13 +249,16 @@ class RuleManager(Agent):
         campaigns = map(adopted, current.campaigns)
         self._change(replace(current, campaigns=tuple(campaigns)), f"currency {currency}", "settings")
 
-    def _reconcile(self, new: Rules) -> tuple[Rules, list[str]]:
+    def _reconcile(self, new: Rules, listed: Set[str]) -> tuple[Rules, list[str]]:
         """Hold each added or changed campaign against its id's past. Also what to tell its author."""
         currency, current = self.settings.billing.currency, {c.id: c for c in self._current.rules.campaigns}
         pasts = self._pasts(c for c in new.campaigns if c != current.get(c.id))
-        campaigns, paused, notes = [], set(new.paused), []
+        with self.database.read() as connection:
+            dealings = identity.Dealings(advertisers.billed(connection), advertisers.with_access(connection))
+        new, notes = identity.identified(self._current.rules, new, pasts, dealings, listed)
+        campaigns, paused = [], set(new.paused)
         for campaign in new.campaigns:
-            if past := pasts.get(campaign.id):
+            if campaign != current.get(campaign.id) and (past := pasts.get(campaign.id)):
                 ownership.check_advertiser(campaign, past)
                 campaign = ownership.with_currency(campaign, past, currency)
                 notes += [f"{campaign.id}: {text}." for text in ownership.notes(campaign, past, currency)]
@@ -270,9 +272,11 @@ class RuleManager(Agent):
         new = replace(new, paused=frozenset(paused), ended=new.ended & paused)
         return replace(new, currency=currency, campaigns=tuple(campaigns)), notes
 
-    def _change(self, new: Rules, action: str, author: str, *, dry_run: bool = False) -> calls.RulesChanged:
+    def _change(
+        self, new: Rules, action: str, author: str, *, dry_run: bool = False, listed: Set[str] = frozenset()
+    ) -> calls.RulesChanged:
         number, old = self._current
-        new, notes = self._reconcile(new)
+        new, notes = self._reconcile(new, listed)
         summary = changes.summary(old, new)
         if summary and not dry_run:
             new = changes.following(old, new, number + 1)

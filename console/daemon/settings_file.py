@@ -47,10 +47,20 @@ def with_sites(known: Sequence[str], given: Sequence[str]) -> tuple[str, ...]:
     return tuple({Site.parse(site).name: site for site in (*known, *given)}.values())
 
 
+def _put(document: tomlkit.TOMLDocument, values: Mapping[str, Any]) -> str:
+    for name, value in values.items():
+        section, _, key = name.rpartition(".")
+        (document.setdefault(section, tomlkit.table()) if section else document)[key] = value
+    return tomlkit.dumps(document)
+
+
+def save(file: Path, values: Mapping[str, Any]) -> None:
+    """Set some values, by dotted name, and keep the rest of the file as it is."""
+    write_whole(file, _put(tomlkit.parse(file.read_text("utf-8-sig")), values))
+
+
 def save_sites(file: Path, sites: Sequence[str]) -> None:
-    document = tomlkit.parse(file.read_text("utf-8-sig"))
-    document["sites"] = list(sites)
-    write_whole(file, tomlkit.dumps(document))
+    save(file, {"sites": list(sites)})
 
 
 def load(file: Path) -> Settings:
@@ -78,10 +88,7 @@ def for_backup(file: Path, site_wide: Mapping[str, Any]) -> str:
     document = tomlkit.parse(file.read_text("utf-8-sig") if file.exists() else template())
     for section in ("cluster", "mail"):
         document.pop(section, None)
-    for name, value in site_wide.items():
-        section, _, key = name.rpartition(".")
-        (document.setdefault(section, tomlkit.table()) if section else document)[key] = value
-    return tomlkit.dumps(document)
+    return _put(document, site_wide)
 
 
 def _check_mail(mail: MailSettings) -> None:

@@ -5,10 +5,14 @@ import io
 from aiohttp import web
 from msgspec import to_builtins
 
-from console.admin import statements
+from console.admin import campaigns, publisher, statements
+from console.admin.operation import Params
 from console.cli import statement_tables
-from console.dashboard.context import Context, page
+from console.dashboard.context import Context, page, redirect
 from console.dashboard.downloads import attachment
+from console.dashboard.fields import unix_lines
+from console.dashboard.posted import form_of
+from core.common.errors import UserError
 
 
 def _file(text: str, kind: str, *name: str) -> web.Response:
@@ -37,3 +41,23 @@ async def show(ctx: Context) -> web.Response:
         case "html":
             return _file(await statements.document(ctx.backend, asked), "html", *name)
     return ctx.render("statement.html", statement=found)
+
+
+@page("/statements/letterhead")
+async def letterhead(ctx: Context) -> web.Response:
+    ctx.backend.require_admin()
+    return ctx.render("letterhead.html", typed=await publisher.show(ctx.backend, Params()), problem=None)
+
+
+@page("/statements/letterhead", "POST")
+async def save_letterhead(ctx: Context) -> web.Response:
+    ctx.backend.require_admin()
+    form = await form_of(ctx.request)
+    typed = {name: unix_lines(form.texts.get(name, "")).strip() for name in ("name", "address", "logo")}
+    try:
+        if upload := form.files.get("upload"):
+            typed["logo"] = (await campaigns.add_image(ctx.backend, campaigns.Image(*upload))).image
+        await publisher.save(ctx.backend, ctx.params(publisher.Letterhead, typed))
+    except UserError as error:
+        return ctx.render("letterhead.html", 400, typed=typed, problem=str(error))
+    return redirect("/statements", done="letterhead")

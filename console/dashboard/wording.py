@@ -108,6 +108,8 @@ def price(pricing: Pricing | None) -> str:
     if pricing.model is PriceModel.CPS:
         return f"{(100 * pricing.price).normalize():f}% of sales"
     decimals = max(2, len(f"{pricing.price.normalize():f}".partition(".")[2]))
+    if pricing.model is PriceModel.FLAT:
+        return f"{pricing.price:,.{decimals}f} flat"
     return f"{pricing.price:,.{decimals}f} per {_PRICED_PER.get(pricing.model.value) or pricing.per or 'day'}"
 
 

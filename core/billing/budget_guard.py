@@ -15,7 +15,7 @@ from core.billing.time_pricing import can_pay
 from core.campaigns.catalogue import Catalogue
 from core.campaigns.limits import Limits
 from core.campaigns.rules import Rules
-from core.campaigns.terms import BillingTerms, PriceModel
+from core.campaigns.terms import BillingTerms
 from core.common.clock import apart
 from core.common.events import Kind
 from core.targeting.eligibility import Exclusion
@@ -71,7 +71,7 @@ class BudgetGuard:
         self._timed = {
             place: Limits.of(catalogue.campaigns[place], catalogue.schedules[place].zone.key)
             for place, terms in enumerate(catalogue.terms)
-            if terms.model is PriceModel.CPT and catalogue.limited[place]
+            if terms.by_time and catalogue.limited[place]
         }
         self._minute = 0.0
         self.watched: set[str] = set()  # the campaigns that every renewal must look at
@@ -177,7 +177,7 @@ class BudgetGuard:
         terms, account = catalogue.terms[place], standing.account
         if repriced:
             self.per_click[place] = revenue_per_click(terms, account)
-        if terms.model is PriceModel.CPT:
+        if terms.by_time:
             self.watched.add(id)
             self.running_low |= any(each in catalogue.by_terms for _, each in account.uncharged().values())
         if not catalogue.limited[place]:
@@ -188,7 +188,7 @@ class BudgetGuard:
             catalogue.unit_costs[place],
         )
         money, impressions, clicks = lease[0] - reserved[0], lease[1] - reserved[1], lease[2] - reserved[2]
-        if terms.model is PriceModel.CPT:
+        if terms.by_time:
             booking = catalogue.campaigns[place], catalogue.schedules[place]
             broke = not can_pay(*booking, replace(account, limits=self._timed[place]), self._minute * 60)
         else:

@@ -35,14 +35,16 @@ def cautions(campaign: Campaign, settings: Settings, now: float) -> Iterator[str
     schedule, account = campaign.schedule(timezone), Account(Limits.of(campaign, timezone))
     if (next_run := schedule.next_run(now)) is None:
         yield "its dates and hours are over, so it will not be served"
-    if terms.model is PriceModel.CPT:
+    if terms.by_time:
         is_too_dear = not can_pay(campaign, schedule, account, next_run or now)
     else:
         is_too_dear = terms.price > 0 and unit_cost(terms) > account.remaining(now).money
     if is_too_dear:
         yield "its price is above its budget, so it will not be served"
-    if terms.model is PriceModel.CPT and campaign.tier == "standard":
+    if terms.by_time and campaign.tier == "standard":
         yield "it is priced by time, so paying campaigns outbid it. Consider `tier: sponsorship`"
+    if terms.model is PriceModel.FLAT and terms.by_time and not campaign.end:
+        yield "it has no `end` and no goal, so its whole flat fee is billed on its first day"
     for phrase in (*target.keywords, *target.exclude.keywords):
         if not phrase_keys(phrase, "en"):
             yield f"the keyword {phrase!r} has only very common words, and may never match"

@@ -5,6 +5,8 @@ from typing import Any
 
 from sqlalchemy import JSON, Column, Connection, Table, select
 
+from core.common.settings import PublisherSettings, Settings
+from core.common.settings.site_settings import applied
 from storage.db.schema import metadata
 
 site_settings = Table("site_settings", metadata, Column("settings", JSON, nullable=False))
@@ -19,3 +21,7 @@ def load(connection: Connection) -> dict[str, Any] | None:
 def save(connection: Connection, settings: Mapping[str, Any]) -> None:
     connection.execute(site_settings.delete())
     connection.execute(site_settings.insert().values(settings=settings))
+
+
+def letterhead(connection: Connection) -> PublisherSettings:
+    return applied(load(connection) or {}, Settings()).letterhead()

@@ -3,8 +3,6 @@
 from sqlalchemy import Column, Connection, LargeBinary, Table, Text, func, select
 
 from core.billing.statements import Particulars, Sale
-from core.common.settings import Settings
-from core.common.settings.site_settings import applied
 from storage.admin import site_settings
 from storage.billing import credits, ledger
 from storage.campaigns import rules
@@ -29,7 +27,7 @@ def gather(connection: Connection, month: str, until: float | None = None) -> Pa
     campaigns = {campaign.id: campaign for campaign in found.campaigns if campaign.id in ids}
     campaigns |= rules.last_archived(connection, ids - campaigns.keys())
     return Particulars(
-        applied(site_settings.load(connection) or {}, Settings()).letterhead(),
+        site_settings.letterhead(connection),
         {advertiser.id: advertiser for advertiser in found.advertisers},
         {id: Sale.of(campaign) for id, campaign in campaigns.items()},
     )

@@ -45,7 +45,9 @@ def differences(stated: Mapping[str, Any], settings: Settings) -> dict[str, Any]
 
 
 def fingerprint(values: Mapping[str, Any]) -> int:
-    return stable_id(msgspec.json.encode(values, order="sorted").decode())
+    """Of those that need a restart."""
+    at_start = {name: value for name, value in values.items() if not name.startswith("publisher.")}
+    return stable_id(msgspec.json.encode(at_start, order="sorted").decode())
 
 
 def changed(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
