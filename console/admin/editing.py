@@ -43,6 +43,11 @@ def rules_at(connection: Connection, version: int) -> Rules:
     return rules.find(connection, version) or Rules()
 
 
+def ids_ever_used(connection: Connection) -> set[str]:
+    """An archived campaign's id still names its account."""
+    return {*rules.last_times(connection, "added"), *(c.id for c in rules.latest(connection).rules.campaigns)}
+
+
 @operation("POST", "rules/save")
 async def save(backend: Backend, params: SaveRecord) -> RulesChanged:
     """Add or replace one campaign or other `part`, unless someone has changed it since `edited_from`."""

@@ -15,7 +15,7 @@ from agents.runtime.caller import Caller
 from agents.runtime.host import Wiring
 from agents.runtime.vitals import PULSE_S, RESTART, Vitals
 from console import dashboard
-from console.admin import access, openapi, plan, privacy  # noqa: F401 (the dashboard imports the others)
+from console.admin import access, openapi, plan, previews, privacy  # noqa: F401 (the dashboard imports the others)
 from console.admin.home_copies import copy_to_home_forever
 from console.admin.mail import send_mail_forever
 from console.admin.metrics import metrics

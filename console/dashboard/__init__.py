@@ -12,11 +12,13 @@ from console.dashboard import (  # noqa: F401
     editor,
     history,
     insights,
+    life,
     login,
     mail,
     overview,
     placements,
     plan,
+    policy,
     reports,
 )
 from console.dashboard.context import PAGES, answer

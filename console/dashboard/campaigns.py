@@ -65,7 +65,7 @@ async def show(ctx: Context) -> web.Response:
         caps_note=reports.LONG_CAPS if campaign.caps.per_week or campaign.caps.total else "",
         summary=summary,
         campaign=campaign,
-        terms=[(field, text) for field in fields.CAMPAIGN if (text := field.shown(written))],
+        terms=fields.filled(fields.CAMPAIGN, written),
         delivery=delivered,
         periods=delivery.PERIODS,
         by_ad={row.ad: row for row in (await reports.report(ctx.backend, query)).rows},

@@ -6,12 +6,13 @@ whatever it can't show, or can't show exactly, stays as it was.
 
 import copy
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from console.dashboard.fields import AD, CAMPAIGN, Field, unix_lines
 from console.dashboard.wording import words
+from core.campaigns.sequels import id_from
 from core.common.forms import Mistake
 
 Written = dict[str, Any]  # as in a rules file
@@ -29,16 +30,16 @@ def _labelled(problem: str, labels: Mapping[str, str]) -> str:
     return re.sub(r"`([\w.]+)`", lambda key: f"“{labels[key[1]]}”" if key[1] in labels else key[0], problem)
 
 
-def _shown(fields: Iterable[Field], record: Written) -> Texts:
+def shown(fields: Iterable[Field], record: Written) -> Texts:
     return {each.name: each.shown(record) for each in fields}
 
 
-def _edited(fields: Iterable[Field], record: Written, texts: Texts) -> Written:
-    edited = copy.deepcopy(record)
+def edited(fields: Iterable[Field], record: Written, texts: Texts) -> Written:
+    changed = copy.deepcopy(record)
     for each in fields:
         if texts[each.name] != each.shown(record):
-            each.write(texts[each.name], edited)
-    return edited
+            each.write(texts[each.name], changed)
+    return changed
 
 
 def _carried_over(fields: Iterable[Field], old: Written, texts: Texts, new: Written) -> Texts:
@@ -48,7 +49,7 @@ def _carried_over(fields: Iterable[Field], old: Written, texts: Texts, new: Writ
 @dataclass(frozen=True)
 class AdDraft:
     place: int | None = None  # among the original's ads; None for a new one
-    texts: Texts = field(default_factory=lambda: _shown(AD, {}))
+    texts: Texts = field(default_factory=lambda: shown(AD, {}))
     removed: bool = False
 
 
@@ -62,8 +63,8 @@ class Draft:
     @classmethod
     def of(cls, version: int, original: Written, only_ad: str = "") -> "Draft":
         ads = [(place, ad) for place, ad in enumerate(original.get("ads", ())) if only_ad in ("", ad["id"])]
-        shown = [AdDraft(place, _shown(AD, ad)) for place, ad in ads[:ADS_SHOWN]]
-        return cls(version, original, _shown(CAMPAIGN, original), shown or [AdDraft()])
+        in_form = [AdDraft(place, shown(AD, ad)) for place, ad in ads[:ADS_SHOWN]]
+        return cls(version, original, shown(CAMPAIGN, original), in_form or [AdDraft()])
 
     @classmethod
     def from_form(cls, version: int, original: Written, form: Mapping[str, str]) -> "Draft":
@@ -78,8 +79,35 @@ class Draft:
             place = form[f"{prefix}place"]
             ad_texts, removed = texts(AD, before.get(place, {}), prefix), bool(form.get(f"{prefix}remove"))
             ads.append(AdDraft(int(place) if place in before else None, ad_texts, removed))
-        kept_id = {"id": _shown(CAMPAIGN, original)["id"]} if original else {}
-        return cls(version, original, texts(CAMPAIGN, original) | kept_id, ads)
+        fixed = (
+            {key: shown(CAMPAIGN, original)[key] for key in ("id", "draft")}
+            if original
+            else {"draft": "true"}
+        )
+        return cls(version, original, texts(CAMPAIGN, original) | fixed, ads)
+
+    @property
+    def is_draft(self) -> bool:
+        """Whether the campaign stays out of serving when it is saved."""
+        return bool(self.texts["draft"])
+
+    def with_texts(self, texts: Texts) -> "Draft":
+        return replace(self, texts=self.texts | texts)
+
+    def with_ids(self, taken: Container[str]) -> "Draft":
+        """Blank ids are made from names and titles. A new ad never gets that of one that it replaces."""
+        used = {ad["id"] for ad in self.original.get("ads", ())} | {ad.texts["id"].strip() for ad in self.ads}
+        ads = []
+        for ad in self.ads:
+            is_blank = ad.place is None and any(ad.texts.values()) and not ad.texts["id"].strip()
+            used.add(id := id_from(ad.texts["title"], used, "ad") if is_blank else ad.texts["id"])
+            ads.append(replace(ad, texts=ad.texts | {"id": id}))
+        named = replace(self, ads=ads)
+        if self.version or self.texts["id"].strip():
+            return named
+        return named.with_texts(
+            {"id": id_from(self.texts["name"].strip() or self.texts["advertiser"], taken)}
+        )
 
     def _ads(self) -> list[tuple[int | None, Written]]:
         """All the campaign's ads, each with its number in the form, if it is there."""
@@ -90,14 +118,14 @@ class Draft:
             if ad.removed:
                 ads.pop(ad.place, None)
             elif ad.place is not None:
-                ads[ad.place] = number, _edited(AD, self.original["ads"][ad.place], ad.texts)
-            elif any(ad.texts.values()) or not ads:
-                ads["new", number] = number, _edited(AD, {}, ad.texts)
+                ads[ad.place] = number, edited(AD, self.original["ads"][ad.place], ad.texts)
+            elif any(ad.texts.values()) or not (ads or self.is_draft):
+                ads["new", number] = number, edited(AD, {}, ad.texts)
         return list(ads.values())
 
     def terms(self) -> Written:
         """The campaign, but for its ads."""
-        return _edited(
+        return edited(
             CAMPAIGN, {key: value for key, value in self.original.items() if key != "ads"}, self.texts
         )
 
@@ -146,6 +174,6 @@ class Draft:
             old = {} if ad.place is None else self.original["ads"][ad.place]
             if (place := places.get(old.get("id"))) is not None:
                 ads.append(AdDraft(place, _carried_over(AD, old, ad.texts, newer["ads"][place]), ad.removed))
-            elif ad.texts != _shown(AD, old):
+            elif ad.texts != shown(AD, old):
                 ads.append(replace(ad, place=None))
         return Draft(version, newer, _carried_over(CAMPAIGN, self.original, self.texts, newer), ads)

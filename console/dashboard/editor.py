@@ -10,9 +10,10 @@ from multidict import MultiMapping
 from agents.runtime.calls import SaveRecord
 from console import charts
 from console.admin import campaigns, editing, forecast, performance
-from console.dashboard import fields, wording
+from console.dashboard import deals, fields, offers, wording
 from console.dashboard.archived import or_archived
 from console.dashboard.context import Context, page, redirect
+from console.dashboard.deals import Deal
 from console.dashboard.delivery import day_label
 from console.dashboard.draft import AdDraft, Draft, Written
 from console.dashboard.posted import form_of
@@ -42,7 +43,7 @@ def _texts(form: MultiMapping[str]) -> dict[str, str]:
     return {name: ", ".join(v for v in form.getall(name) if v) for name in form}
 
 
-def _written(campaign: Campaign | None) -> Written:
+def as_written(campaign: Campaign | None) -> Written:
     written: Written = msgspec.json.decode(msgspec.json.encode(campaign)) or {}
     return written
 
@@ -54,31 +55,27 @@ async def _as_of(ctx: Context, subject: _Subject) -> Campaign | None:
     return next((campaign for campaign in rules.campaigns if campaign.id == subject.campaign), None)
 
 
-async def _form(ctx: Context, draft: Draft, status: int = 200, **extras: object) -> web.Response:
-    return ctx.render(
-        "editor.html",
-        status,
-        draft=draft,
-        sections=fields.SECTIONS,
-        ad_fields={field.name: field for field in fields.AD},
-        advertisers=await campaigns.advertisers(ctx.backend),
-        **{
-            "problems": {},
-            "conflict": None,
-            "added": False,
-            "previewed": False,
-            "forecasted": None,
-            "warnings": (),
-        }
-        | extras,
-    )
+async def _layout(ctx: Context, draft: Draft, deal: Deal) -> dict[str, object]:
+    """What form.html reads."""
+    offered = await offers.of_site(ctx.backend) | {"advertiser": await offers.advertisers(ctx.backend)}
+    return {"draft": draft, "deal": deal, "sections": deals.sections(deal, draft.texts), "offers": offered}
+
+
+async def _form(ctx: Context, draft: Draft, deal: Deal, status: int = 200, **extras: object) -> web.Response:
+    quiet = dict.fromkeys(("conflict", "added", "previewed", "forecasted", "no_forecast", "warnings"))
+    values = quiet | {"problems": {}} | await _layout(ctx, draft, deal) | extras
+    ad_fields = {field.name: field for field in fields.AD}
+    return ctx.render("editor.html", status, deals=deals.DEALS.values(), ad_fields=ad_fields, **values)
 
 
 @page("/campaigns/new")
 async def new(ctx: Context) -> web.Response:
-    """The query may fill in some fields."""
+    """The query may name the `deal`, and fill in some fields."""
     ctx.backend.require_admin()
-    return await _form(ctx, replace(Draft.from_form(0, {}, _texts(ctx.request.query)), ads=[AdDraft()]))
+    draft = replace(Draft.from_form(0, {}, _texts(ctx.request.query)), ads=[AdDraft()])
+    deal = deals.DEALS.get(ctx.arg("deal")) or deals.deal_of(draft.texts)
+    presets = {key: text for key, text in deal.presets.items() if not draft.texts[key]}
+    return await _form(ctx, draft.with_texts(presets), deal)
 
 
 @page("/campaigns/edit")
@@ -86,7 +83,8 @@ async def new(ctx: Context) -> web.Response:
 async def edit(ctx: Context) -> web.Response:
     ctx.backend.require_admin()
     found = await performance.campaign(ctx.backend, ctx.params(performance.OneCampaign))
-    return await _form(ctx, Draft.of(found.version, _written(found.rules), ctx.arg("ad")))
+    draft = Draft.of(found.version, as_written(found.rules), ctx.arg("ad"))
+    return await _form(ctx, draft, deals.deal_of(draft.texts))
 
 
 async def _upload(ctx: Context, texts: dict[str, str]) -> dict[str, list[str]]:
@@ -102,42 +100,91 @@ async def _upload(ctx: Context, texts: dict[str, str]) -> dict[str, list[str]]:
     return problems
 
 
+async def _sent(ctx: Context, texts: dict[str, str]) -> Draft:
+    subject = ctx.params(_Subject)
+    original = await _as_of(ctx, subject)
+    return Draft.from_form(subject.version if original else 0, as_written(original), texts)
+
+
+def _unpriced(draft: Draft) -> Draft:
+    """The form suggests a way of pricing. A draft may be kept before its price is agreed."""
+    is_open = draft.is_draft and not (draft.texts["pricing.price"].strip() or "pricing" in draft.original)
+    return draft.with_texts({"pricing.model": "", "pricing.per": ""}) if is_open else draft
+
+
+async def _completed(ctx: Context, draft: Draft) -> Draft:
+    """With what is made for the user."""
+    if (typed := draft.texts["advertiser"]) != draft.original.get("advertiser"):
+        meant = offers.advertiser_meant(typed, await offers.advertisers(ctx.backend))
+        draft = draft.with_texts({"advertiser": meant})
+    return _unpriced(draft).with_ids(await ctx.backend.read(editing.ids_ever_used))
+
+
+async def _save(ctx: Context, draft: Draft, deal: Deal, *, then_review: bool) -> web.Response:
+    written = (whole := await _completed(ctx, draft)).written()
+    try:
+        saved = await editing.save(ctx.backend, SaveRecord(written=written, edited_from=draft.version))
+    except editing.EditConflict as error:
+        original, newer = [
+            await _as_of(ctx, _Subject(written["id"], n)) for n in (draft.version, error.version)
+        ]
+        if not (original and newer):
+            return await _form(ctx, draft, deal, 409, problems={"": [_ARCHIVED]})
+        theirs = changes.diff(Rules(campaigns=(original,)), Rules(campaigns=(newer,)))
+        draft = draft.on_top_of(error.version, as_written(newer))
+        return await _form(ctx, draft, deal, 409, conflict=theirs.splitlines())
+    if then_review:
+        return redirect("/campaigns/launch", campaign=written["id"])
+    if saved.warnings:  # the form stays open, so that they can be put right
+        stored = await _as_of(ctx, _Subject(written["id"], saved.version))
+        return await _form(ctx, Draft.of(saved.version, as_written(stored)), deal, warnings=saved.warnings)
+    return redirect("/campaigns/show", campaign=written["id"], done="drafted" if whole.is_draft else "saved")
+
+
 @page("/campaigns/edit", "POST")
 async def submit(ctx: Context) -> web.Response:
     ctx.backend.require_admin()
-    subject, texts = ctx.params(_Subject), _texts((await form_of(ctx.request)).texts)
-    problems, original = await _upload(ctx, texts), await _as_of(ctx, subject)
-    draft = Draft.from_form(subject.version if original else 0, _written(original), texts)
+    texts = _texts((await form_of(ctx.request)).texts)
+    problems = await _upload(ctx, texts)
+    draft, action = await _sent(ctx, texts), texts.get("action")
+    deal = deals.DEALS.get(texts.get("deal", "")) or deals.deal_of(draft.texts)
     if problems:
-        return await _form(ctx, draft, 400, problems=problems)
-    if texts.get("action") == "add":
-        return await _form(ctx, replace(draft, ads=[*draft.ads, AdDraft()]), added=True)
-    if texts.get("action") == "preview":
-        return await _form(ctx, draft, previewed=True)
-    written = draft.written()
+        return await _form(ctx, draft, deal, 400, problems=problems)
+    if sold := deals.DEALS.get(texts.get("sold", "")):
+        return await _form(
+            ctx, draft if sold == deal else draft.with_texts(sold.in_place_of(deal, draft.texts)), sold
+        )
+    if action == "add":
+        return await _form(ctx, replace(draft, ads=[*draft.ads, AdDraft()]), deal, added=True)
+    if action == "preview":
+        return await _form(ctx, draft, deal, previewed=True)
     try:
-        if texts.get("action") == "forecast":
-            return await _form(ctx, draft, forecasted=await _forecast(ctx, draft))
-        saved = await editing.save(ctx.backend, SaveRecord(written=written, edited_from=draft.version))
+        if action == "forecast":
+            return await _form(ctx, draft, deal, forecasted=await forecast_of(ctx, draft))
+        return await _save(ctx, draft, deal, then_review=action == "review")
     except editing.InvalidRecord as error:
-        return await _form(ctx, draft, 400, problems=draft.by_field(error.mistakes))
-    except editing.EditConflict as error:
-        newer = await _as_of(ctx, _Subject(subject.campaign, error.version))
-        if not (original and newer):
-            return await _form(ctx, draft, 409, problems={"": [_ARCHIVED]})
-        theirs = changes.diff(Rules(campaigns=(original,)), Rules(campaigns=(newer,)))
-        draft = draft.on_top_of(error.version, _written(newer))
-        return await _form(ctx, draft, 409, conflict=theirs.splitlines())
+        return await _form(ctx, draft, deal, 400, problems=draft.by_field(error.mistakes))
     except UserError as error:  # what was typed is kept, whatever went wrong
-        return await _form(ctx, draft, 400, problems={"": [str(error)]})
-    if saved.warnings:  # the form stays open, so that they can be put right
-        stored = await _as_of(ctx, _Subject(written["id"], saved.version))
-        return await _form(ctx, Draft.of(saved.version, _written(stored)), warnings=saved.warnings)
-    return redirect("/campaigns/show", campaign=written["id"], done="saved")
+        return await _form(ctx, draft, deal, 400, problems={"": [str(error)]})
 
 
-async def _forecast(ctx: Context, draft: Draft) -> dict[str, object]:
-    written: Written = _PLACEHOLDERS | draft.written()
+@page("/campaigns/availability", "POST")
+async def availability(ctx: Context) -> web.Response:
+    """The part of the form that follows what is typed."""
+    ctx.backend.require_admin()
+    draft = await _sent(ctx, _texts((await form_of(ctx.request)).texts))
+    try:
+        return ctx.render("availability.html", forecasted=await forecast_of(ctx, draft))
+    except editing.InvalidRecord as error:
+        name, [problem, *_] = next(iter(draft.by_field(error.mistakes).items()))
+        cause = f"{draft.label(name)}: {problem}" if name else problem
+    except UserError as error:
+        cause = str(error)
+    return ctx.render("availability.html", forecasted=None, no_forecast=cause)
+
+
+async def forecast_of(ctx: Context, draft: Draft) -> dict[str, object]:
+    written: Written = _PLACEHOLDERS | _unpriced(draft).written()
     ads: list[Written] = written["ads"] or [{}]
     written["ads"] = [STAND_IN_AD | {"id": f"({number})"} | ad for number, ad in enumerate(ads)]
     try:
@@ -156,10 +203,10 @@ async def forecast_page(ctx: Context) -> web.Response:
     draft = Draft.from_form(0, {}, _texts(ctx.request.query))
     forecasted, problems = None, {}
     try:
-        forecasted = await _forecast(ctx, draft) if ctx.request.query else None
+        forecasted = await forecast_of(ctx, draft) if ctx.request.query else None
     except editing.InvalidRecord as error:
         problems = draft.by_field(error.mistakes)
     except UserError as error:
         problems = {"": [str(error)]}
-    values = {"draft": draft, "sections": fields.SECTIONS, "forecasted": forecasted, "problems": problems}
+    values = await _layout(ctx, draft, deals.ANY) | {"forecasted": forecasted, "problems": problems}
     return ctx.render("forecast.html", 400 if problems else 200, **values)

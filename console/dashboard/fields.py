@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,11 +11,11 @@ from msgspec import inspect
 
 from console.dashboard.wording import words
 from core.campaigns.dimensions import DIMENSIONS
-from core.campaigns.rules import Ad, Campaign
+from core.campaigns.rules import Ad, Arm, Campaign, Experiment, RankingPolicy
 
 Control = Literal["text", "number", "date", "lines", "select", "tick", "ticks", "list", "pairs"]
 
-_LONG_TEXT = 10_000
+_LONG_TEXT = 2000
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"\d+,\d+")
 _CAP_HINT = "Impressions for each reader. Without consent, it holds on each machine that serves ads"
@@ -23,9 +23,13 @@ _LONG_CAP_HINT = "It holds in full only for readers who consent. For the others,
 
 # A label, a hint and an example. A key that isn't here is labelled by its name.
 _ABOUT = {
-    "id": ("Id", "Stands for it in reports", "spring-sale"),
-    "name": ("Name", "Shown in the list of campaigns. You can change it", "Spring sale"),
-    "reference": ("Reference", "Such as the number of the purchase order", "PO 4711"),
+    "id": ("Id", "Stands for it in reports. If blank, it is made for you", ""),
+    "name": ("Name", "", "Spring sale"),
+    "advertiser": ("Advertiser", "Pick one, or type a new name", ""),
+    "notes": ("Notes", "Advertisers never see them", ""),
+    "renewal_of": ("Renewal of", "The id of the campaign that it follows", ""),
+    "make_good_for": ("Make-good for", "The id of the booking whose shortfall it settles", ""),
+    "reference": ("Reference", "The purchase order's number", "PO 4711"),
     "tier": (
         "Tier",
         "Sponsorships go first, and house ads fill the gaps. Only standard guarantees a goal",
@@ -39,14 +43,14 @@ _ABOUT = {
     ),
     "category": ("Special category", "Such ads are ranked by the page alone", ""),
     "track_conversions": ("Track conversions", "Adds click_id to the landing URL", ""),
-    "pricing.model": ("Pricing", "With none, the campaign is free", ""),
-    "pricing.price": ("Price", "For a share of sales, 5% is 0.05", ""),
+    "pricing.model": ("Pricing", "", ""),
+    "pricing.price": ("Price", "", ""),
     "pricing.per": ("Period", "Only for a price by time", ""),
     "budget.total": ("Total budget", "", ""),
     "budget.daily": ("Daily budget", "", ""),
-    "goal.impressions": ("Impression goal", "With a last day, it makes a guaranteed booking", ""),
+    "goal.impressions": ("Impression goal", "Guaranteed by the last day", "250,000"),
     "goal.clicks": ("Click goal", "", ""),
-    "start": ("First day", "", ""),
+    "start": ("First day", "Blank is as soon as it is live", ""),
     "end": ("Last day", "", ""),
     "pacing": (
         "Pacing",
@@ -65,7 +69,8 @@ _ABOUT = {
     "caps.per_week": ("Cap per week", f"Impressions for each reader in any 7 days. {_LONG_CAP_HINT}", ""),
     "caps.total": ("Cap in total", f"Impressions for each reader in all. {_LONG_CAP_HINT}", ""),
     **{key: (key.capitalize(), "", dimension.example) for key, dimension in DIMENSIONS.items()},
-    "urls": ("URLs", "", DIMENSIONS["urls"].example),
+    "urls": ("Sections and URLs", "", DIMENSIONS["urls"].example),
+    "topics": ("Topics", "By number, or by a word", DIMENSIONS["topics"].example),
     "values": ("Key-values", "One key on each line", "plan = free, trial"),
     "hours": ("Hours", "", "08:00-18:00"),
     "days": ("Days", "", "sat, sun"),
@@ -87,16 +92,40 @@ _ABOUT_AD = _ABOUT | {
     "paused": ("Pause this ad", "The campaign's other ads go on", ""),
 }
 
+_ABOUT_POLICY = {
+    "id": ("Id", "Names it in the results", ""),
+    "metric": ("Decided by", "", ""),
+    "policy": ("Policy", "", ""),
+    "horizon": ("Horizon", "For the paper's policy: which of a reader's interests count", ""),
+    "exploration": ("Exploration", "For the learned policy: the share of slots for trials", "0.02"),
+    "click_value": ("Value of a click", "What a click on a booking is worth to you, beside revenue", "0.10"),
+    "share": ("Share of readers", "From 0 to 1. Blank ones divide what is left", ""),
+    **{
+        f"{signal}_weight": (f"{signal.title()} weight", "For the paper's policy", "")
+        for signal in ("topic", "search", "pattern")
+    },
+}
+
 _OPTIONS = {
+    "learned": "Learned from clicks",
+    "paper": "The paper's formula",
+    "contextual": "By the page alone",
+    "rotation": "Plain rotation",
+    "ctr": "Click rate",
+    "ecpm": "Revenue per thousand",
+    "flat": "Flat fee",
     "cpm": "Per thousand (CPM)",
     "cpi": "Per impression (CPI)",
     "cpc": "Per click (CPC)",
     "cpa": "Per order (CPA)",
-    "cps": "Share of sales (CPS)",
+    "cps": "Share of sales (5% is 0.05)",
     "cpt": "By time (CPT)",
     "asap": "As soon as possible",
     "none": "Nothing: an even spread",
 }
+
+
+_BLANKS = {"pricing.model": "Free"}
 
 
 def _listed(items: list[str]) -> str:
@@ -138,6 +167,11 @@ class Field:
     def full_label(self) -> str:
         """For use away from its section, since targeting and exclusions have the same labels."""
         return f"{self.label} to exclude" if "exclude" in self.path else self.label
+
+    @staticmethod
+    def spelt(item: str) -> str:
+        """As it stands in a list's text."""
+        return _listed([item])
 
     def _ungrouped(self, number: str) -> str:
         """50,000 is read as we print it. A price of 1,250 may mean 1.25, so it stays to be refused."""
@@ -231,34 +265,23 @@ def fields_of(
         kind, path = _bare(each.type), (*within, each.name)
         if isinstance(kind, inspect.StructType):
             yield from fields_of(kind, texts, path)
-        elif path != ("ads",):
+        elif path not in (("ads",), ("arms",)):
             control, choices = _control(kind)
             options = {choice: _OPTIONS.get(choice, words(choice)) for choice in choices}
             if control == "select":  # a default is left out of the rules, and so is blank here
                 default = each.default if each.default is not msgspec.NODEFAULT else None
-                options = {"": options.pop(default or "", "–"), **options}
+                options = {"": options.pop(default or "", _BLANKS.get(".".join(path), "–")), **options}
             about = texts.get(".".join(path)) or texts.get(each.name, (words(each.name), "", ""))
             yield Field(path, control, options, *about)
 
 
 CAMPAIGN = tuple(fields_of(inspect.type_info(Campaign), _ABOUT))
 AD = tuple(fields_of(inspect.type_info(Ad), _ABOUT_AD))
-
-_SECTIONS = {
-    "price": ("pricing", "budget", "goal"),
-    "dates": ("start", "end", "pacing", "optimise"),
-    "basics": ("id", "name", "advertiser", "reference"),
-    "exclude": ("target.exclude",),
-    "target": ("target",),
-}
+POLICY = tuple(fields_of(inspect.type_info(RankingPolicy), _ABOUT_POLICY))
+EXPERIMENT = tuple(fields_of(inspect.type_info(Experiment), _ABOUT_POLICY))
+ARM = tuple(each for each in fields_of(inspect.type_info(Arm), _ABOUT_POLICY) if each.name != "click_value")
 
 
-def section(field: Field) -> str:
-    """Whatever has no place of its own stands under "more"."""
-    places = (
-        name for name, keys in _SECTIONS.items() for key in keys if f"{field.name}.".startswith(f"{key}.")
-    )
-    return next(places, "more")
-
-
-SECTIONS = {name: [field for field in CAMPAIGN if section(field) == name] for name in (*_SECTIONS, "more")}
+def filled(fields: Iterable[Field], record: Mapping[str, Any]) -> list[tuple[Field, str]]:
+    """Those that have a value, with its text."""
+    return [(field, text) for field in fields if (text := field.shown(record))]

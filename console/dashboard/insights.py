@@ -12,7 +12,7 @@ from agents.runtime.calls import Explain
 from console import charts
 from console.admin import audience, campaigns, experiments, learning, reports
 from console.admin.operation import Params
-from console.dashboard import wording
+from console.dashboard import fields, wording
 from console.dashboard.context import Context, page, redirect
 from console.dashboard.delivery import day_label
 from console.dashboard.posted import form_of
@@ -80,8 +80,14 @@ async def experiment(ctx: Context) -> web.Response:
         series = {arm.id: [daily.get((day, arm.id)) for day in days] for arm in result.arms}
         scale = (wording.percent, 0.0001) if result.metric == "ctr" else (wording.money, 0.01)
         plot = charts.plot([day_label(day) for day in days], series, *scale)
+    shown = await campaigns.show(ctx.backend, campaigns.VersionParams())
     return ctx.render(
-        "experiments.html", result=result, plot=plot, paged=ctx.paginate(result.campaigns or [], 20)
+        "experiments.html",
+        rules=shown,
+        policy=[(field, field.shown(shown.targeting)) for field in fields.POLICY],
+        result=result,
+        plot=plot,
+        paged=ctx.paginate(result.campaigns or [], 20),
     )
 
 

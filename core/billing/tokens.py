@@ -11,7 +11,7 @@ import msgspec
 
 T = TypeVar("T")
 
-Purpose = Literal["impression", "click", "conversion", "open page"]
+Purpose = Literal["impression", "click", "conversion", "open page", "preview"]
 
 _TAIL_BITS, _WORKER_BITS = 31, 10
 WORKER_IDS = 2**_WORKER_BITS

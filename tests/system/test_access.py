@@ -95,6 +95,7 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
         "rules/end": {"campaign": "wound up"},
         "rules/archive": {"campaign": "wound up"},
         "rules/launch": {"campaign": "music"},
+        "campaign/preview": {"campaign": "music"},
         "rules/copy": {"campaign": "music"},
         "rules/make-good": {"campaign": "owed"},
         "images": {"name": "pixel.gif", "data": PIXEL},

@@ -1,11 +1,18 @@
 """Undoing one change, and ending, archiving and bringing back a campaign."""
 
 import json
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from core.billing.tokens import Signer
+from core.campaigns import previews
+from core.campaigns.previews import Ticket
 from core.common.errors import UserError
+from storage.db import keys
+from storage.db.engines.sqlite import Sqlite
+from tests.support.daemon import request
 from tests.support.dashboard import Dashboard
 from tests.support.magazine import campaign, priced
 
@@ -147,3 +154,74 @@ def test_a_draft_is_neither_served_planned_charged_nor_reported_until_it_is_laun
     assert "stays billed" in str(daemon.apply(booking)["warnings"])
     assert daemon.ad() is None
     assert daemon.totals("pencilled")["spend"] == 1
+
+
+def test_a_preview_link_shows_a_draft_where_it_fits_and_counts_nothing(daemon):
+    banner = {"html": "<a href='{{click_url}}'>Look</a>", "size": "300x250"}
+    daemon.apply(priced("peeked", "cpi", 1, ad=banner, draft=True, target={"placements": ["Side"]}))
+    link, before = daemon.json("rules", "preview", "peeked")["url"], daemon.totals()
+    slots = [
+        {"id": str(n), "placement": placement, "sizes": [size]}
+        for n, (placement, size) in enumerate(
+            [("top", "300x250"), ("side", "728x90"), ("side", "300x250"), ("side", "300x250")]
+        )
+    ]
+    top, wide, ad, again = (slot["ad"] for slot in daemon.decide(url=link, slots=slots)["slots"])
+    assert (top, wide, again) == (None, None, None)
+    assert ad["click_url"].encode() in request(ad["frame_url"]).body
+    assert request(ad["impression_url"]).status == 204
+    assert request(ad["click_url"]).status == 302
+    assert daemon.totals() == before
+    assert [slot["ad"] for slot in daemon.decide(url=link[:-2], slots=slots)["slots"]] == [None] * 4
+    with closing(Sqlite(daemon.home.path)) as database, database.read() as connection:
+        [lapsed] = Signer(keys.signing_keys(connection)).sign(Ticket("peeked", None, 1), "preview")
+    assert daemon.decide(url=previews.link(daemon.site, lapsed), slots=slots)["slots"][2]["ad"] is None
+
+
+def test_a_make_good_settles_a_shortfall_once_and_a_renewal_waits_as_a_draft(daemon):
+    end = datetime.now(UTC).date() + timedelta(9)
+    daemon.apply(
+        priced("owing", "cpi", 1, goal={"impressions": 2}, end=str(end), pacing="asap", reference="PO 1")
+    )
+    daemon.show()
+    with pytest.raises(UserError, match="has not ended"):
+        daemon.api.post("rules/make-good", campaign="owing")
+    daemon.api.post("rules/end", campaign="owing")
+    assert daemon.json("rules", "make-good", "owing", "--end", end)["campaign"] == "owing-make-good"
+    assert daemon.api.post("rules/make-good", campaign="owing")["changes"] == {}
+    assert rules_of(daemon, "owing-make-good")["goal"] == {"impressions": 1}
+    assert "owed a make-good" not in str(daemon.api.get("attention"))
+    assert daemon.show()["campaign"] == "owing-make-good"
+    assert daemon.totals("owing-make-good")["spend"] == 0
+    daemon.api.post("rules/archive", campaign="owing-make-good")
+    assert [each["state"] for each in daemon.api.post("plan")["campaigns"]] == ["made_good"]
+
+    assert {daemon.api.post("rules/copy", campaign="owing")["campaign"] for _ in range(2)} == {"owing-2"}
+    renewed = rules_of(daemon, "owing-2")
+    assert (renewed["draft"], renewed["start"], renewed.get("reference")) == (
+        True,
+        str(end + timedelta(1)),
+        None,
+    )
+
+
+def test_the_policy_and_an_experiment_are_set_on_screen_without_undoing_another_admin(daemon):
+    daemon.apply()
+    dashboard = Dashboard(daemon)
+    mine, theirs = (dashboard.get("/experiments/edit") for _ in range(2))
+    assert "Plain rotation" in dashboard.press(theirs, "Save", {"policy": "rotation"}).text
+    warned = dashboard.press(mine, "Save", {"exploration": "0.1"})
+    assert (warned.status, daemon.api.get("rules")["targeting"]["policy"]) == (409, "rotation")
+    dashboard.press(warned, "Save", {"exploration": ""})
+    assert daemon.api.get("rules")["targeting"]["policy"] == "learned"
+
+    form = dashboard.press(dashboard.get("/experiments/edit", part="experiment"), "Add an arm")
+    assert list(dashboard.press(form, "Start the experiment", {"arms.2.share": "2"}).mistakes()) == [
+        "arms.2.share"
+    ]
+    dashboard.press(form, "Start the experiment", {"arms.2.policy": "paper"})
+    form = dashboard.get("/experiments/edit", part="experiment")
+    running = dashboard.press(form, "Save", {"arms.1.remove": "on"})
+    assert [arm["id"] for arm in daemon.api.get("rules")["experiment"]["arms"]] == ["control", "paper"]
+    assert "Its results stay" in dashboard.press(running, "End the experiment").text
+    assert daemon.api.get("rules")["experiment"] == {}

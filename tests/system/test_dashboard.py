@@ -38,8 +38,12 @@ def test_a_first_run_has_a_checklist_and_empty_pages_until_an_impression_is_coun
         assert "0 of 5 done" in welcome.text
         assert f'src="{daemon.url}/tag.js"' in welcome.tree.get_element_by_id("tag").text
         menu = [dashboard.get(path) for path in welcome.tree.xpath("//nav[@id='menu']/a/@href")]
-        assert [page.status for page in menu] == [200] * 14
-        dashboard.press(dashboard.get("/campaigns/new"), "Save", {"id": "c", "advertiser": "Shop"} | AD)
+        assert len(menu) > 10
+        assert {page.status for page in menu} == {200}
+        typed = {"advertiser": "Shop"} | AD
+        dashboard.press(
+            dashboard.press(dashboard.get("/campaigns/new"), "Review and go live", typed), "Go live"
+        )
         assert "1 of 5 done" in dashboard.get("/").text
         daemon.show()
         assert "Impressions today 1 " in dashboard.get("/").text
@@ -55,7 +59,12 @@ def test_every_page_renders_and_keeps_peoples_text_as_text(daemon, dashboard):
     }
     lost = campaign(f"{MARKUP}!", goal={"impressions": 9}, end=str(TODAY), target={"placements": [MARKUP]})
     arms = [{"id": MARKUP, "policy": "rotation"}, {"id": "other"}]
-    daemon.apply(campaign(MARKUP, ad=ad, **terms), lost, experiment={"id": MARKUP, "arms": arms})
+    daemon.apply(
+        campaign(MARKUP, ad=ad, **terms),
+        lost,
+        campaign(f"{MARKUP}?", ad=ad, draft=True, **terms),
+        experiment={"id": MARKUP, "arms": arms},
+    )
     click(daemon)
     daemon.api.post("plan")
     link = urlsplit(daemon.api.post("links/create", advertiser=f"{MARKUP} shop")["url"]).path
@@ -68,6 +77,7 @@ def test_every_page_renders_and_keeps_peoples_text_as_text(daemon, dashboard):
         "/campaigns/show": {"campaign": MARKUP},
         "/campaigns/ad": {"campaign": MARKUP, "ad": MARKUP},
         "/campaigns/edit": {"campaign": MARKUP},
+        "/campaigns/launch": {"campaign": f"{MARKUP}?"},
         "/campaigns/new": {"advertiser": MARKUP},
         "/reports": {"by": "ad", "then": "advertiser"},
         "/history": {},
@@ -139,7 +149,8 @@ def test_the_form_makes_the_same_campaign_as_a_rules_file(daemon, dashboard):
     assert "Saved." in saved.text
     before = daemon.api.get("rules")["version"]
     file = """campaigns:
-      - {id: typed, advertiser: Shop, tier: sponsorship, share: 0.5, track_conversions: yes, end: 2999-01-01,
+      - {id: typed, advertiser: Shop, draft: yes,
+         tier: sponsorship, share: 0.5, track_conversions: yes, end: 2999-01-01,
          pricing: {model: cpt, price: 30, per: month}, caps: {per_day: 3},
          target: {countries: [NO, DE], devices: mobile, hours: "12:00-24:00", gender: female,
                   age: [18-34, 35-49], attributes: {income: high}, min_probability: 0.7,

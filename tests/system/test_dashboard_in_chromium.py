@@ -6,8 +6,9 @@ import pytest
 
 from tests.support import until
 from tests.support.browser import PHONE, browser, chromium  # noqa: F401
+from tests.support.dashboard import Dashboard
 from tests.support.magazine import campaign
-from tests.support.publisher import Reader, png
+from tests.support.publisher import SLOT, Reader, png
 
 TITLE = "<img src=x onerror=alert(1)> Strings & <b>bows</b>"
 
@@ -30,20 +31,36 @@ def test_a_campaign_made_in_the_form_is_clicked_on_another_origin_and_reported(b
     page.get_by_role("link", name="Campaigns", exact=True).press("Enter")
     page.get_by_role("link", name="New campaign").press("Enter")
     site["/shop"] = "Welcome"
-    page.locator("#id").focus()
-    basics = ("violins", "Violins", "Example Music", "PO 1")
-    for text in (*basics, "", "strings", TITLE, "From 6 euros", f"{site.url}/shop"):
+    page.get_by_role("button", name="By click or order").press("Enter")
+    page.get_by_label("Total budget").wait_for()
+    page.locator("#name").focus()
+    for text in ("Violins", "Example Music", "PO 1"):
         page.keyboard.insert_text(text)
         page.keyboard.press("Tab")
+    page.get_by_label("Title").fill(TITLE)
+    page.get_by_label("Landing page").fill(f"{site.url}/shop")
     assert page.locator(".ad strong").inner_text() == TITLE
-    page.get_by_label("Pricing").select_option("cpc")
     page.get_by_label("Price", exact=True).fill("0.40")
     page.keyboard.press("Enter")
     page.get_by_role("status").get_by_text("Not saved yet.").wait_for()
     assert daemon.api.get("rules")["campaigns"] == []
     page.get_by_role("button", name="Save").press("Enter")
-    page.get_by_role("status").get_by_text("Saved.").wait_for()
+    page.get_by_role("status").get_by_text("It is a draft").wait_for()
     assert page.locator(".ad strong").inner_text() == TITLE
+
+    page.get_by_label("See it on a page").fill(f"{site.url}/story")
+    page.keyboard.press("Enter")
+    link, before = page.get_by_role("link", name="Open the page").get_attribute("href"), daemon.totals()
+    with Reader(page, site, daemon) as reader:
+        site["/story"] = f'<!doctype html><script async src="{daemon.url}/tag.js"></script><body>{SLOT}'
+        page.goto(link)
+        page.get_by_text(TITLE).wait_for()
+        until(lambda: reader.responses("/impression"))
+    assert (daemon.totals(), daemon.ad()) == (before, None)
+    page.goto(f"{daemon.admin_url}/campaigns/launch?campaign=violins")
+    page.get_by_text("0.40 per click").wait_for()
+    page.get_by_role("button", name="Go live").press("Enter")
+    page.get_by_role("status").get_by_text("It is live.").wait_for()
 
     with Reader(page, site, daemon) as reader:
         reader.open()
@@ -151,3 +168,47 @@ def test_every_page_fits_a_phone(page, daemon):
     ):
         page.goto(daemon.admin_url + target)
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], target
+
+
+def test_a_draft_that_a_second_admin_changes_does_not_go_live_unseen(page, browser, daemon):  # noqa: F811
+    daemon.apply(
+        placements=[{"id": "a, b", "name": "Odd one"}], advertisers=[{"id": "m", "name": "Music Ltd"}]
+    )
+    page.goto(f"{daemon.admin_url}/campaigns/new")
+    page.get_by_label("Advertiser").fill("music ltd")
+    page.get_by_role("button", name="Odd one").first.click()
+    page.get_by_label("Last day", exact=True).fill(str(datetime.now(UTC).date() + timedelta(9)))
+    page.get_by_label("Impression goal").fill("70,000")
+    page.get_by_label("Title").fill("Strings")
+    page.get_by_label("Landing page").fill("https://shop.example/")
+    page.get_by_role("complementary", name="What is available").get_by_text("70,000").first.wait_for()
+    page.get_by_role("button", name="Review and go live").click()
+    page.get_by_text("It has no price").wait_for()
+
+    other = Dashboard(daemon, daemon.api.post("tokens/create", name="second", admin=True)["token"])
+    other.press(
+        other.get("/campaigns/edit", campaign="m"), "Save", {"pricing.model": "flat", "pricing.price": "7"}
+    )
+    page.get_by_role("button", name="Go live").click()
+    page.get_by_text("Someone has changed m since").wait_for()
+    browser.expect_errors("409")
+    assert daemon.api.get("campaign", campaign="m")["state"] == "draft"
+    page.get_by_role("button", name="Go live").click()
+    page.get_by_role("status").get_by_text("It is live.").wait_for()
+    [made] = daemon.api.get("rules")["campaigns"]
+    assert (made["advertiser"], made["target"], made["ads"][0]["id"]) == (
+        "m",
+        {"placements": ["a, b"]},
+        "strings",
+    )
+
+    page.on("dialog", accept := lambda dialog: dialog.accept())
+    page.get_by_role("button", name="End now").click()
+    page.get_by_role("button", name="Book a make-good").wait_for()
+    theirs = other.get("/campaigns/show", campaign="m")
+    page.get_by_role("button", name="Book a make-good").click()
+    page.get_by_role("status").get_by_text("The make-good is booked").wait_for()
+    page.remove_listener("dialog", accept)
+    assert "done already" in other.press(theirs, "Book a make-good").text
+    assert "done already" not in other.press(theirs, "Renew").text
+    assert [c["id"] for c in daemon.api.get("rules")["campaigns"]] == ["m", "m-make-good", "m-2"]

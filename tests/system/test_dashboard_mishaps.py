@@ -59,6 +59,6 @@ def test_token_names_cannot_differ_by_case_alone(dashboard):
 def test_mistakes_are_named_as_the_screen_names_them(dashboard):
     typed = {"id": "slips", "advertiser": "Shop", "pricing.model": "cpm", "pricing.price": "1,250"}
     page = dashboard.press(dashboard.get("/campaigns/new"), "Save", typed | {"ads.0.title": "Only a title"})
-    assert {"Price", "New ad, Id"} <= set(page.tree.xpath("//*[@role='alert']//a/text()"))
+    assert {"Price", "New ad, Landing page"} <= set(page.tree.xpath("//*[@role='alert']//a/text()"))
     assert "Swap the two dates" in dashboard.get("/reports", first="2020-02-02", last="2020-01-01").text
     assert "Rule history lists" in dashboard.post("/campaigns/edit?version=999999").text

@@ -10,10 +10,12 @@ from agents.monitor.http import tag
 from agents.monitor.http.beacons import Beacons
 from agents.monitor.http.clients import Clients
 from agents.monitor.http.conversions import Conversions, ConvertRequest
+from agents.monitor.http.previews import Previews
 from agents.monitor.http.server import Routes, body, headers, json
 from agents.monitor.requests import DecideRequest, ForgetRequest
 from agents.monitor.serving.ad_server import AdServer
-from core.campaigns.creatives import HtmlAd
+from core.campaigns.creatives import Creative, HtmlAd
+from core.campaigns.previews import MARK
 from core.campaigns.rules import UPLOADED_IMAGE
 from core.common.rate_limit import RateLimit
 from storage.campaigns import images
@@ -30,6 +32,7 @@ class Endpoints:
         self._clients = Clients(server.settings.server)
         self._beacons = Beacons(server, self._clients)
         self._conversions = Conversions(server, self._clients)
+        self._previews = Previews(server)
         self._tag = tag.script()
         self._deciding = 0
         self._forgets = RateLimit(FORGETS_PER_ADDRESS)
@@ -48,6 +51,10 @@ class Endpoints:
             "/v1/impression/*/viewable": {"GET": self._beacons.viewable},
             "/v1/click/*": {"GET": self._beacons.click},
             "/v1/frame/*": {"GET": self.frame},
+            "/v1/preview/*/impression": {"GET": self._previews.seen},
+            "/v1/preview/*/impression/viewable": {"GET": self._previews.seen},
+            "/v1/preview/*/click": {"GET": self._previews.click},
+            "/v1/preview/*/frame": {"GET": self.preview_frame},
             "/v1/images/*": {"GET": self.image},
             "/tag.js": {"GET": self.tag},
             "/healthz": {"GET": self.health},
@@ -73,6 +80,8 @@ class Endpoints:
         asked = await body(request, DecideRequest)
         if self._deciding >= MAX_DECIDING:
             return json({"error": "The ad server is overloaded."}, 503)
+        if MARK in asked.url and (preview := await self._previews.decide(asked)):
+            return json(preview)
         client = self._clients.of(request)
         self._deciding += 1
         try:
@@ -98,9 +107,15 @@ class Endpoints:
     async def frame(self, request: web.BaseRequest, signed: str) -> web.Response:
         token, _ = await self._beacons.open(request, signed, "click")
         creative = self._server.loaded.snapshot.catalogue.by_terms.get(token.terms_id)
+        return self._framed(creative, f"click/{signed}")
+
+    async def preview_frame(self, request: web.BaseRequest, signed: str) -> web.Response:
+        return self._framed(await self._previews.creative(signed), f"preview/{signed}/click")
+
+    def _framed(self, creative: Creative | None, click_path: str) -> web.Response:
         if creative is None or not isinstance(creative.content, HtmlAd):
             raise web.HTTPNotFound(text="This ad has ended.")
-        click_url = f"{self._server.settings.server.public_url}/v1/click/{signed}"
+        click_url = f"{self._server.settings.server.public_url}/v1/{click_path}"
         page = tag.frame_page(creative.content.markup.replace("{{click_url}}", click_url))
         confined = {"Content-Security-Policy": _SANDBOX, "Referrer-Policy": "no-referrer"}
         return web.Response(text=page, headers=headers("text/html; charset=utf-8", confined))

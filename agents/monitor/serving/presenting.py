@@ -11,14 +11,21 @@ from core.ranking.reasons import why
 def present(
     creative: Creative, choice: Choice, token: TrackingToken, signer: Signer, public_url: str
 ) -> dict[str, Any]:
-    base, campaign, ad = f"{public_url}/v1", creative.campaign, creative.ad
-    impression, click = signer.sign(token, "impression", "click")
+    base, (impression, click) = f"{public_url}/v1", signer.sign(token, "impression", "click")
+    links = f"{base}/impression/{impression}", f"{base}/click/{click}", f"{base}/frame/{click}"
+    return with_links(creative, base, *links, why(creative.campaign, choice.signals))
+
+
+def with_links(
+    creative: Creative, base: str, impression: str, click: str, frame: str, reason: str
+) -> dict[str, Any]:
+    campaign, ad = creative.campaign, creative.ad
     image = frame_url = None
     match content := creative.content:
         case ImageAd():
             image = f"{base}/images/{content.source}" if content.is_uploaded else content.source
         case HtmlAd():
-            frame_url = f"{base}/frame/{click}"
+            frame_url = frame
     return {
         "id": ad.id,
         "campaign": campaign.id,
@@ -28,7 +35,7 @@ def present(
         "image": image,
         "frame_url": frame_url,
         "size": content.banner and str(content.banner.size),
-        "impression_url": f"{base}/impression/{impression}",
-        "click_url": f"{base}/click/{click}",
-        "why": why(campaign, choice.signals),
+        "impression_url": impression,
+        "click_url": click,
+        "why": reason,
     }

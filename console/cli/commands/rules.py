@@ -145,6 +145,17 @@ def launch(invocation: Invocation, campaign: str) -> None:
     invocation.show(invocation.api.post("rules/launch", campaign=campaign), _outcome)
 
 
+@rules.command()
+@click.argument("campaign")
+@click.argument("url", required=False)
+@click.option("--ad", help="Show only this ad.")
+@invoked
+def preview(invocation: Invocation, campaign: str, url: str | None, ad: str | None) -> None:
+    """Print a link that shows a CAMPAIGN's ads on the page at URL, and counts nothing."""
+    answer = invocation.api.post("campaign/preview", campaign=campaign, url=url, ad=ad)
+    invocation.show(answer, lambda _: click.echo(harmless(answer["url"])))
+
+
 def _sequel(answer: Answer) -> None:
     if not answer["changes"]:
         say(f"That has been done: see {answer['campaign']}.")

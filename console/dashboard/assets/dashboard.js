@@ -43,3 +43,47 @@ async function refresh(live) {
 }
 
 for (const live of all("[data-live]")) setTimeout(refresh, live.dataset.live * 1000, live);
+
+// A button with data-pick puts its value into a list field, or takes it out. Items with commas are quoted.
+const itemsOf = (input) => (input.value.match(/("[^"]*"|[^,])+/g) || []).map((item) => item.trim()).filter(Boolean);
+const pickedInto = (button) => document.getElementById(button.getAttribute("aria-controls"));
+
+function markPicks() {
+  for (const button of all("[data-pick]")) {
+    button.ariaPressed = itemsOf(pickedInto(button)).includes(button.dataset.pick);
+    button.parentElement.hidden = false;
+  }
+}
+
+document.addEventListener("click", ({ target }) => {
+  const { pick } = target.dataset;
+  if (!pick) return;
+  const input = pickedInto(target);
+  const items = itemsOf(input);
+  input.value = (items.includes(pick) ? items.filter((item) => item !== pick) : [...items, pick]).join(", ");
+  input.dispatchEvent(new Event("change", { bubbles: true }));
+});
+document.addEventListener("change", markPicks);
+markPicks();
+
+// The element with data-follows shows that address's answer to its form. One question is out at a time.
+function follow(panel) {
+  const form = panel.closest("form");
+  const telling = ([name, value]) =>
+    typeof value === "string" && !/^(name|reference|notes|id|ads\.\d+\.(id|title|text|url))$/.test(name);
+  let asked;
+  async function update() {
+    const body = new URLSearchParams([...new FormData(form)].filter(telling));
+    if (panel.ariaBusy || asked === `${body}`) return;
+    [asked, panel.ariaBusy] = [`${body}`, true];
+    const answer = await fetch(panel.dataset.follows, { method: "POST", body }).catch(() => null);
+    if (answer?.ok && !answer.redirected) panel.innerHTML = await answer.text();
+    else panel.textContent = "The forecast can't be had now. Press Forecast to try again.";
+    panel.ariaBusy = null;
+    update();
+  }
+  form.addEventListener("change", update);
+  update();
+}
+
+all("[data-follows]").forEach(follow);

@@ -3,7 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from console.dashboard.deals import DEALS, sections
 from console.dashboard.draft import ADS_SHOWN, Draft
+from console.dashboard.fields import CAMPAIGN
 from core.campaigns.rules import Campaign
 from core.common.forms import Mistakes, fill
 from tests.support.magazine import campaign
@@ -66,3 +68,9 @@ def test_edits_move_onto_a_newer_version_and_follow_their_ads_by_id():
     assert (written["priority"], written["caps"]) == (2, {"per_day": "5"})
     assert written["ads"] == [third | {"text": "Theirs", "title": "Mine"}, fourth | {"title": "Kept"}]
     assert first not in written["ads"]
+
+
+@pytest.mark.parametrize("deal", DEALS.values())
+def test_each_deal_has_every_field_of_the_schema_once(deal):
+    laid_out = [field.name for some in sections(deal, Draft.of(0, {}).texts).values() for field in some]
+    assert sorted([*laid_out, "draft"]) == sorted(field.name for field in CAMPAIGN)
