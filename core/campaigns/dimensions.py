@@ -21,6 +21,7 @@ Device = Literal["desktop", "mobile", "tablet"]
 @dataclass(frozen=True)
 class Dimension:
     scope: Literal["page", "reader", "slot"]
+    subject: str  # what a rule is about, as in "It doesn't target this site"
     example: str = ""
     spelling: Callable[[str], str] = str  # in which values are compared
     problem: Callable[[str], str | None] = lambda value: None
@@ -48,17 +49,23 @@ def _country_problem(code: str) -> str | None:
 
 class Criteria(Record, frozen=True):
     sites: Annotated[
-        tuple[Name, ...], Dimension("page", "example.org", lambda site: Site.parse(site).name, _site_problem)
+        tuple[Name, ...],
+        Dimension("page", "this site", "example.org", lambda site: Site.parse(site).name, _site_problem),
     ] = ()
-    placements: Annotated[tuple[Name, ...], Dimension("slot", "sidebar, footer", str.lower)] = ()
-    urls: Annotated[tuple[Url, ...], Dimension("page", "/news/*")] = ()
-    topics: Annotated[tuple[Name, ...], Dimension("page", "jazz, 12")] = ()
-    keywords: Annotated[tuple[Name, ...], Dimension("page", "guitar, sheet music")] = ()
-    devices: Annotated[tuple[Device, ...], Dimension("reader", "", str.lower, fact="device")] = ()
+    placements: Annotated[
+        tuple[Name, ...], Dimension("slot", "this placement", "sidebar, footer", str.lower)
+    ] = ()
+    urls: Annotated[tuple[Url, ...], Dimension("page", "this address", "/news/*")] = ()
+    topics: Annotated[tuple[Name, ...], Dimension("page", "this page's topic", "jazz, 12")] = ()
+    keywords: Annotated[tuple[Name, ...], Dimension("page", "this page's words", "guitar, sheet music")] = ()
+    devices: Annotated[
+        tuple[Device, ...], Dimension("reader", "this device", "", str.lower, fact="device")
+    ] = ()
     languages: Annotated[
         tuple[Name, ...],
         Dimension(
             "reader",
+            "this reader's language",
             "de, pt-BR",
             str.lower,
             _language_problem,
@@ -68,7 +75,10 @@ class Criteria(Record, frozen=True):
         ),
     ] = ()
     countries: Annotated[
-        tuple[Name, ...], Dimension("reader", "DE, AT", str.upper, _country_problem, "country", counted="..$")
+        tuple[Name, ...],
+        Dimension(
+            "reader", "this reader's country", "DE, AT", str.upper, _country_problem, "country", counted="..$"
+        ),
     ] = ()
     values: dict[str, tuple[Name, ...]] = {}  # the publisher's own dimensions, sent with each slot
 

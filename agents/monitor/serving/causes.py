@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from core.campaigns.creatives import Creative
+from core.campaigns.dimensions import DIMENSIONS
 from core.targeting.eligibility import NOT_READ, Slot
 
 AGENT_PAUSED, NO_PLAN = "agent_m_paused", "no_plan"
@@ -35,16 +36,6 @@ EXCLUSIONS = {
     "database_down": "The database can't be written, so it can't be counted",
     AGENT_PAUSED: "Agent M is paused, so no ad is served",
 }
-_TARGETED = {
-    "sites": "this site",
-    "placements": "this placement",
-    "urls": "this address",
-    "topics": "this page's topic",
-    "keywords": "this page's words",
-    "devices": "this device",
-    "languages": "this reader's language",
-    "countries": "this reader's country",
-}
 
 
 def in_words(rule: str) -> str:
@@ -58,7 +49,7 @@ def in_words(rule: str) -> str:
         return f"It {verb} this slot's value of “{name}”"
     if kind in ("gender", "age", "attributes"):
         return f"This reader is not likely enough to be of the {name or kind} that it targets"
-    return f"It {verb} {_TARGETED.get(kind) or f'these {kind}'}"
+    return f"It {verb} {DIMENSIONS[kind].subject if kind in DIMENSIONS else f'these {kind}'}"
 
 
 def room_of(slot: Slot) -> str:
