@@ -25,6 +25,7 @@ from core.common.money import MILLION
 from core.common.settings import BillingSettings
 from core.reporting.figures import ReportRow, figures, leading_currency
 from core.reporting.tallies import MEASURES
+from storage.billing import advertisers
 from storage.campaigns import rules
 from storage.db.database import Connection
 from storage.reporting import report_rows, rollups, space_costs
@@ -154,6 +155,8 @@ class Reading:
     """One report, within one transaction."""
 
     def __init__(self, connection: Connection, params: Query, billing: BillingSettings) -> None:
+        if params.advertiser and (meant := advertisers.directory(connection).get(params.advertiser)):
+            params = replace(params, advertiser=meant.id)
         self._connection, self._params, self._zone = connection, params, ZoneInfo(billing.timezone)
         self.by, self._days = grouping(params), (params.first, params.last)
         self._only = {name: value for name in _OWNERS if (value := getattr(params, name))}

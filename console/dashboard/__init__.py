@@ -7,6 +7,7 @@ from aiohttp import web
 
 from console.admin.operation import Backend
 from console.dashboard import (  # noqa: F401
+    advertisers,
     agents,
     campaigns,
     editor,
@@ -20,6 +21,7 @@ from console.dashboard import (  # noqa: F401
     plan,
     policy,
     reports,
+    statements,
 )
 from console.dashboard.context import PAGES, answer
 from console.dashboard.repeats import Repeats

@@ -34,7 +34,9 @@ async def listing(ctx: Context) -> web.Response:
     rows = ctx.matching(
         everything,
         lambda row: " ".join(
-            filter(None, (row.id, row.name, row.advertiser, row.reference, ads.get(row.id)))
+            filter(
+                None, (row.id, row.name, row.advertiser, row.advertiser_name, row.reference, ads.get(row.id))
+            )
         ),
     )
     rows = [row for row in rows if ctx.arg("state") in ("", row.state)]

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
-from console.admin import campaigns, learning, placements
+from console.admin import learning, placements
+from console.admin.advertisers import directory
 from console.admin.operation import Backend, Params
-from storage.campaigns import rules
 from storage.content import documents
 
 Offers = dict[str, str]  # values, and their labels
@@ -16,10 +16,7 @@ MOST = 200  # of placements, of sections and of topics
 
 async def advertisers(backend: Backend) -> Offers:
     """Those in the rules, those that campaigns name, and past ones."""
-    current = (await backend.read(rules.latest)).rules
-    ids = [*await campaigns.advertisers(backend), *(campaign.advertiser for campaign in current.campaigns)]
-    titles = {id: id for id in ids} | {each.id: each.title for each in current.advertisers}
-    return dict(sorted(titles.items(), key=lambda pair: pair[1].casefold()))
+    return {each.id: each.title for each in (await directory(backend)).all}
 
 
 def advertiser_meant(text: str, offered: Offers) -> str:

@@ -78,6 +78,7 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
     examples = {
         "inspect?agent=M": None,
         "statement?advertiser=music+shop": None,
+        "statement/html?advertiser=music+shop": None,
         "campaign?campaign=music": None,
         "campaign/course?campaign=music": None,
         "campaign/pages?campaign=music&ad=music-0": None,
@@ -100,6 +101,8 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
         "rules/make-good": {"campaign": "owed"},
         "images": {"name": "pixel.gif", "data": PIXEL},
         "advertiser/key": shop,
+        "credits/add": shop | {"amount": "1.50", "reason": "Late start"},
+        "credits/withdraw": {"credit": daemon.api.post("credits/add", **shop, amount=2, reason="Slip")["id"]},
         "conversions": file("click_id,order_id,value\n"),
         "forecast": draft,
         "import": file("") | {"upload": "u", "number": 0, "last": True, "modified_at": time.time()},

@@ -29,7 +29,7 @@ def with_links(
     return {
         "id": ad.id,
         "campaign": campaign.id,
-        "advertiser": campaign.advertiser,
+        "advertiser": creative.advertiser,
         "title": ad.title,
         "text": ad.text,
         "image": image,
