@@ -31,10 +31,11 @@ class DayCharges:
         if catalogue is self._catalogue:
             return
         self._catalogue = catalogue
-        for campaign, _, _, terms, terms_id, _ in catalogue.creatives:
+        for creative in catalogue.creatives:
+            campaign, terms = creative.campaign, creative.terms
             if terms.by_time:
                 schedule = catalogue.schedules[catalogue.places[campaign.id]]
-                self._bookings[terms_id] = _Booking(campaign, schedule, terms)
+                self._bookings[creative.terms_id] = _Booking(campaign, schedule, terms)
                 self.campaigns[campaign.id] = terms
 
     def charge(self, transaction: LedgerTransaction, now: float) -> None:
