@@ -4,6 +4,7 @@ from functools import wraps
 
 from aiohttp import web
 
+from console.admin.advertisers import directory
 from console.dashboard.context import Context, View
 from core.campaigns.rules import Campaign
 from core.common.errors import UserError
@@ -26,7 +27,8 @@ def or_archived(view: View) -> View:
             return await view(ctx)
         except UserError:
             if campaign := await ctx.backend.read(lambda c: _archived(c, ctx.arg("campaign"))):
-                return ctx.render("archived.html", campaign=campaign)
+                advertiser = (await directory(ctx.backend)).title(campaign.advertiser)
+                return ctx.render("archived.html", campaign=campaign, advertiser=advertiser)
             raise
 
     return either

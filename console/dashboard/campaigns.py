@@ -8,6 +8,7 @@ from aiohttp import web
 
 from agents.runtime.calls import ArchiveCampaign, EndCampaign, PauseCampaign
 from console.admin import campaigns, performance, reports
+from console.admin.advertisers import directory
 from console.admin.operation import Params
 from console.dashboard import delivery, fields, plan
 from console.dashboard.archived import or_archived
@@ -86,7 +87,8 @@ async def _ad(ctx: Context) -> tuple[Campaign, Ad]:
 async def ad(ctx: Context) -> web.Response:
     campaign, found = await _ad(ctx)
     suited = await performance.matching_pages(ctx.backend, ctx.params(performance.OneAd))
-    return ctx.render("ad.html", campaign=campaign, ad=found, pages=suited)
+    advertiser = (await directory(ctx.backend)).title(campaign.advertiser)
+    return ctx.render("ad.html", campaign=campaign, advertiser=advertiser, ad=found, pages=suited)
 
 
 @page("/campaigns/frame")
