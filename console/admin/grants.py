@@ -1,7 +1,9 @@
 """Operations that give access and take it away, and the record of changes."""
 
+import ipaddress
 import time
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 
@@ -12,6 +14,8 @@ from core.common.errors import UserError
 from storage.admin import access, audit
 from storage.admin.access import User
 from storage.db.database import Connection
+
+_PRIVATE_NAMES = (".local", ".localdomain", ".internal", ".lan", ".home", ".corp", ".home.arpa")
 
 
 class Token(Params, frozen=True):
@@ -52,6 +56,7 @@ class CreatedLink(Struct, frozen=True):
     id: str
     advertiser: str
     url: str
+    warning: str | None  # if the advertiser can't reach it
 
 
 class ListedLink(Struct, frozen=True):
@@ -59,6 +64,7 @@ class ListedLink(Struct, frozen=True):
     advertiser: str
     created_at: float
     created_by: str
+    warning: str | None
 
 
 class AuditEntry(Struct, frozen=True):
@@ -118,6 +124,25 @@ async def revoke_token(backend: Backend, params: Token) -> str:
     return params.name
 
 
+def unreachable(admin_url: str) -> str | None:
+    """Why an advertiser can't open links at this address, and what to do, if its form tells."""
+    host = (urlsplit(admin_url).hostname or "").rstrip(".")
+    try:
+        address = ipaddress.ip_address(host)
+        is_own, is_private = address.is_loopback or address.is_unspecified, not address.is_global
+    except ValueError:
+        is_own = host.rpartition(".")[2] == "localhost"
+        is_private = "." not in host or host.endswith(_PRIVATE_NAMES)
+    if not (is_own or is_private):
+        return None
+    where = "on this machine" if is_own else "within your own network"
+    return (
+        f"Advertisers can't open links at {admin_url}, which works only {where}. Put the dashboard behind a "
+        "proxy with a public address, set admin_url under [server] in settings.toml to it, and restart. "
+        "Links that you have made then work with that address in front of /share/."
+    )
+
+
 @operation("POST", "links/create")
 async def create_link(backend: Backend, params: AdvertiserParams) -> CreatedLink:
     """Make a read-only link to one advertiser's reports. Its address is shown this once."""
@@ -125,13 +150,15 @@ async def create_link(backend: Backend, params: AdvertiserParams) -> CreatedLink
     id, secret = await backend.write(
         lambda connection: access.add_link(connection, params.advertiser, backend.user.name, time.time())
     )
-    return CreatedLink(id, params.advertiser, f"{backend.settings.server.admin_url}/share/{secret}")
+    address = backend.settings.server.admin_url
+    return CreatedLink(id, params.advertiser, f"{address}/share/{secret}", unreachable(address))
 
 
 @operation("GET", "links", private=True, key="links")
 async def links(backend: Backend, params: Params) -> list[ListedLink]:
     """Advertisers' links, without their secrets."""
-    return [ListedLink(**row) for row in await backend.read(access.links)]
+    warning = unreachable(backend.settings.server.admin_url)
+    return [ListedLink(**row, warning=warning) for row in await backend.read(access.links)]
 
 
 @operation("POST", "links/revoke", key="revoked")

@@ -22,8 +22,10 @@ from console.admin.metrics import metrics
 from console.admin.operation import OPERATIONS, STATUSES, Backend, Operation, too_large
 from console.admin.origins import check_browser
 from console.admin.registry import NodeRegistry
+from console.admin.report_csv import report_csv
 from console.admin.statements import file_closed_months_forever
 from console.daemon.home import Home
+from console.dashboard import shared  # noqa: F401
 from console.dashboard.login import ask_to_log_in
 from core.common.errors import UserError
 from core.common.rate_limit import RateLimit
@@ -121,6 +123,7 @@ def application(backend: Backend) -> web.Application:
     app[access.FAILURES] = RateLimit(access.FAILURES_A_MINUTE)
     app.on_response_prepare.append(protect)
     app.router.add_get("/metrics", partial(metrics, backend))
+    app.router.add_get("/api/report.csv", partial(report_csv, backend))
     for each in OPERATIONS:
         app.router.add_route(each.method, f"/api/{each.path}", partial(_perform, each, backend))
     app.add_routes(dashboard.routes(backend))

@@ -105,7 +105,13 @@ def flat_figures(row: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in row.items() if not isinstance(value, dict)} | rejected | others
 
 
-def print_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]], file: TextIO | None = None) -> None:
+def print_csv(
+    columns: Sequence[str],
+    rows: Iterable[Mapping[str, Any]],
+    file: TextIO | None = None,
+    *,
+    heading: bool = True,
+) -> None:
     def cell(value: object) -> object:
         if isinstance(value, float):
             return f"{value:.6f}"
@@ -117,7 +123,9 @@ def print_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]], file: T
         return value
 
     writer = csv.writer(file or sys.stdout, lineterminator="\n")
-    writer.writerows([columns, *([cell(row[name]) for name in columns] for row in rows)])
+    if heading:
+        writer.writerow(columns)
+    writer.writerows([cell(row[name]) for name in columns] for row in rows)
 
 
 @contextmanager

@@ -108,9 +108,14 @@ class Context:
         words = self.arg("q").casefold().split()
         return [row for row in rows if all(word in text(row).casefold() for word in words)]
 
+    @property
+    def page_number(self) -> int:
+        asked = self.arg("page")[:9]
+        return max(1, int(asked)) if asked.isdecimal() else 1
+
     def paginate(self, rows: Sequence[T], size: int = 25) -> Pagination[T]:
-        last, asked = max(1, math.ceil(len(rows) / size)), self.arg("page")[:9]
-        number = min(max(1, int(asked)), last) if asked.isdecimal() else 1
+        last = max(1, math.ceil(len(rows) / size))
+        number = min(self.page_number, last)
         skipped = (number - 1) * size
         return Pagination(rows[skipped : skipped + size], number, last, skipped, len(rows))
 

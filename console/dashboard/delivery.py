@@ -50,20 +50,39 @@ def day_label(day: date) -> str:
     return f"{day.day} {day:%b}"
 
 
-async def _by(ctx: Context, step: str, days: int, only: Mapping[str, str]) -> Delivery:
-    today, zone = ctx.today, ctx.zone
-    first = today - timedelta(days - 1)
-    report = await reports.report(ctx.backend, reports.Query(by=step, first=first, last=today, **only))
-    if step == "day":
-        labels = {str(day): day_label(day) for day in (first + timedelta(n) for n in range(days))}
-    else:
-        starts = range(int(midnight(today, zone)), int(time.time()) + 1, 3600)
-        hours = (datetime.fromtimestamp(at, zone).replace(minute=0) for at in starts)
-        labels = {hour.isoformat(timespec="minutes"): f"{hour:%H:%M}" for hour in hours}
+async def _delivery(
+    ctx: Context,
+    period: str,
+    step: str,
+    days: tuple[date, date],
+    labels: Mapping[str, str],
+    only: Mapping[str, str],
+) -> Delivery:
+    query = reports.Query(
+        by=step, first=days[0], last=days[1], advertiser=only.get("advertiser"), campaign=only.get("campaign")
+    )
+    report = await reports.report(ctx.backend, query)
     found = {getattr(row, step): row for row in report.rows}
     rows = [(label, found.get(key)) for key, label in labels.items()]
-    period = str(days) if step == "day" else "today"
-    return Delivery(period, step, first, report.totals, rows, report.currency, report.events_waiting > 0)
+    return Delivery(period, step, days[0], report.totals, rows, report.currency, report.events_waiting > 0)
+
+
+async def between(ctx: Context, period: str, first: date, last: date, only: Mapping[str, str]) -> Delivery:
+    days = (first + timedelta(n) for n in range((last - first).days + 1))
+    return await _delivery(
+        ctx, period, "day", (first, last), {str(day): day_label(day) for day in days}, only
+    )
+
+
+async def _last_days(ctx: Context, days: int, only: Mapping[str, str]) -> Delivery:
+    return await between(ctx, str(days), ctx.today - timedelta(days - 1), ctx.today, only)
+
+
+async def _today(ctx: Context, only: Mapping[str, str]) -> Delivery:
+    starts = range(int(midnight(ctx.today, ctx.zone)), int(time.time()) + 1, 3600)
+    hours = (datetime.fromtimestamp(at, ctx.zone).replace(minute=0) for at in starts)
+    labels = {hour.isoformat(timespec="minutes"): f"{hour:%H:%M}" for hour in hours}
+    return await _delivery(ctx, "today", "hour", (ctx.today, ctx.today), labels, only)
 
 
 async def _last_hour(ctx: Context, today: Delivery) -> Delivery:
@@ -84,13 +103,13 @@ async def for_period(ctx: Context, periods: Mapping[str, str] = PERIODS, **only:
     """
     period = chosen = ctx.arg("period") if ctx.arg("period") in periods else ""
     if not chosen:
-        month = await _by(ctx, "day", 30, only)
+        month = await _last_days(ctx, 30, only)
         if not month.totals.impressions or _shown(month.rows[:-7]):
             return month
         period = "7" if _shown(month.rows[:-1]) else "today"
     if period.isdecimal():
-        return await _by(ctx, "day", int(period), only)
-    today = await _by(ctx, "hour", 1, only)
+        return await _last_days(ctx, int(period), only)
+    today = await _today(ctx, only)
     if chosen == "hour" or (not chosen and "hour" in periods and not _shown(today.rows[:-2])):
         hour = await _last_hour(ctx, today)
         return hour if chosen or _shown(hour.rows) else today

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
-from sqlalchemy import BigInteger, Boolean, Column, Connection, Table, Text, select
+from sqlalchemy import BigInteger, Boolean, Column, Connection, Table, Text, func, select
 
 from core.campaigns.terms import BillingTerms
 from storage.db.prepared import Prepared, is_among
@@ -56,3 +56,11 @@ def owners(connection: Connection, ids: Iterable[int]) -> dict[int, Sequence[str
 def of_advertiser(connection: Connection, advertiser: str) -> list[BillingTerms]:
     rows = connection.execute(select(billing_terms).where(_c.advertiser == advertiser))
     return [msgspec.convert(row, BillingTerms, from_attributes=True) for row in rows]
+
+
+def with_several_advertisers(connection: Connection) -> set[str]:
+    """The campaigns whose advertiser was ever changed."""
+    query = (
+        select(_c.campaign).group_by(_c.campaign).having(func.min(_c.advertiser) != func.max(_c.advertiser))
+    )
+    return set(connection.scalars(query))

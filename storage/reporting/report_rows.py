@@ -10,6 +10,8 @@ from sqlalchemy.dialects.postgresql import JSONB
 
 from core.reporting import reach
 from core.reporting.tallies import MEASURES
+from storage.billing import billing_terms
+from storage.reporting import rollups
 from storage.reporting.rollups import Key, Selection
 
 _ROWS_AT_ONCE = 2000
@@ -42,39 +44,63 @@ def _listed(connection: Connection, keys: Collection[Key], width: int) -> list[C
     return [func.jsonb_extract_path_text(each, str(place)).collate("C") for place in range(width)]
 
 
-def _rows(selection: Selection, idle: Collection[Key], measures: Sequence[str], *more: str) -> Subquery:
-    parts = selection.parts(*more, *measures)
+def _figure(columns: Any, measures: Sequence[str], currency: str | None) -> list[ColumnElement[Any]]:
+    """What a group of rows is sorted by, if anything."""
+    if not measures:
+        return []
+    amount, *per = (
+        func.sum(case((columns.currency == currency, columns[name]), else_=0) if currency else columns[name])
+        for name in measures
+    )
+    figure = cast(amount, Double) / cast(func.nullif(per[0], 0), Double) if per else amount
+    return [func.coalesce(figure, 0).label("figure")]
+
+
+def _groups(
+    selection: Selection, idle: Collection[Key], measures: Sequence[str] = (), currency: str | None = None
+) -> Subquery:
+    """Each row's key, and then its figure if there are `measures`."""
+    by, c, more = selection.by, rollups.rollups.c, ["currency"] if currency else []
+    parts, in_stored_order = selection.parts(*more, *measures), []
+    if {"day", "campaign"} <= set(by):
+        # The longest reports. Grouping them by the table's own key needs no sort, and gives the same rows
+        # for each campaign that has had one advertiser.
+        apart = billing_terms.with_several_advertisers(selection.connection)
+        is_apart = c.campaign.in_(apart | {key[by.index("campaign")] for key in idle})
+        key = [c.day, c.advertiser, c.campaign, *([c.value] if set(by) & set(rollups.DIMENSIONS) else [])]
+        [days] = selection.parts()
+        in_stored_order = [days.add_columns(*_figure(c, measures, currency)).where(~is_apart).group_by(*key)]
+        if not (apart or idle):
+            return in_stored_order[0].subquery()
+        parts = [part.where(is_apart) for part in parts]
     if idle:
-        blank = [literal("")] * len(more) + [literal(0)] * len(measures)
-        parts.append(select(*_listed(selection.connection, idle, len(selection.by)), *blank))
-    return selection.union(parts)
+        blank = [literal("") for _ in more] + [literal(0) for _ in measures]
+        parts.append(select(*_listed(selection.connection, idle, len(by)), *blank))
+    rows = selection.union(parts)
+    groups = list(rows.c)[: len(by)]
+    return selection.union(
+        [select(*groups, *_figure(rows.c, measures, currency)).group_by(*groups), *in_stored_order]
+    )
 
 
 def count(selection: Selection, idle: Collection[Key] = ()) -> int:
     """`idle` are the keys of rows that are listed even if nothing was counted for them."""
-    keys = select(_rows(selection, idle, ())).distinct().subquery()
-    return selection.connection.execute(select(func.count()).select_from(keys)).scalar_one()
+    return selection.connection.execute(
+        select(func.count()).select_from(_groups(selection, idle))
+    ).scalar_one()
 
 
 def page(
     selection: Selection, idle: Collection[Key], sort: str | None, currency: str | None, skip: int, most: int
 ) -> list[Key]:
     """The keys in their own order, or with the largest `sort` first. Only money in `currency` counts."""
-    measures = SORTS[sort] if sort else ()
-    is_priced = bool(currency and {"spend", "order_value"} & set(measures))
-    rows = _rows(selection, idle, measures, *["currency"] * is_priced)
-    groups = list(rows.c)[: len(selection.by)]
-    query = select(*groups).group_by(*groups)
-    if measures:
-        counted = (rows.c[name] for name in measures)
-        amount, *per = (
-            func.sum(case((rows.c.currency == currency, c), else_=0) if is_priced else c) for c in counted
-        )
-        figure = cast(amount, Double) / cast(func.nullif(per[0], 0), Double) if per else amount
-        query = query.order_by(func.coalesce(figure, 0).desc())
-    return [
-        tuple(row) for row in selection.connection.execute(query.order_by(*groups).offset(skip).limit(most))
-    ]
+    measures, width = SORTS[sort] if sort else (), len(selection.by)
+    is_money = bool({"spend", "order_value"} & set(measures))
+    columns = list(_groups(selection, idle, measures, currency if is_money else None).c)
+    query = select(*columns[:width]).order_by(
+        *(figure.desc() for figure in columns[width:]), *columns[:width]
+    )
+    return [tuple(row) for row in selection.connection.execute(query.offset(skip).limit(most))]
 
 
 def _added(rows: Sequence[Sequence[Any]]) -> dict[str, int]:

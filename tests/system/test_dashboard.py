@@ -90,7 +90,7 @@ def test_every_page_renders_and_keeps_peoples_text_as_text(daemon, dashboard):
     }
     places = {"/share/{secret}": link, "/topics/{id}": f"/topics/{topic}", "/agents/{agent}": "/agents/R"}
     for method, path, _ in PAGES:
-        if method == "GET" and path not in ("/campaigns/frame", "/campaigns/image"):
+        if method == "GET" and not path.endswith(("/frame", "/image", "/logo", "/picture")):
             page = dashboard.get(places.get(path, path), **with_markup.get(path, {}))
             assert page.status == 200, (path, page.text)
             assert "default-src 'none'" in page.response.headers["Content-Security-Policy"]

@@ -59,13 +59,19 @@ def create_link(invocation: Invocation, advertiser: str) -> None:
     """Make a read-only link for an ADVERTISER, and print it this once."""
     answer = invocation.api.post("links/create", advertiser=advertiser)
     invocation.show(answer, lambda _: say(answer["url"]))
+    if answer["warning"] and not invocation.as_json:
+        click.echo(answer["warning"], err=True)
 
 
 @link.command("list")
 @invoked
 def list_links(invocation: Invocation) -> None:
     """List the links."""
-    _list(invocation, invocation.api.get("links"), "links", "None yet. Run: smarttarget link create NAME")
+    answer = invocation.api.get("links")
+    warnings = set() if invocation.as_json else {each.pop("warning") for each in answer["links"]}
+    _list(invocation, answer, "links", "None yet. Run: smarttarget link create NAME")
+    for warning in filter(None, warnings):
+        click.echo(warning, err=True)
 
 
 @link.command("revoke")

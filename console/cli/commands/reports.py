@@ -1,13 +1,19 @@
 """Commands that show reports, and those for a visitor's rights."""
 
+import sys
 from datetime import datetime
 
 import click
 
 from console.cli.commands.base import Answer, Invocation, invoked
-from console.cli.output import flat_figures, print_csv, print_facts, print_table, say, warn_if_behind
+from console.cli.output import print_facts, print_table, say, warn_if_behind
 
 _DAY = click.DateTime(["%Y-%m-%d"])
+
+
+def _label(row: Answer, group: str) -> str:
+    id, name = row[group], row.get(f"{group}_name")
+    return f"{name} ({id})" if name and name != id else id or "not known"
 
 
 def _report_table(answer: Answer) -> None:
@@ -35,9 +41,14 @@ def _report_table(answer: Answer) -> None:
         }
 
     by, totals = answer["by"], answer["totals"]
-    rows = [{name: row[name] for name in by} | figures(row) for row in answer["rows"]]
+    rows = [{name: _label(row, name) for name in by} | figures(row) for row in answer["rows"]]
     rows.append(dict.fromkeys(by, " ") | {by[0]: "Total"} | figures(totals))
     print_table(rows, figures(totals), total=True)
+    if len(answer["rows"]) < answer["row_count"]:
+        say(
+            f"\nThese are {len(answer['rows']):,} of {answer['row_count']:,} rows. The total is of them all.",
+            "dim",
+        )
     say(f"\nMoney is in {answer['currency']}, and days are in {answer['timezone']}.", "dim")
     if reasons := [f"{count:,} {reason}" for reason, count in totals["rejected"].items() if count]:
         say(f"Not counted: {', '.join(reasons)}.", "dim")
@@ -51,13 +62,16 @@ def _report_table(answer: Answer) -> None:
     metavar="DIMENSION",
     multiple=True,
     default=["campaign"],
-    help="advertiser, campaign, ad, site, placement, topic, pattern, hour or day. Repeat it to combine.",
+    help="advertiser, campaign, ad, site, placement, country, device, topic, pattern, hour or day. "
+    "Combine them like ad,placement.",
 )
 @click.option("--from", "first", type=_DAY, metavar="YYYY-MM-DD")
 @click.option("--to", "last", type=_DAY, metavar="YYYY-MM-DD", help="The last day, included.")
 @click.option("--advertiser", help="Only this advertiser.")
 @click.option("--campaign", help="Only this campaign.")
 @click.option("--currency", help="The one to show money in, if you have billed in several.")
+@click.option("--sort", metavar="FIGURE", help="Put the largest first, such as by clicks, ctr or spend.")
+@click.option("--limit", type=click.IntRange(1, 1000), help="Show only this many rows.")
 @click.option("--csv", is_flag=True, help="Print CSV.")
 @invoked
 def report(
@@ -69,15 +83,12 @@ def report(
     **only: str,
 ) -> None:
     """Show delivery and spend."""
-
-    def as_csv(answer: Answer) -> None:
-        print_csv([*answer["by"], *flat_figures(answer["totals"])], map(flat_figures, answer["rows"]))
-        warn_if_behind(answer)
-
-    answer = invocation.api.get(
-        "report", by=",".join(by), first=first and first.date(), last=last and last.date(), **only
-    )
-    invocation.show(answer, as_csv if csv else _report_table)
+    query = {"by": ",".join(by), "first": first and first.date(), "last": last and last.date(), **only}
+    if csv and not invocation.as_json:
+        headers = invocation.api.download("report.csv", sys.stdout.buffer.write, **query)
+        warn_if_behind({"events_waiting": int(headers["x-smarttarget-events-waiting"])})
+    else:
+        invocation.show(invocation.api.get("report", **query), _report_table)
 
 
 @click.group()

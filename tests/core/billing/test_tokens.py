@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.billing.tokens import ClickId, Signer
+from core.billing.tokens import ClickId, Signer, TrackingToken
 from core.reporting import reach
 
 CLICK = ClickId(serial=2**62, terms_id=7, at=1.8e9)
@@ -15,6 +15,12 @@ SIGNER = Signer({1: b"one"})
 def test_changing_any_character_spoils_a_token(place, character):
     changed = TOKEN[:place] + character + TOKEN[place + 1 :]
     assert SIGNER.verify(changed, "conversion", ClickId) == (CLICK if changed == TOKEN else None)
+
+
+def test_a_token_from_before_countries_and_devices_still_verifies():
+    fields = [1, 1.8e9, 7, 2, None, "example.org", "side", None, None, False, b"", None, None]
+    [signed] = SIGNER.sign(fields, "click")
+    assert SIGNER.verify(signed, "click", TrackingToken) == TrackingToken(*fields, country="", device="")
 
 
 def test_a_token_serves_one_purpose_and_outlives_a_change_of_key():

@@ -9,16 +9,19 @@ import pytest
 from alembic import command
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import convert
 from msgspec.structs import replace
 from sqlalchemy import MetaData, Table
 
 from agents.ad_sessions import AdSessions
 from console.admin.reports import Query, Reading
+from core.campaigns.rules import Rules
 from core.campaigns.terms import BillingTerms, PriceModel
 from core.common.events import AdEvent, Kind
 from core.common.settings import BillingSettings
 from core.reporting.shares import shares
 from storage.billing import billing_terms
+from storage.campaigns import rules
 from storage.db.engines.postgres import Postgres
 from storage.db.engines.sqlite import Sqlite
 from storage.db.migrate import alembic_config, migrate
@@ -128,6 +131,34 @@ def test_pages_and_sorts_agree_with_the_events_whether_or_not_months_are_summed(
     count(database, [], [event(Kind.CLICK, sold[0], 20, placement="top")])  # late, for a month that is summed
     assert sum(row.clicks for row in rows(database, "ad,placement", **days)) == expected.total() + 1
     assert ("2020-02", "ad_placement") in read(database, month_sums.due, "2020-05")
+
+
+def test_a_page_has_one_row_for_a_renamed_advertisers_campaign_and_one_for_an_idle_booking(database):
+    sold = [terms("a", "x"), replace(terms("a", "x"), advertiser="Acme"), terms("c", "x")]
+    count(database, sold, [event(Kind.IMPRESSION, each, day) for each in sold for day in (0, 1, 1)])
+    ad = {"id": "x", "title": "X", "url": "https://shop.example/"}
+    idle = {
+        "id": "b",
+        "advertiser": "acme",
+        "goal": {"impressions": 5},
+        "start": "2020-01-01",
+        "end": "2020-01-30",
+        "ads": [ad],
+    }
+    with database.write() as connection:
+        rules.add(
+            connection, rules.Version(1, convert({"campaigns": [idle]}, Rules)), rules.Change("", "", {}), 0
+        )
+    found = rows(database, "ad,day", sort="impressions", limit=9)
+    assert [(row.campaign, row.impressions) for row in found] == [
+        ("a", 4),
+        ("a", 2),
+        ("c", 2),
+        ("c", 1),
+        ("b", 0),
+    ]
+    for by in ("ad,day", "campaign", "advertiser,day"):
+        assert rows(database, by, limit=9) == rows(database, by)
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
