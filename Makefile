@@ -33,6 +33,7 @@ bench: .venv/has-test
 	$(BIN)/python -m benchmarks.mining --pages 10000
 	$(BIN)/python -m benchmarks.mining
 	$(BIN)/python -m benchmarks.reports
+	$(BIN)/python -m benchmarks.agency
 	$(if $(WIKISPEEDIA),$(BIN)/python -m benchmarks.planner "$(WIKISPEEDIA)")
 
 $(BIN)/pip:

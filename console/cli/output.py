@@ -102,7 +102,9 @@ def flat_figures(row: Mapping[str, Any]) -> dict[str, Any]:
     """A row of a report, with a column for each reason for rejection and for each other currency."""
     rejected = {f"rejected_{reason}": count for reason, count in row["rejected"].items()}
     others = {f"spend_{currency}": amount for currency, amount in row.get("other_spend", {}).items()}
-    return {name: value for name, value in row.items() if not isinstance(value, dict)} | rejected | others
+    bought = {name: row[name] for name in ("cost", "margin") if name in row}  # last, so no column moves
+    plain = {name: value for name, value in row.items() if not isinstance(value, dict) and name not in bought}
+    return plain | rejected | others | bought
 
 
 def print_csv(

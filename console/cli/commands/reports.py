@@ -29,6 +29,7 @@ def _report_table(answer: Answer) -> None:
             "orders": row["conversions"],
             "spend": shaped("spend", ",.2f"),
             **{f"in {name}": f"{amount:,.2f}" for name, amount in row.get("other_spend", {}).items()},
+            **{name: shaped(name, ",.2f") for name in ("cost", "margin") if totals.get("cost")},
             "CPC": shaped("cpc", ",.2f"),
             "CPA": shaped("cpa", ",.2f"),
             "eCPM": shaped("ecpm", ",.2f"),
