@@ -196,9 +196,9 @@ def test_a_draft_that_a_second_admin_changes_does_not_go_live_unseen(page, brows
     page.get_by_role("button", name="Go live").click()
     page.get_by_role("status").get_by_text("It is live.").wait_for()
     [made] = daemon.api.get("rules")["campaigns"]
-    assert (made["advertiser"], made["target"], made["ads"][0]["id"]) == (
+    assert (made["advertiser"], made["target"]["placements"], made["ads"][0]["id"]) == (
         "m",
-        {"placements": ["a, b"]},
+        ["a, b"],
         "strings",
     )
 
@@ -212,3 +212,4 @@ def test_a_draft_that_a_second_admin_changes_does_not_go_live_unseen(page, brows
     assert "done already" in other.press(theirs, "Book a make-good").text
     assert "done already" not in other.press(theirs, "Renew").text
     assert [c["id"] for c in daemon.api.get("rules")["campaigns"]] == ["m", "m-make-good", "m-2"]
+    daemon.apply(placements=[], advertisers=[])

@@ -42,7 +42,12 @@ class Previews:
         rules = self._server.loaded.snapshot.catalogue.rules
         found = [campaign for campaign in rules.campaigns if campaign.id == ticket.campaign]
         pixels = await asyncio.to_thread(images.pixels, self._server.agent.database, found)
-        return [Creative.of(c, ad, pixels) for c in found for ad in c.ads if ticket.ad in (None, ad.id)]
+        return [
+            Creative.of(c, ad, pixels, rules.advertiser(c.advertiser).title)
+            for c in found
+            for ad in c.ads
+            if ticket.ad in (None, ad.id)
+        ]
 
     async def decide(self, request: DecideRequest) -> dict[str, Any] | None:
         """Its ads go where their sizes and placements fit. None if the link is damaged or has expired."""
