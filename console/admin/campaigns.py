@@ -1,4 +1,4 @@
-"""Operations on rules, images and advertisers."""
+"""Operations on rules, images and orders."""
 
 import asyncio
 from collections.abc import Callable
@@ -30,8 +30,6 @@ from core.campaigns.placements import Placement
 from core.campaigns.rules import Campaign, Experiment, Rules
 from core.campaigns.sizes import size_of_image
 from core.common.errors import UserError
-from core.common.forms import choices
-from storage.billing import billing_terms
 from storage.campaigns import images, rules
 from storage.db.database import Connection
 from storage.db.home_copies import keep_pauses
@@ -44,10 +42,6 @@ class VersionParams(Params, frozen=True):
 class Image(Params, frozen=True):
     name: str
     data: bytes
-
-
-class AdvertiserParams(Params, frozen=True):
-    advertiser: str
 
 
 class RulesVersion(Struct, frozen=True):
@@ -198,17 +192,6 @@ async def add_image(backend: Backend, params: Image) -> StoredImage:
     name, pixels = await asyncio.to_thread(images.add, backend.database, params.name, params.data)
     url = f"{backend.settings.server.public_url}/v1/images/{name}"
     return StoredImage(name, str(size_of_image(pixels)), url)
-
-
-async def advertisers(backend: Backend) -> list[str]:
-    """Past ones too."""
-    return sorted({terms.advertiser for terms in (await backend.read(billing_terms.by_id)).values()})
-
-
-async def require_advertiser(backend: Backend, name: str) -> None:
-    known = await advertisers(backend)
-    if name not in known:
-        raise UserError(f"There is no advertiser {name!r}. {choices(name, known) if known else ''}")
 
 
 @operation("POST", "conversions")

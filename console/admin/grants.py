@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from msgspec import Meta, Struct
 
 from console.admin.access import CODE_LIFETIME_S, OWNER, login_link, owners_token
-from console.admin.campaigns import AdvertiserParams, require_advertiser
+from console.admin.advertisers import AdvertiserParams, directory
 from console.admin.operation import Backend, Params, operation
 from core.common.errors import UserError
 from storage.admin import access, audit
@@ -62,6 +62,7 @@ class CreatedLink(Struct, frozen=True):
 class ListedLink(Struct, frozen=True):
     id: str
     advertiser: str
+    advertiser_name: str
     created_at: float
     created_by: str
     warning: str | None
@@ -146,19 +147,22 @@ def unreachable(admin_url: str) -> str | None:
 @operation("POST", "links/create")
 async def create_link(backend: Backend, params: AdvertiserParams) -> CreatedLink:
     """Make a read-only link to one advertiser's reports. Its address is shown this once."""
-    await require_advertiser(backend, params.advertiser)
+    advertiser = (await directory(backend)).find(params.advertiser).id
     id, secret = await backend.write(
-        lambda connection: access.add_link(connection, params.advertiser, backend.user.name, time.time())
+        lambda connection: access.add_link(connection, advertiser, backend.user.name, time.time())
     )
     address = backend.settings.server.admin_url
-    return CreatedLink(id, params.advertiser, f"{address}/share/{secret}", unreachable(address))
+    return CreatedLink(id, advertiser, f"{address}/share/{secret}", unreachable(address))
 
 
 @operation("GET", "links", private=True, key="links")
 async def links(backend: Backend, params: Params) -> list[ListedLink]:
     """Advertisers' links, without their secrets."""
-    warning = unreachable(backend.settings.server.admin_url)
-    return [ListedLink(**row, warning=warning) for row in await backend.read(access.links)]
+    warning, names = unreachable(backend.settings.server.admin_url), await directory(backend)
+    return [
+        ListedLink(**row, advertiser_name=names.title(row["advertiser"]), warning=warning)
+        for row in await backend.read(access.links)
+    ]
 
 
 @operation("POST", "links/revoke", key="revoked")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from aiohttp import web
 
 from console.admin import access, grants
-from console.admin.campaigns import AdvertiserParams, advertisers
+from console.admin.advertisers import AdvertiserParams, directory
 from console.admin.operation import Backend, Params
 from console.admin.origins import check_browser
 from console.dashboard.context import Context, page, redirect
@@ -83,7 +83,7 @@ async def _grants(ctx: Context, status: int = 200, **outcome: object) -> web.Res
         tokens=await grants.tokens(backend, Params()),
         links=await grants.links(backend, Params()),
         changes=await grants.recent_changes(backend, grants.Recent(limit=20)),
-        advertisers=await advertisers(backend),
+        advertisers=(await directory(backend)).all,
         **{"secret": None, "problem": None} | outcome,
     )
 
@@ -100,7 +100,8 @@ async def grant(ctx: Context) -> web.Response:
     try:
         if "advertiser" in (await form_of(ctx.request)).texts:
             link = await grants.create_link(ctx.backend, await ctx.posted(AdvertiserParams))
-            return await _grants(ctx, secret=link.url, whose=f"The link {link.id} for {link.advertiser}")
+            name = (await directory(ctx.backend)).title(link.advertiser)
+            return await _grants(ctx, secret=link.url, whose=f"The link {link.id} for {name}")
         made = await grants.create_token(ctx.backend, await ctx.posted(grants.NewToken))
         return await _grants(ctx, secret=made.token, whose=f"The token for {made.name}")
     except UserError as error:

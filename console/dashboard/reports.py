@@ -3,10 +3,10 @@
 from aiohttp import web
 from msgspec.structs import replace
 
-from console.admin import campaigns, report_csv, reports
+from console.admin import report_csv, reports
+from console.dashboard import offers
 from console.dashboard.context import Context, Pagination, page
 from core.reporting.figures import ReportRow
-from storage.campaigns import rules
 
 ROWS = 50
 SLOW_SORTS_UP_TO = 5000  # rows. These sorts work out every one
@@ -48,7 +48,6 @@ async def report(ctx: Context) -> web.Response:
     if ctx.arg("format") == "csv":
         return await report_csv.download(ctx.backend, replace(query, sort=None))
     found, paged = await one_page(ctx, query)
-    titles = {each.id: each.title for each in (await ctx.backend.read(rules.latest)).rules.advertisers}
     return ctx.render(
         "reports.html",
         report=found,
@@ -56,5 +55,5 @@ async def report(ctx: Context) -> web.Response:
         groups=GROUPS,
         then=THEN,
         unsorted=reports.SLOW_SORTS if found.row_count > SLOW_SORTS_UP_TO else (),
-        advertisers={id: titles.get(id, id) for id in await campaigns.advertisers(ctx.backend)},
+        advertisers=await offers.advertisers(ctx.backend),
     )

@@ -8,7 +8,8 @@ from datetime import date
 from aiohttp import web
 from msgspec.structs import replace
 
-from console.admin import access, experiments, report_csv, reports
+from console.admin import access, experiments, publisher, report_csv, reports
+from console.admin.operation import Params
 from console.admin.report_names import Names
 from console.admin.shared import picture, shared
 from console.dashboard import delivery
@@ -68,7 +69,7 @@ async def show(ctx: Context, advertiser: str) -> web.Response:
     return ctx.render(
         "shared.html",
         theirs=await ctx.backend.read(lambda c: shared(c, advertiser, ads, settings.billing.timezone)),
-        publisher=settings.letterhead(),
+        publisher=await publisher.show(ctx.backend, Params()),
         notes=[note for note in found.notes if note == reports.LONG_CAPS],  # the others tell of the site
         delivery=delivered,
         periods=delivery.PERIODS | {FLIGHT: "Whole flight"},
@@ -88,7 +89,7 @@ async def _image(ctx: Context, name: str | None) -> web.Response:
 
 @_shared_page("/logo")
 async def logo(ctx: Context, advertiser: str) -> web.Response:
-    return await _image(ctx, ctx.backend.settings.publisher.logo)
+    return await _image(ctx, (await publisher.show(ctx.backend, Params())).logo)
 
 
 @_shared_page("/picture")

@@ -6,10 +6,10 @@ from aiohttp import web
 from msgspec import to_builtins
 
 from console.admin import campaigns, publisher, statements
+from console.admin.downloads import attachment
 from console.admin.operation import Params
 from console.cli import statement_tables
 from console.dashboard.context import Context, page, redirect
-from console.dashboard.downloads import attachment
 from console.dashboard.fields import unix_lines
 from console.dashboard.posted import form_of
 from core.common.errors import UserError

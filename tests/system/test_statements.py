@@ -99,9 +99,15 @@ def test_an_id_that_has_delivered_goes_to_no_other_advertiser(daemon):
     with pytest.raises(UserError, match="has delivered for 'handed-on shop'"):
         daemon.apply(other)
 
+    link = daemon.api.post("links/create", advertiser="handed-on shop")["url"]
     corrected = first | {"advertiser": "Handed On Ltd"}
     assert "taken as a correction" in daemon.apply(corrected)["warnings"][0]
-    daemon.show()
+    assert not daemon.apply(corrected)["changes"]
+    assert daemon.show()["advertiser"] == "Handed On Ltd"
+    assert "Handed On Ltd" in request(link).body.decode()
+    by_name = daemon.api.get("statement", advertiser="Handed On Ltd")
+    assert (by_name, by_name["payable"]) == (statement(daemon, "handed-on"), 3)
+    assert daemon.api.get("report", advertiser="Handed On Ltd")["totals"]["spend"] == 3
     assert (daemon.ad(), standing(daemon, "handed-on")["spend"]) == (None, 3)
 
     version = daemon.apply()["version"]
@@ -243,8 +249,10 @@ def test_a_restore_keeps_the_newer_ledger(tmp_path, url):
         show(daemon, 2)
         daemon.json("backup", file, *daemon.options)
         show(daemon, 8)
+        daemon.api.post("credits/add", advertiser="a shop", amount=2, reason="Late start")
         clock.set("2031-02-01T00:01:00+00:00")
         [last] = show(daemon, 1)
+        daemon.api.post("credits/add", advertiser="a shop", amount=0.25, reason="Wrong link")
         daemon.apply(priced("b", "cpa", 5))
         click = request(daemon.show()["click_url"])
         assert send_order(daemon, click) == 1
@@ -259,6 +267,7 @@ def test_a_restore_keeps_the_newer_ledger(tmp_path, url):
         assert daemon.get(last["impression_url"]).outcome == "duplicate"
         assert send_order(daemon, click) == 0
         assert [statement(daemon, id)["total"] for id in "ab"] == [1, 5]
+        assert (january["payable"], statement(daemon, "a")["payable"]) == (8, 0.75)
         assert daemon.totals()["spend"] == 16
 
 
@@ -299,6 +308,7 @@ def test_closed_statements_outlive_a_ruined_database_and_the_loss_is_named(tmp_p
         show(daemon, 2)
         daemon.json("backup", file)
         show(daemon, 8)
+        daemon.api.post("credits/add", advertiser="a shop", amount=2, reason="Late start")
         clock.set("2031-02-01T00:01:00+00:00")
         show(daemon, 3)
         january = statement(daemon, "a", "2031-01")
