@@ -103,24 +103,25 @@ def one_page(database: Database, query: dict[str, Any]) -> int:
         return reading.count()
 
 
-def timed(run: Callable[[], int]) -> tuple[float, int]:
-    """The better of two, by the clock."""
+def timed(run: Callable[[], int]) -> tuple[float, float, int]:
+    """By the clock and in this process's CPU time, each the better of two."""
     times = []
     for _ in range(2):
-        began = time.monotonic()
+        began, used = time.monotonic(), time.process_time()
         count = run()
-        times.append(time.monotonic() - began)
-    return min(times), count
+        times.append((time.monotonic() - began, time.process_time() - used))
+    seconds, cpu = map(min, zip(*times, strict=True))
+    return seconds, cpu, count
 
 
 def measure(database: Database) -> None:
-    unit, _ = timed(partial(one_page, database, {"by": "ad", "first": LAST}))
+    unit, _, _ = timed(partial(one_page, database, {"by": "ad", "first": LAST}))
     print(f"By ad, for one day: {1000 * unit:.0f} ms")
     for query in PAGES:
-        seconds, count = timed(partial(one_page, database, query))
+        seconds, cpu, count = timed(partial(one_page, database, query))
         asked = ", ".join(f"{name} {value}" for name, value in query.items())
         print(
-            f"{asked}: {seconds / unit:.1f} times that ({1000 * seconds:.0f} ms), of {count:,} rows",
+            f"{asked}: {seconds / unit:.1f} times that, {cpu:.2f} CPU-s, of {count:,} rows",
             flush=True,
         )
     process, began, lines = psutil.Process(), time.monotonic(), 0

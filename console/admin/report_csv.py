@@ -39,9 +39,10 @@ def _file_name(query: Query, is_behind: bool) -> str:
 
 
 def pieces(reading: Reading, only: Sequence[str] | None = None) -> Iterator[str]:
-    """Names come last, so that the other columns stand where programs expect them."""
+    """Cost, margin and names come last, so that the other columns stand where programs expect them."""
     figures = flat_figures(msgspec.to_builtins(reading.totals))
-    shown = [*only, *(f"spend_{currency}" for currency in reading.others)] if only else figures
+    shown = [*only, *(f"spend_{currency}" for currency in reading.others)] if only else list(figures)
+    shown.sort(key=lambda name: name in ("cost", "margin"))
     columns = [*reading.by, *shown, *(f"{kind}_name" for kind in reading.by if kind in NAMED)]
     print_csv(columns, (), text := io.StringIO())
     yield text.getvalue()

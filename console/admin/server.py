@@ -25,7 +25,6 @@ from console.admin.registry import NodeRegistry
 from console.admin.report_csv import report_csv
 from console.admin.statements import file_closed_months_forever
 from console.daemon.home import Home
-from console.dashboard import shared  # noqa: F401
 from console.dashboard.login import ask_to_log_in
 from core.common.errors import UserError
 from core.common.rate_limit import RateLimit

@@ -21,6 +21,7 @@ from console.dashboard import (  # noqa: F401
     plan,
     policy,
     reports,
+    shared,
     statements,
 )
 from console.dashboard.context import PAGES, answer

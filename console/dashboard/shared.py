@@ -2,6 +2,7 @@
 
 import asyncio
 import calendar
+import re
 from collections.abc import Awaitable, Callable
 from datetime import date
 
@@ -18,6 +19,8 @@ from console.dashboard.reports import one_page
 from storage.campaigns import images
 
 FLIGHT = "flight"
+
+_MONTH = re.compile("2[0-9]{3}-(0[1-9]|1[0-2])")
 
 # A report also has the site's requests and fill rate, which are no advertiser's business.
 _FIGURES = ("impressions", "viewable_impressions", "clicks", "ctr", "conversions", "spend")
@@ -41,10 +44,11 @@ def _shared_page(path: str = "") -> Callable[[SharedView], View]:
     return register
 
 
-def _long_periods(days: list[date], today: date) -> dict[str, tuple[date, date]]:
-    """The whole flight, this month, and each month with delivery, the latest first."""
+def _long_periods(days: list[date], today: date, chosen: str) -> dict[str, tuple[date, date]]:
+    """The whole flight, this month, the chosen one and each month with delivery, the latest first."""
     periods = {FLIGHT: (min(days, default=today), max(days, default=today))}
-    for first in sorted({day.replace(day=1) for day in (*days, today)}, reverse=True):
+    asked = [date.fromisoformat(f"{chosen}-01")] if _MONTH.fullmatch(chosen) else []
+    for first in sorted({day.replace(day=1) for day in (*days, *asked, today)}, reverse=True):
         periods[f"{first:%Y-%m}"] = first, first.replace(day=calendar.monthrange(first.year, first.month)[1])
     return periods
 
@@ -53,7 +57,8 @@ def _long_periods(days: list[date], today: date) -> dict[str, tuple[date, date]]
 async def show(ctx: Context, advertiser: str) -> web.Response:
     only = {"advertiser": advertiser} | ({"campaign": ctx.arg("campaign")} if ctx.arg("campaign") else {})
     days = await ctx.backend.read(lambda connection: reports.days_counted(connection, only))
-    periods, chosen = _long_periods(days, ctx.today), ctx.arg("period")
+    chosen = ctx.arg("period")
+    periods = _long_periods(days, ctx.today, chosen)
     if chosen in periods:
         delivered = await delivery.between(ctx, chosen, *periods[chosen], only)
     else:

@@ -94,6 +94,7 @@ def test_a_link_shows_its_advertisers_months_and_progress_and_nothing_else(daemo
             assert words in page.text
         file = request(f"{made['url']}?period={period}&format=csv").body
         assert file.count(b"\n") == 2 and b"SECRET" not in file + page.response.body
+    assert "1 Feb 2020 to 29 Feb 2020" in Page(request(f"{made['url']}?period=2020-02")).text
     prying = Page(request(f"{made['url']}?campaign=SECRET-rival&period=flight"))
     assert "Title of" not in prying.text
     assert request(f"{made['url']}/picture?campaign=SECRET-rival&ad=a").status == 404
