@@ -45,7 +45,7 @@ _ABOUT = {
     "track_conversions": ("Track conversions", "Adds click_id to the landing URL", ""),
     "pricing.model": ("Pricing", "", ""),
     "pricing.price": ("Price", "", ""),
-    "pricing.per": ("Period", "Only for a price by time", ""),
+    "pricing.per": ("Period", "For a price by time. Blank is a day", ""),
     "budget.total": ("Total budget", "", ""),
     "budget.daily": ("Daily budget", "", ""),
     "goal.impressions": ("Impression goal", "Guaranteed by the last day", "250,000"),

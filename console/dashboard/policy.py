@@ -57,7 +57,7 @@ class _Form:
     def written(self) -> Written:
         arms = [edited(fields.ARM, {}, texts) for texts in self.arms]
         for arm in arms:
-            arm.setdefault("id", id_from(arm.get("policy", "learned"), {each.get("id") for each in arms}))
+            arm.setdefault("id", id_from(arm.get("policy", "learned"), {each.get("id", "") for each in arms}))
         return edited(_FIELDS[self.part], {}, self.texts) | ({"arms": arms} if arms else {})
 
     def by_field(self, mistakes: Iterable[Mistake]) -> dict[str, list[str]]:

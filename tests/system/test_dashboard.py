@@ -64,6 +64,7 @@ def test_every_page_renders_and_keeps_peoples_text_as_text(daemon, dashboard):
         lost,
         campaign(f"{MARKUP}?", ad=ad, draft=True, **terms),
         experiment={"id": MARKUP, "arms": arms},
+        placements=[{"id": MARKUP}],
     )
     click(daemon)
     daemon.api.post("plan")
@@ -86,6 +87,9 @@ def test_every_page_renders_and_keeps_peoples_text_as_text(daemon, dashboard):
         "/experiments": {},
         "/explorer": {"url": daemon.site + PATHS["music"][0], "search": MARKUP},
         "/access": {},
+        "/placements/show": {"placement": MARKUP},
+        "/advertisers/show": {"advertiser": f"{MARKUP} shop"},
+        "/statements/show": {"advertiser": f"{MARKUP} shop"},
         "/share/{secret}": {},
     }
     places = {"/share/{secret}": link, "/topics/{id}": f"/topics/{topic}", "/agents/{agent}": "/agents/R"}
@@ -100,7 +104,7 @@ def test_every_page_renders_and_keeps_peoples_text_as_text(daemon, dashboard):
     assert MARKUP in daemon.api.get("rules")["paused"]
     dashboard.press(paused, "Resume")
     assert MARKUP not in daemon.api.get("rules")["paused"]
-    daemon.apply(experiment={})
+    daemon.apply(experiment={}, placements=[])
 
 
 @pytest.mark.parametrize(
