@@ -60,7 +60,7 @@ def test_every_screen_gives_the_planners_verdict_and_short_bookings_come_first(d
     assert (
         lost < text.index("Check its targeting") < text.index("fine fine shop 3 of 20 impressions On track")
     )
-    assert "misses its target.placements : sidbar" in text  # the key is in an element of its own
+    assert "misses the placements that it targets: sidbar" in text
     assert "Planned, with" in dashboard.press(dashboard.get("/plan"), "Plan now").text
     assert "fine shop" not in dashboard.get("/plan", state="short").text
 
