@@ -60,7 +60,7 @@ def test_a_mistake_is_named_with_its_file_line_and_fix(line, said):
 
 
 def test_all_mistakes_are_reported_at_once_in_json_too():
-    text = json.dumps({"campaigns": [campaign("a", url="javascript:alert(1)"), {"id": "b"}]}, indent=1)
+    text = json.dumps({"campaigns": [campaign("a", url="javascript:alert(1)"), {"name": "b"}]}, indent=1)
     assert [line.split(": ")[1] for line in error(text).splitlines()[:-1]] == [
         "campaigns[0].ads[0].url",
         "campaigns[1]",
