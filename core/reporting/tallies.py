@@ -5,7 +5,6 @@ from enum import StrEnum
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from core.campaigns.dimensions import Facts, countable
 from core.common.events import AdEvent, Kind
 
 
@@ -68,9 +67,9 @@ class ReportKey(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def country_and_device(facts: Facts) -> tuple[str, str]:
+def country_and_device(facts: tuple[tuple[str, str], ...]) -> tuple[str, str]:
     """All that reports keep of a reader."""
-    known = dict(countable(facts))
+    known = dict(facts)
     return known.get("country", ""), known.get("device", "")
 
 

@@ -227,7 +227,7 @@ def test_the_commands_make_list_and_revoke_tokens_and_links(daemon):
         "audit --limit 4",
     ]
     result = daemon.run("console", stdin="\n".join(lines))
-    assert result.stderr == ""
+    assert [line[:28] for line in result.stderr.splitlines()] == ["Advertisers can't open links"] * 2
     assert "/share/" in result.stdout and "links/revoke" in result.stdout
     assert "passing" not in str(daemon.api.get("tokens"))
     assert request(link["url"]).status == 404
