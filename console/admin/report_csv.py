@@ -3,15 +3,14 @@
 import asyncio
 import io
 import os
-import re
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from tempfile import TemporaryFile
-from urllib.parse import quote
 
 import msgspec
 from aiohttp import web
 
+from console.admin.downloads import attachment
 from console.admin.operation import Backend
 from console.admin.report_names import NAMED
 from console.admin.reports import Query, Reading, events_waiting, grouping
@@ -24,7 +23,7 @@ _ROWS_AT_ONCE = 500
 _BYTES_AT_ONCE = 1 << 18
 
 
-def _file_name(query: Query, is_behind: bool) -> str:
+def _disposition(query: Query, is_behind: bool) -> dict[str, str]:
     """Such as report-Acme-by-day-from-2026-03-01-to-2026-03-31.csv."""
     parts = (
         "report-incomplete" if is_behind else "report",
@@ -35,7 +34,7 @@ def _file_name(query: Query, is_behind: bool) -> str:
         f"from-{query.first}" if query.first else "",
         f"to-{query.last}" if query.last else "",
     )
-    return "-".join(re.findall(r"\w+", " ".join(parts))) + ".csv"
+    return attachment(parts, "csv")
 
 
 def pieces(reading: Reading, only: Sequence[str] | None = None) -> Iterator[str]:
@@ -84,11 +83,9 @@ async def download(backend: Backend, query: Query, figures: Sequence[str] | None
     """Its name and a header say if it is behind. A line in the file would break programs that read it."""
     grouping(query)
     waiting = await events_waiting(backend)
-    name = _file_name(query, waiting > 0)
-    plain = re.sub(r"[^!-~]", "_", name)
     headers = {
         "Content-Type": "text/csv; charset=utf-8",
-        "Content-Disposition": f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(name)}",
+        **_disposition(query, waiting > 0),
         "X-Smarttarget-Complete": "false" if waiting else "true",
     }
     if figures is None:  # and so it is not for an advertiser

@@ -6,6 +6,7 @@ import sqlite3
 import zipfile
 import zlib
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -118,6 +119,29 @@ def test_an_id_that_has_delivered_goes_to_no_other_advertiser(daemon):
         daemon.api.post("rules/save", written=other, edited_from=version)
     daemon.api.post("rules/rollback", version=version - 1)
     assert standing(daemon, "handed-on")["spend"] == 3
+
+
+def test_a_flat_fee_is_forecast_and_planned_and_ending_it_bills_what_was_delivered(daemon):
+    sold = priced(
+        "lump",
+        "flat",
+        2000,
+        goal={"impressions": 3},
+        end=str(datetime.now(UTC).date() + timedelta(7)),
+        pacing="asap",
+    )
+    draft = json.dumps({"campaigns": [sold]}).encode()
+    assert daemon.api.post("forecast", name="draft.json", data=draft)["campaigns"]
+    daemon.apply(sold)
+    show(daemon, 1)
+    assert [(each["id"], each["goal"]) for each in daemon.json("plan")["campaigns"]] == [("lump", 3)]
+    daemon.api.post("rules/end", campaign="lump")
+    assert daemon.ad() is None
+    assert "Total payable: 666.67 USD" in daemon.run("statement", "lump shop").stdout
+    assert "lump shop" in daemon.run("advertiser", "list").stdout
+    assert "666.67" in daemon.run("statement").stdout
+    for amount, problem in (("0.001", "too fine"), ("-5", "above 0"), ("NaN", "above 0")):
+        assert problem in daemon.run("credit", "add", "--reason", "Slip", "--", "lump shop", amount).stderr
 
 
 def test_an_id_that_never_delivered_is_handed_on_without_its_pause(daemon):
