@@ -51,11 +51,12 @@ def weekly_report(
 ) -> Letter:
     assert advertiser.email
     period = " to ".join(f"{day.day} {day:%B %Y}" for day in days)
+    where = f" on {publisher}" if publisher else ""
     parts = [
-        f"The campaigns of {advertiser.title} on {publisher}, from {period} ({report.timezone}).",
+        f"The campaigns of {advertiser.title}{where}, from {period} ({report.timezone}).",
         *(_campaign(row, statuses.get(str(row.campaign)), report.currency) for row in report.rows),
     ]
     if len(report.rows) > 1:
         parts.append("\n  ".join(["In all", *_figures(report.totals, report.currency)]))
     parts.append("This is not a bill. Spend is before commission and tax. Reply to stop these reports.")
-    return Letter([advertiser.email], f"Your campaigns on {publisher}, {period}", "\n\n".join(parts))
+    return Letter([advertiser.email], f"Your campaigns{where}, {period}", "\n\n".join(parts))

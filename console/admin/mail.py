@@ -13,7 +13,7 @@ from msgspec import Struct
 from console.admin import health, letters, performance, reports, smtp
 from console.admin.operation import Backend, Params, operation
 from core.common.errors import UserError
-from storage.admin import mailings
+from storage.admin import mailings, site_settings
 from storage.campaigns import rules
 from storage.reporting import rollups
 
@@ -49,12 +49,9 @@ def _subject_of(concern: health.Concern) -> str:
     return f"alert {concern.agent or concern.campaign or ''} {re.sub(r'[0-9,.]+', '', concern.text)[:200]}"
 
 
-def _publisher(backend: Backend) -> str:
-    return ", ".join(backend.settings.sites) or "Smart Targeting"
-
-
 async def _send(backend: Backend, letter: smtp.Letter) -> None:
-    await asyncio.to_thread(smtp.send, letter, backend.settings.mail, _publisher(backend))
+    publisher = await backend.read(site_settings.letterhead)
+    await asyncio.to_thread(smtp.send, letter, backend.settings.mail, publisher.name)
 
 
 async def _send_once(
@@ -104,11 +101,12 @@ async def _send_reports(backend: Backend, mailed: Mailed) -> None:
     served = await backend.read(lambda c: rollups.totals(c, ["advertiser"], first, last))
     due = {subject: each for subject, each in wanted.items() if subject not in taken and (each.id,) in served}
     statuses = {c.id: c for c in (await performance.campaigns(backend, Params())).campaigns} if due else {}
+    publisher = await backend.read(site_settings.letterhead)
     for subject, advertiser in due.items():
         report = await reports.report(
             backend, reports.Query(first=first, last=last, advertiser=advertiser.id)
         )
-        letter = letters.weekly_report(advertiser, _publisher(backend), days, report, statuses)
+        letter = letters.weekly_report(advertiser, publisher.name, days, report, statuses)
         if await _send_report(backend, subject, letter, mailed):
             mailed.reports.append(advertiser.id)
 

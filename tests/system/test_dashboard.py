@@ -301,10 +301,14 @@ def test_an_advertisers_link_shows_their_figures_alone_until_it_is_revoked(daemo
         click(daemon)
     made = dashboard.press(dashboard.get("/access"), "Create link", {"advertiser": "client shop"})
     url = made.tree.get_element_by_id("secret").text
-    for query in ("", "?period=hour", "?period=90&advertiser=rival+shop&campaign=rival"):
+    for query in ("", "?period=hour", "?period=90&advertiser=rival+shop"):
         page = Page(request(url + query))
         assert "Impressions 1 " in page.text
         assert "Spend 0.40 USD" in page.text
+        assert "rival" not in page.text
+    for period in ("hour", "90", "flight"):
+        page = Page(request(f"{url}?period={period}&campaign=rival"))
+        assert "Impressions 0 " in page.text
         assert "rival" not in page.text
     [line] = csv.DictReader(request(f"{url}?format=csv").body.decode().splitlines())
     assert (line["campaign"], line["clicks"]) == ("client", "1")

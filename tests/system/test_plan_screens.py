@@ -149,8 +149,9 @@ def test_a_booking_that_delivered_nothing_is_reported_and_stays_alerted(daemon, 
     [line] = csv.DictReader(daemon.run("report", "--campaign", "extended", "--csv").stdout.splitlines())
     assert (line["campaign"], line["impressions"]) == ("extended", "0")
     link = daemon.api.post("links/create", advertiser="extended shop")["url"]
-    [_, row] = Page(request(link)).rows()
-    assert row[:2] == ["extended-0 extended", "0"]
+    [progress, _, row] = Page(request(link)).rows()
+    assert progress[1].startswith("0 of ")
+    assert row[:2] == ["Offer extended extended · extended-0", "0"]
     [line] = csv.DictReader(request(f"{link}?format=csv").body.decode().splitlines())
     assert (line["day"], line["campaign"], line["impressions"]) == (TODAY, "extended", "0")
 
