@@ -64,6 +64,16 @@ def _described(each: Operation, name: str, params: Schema, answer: Schema) -> Sc
     return described | {"parameters": query}
 
 
+def _as_csv(report: Schema) -> Schema:
+    file = {"description": "Done.", "content": {"text/csv": {"schema": {"type": "string"}}}}
+    return report | {
+        "operationId": "getReportCsv",
+        "summary": "A report of any length as a CSV file, which is sent while it is made.",
+        "description": "Any token will do.",
+        "responses": report["responses"] | {"200": file},
+    }
+
+
 @cache
 def _description() -> Schema:
     types = [*(each.params for each in OPERATIONS), *map(_answer, OPERATIONS)]
@@ -74,6 +84,7 @@ def _description() -> Schema:
     for each, name, answer in zip(OPERATIONS, names, references[len(OPERATIONS) :], strict=True):
         described = _described(each, name, schemas[name], answer)
         paths.setdefault(f"/api/{each.path}", {})[each.method.lower()] = described
+    paths["/api/report.csv"] = {"get": _as_csv(paths["/api/report"]["get"])}
     error = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
     return {
         "openapi": "3.1.0",

@@ -25,7 +25,7 @@ from core.common.money import MILLION
 from core.common.settings import BillingSettings
 from core.reporting.figures import ReportRow, figures, leading_currency
 from core.reporting.tallies import MEASURES
-from storage.billing import advertisers
+from storage.billing import advertisers, credits
 from storage.campaigns import rules
 from storage.db.database import Connection
 from storage.reporting import report_rows, rollups, space_costs
@@ -47,6 +47,7 @@ _ANONYMOUS = (
     "{:,} impressions had no consenting visitor. Reach leaves them out. Frequency caps held for them by "
     "address and browser, on each machine that serves ads."
 )
+_CREDITED = "Credits were given in these months. They come off the statements, and not off these figures."
 _OTHER_CURRENCY = (
     "{amount:,.2f} {currency} was billed too, and is kept apart. For its figures, add --currency {currency}."
 )
@@ -262,6 +263,8 @@ class Reading:
             for c in current
         ):
             yield LONG_CAPS
+        if credits.any_given(self._connection, *self._days, self._only):
+            yield _CREDITED
         for name, amount in (self.totals.other_spend or {}).items():
             yield _OTHER_CURRENCY.format(amount=amount, currency=name)
 

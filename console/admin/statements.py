@@ -24,7 +24,7 @@ from storage.campaigns import images
 from storage.db.database import Connection, Unavailable
 
 FILE_EVERY_S = 5
-LATEST_MONTHS = 13
+LATEST_MONTHS = 12
 
 _filing = asyncio.Lock()
 
@@ -168,16 +168,18 @@ async def _statements(backend: Backend, month: str | None, advertiser: str | Non
     return await backend.read(query)
 
 
-async def latest(backend: Backend, id: str) -> list[Statement]:
-    """An advertiser's statement for the open month, then those of their last billed months."""
+async def latest(backend: Backend, id: str) -> tuple[list[Statement], list[str]]:
+    """An advertiser's statement for the open month, then those of their last billed months. Also the
+    billed months before those."""
     await _close_ended_months(backend)
     billing = backend.settings.billing
 
-    def query(connection: Connection) -> list[Statement]:
+    def query(connection: Connection) -> tuple[list[Statement], list[str]]:
         current = ledger.open_month(connection, time.time(), billing.timezone)
         earlier = [month for month in reversed(ledger.billed_months(connection, id)) if month < current]
-        wanted = [current, *earlier][:LATEST_MONTHS]
-        return [each for month in wanted for each in drawn_up(connection, month, current, billing, [id])]
+        wanted, rest = [current, *earlier[:LATEST_MONTHS]], earlier[LATEST_MONTHS:]
+        found = [each for month in wanted for each in drawn_up(connection, month, current, billing, [id])]
+        return found, rest
 
     return await backend.read(query)
 

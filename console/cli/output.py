@@ -3,6 +3,7 @@
 import csv
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -15,6 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_RECORD = re.compile("(advertiser|placement) ")
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
 
@@ -33,6 +35,12 @@ def say(text: str = "", style: str = "") -> None:
 
 def behind(events: int) -> str:
     return f"{events:,} counted events are not in this report yet. Run: smarttarget status"
+
+
+def counted(changed: Sequence[str]) -> str:
+    """The names in a version's changes, such as "spring" and "placement side", by their kinds."""
+    kinds = Counter(found[1] if (found := _RECORD.match(name)) else "campaign" for name in changed)
+    return ", ".join(f"{n:,} {kind}{'' if n == 1 else 's'}" for kind, n in kinds.items())
 
 
 def warn_if_behind(answer: Mapping[str, Any]) -> None:

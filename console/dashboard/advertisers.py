@@ -36,7 +36,7 @@ async def _page(ctx: Context, status: int = 200, **outcome: object) -> web.Respo
     backend, advertiser = ctx.backend, await _asked_for(ctx)
     everyones = (await performance.campaigns(backend, Params())).campaigns
     theirs = [each for each in everyones if each.advertiser == advertiser.id]
-    stated = await statements.latest(backend, advertiser.id)
+    stated, earlier = await statements.latest(backend, advertiser.id)
     links = await grants.links(backend, Params()) if backend.user.admin else []
     return ctx.render(
         "advertiser.html",
@@ -47,6 +47,7 @@ async def _page(ctx: Context, status: int = 200, **outcome: object) -> web.Respo
         paged=ctx.paginate(theirs),
         currencies=await credits.currencies(backend, advertiser.id),
         statements=stated,
+        earlier=earlier,
         links=[each for each in links if each.advertiser == advertiser.id],
         has_key=await advertisers.has_key(backend, advertiser.id),
         **{"secret": None, "problem": None, "typed": {}} | outcome,

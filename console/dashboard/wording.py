@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from markupsafe import Markup, escape
 
-from console.cli.output import shown
+from console.cli.output import counted, shown
 from core.campaigns.rules import Pricing
 from core.campaigns.terms import PriceModel
 from core.experiments.lift import Lift
@@ -139,6 +139,7 @@ FILTERS: dict[str, Callable[..., str]] = {
         coded,
         signal,
         plural,
+        counted,
         price,
         address,
         fact,

@@ -15,9 +15,16 @@ def for_impression(fee: int, goal: int, billed: int, delivered: int) -> int:
     return max(0, fee - billed) // max(1, goal - delivered)
 
 
-def for_day(fee: int, schedule: Schedule, billed: int, day: date) -> int:
-    """With no end, the first day costs it all."""
+def _days_left(schedule: Schedule, day: date) -> int:
     weeks, rest = divmod(((schedule.end or day) - day).days + 1, 7)
     weekdays = schedule.weekdays or range(7)
-    days_left = weeks * len(weekdays) + sum((day.weekday() + n) % 7 in weekdays for n in range(rest))
-    return max(0, fee - billed) // max(1, days_left)
+    return weeks * len(weekdays) + sum((day.weekday() + n) % 7 in weekdays for n in range(rest))
+
+
+def for_day(fee: int, schedule: Schedule, billed: int, day: date) -> int:
+    """With no end, the first day costs it all."""
+    return max(0, fee - billed) // max(1, _days_left(schedule, day))
+
+
+def is_last_day(schedule: Schedule, day: date) -> bool:
+    return schedule.end is not None and _days_left(schedule, day) == 1 and schedule.runs_on(day)

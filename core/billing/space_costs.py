@@ -62,13 +62,3 @@ def bought_days(history: Sequence[Terms], today: date) -> Iterator[BoughtDay]:
         if cost.model != "flat" or day + timedelta(1) not in days:  # a fee with no `start` ends at a break
             paid.pop((None, currency), None)
         yield BoughtDay(day, cost, currency, fee)
-
-
-def apportioned(amount: int, weights: Sequence[int]) -> list[int]:
-    """Whole parts that add up to the amount. The weights must not add up to nothing."""
-    whole, so_far, given, parts = sum(weights), 0, 0, []
-    for weight in weights:
-        so_far += weight
-        parts.append(amount * so_far // whole - given)
-        given += parts[-1]
-    return parts

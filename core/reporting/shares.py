@@ -1,10 +1,13 @@
 """Dividing an amount of money with nothing lost."""
 
 from collections.abc import Mapping
+from typing import TypeVar
+
+Key = TypeVar("Key", str, int)
 
 
-def shares(amount: int, weights: Mapping[str, int]) -> dict[str, int]:
-    """Whole parts in proportion to positive weights. What rounding leaves goes to the largest remainders.
+def shares(amount: int, weights: Mapping[Key, int]) -> dict[Key, int]:
+    """Whole parts in proportion to weights with a sum. What rounding leaves goes to the largest remainders.
 
     A negative amount is divided as its opposite is, so a credit takes back exactly what a charge gave.
     """

@@ -1,5 +1,8 @@
 """The ledger's credits. Each stands on the month that was open when it was given."""
 
+from collections.abc import Mapping
+from datetime import date
+
 import msgspec
 from sqlalchemy import BigInteger, Column, Connection, Double, Table, Text, select
 
@@ -28,6 +31,13 @@ _c = credits.c
 def of_month(connection: Connection, month: str) -> list[Credit]:
     rows = connection.execute(select(credits).where(_c.month == month).order_by(_c.made_at, _c.id))
     return [Credit(**row) for row in rows.mappings()]
+
+
+def any_given(connection: Connection, first: date | None, last: date | None, only: Mapping[str, str]) -> bool:
+    """In the months that a period touches, and perhaps only for an advertiser or a campaign."""
+    months = ((day or bound).isoformat()[:7] for day, bound in ((first, date.min), (last, date.max)))
+    chosen = _c.month.between(*months), *(_c[name] == value for name, value in only.items())
+    return connection.scalar(select(_c.id).where(*chosen).limit(1)) is not None
 
 
 def add(connection: Connection, credit: Credit) -> Credit:

@@ -10,10 +10,11 @@ from zoneinfo import ZoneInfo
 import msgspec
 from sqlalchemy import Connection, Text, cast, select
 
-from core.billing.space_costs import BoughtDay, Terms, apportioned, bought_days
+from core.billing.space_costs import BoughtDay, Terms, bought_days
 from core.campaigns.placements import Placement
 from core.campaigns.schedule import day_at
 from core.campaigns.terms import DEFAULT_CURRENCY
+from core.reporting.shares import shares
 from storage.campaigns.rules import rule_versions
 from storage.reporting.rollups import rollups
 
@@ -112,8 +113,8 @@ def by_group(
         bearers = [(part.advertiser, part.campaign) for part in each.delivered]
         if not sum(weights):
             bearers, weights = [("", "")], [1]
-        for bearer, part in zip(bearers, apportioned(cost, weights), strict=True):
-            values = dict(zip(GROUPS, (each.placement, str(each.bought.day), *bearer), strict=True))
+        for place, part in shares(cost, dict(enumerate(weights))).items():
+            values = dict(zip(GROUPS, (each.placement, str(each.bought.day), *bearers[place]), strict=True))
             if part and only.items() <= values.items():
                 costs[tuple(values[name] for name in groups)] += part
     return costs

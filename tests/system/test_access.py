@@ -136,12 +136,16 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
             tokens = ["wrong", reader, *([daemon.home.admin_token()] if name != "stop" else [])]
             responses = [request(url, body, headers=bearer(token)) for token in tokens]
             for response in responses:
-                conforms(response.json, described["responses"][str(response.status)])
+                declared = described["responses"][str(response.status)]
+                if response.headers.get_content_type() == "text/csv":
+                    assert declared["content"].keys() == {"text/csv"}
+                else:
+                    conforms(response.json, declared)
             assert responses[0].status == 401
             assert (responses[1].status == 403) == ("403" in described["responses"]), name
             if responses[-1].status == 200:
-                schema = described["responses"]["200"]["content"]["application/json"]["schema"]
-                if name not in ("inspect", "openapi.json"):  # which are open mappings
+                if name not in ("inspect", "openapi.json", "report.csv"):  # which have no fixed keys
+                    schema = described["responses"]["200"]["content"]["application/json"]["schema"]
                     declared = description["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
                     assert responses[-1].json.keys() <= declared["properties"].keys(), name
                 answered.add(name)

@@ -22,6 +22,7 @@ from storage.db.migrate import alembic_config
 from tests.support import until
 from tests.support.clock import Clock
 from tests.support.daemon import Daemon, request
+from tests.support.dashboard import Dashboard
 from tests.support.magazine import campaign, priced
 
 YEAR_S = 365 * 86_400
@@ -142,6 +143,19 @@ def test_a_flat_fee_is_forecast_and_planned_and_ending_it_bills_what_was_deliver
     assert "666.67" in daemon.run("statement").stdout
     for amount, problem in (("0.001", "too fine"), ("-5", "above 0"), ("NaN", "above 0")):
         assert problem in daemon.run("credit", "add", "--reason", "Slip", "--", "lump shop", amount).stderr
+
+
+def test_a_credit_beyond_the_bill_is_pointed_out_and_reports_say_that_they_leave_it_out(daemon):
+    daemon.apply(priced("overpaid", "cpi", 1))
+    until(daemon.show)
+    whose, dashboard = {"advertiser": "overpaid shop"}, Dashboard(daemon)
+    assert "Credits" not in str(daemon.api.get("report", **whose)["notes"])
+    said = daemon.run("credit", "add", "overpaid shop", "1500", "--reason", "Slip").stdout
+    assert "you owe them 1,499.00 USD" in " ".join(said.split())
+    assert "you owe them 1,499.00 USD" in dashboard.get("/advertisers/show", **whose).text
+    assert "in your favour −1,499.00 USD" in dashboard.get("/statements/show", **whose).text
+    assert "Credits" in str(daemon.api.get("report", **whose)["notes"])
+    assert "Credits" not in str(daemon.api.get("report", **whose, last="2020-01-01")["notes"])
 
 
 def test_an_id_that_never_delivered_is_handed_on_without_its_pause(daemon):

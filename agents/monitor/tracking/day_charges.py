@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from core.billing import flat_fees
 from core.billing.accounts import Account, Stay
-from core.billing.time_pricing import charge_for
+from core.billing.time_pricing import charge_for, price_owed
 from core.campaigns.catalogue import Catalogue
 from core.campaigns.rules import Campaign
 from core.campaigns.schedule import Schedule
-from core.campaigns.terms import BillingTerms
+from core.campaigns.terms import BillingTerms, PriceModel
 from core.common.events import AdEvent, Kind
 from storage.billing.ledger import LedgerTransaction
 
@@ -26,17 +27,20 @@ class DayCharges:
         self._catalogue: Catalogue | None = None
         self._bookings: dict[int, _Booking] = {}  # by terms id. Past ones too, for their tokens
         self.campaigns: dict[str, BillingTerms] = {}  # each with its latest terms
+        self._flat: dict[str, _Booking] = {}  # by campaign: those with a flat fee that are running
 
     def adopt(self, catalogue: Catalogue) -> None:
         if catalogue is self._catalogue:
             return
-        self._catalogue = catalogue
+        self._catalogue, self._flat = catalogue, {}
         for creative in catalogue.creatives:
             campaign, terms = creative.campaign, creative.terms
             if terms.by_time:
                 schedule = catalogue.schedules[catalogue.places[campaign.id]]
                 self._bookings[creative.terms_id] = _Booking(campaign, schedule, terms)
                 self.campaigns[campaign.id] = terms
+                if terms.model is PriceModel.FLAT and campaign.id not in catalogue.rules.paused:
+                    self._flat[campaign.id] = self._bookings[creative.terms_id]
 
     def charge(self, transaction: LedgerTransaction, now: float) -> None:
         """A day costs what it did when it was shown, even if it is over or the rules have changed since."""
@@ -46,7 +50,18 @@ class DayCharges:
                 if booking := self._bookings.get(terms_id):
                     _move_to(day, transaction, terms)
                     _charge(day, at, transaction, booking)
-            _move_to(account.today(now), transaction, terms)
+            _move_to(today := account.today(now), transaction, terms)
+            if (flat := self._flat.get(id)) and _owes_the_rest(flat, account, now):
+                _charge(today, now, transaction, flat)
+
+
+def _owes_the_rest(flat: _Booking, account: Account, now: float) -> bool:
+    """A flight that has been shown costs its whole fee, even if no reader comes on its last day."""
+    return (
+        account.impressions > 0
+        and flat_fees.is_last_day(flat.schedule, account.today(now))
+        and 0 < price_owed(flat.campaign, flat.schedule, account, now) <= account.remaining(now).money
+    )
 
 
 def _charge(day: date, at: float, transaction: LedgerTransaction, booking: _Booking) -> None:

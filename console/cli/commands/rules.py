@@ -7,7 +7,7 @@ from typing import BinaryIO
 import click
 
 from console.cli.commands.base import Answer, Invocation, invoked
-from console.cli.output import harmless, print_table, say
+from console.cli.output import counted, harmless, print_table, say
 
 _MAX_UPLOAD = 16_000_000  # the daemon refuses more, so no more is sent than shows that
 
@@ -18,10 +18,9 @@ def uploaded(file: BinaryIO) -> dict[str, object]:
 
 
 def _changes(changes: dict[str, list[str]]) -> str:
-    def listed(ids: list[str]) -> str:
-        return ", ".join(ids) if len(ids) <= 8 else f"{len(ids):,} campaigns"
-
-    return "; ".join(f"{verb} {listed(ids)}" for verb, ids in changes.items())
+    return "; ".join(
+        f"{verb} {', '.join(ids) if len(ids) <= 8 else counted(ids)}" for verb, ids in changes.items()
+    )
 
 
 def _outcome(answer: Answer) -> None:

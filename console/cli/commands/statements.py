@@ -97,6 +97,10 @@ def add(invocation: Invocation, **given: str | None) -> None:
     def for_people(answer: Answer) -> None:
         outcome = "was given before, and stands once" if answer["repeated"] else "is"
         say(f"The credit {answer['id']} {outcome} on the statement of {answer['month']}.")
+        stated = invocation.api.get("statement", advertiser=answer["advertiser"], month=answer["month"])
+        for bill in (bill for bill in stated["bills"] if bill["payable"] < 0):
+            owed = f"{statement_tables.coins(-bill['payable'], bill):,} {bill['currency']}"
+            say(f"It exceeds the month's charges so far. As it stands, you owe them {owed}.", "yellow")
 
     invocation.show(invocation.api.post("credits/add", **given), for_people)
 

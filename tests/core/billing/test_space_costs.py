@@ -2,8 +2,9 @@ import random
 from datetime import date, timedelta
 from decimal import Decimal
 
-from core.billing.space_costs import Terms, apportioned, bought_days
+from core.billing.space_costs import Terms, bought_days
 from core.campaigns.placements import Cost
+from core.reporting.shares import shares
 
 
 def day(n):
@@ -42,4 +43,5 @@ def test_a_flat_fees_days_add_up_to_its_last_price_however_it_was_changed():
         changes = [1, *sorted(rng.choices(range(1, 10), k=3))]
         history = [terms(since, "flat", rng.randrange(1000), 1, rng.randrange(10, 30)) for since in changes]
         assert sum(each.fee for each in bought_days(history, day(31))) == history[-1].cost.price * 10**6
-        assert sum(apportioned(amount := rng.randrange(-99, 999), changes)) == amount
+        revenues = {0: rng.choice([-50, 50]), **dict(enumerate(changes, 1))}  # refunds may outweigh sales
+        assert sum(shares(amount := rng.randrange(-99, 999), revenues).values()) == amount
