@@ -13,7 +13,7 @@ run: .venv/has-product
 	@$(BIN)/smarttarget $(if $(SITE),run --site "$$SITE",demo) $(ARGS)
 
 # More workers than cores, since many tests wait on a daemon. A file stays on one worker, with its fixtures.
-test: .venv/has-test
+test: .venv/has-test $(if $(shell command -v npm),tests/node_modules)
 	$(BIN)/pytest -n 5 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/has-test .venv/has-lint
@@ -35,6 +35,11 @@ bench: .venv/has-test
 	$(BIN)/python -m benchmarks.reports
 	$(BIN)/python -m benchmarks.agency
 	$(if $(WIKISPEEDIA),$(BIN)/python -m benchmarks.planner "$(WIKISPEEDIA)")
+
+# Real clients, such as a VAST player. Without npm, their tests are skipped.
+tests/node_modules: tests/package-lock.json
+	cd tests && npm ci --silent --ignore-scripts --no-audit --no-fund
+	@touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

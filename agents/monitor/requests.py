@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from core.campaigns.dimensions import Facts
+from core.campaigns.placements import Channel
 from core.common.money import MILLION
 from core.targeting.eligibility import Slot
 
@@ -37,10 +38,15 @@ class SlotRequest(msgspec.Struct, frozen=True):
         """Its placement."""
         return (self.id if self.placement is None else self.placement).lower()
 
+    @property
+    def channel(self) -> Channel:
+        return "web"
+
     def slot(self, page_values: Values, position: int = 0) -> Slot:
         values = _lowered(page_values | self.values) if page_values or self.values else {}
         return Slot(
             placement=self.named,
+            channel=self.channel,
             position=position,
             sizes=frozenset(self.sizes),
             width=None if self.width is None else round(self.width),
@@ -48,6 +54,12 @@ class SlotRequest(msgspec.Struct, frozen=True):
             values=values,
             floor=(self.floor or 0) * MILLION / 1000,
         )
+
+
+class ChannelSlot(SlotRequest, frozen=True):
+    """A slot of any channel. Only the server makes these: what `/v1/decide` is sent is for the web."""
+
+    channel: Channel = "web"
 
 
 class DecideRequest(msgspec.Struct, frozen=True):

@@ -49,7 +49,7 @@ def _flight(campaign: Campaign, account: Account, timezone: str) -> Flight:
 
 def picture(names: Names, campaign: str, ad: str) -> str | None:
     found = names.ad(campaign, ad)
-    content = content_of(found.image, found.html, found.size) if found else None
+    content = content_of(found) if found else None
     return content.source if isinstance(content, ImageAd) and content.is_uploaded else None
 
 

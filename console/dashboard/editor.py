@@ -9,7 +9,7 @@ from multidict import MultiMapping
 
 from agents.runtime.calls import SaveRecord
 from console import charts
-from console.admin import campaigns, editing, forecast, performance
+from console.admin import editing, forecast, media, performance
 from console.dashboard import deals, fields, offers, wording
 from console.dashboard.archived import or_archived
 from console.dashboard.context import Context, page, redirect
@@ -17,7 +17,9 @@ from console.dashboard.deals import Deal
 from console.dashboard.delivery import day_label
 from console.dashboard.draft import AdDraft, Draft, Written
 from console.dashboard.posted import form_of
+from console.media_pieces import pieces_of
 from core.campaigns import changes
+from core.campaigns.media_names import UPLOADED
 from core.campaigns.rules import Campaign, Rules
 from core.campaigns.rules_file import STAND_IN_AD
 from core.common.errors import UserError
@@ -88,15 +90,18 @@ async def edit(ctx: Context) -> web.Response:
 
 
 async def _upload(ctx: Context, texts: dict[str, str]) -> dict[str, list[str]]:
-    """Store the chosen files, and put their names in the image fields. Returns the problems."""
+    """Store the chosen files. Each takes the place of the file that its ad had. Returns the problems."""
     problems = {}
-    for name, file in (await form_of(ctx.request)).files.items():
-        field = name.removesuffix("upload") + "image"
-        image = campaigns.Image(name=file.name, data=file.data)
+    for name, upload in (await form_of(ctx.request)).files.items():
+        prefix = name.removesuffix("upload")
         try:
-            texts[field] = (await campaigns.add_image(ctx.backend, image)).image
+            for piece in pieces_of(upload.name, upload.file):
+                stored = await media.add_media(ctx.backend, media.Piece(**piece))
+            texts |= {prefix + kind: stored.name or "" if kind == stored.kind else "" for kind in UPLOADED}
+            if stored.kind == "bundle" and stored.size:
+                texts[f"{prefix}size"] = stored.size
         except UserError as error:
-            problems[field] = [str(error)]
+            problems[f"{prefix}image"] = [str(error)]
     return problems
 
 

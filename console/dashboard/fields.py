@@ -82,6 +82,9 @@ _ABOUT = {
     "url": ("Landing page", "", "https://shop.example/offer"),
     "image": ("Image", "An uploaded image's name, or a web address", ""),
     "html": ("HTML", "In place of an image. Link it to {{click_url}}", ""),
+    "bundle": ("HTML5 zip", "An uploaded zip's name", ""),
+    "video": ("Video", "An uploaded video's name. It plays only in video slots", ""),
+    "audio": ("Audio", "An uploaded audio file's name. It plays only in audio slots", ""),
     "size": ("Size", "Fits only slots of this size. An uploaded image has its own", "300x250"),
 }
 

@@ -1,18 +1,25 @@
 """Reading a posted form, so that a file that is too large doesn't cost what was typed beside it."""
 
+import asyncio
+import hashlib
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from tempfile import SpooledTemporaryFile
+from typing import IO, NamedTuple
 
 from aiohttp import BodyPartReader, web
 from multidict import MultiDict
 
-from core.campaigns.image_files import MAX_BYTES
+from console.admin.access import USER
+from core.campaigns.clips import MAX_BYTES
 from core.common.errors import UserError
+
+MAX_FILES = 200  # in one form
 
 
 class Upload(NamedTuple):
     name: str
-    data: bytes  # of one that is too large, just enough to be refused as such
+    file: IO[bytes]  # of one that is too large, just enough to be refused as such
+    digest: bytes
 
 
 @dataclass(frozen=True)
@@ -24,22 +31,40 @@ class Form:
 _FORM = web.RequestKey("form", Form)
 
 
+async def _upload(part: BodyPartReader, name: str, room: int) -> Upload:
+    """It waits on disk until the request is over."""
+    file, digest = SpooledTemporaryFile(2**16), hashlib.sha256()  # noqa: SIM115
+    if task := asyncio.current_task():
+        task.add_done_callback(lambda _: file.close())
+    while chunk := await part.read_chunk(2**16):
+        if file.tell() <= room:
+            file.write(chunk)
+            digest.update(chunk)
+    file.seek(0)
+    return Upload(name, file, digest.digest())
+
+
 async def _multipart(request: web.Request) -> Form:
+    """Only an admin's files are kept, since nobody else can use them."""
     form, room = Form(), request.client_max_size
+    file_room = MAX_BYTES if USER in request and request[USER].admin else -1
+    too_large = web.HTTPRequestEntityTooLarge(request.client_max_size, request.content_length or 0)
     async for part in await request.multipart():
         if not (isinstance(part, BodyPartReader) and part.name):
             raise ValueError("a part has no name")
-        data, room = bytearray(), room - len(part.name)
-        while chunk := await part.read_chunk(2**16):
-            if not part.filename or len(data) <= MAX_BYTES:
-                data += chunk
-            if len(data) > room:
-                raise web.HTTPRequestEntityTooLarge(request.client_max_size, request.content_length or 0)
-        room -= len(data)
+        room -= len(part.name)
         if part.filename:
-            form.files[part.name] = Upload(part.filename, bytes(data))
-        elif part.filename is None:  # a file field that was left empty has a blank one
-            form.texts.add(part.name, data.decode())
+            form.files[part.name] = await _upload(part, part.filename, file_room)
+            room -= request.client_max_size // MAX_FILES
+        else:
+            data = bytearray()
+            while len(data) <= room and (chunk := await part.read_chunk(2**16)):
+                data += chunk
+            room -= len(data)
+            if part.filename is None and room >= 0:  # a file field that was left empty has a blank one
+                form.texts.add(part.name, data.decode())
+        if room < 0:
+            raise too_large
     return form
 
 

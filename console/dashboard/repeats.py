@@ -35,7 +35,7 @@ class Repeats:
         if not (request.method == "POST" and "once" in request.query and USER in request):
             return await act()
         form = await form_of(request)
-        files = [(name, hashlib.sha256(file.data).digest()) for name, file in form.files.items()]
+        files = [(name, file.digest) for name, file in form.files.items()]
         sent = (request[USER], request.raw_path, list(form.texts.items()), files)
         sending = self._sendings.setdefault(hashlib.sha256(ascii(sent).encode()).digest(), _Sending())
         if len(self._sendings) > FORMS_KEPT:

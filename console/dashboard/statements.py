@@ -12,6 +12,7 @@ from console.cli import statement_tables
 from console.dashboard.context import Context, page, redirect
 from console.dashboard.fields import unix_lines
 from console.dashboard.posted import form_of
+from core.campaigns.image_files import MAX_BYTES
 from core.common.errors import UserError
 
 
@@ -56,7 +57,8 @@ async def save_letterhead(ctx: Context) -> web.Response:
     typed = {name: unix_lines(form.texts.get(name, "")).strip() for name in ("name", "address", "logo")}
     try:
         if upload := form.files.get("upload"):
-            typed["logo"] = (await campaigns.add_image(ctx.backend, campaigns.Image(*upload))).image
+            logo = campaigns.Image(upload.name, upload.file.read(MAX_BYTES + 1))
+            typed["logo"] = (await campaigns.add_image(ctx.backend, logo)).image
         await publisher.save(ctx.backend, ctx.params(publisher.Letterhead, typed))
     except UserError as error:
         return ctx.render("letterhead.html", 400, typed=typed, problem=str(error))

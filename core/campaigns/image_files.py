@@ -21,6 +21,12 @@ class ImageFile(NamedTuple):
     pixels: Size
 
 
+def is_image(name: str, data: bytes) -> bool:
+    """Whether its name or its first bytes say so."""
+    is_named = name.lower().endswith((".png", ".jpg", ".jpeg", ".gif", ".webp"))
+    return is_named or data.startswith((b"\x89PNG", b"\xff\xd8", b"GIF8")) or data[8:12] == b"WEBP"
+
+
 def read_image(name: str, data: bytes) -> ImageFile:
     if len(data) > MAX_BYTES:
         raise UserError(f"{name} is over {MAX_BYTES // 10**6} MB. Make it smaller.")

@@ -1,6 +1,5 @@
 """The rules file, as typed records that check themselves."""
 
-import re
 from collections.abc import Callable, Iterable
 from datetime import date
 from decimal import Decimal
@@ -15,6 +14,7 @@ from core.audience.attributes import AGE, BANDS, GENDER, GENDERS
 from core.audience.forbidden import check_attribute
 from core.campaigns.advertisers import Advertiser
 from core.campaigns.dimensions import Criteria
+from core.campaigns.media_names import UPLOADED
 from core.campaigns.placements import Placement
 from core.campaigns.records import SIZE, Name, Record, Url, check_dates, check_money, check_unique, require
 from core.campaigns.schedule import Schedule, parse_hours, parse_weekday, parse_zone
@@ -34,7 +34,7 @@ Weight = Annotated[float, Meta(ge=0, le=10**6)]
 
 MAX_ARMS = 10
 CLICK_VALUE = 0.1
-UPLOADED_IMAGE = re.compile(r"[\w-]+-[0-9a-f]{16}\.(?:png|jpg|gif|webp)", re.ASCII)
+UPLOADED_IMAGE = UPLOADED["image"]
 
 
 def _parses(field: str, parse: Callable[[str], object], texts: Iterable[str]) -> None:
@@ -124,6 +124,9 @@ class Ad(Record, frozen=True):
     keywords: tuple[Name, ...] = ()
     image: Url | None = None
     html: Annotated[str, Meta(max_length=200_000)] | None = None
+    bundle: Name | None = None  # an uploaded HTML5 zip
+    video: Name | None = None
+    audio: Name | None = None
     size: str | None = None
     weight: Annotated[float, Meta(gt=0, le=10**6)] | None = None  # beside the campaign's other ads
     start: date | None = None
@@ -135,9 +138,16 @@ class Ad(Record, frozen=True):
         require(
             self.image is None or UPLOADED_IMAGE.fullmatch(self.image) or _is_link(self.image),
             "image",
-            "give a web address, or the name that `smarttarget image add FILE` prints.",
+            "give a web address, or the name that `smarttarget media add FILE` prints.",
         )
-        require(not (self.image and self.html), "html", "an ad has an image or HTML. Remove one.")
+        shown = [key for key in ("image", "html", "bundle", "video", "audio") if getattr(self, key)]
+        if len(shown) > 1:
+            raise Invalid(shown[1], f"an ad has one of {' and '.join(shown)}. Remove one.")
+        for key in ("bundle", "video", "audio"):
+            if (name := getattr(self, key)) and not UPLOADED[key].fullmatch(name):
+                kind = next((kind for kind, names in UPLOADED.items() if names.fullmatch(name)), None)
+                advice = "give the name that `smarttarget media add FILE` prints."
+                raise Invalid(key, f"this file goes under `{kind}`." if kind else advice)
         require(self.size is None or SIZE.fullmatch(self.size), "size", "write it like 300x250.")
         require(self.size or not self.html, "html", "an HTML ad needs a `size`, like 300x250.")
         check_dates(self.start, self.end)

@@ -182,12 +182,18 @@ def sample(snapshot: Snapshot, traffic: Traffic, rng: np.random.Generator) -> Sa
     @cache
     def in_slot(kind: SlotKind) -> tuple[Mask, Mask]:
         """Its ads, and its campaigns."""
-        if not traffic.kinds:
-            return live, catalogue.marked(of[live])
         slot = spaces.as_listed(
-            Slot(placement=kind.placement.lower(), sizes=frozenset(kind.sizes), values=None)
+            Slot(
+                placement=kind.placement.lower(),
+                channel=kind.channel,
+                sizes=frozenset(kind.sizes),
+                values=None,
+            )
         )
-        ads = live & ~rules.misfits(slot.sizes, kind.width, kind.height)
+        ads = live & _spared(rules.off_channel(slot.channel), len(of))
+        if not traffic.kinds:
+            return ads, catalogue.marked(of[ads])
+        ads &= ~rules.misfits(slot.sizes, kind.width, kind.height)
         return ads, catalogue.marked(of[ads]) & _spared(rules.of_slot(slot), count)
 
     @cache
@@ -227,8 +233,8 @@ def sample(snapshot: Snapshot, traffic: Traffic, rng: np.random.Generator) -> Sa
         views,
         np.array(pages)[views],
         [
-            spaces.as_listed(Slot(placement=name, position=n, floor=floor))
-            for name, (n, _), floor in zip(placements, in_order, floors, strict=True)
+            spaces.as_listed(Slot(placement=name, channel=kind.channel, position=n, floor=floor))
+            for name, (n, kind), floor in zip(placements, in_order, floors, strict=True)
         ],
         views // size,
         np.array(weights)[views] * traffic.shown,

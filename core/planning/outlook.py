@@ -239,6 +239,9 @@ def unmatched_rule(book: Book, place: int) -> str | None:
     sample, rules, campaign = book.sample, book.sample.snapshot.eligibility, book.catalogue.campaigns[place]
     if all(ad.paused for ad in campaign.ads):
         return "All its ads are paused."
+    own = {c for each in book.catalogue.creatives if each.campaign is campaign for c in each.content.channels}
+    if own.isdisjoint({slot.channel for kind in book.traffic.kinds for slot in kind.slots} or {"web"}):
+        return f"No {' or '.join(sorted(own))} slot has asked for an ad lately."
     keys: list[set[str]] = []
     if not sample.pages_seen[place] and any(page.context.url for page in book.traffic.pages):
         for each in book.traffic.pages[:200]:

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from core.campaigns.dimensions import Facts, countable
+from core.campaigns.placements import Channel
 from core.common.arrays import Floats
 from core.content.pages import Page
 from core.targeting.eligibility import TargetingContext
@@ -31,17 +32,23 @@ class SlotKind(NamedTuple):
     sizes: tuple[str, ...] = ()
     width: int | None = None
     height: int | None = None
+    channel: Channel = "web"
 
     @classmethod
     def of(
-        cls, placement: str, sizes: tuple[str, ...], width: float | None, height: float | None
+        cls,
+        placement: str,
+        sizes: tuple[str, ...],
+        width: float | None,
+        height: float | None,
+        channel: Channel = "web",
     ) -> "SlotKind":
         """Its room is rounded, or each reader's window would be a kind of its own."""
-        room = (
+        wide, high = (
             None if each is None else min(round(each / _ROOM_STEP) * _ROOM_STEP, 1000)
             for each in (width, height)
         )
-        return cls(placement, sizes, *room)
+        return cls(placement, sizes, wide, high, channel)
 
 
 class ViewKind(NamedTuple):

@@ -1,4 +1,4 @@
-"""What the listed placements mean for a slot: its sizes, its floor and, where it is bought, its cost."""
+"""What the listed placements mean for a slot: its channel, sizes, floor and, if it is bought, cost."""
 
 from collections.abc import Iterable
 from zoneinfo import ZoneInfo
@@ -52,6 +52,7 @@ class Spaces:
         model, price = (placement.cost.model, float(placement.cost.price)) if placement.cost else (None, 0.0)
         return replace(
             slot,
+            channel=slot.channel if slot.channel == placement.channel else None,
             sizes=slot.sizes or frozenset(placement.sizes),
             floor=max(slot.floor, float(placement.floor or 0) * MILLION / 1000),
             cost=price * MILLION / 1000 if model == "cpm" else 0.0,

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 import msgspec
 import numpy as np
@@ -12,6 +12,7 @@ from core.audience.prediction import NO_PREDICTION, Chances, Prediction
 from core.campaigns.catalogue import Catalogue
 from core.campaigns.creatives import Creative
 from core.campaigns.dimensions import DIMENSIONS, OF_READERS, Criteria, Dimension, Facts
+from core.campaigns.placements import Channel
 from core.campaigns.rules import Target
 from core.campaigns.schedule import Schedule
 from core.campaigns.sizes import Fitting
@@ -44,6 +45,7 @@ class TargetingContext(msgspec.Struct, frozen=True, kw_only=True):
 
 class Slot(msgspec.Struct, frozen=True, kw_only=True):
     placement: str = ""
+    channel: Channel | None = "web"  # None takes no ad: its placement is listed for another channel
     position: int = 0  # its order in the page view
     sizes: frozenset[str] = frozenset()
     width: int | None = None  # of its room, in CSS pixels, where that is known
@@ -189,6 +191,7 @@ class Eligibility:
         self.misfits = lru_cache(maxsize=256)(
             Fitting([each.content.banner for each in catalogue.creatives]).misfits
         )
+        self.off_channel = cache(partial(_off_channel, catalogue))
         self._by_minute = lru_cache(maxsize=2)(partial(_not_running, catalogue))
         self._ads_by_minute = lru_cache(maxsize=2)(partial(_ads_not_running, catalogue))
 
@@ -235,7 +238,7 @@ class Eligibility:
 
     def of_ads(self, slot: Slot, now: float) -> list[Exclusion]:
         """These masks run over the ads, and all others over the campaigns."""
-        found = [*self._ads_by_minute(int(now // 60))]
+        found = [*self._ads_by_minute(int(now // 60)), *self.off_channel(slot.channel)]
         if slot.sizes or slot.width is not None or slot.height is not None:
             found.append(("size", self.misfits(slot.sizes, slot.width, slot.height)))
         return found
@@ -252,6 +255,11 @@ def _unsearched(aims: Sequence[Target], searched_for: frozenset[str]) -> list[Ex
     """The campaigns that exclude a keyword too new to have been looked for in a page."""
     waiting = np.array([not searched_for.issuperset(aim.exclude.keywords) for aim in aims])
     return [(NOT_READ, waiting)] if waiting.any() else []
+
+
+def _off_channel(catalogue: Catalogue, channel: Channel | None) -> list[Exclusion]:
+    ads = np.array([channel not in each.content.channels for each in catalogue.creatives], bool)
+    return [("channel", ads)] if ads.any() else []
 
 
 def _not_running(catalogue: Catalogue, minute: int) -> list[Exclusion]:

@@ -1,14 +1,13 @@
 """Uploaded images. A name includes a hash of the content, so an image never changes under its name."""
 
 import hashlib
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from pathlib import PurePath
 
 from sqlalchemy import Column, Connection, Integer, Table, Text, select
 
 from core.campaigns.image_files import read_image
+from core.campaigns.media_names import stored_name
 from core.campaigns.rules import UPLOADED_IMAGE, Campaign
 from core.campaigns.sizes import Size
 from core.common.errors import UserError
@@ -34,7 +33,7 @@ def blob(name: str) -> Blob[bytes]:
     return Blob(f"image-{name}", bytes)
 
 
-def _note(connection: Connection, sizes: Mapping[str, Size]) -> None:
+def note(connection: Connection, sizes: Mapping[str, Size]) -> None:
     rows = [{"name": name, **size._asdict()} for name, size in sizes.items()]
     connection.execute(upsert(image_sizes).on_conflict_do_nothing(), rows)
 
@@ -42,10 +41,9 @@ def _note(connection: Connection, sizes: Mapping[str, Size]) -> None:
 def add(database: Database, file_name: str, data: bytes) -> tuple[str, Size]:
     """Store an image, and return its name for a rules file, and its pixels."""
     extension, pixels = read_image(file_name, data)
-    stem = re.sub(r"[^a-z0-9]+", "-", PurePath(file_name).stem.lower()).strip("-")[:40] or "image"
-    name = f"{stem}-{hashlib.sha256(data).hexdigest()[:16]}.{extension}"
+    name = stored_name(file_name, "image", hashlib.sha256(data).hexdigest(), extension)
     if blob(name).load(database) is None:
-        blob(name).publish(database, data, lambda connection: _note(connection, {name: pixels}))
+        blob(name).publish(database, data, lambda connection: note(connection, {name: pixels}))
     return name, pixels
 
 
@@ -57,8 +55,9 @@ def _measured(name: str, data: bytes) -> Size:
 
 
 def pixels(database: Database, campaigns: Iterable[Campaign]) -> dict[str, Size | None]:
-    """Of each uploaded image that the campaigns use. None for one that release 0.1 took in damaged."""
+    """Of the images and zips that the campaigns use. None for an image that release 0.1 took in damaged."""
     names = {ad.image for c in campaigns for ad in c.ads if ad.image and UPLOADED_IMAGE.fullmatch(ad.image)}
+    names |= {ad.bundle for c in campaigns for ad in c.ads if ad.bundle}
     if not names:
         return {}
     with database.read() as connection:
@@ -72,7 +71,7 @@ def pixels(database: Database, campaigns: Iterable[Campaign]) -> dict[str, Size 
                 found[name] = _measured(name, stored.value)
         if found:
             with database.write() as connection:
-                _note(connection, found)
+                note(connection, found)
     return {name: None if size == _DAMAGED else size for name, size in (known | found).items()}
 
 

@@ -100,6 +100,7 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
         "rules/copy": {"campaign": "music"},
         "rules/make-good": {"campaign": "owed"},
         "images": {"name": "pixel.gif", "data": PIXEL},
+        "media": {"name": "pixel.gif", "data": PIXEL},
         "advertiser/key": shop,
         "credits/add": shop | {"amount": "1.50", "reason": "Late start"},
         "credits/withdraw": {"credit": daemon.api.post("credits/add", **shop, amount=2, reason="Slip")["id"]},

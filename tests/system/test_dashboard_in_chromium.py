@@ -84,8 +84,8 @@ def test_an_uploaded_image_is_previewed_and_saved_beside_untouched_html(page, br
     drawn["ads"][1] |= {"html": "\n<b>Bold</b>\r\n</textarea>", "size": "200x50", "text": "two\nlines"}
     daemon.apply(drawn)
     page.goto(f"{daemon.admin_url}/campaigns/edit?campaign=drawn")
-    page.get_by_text("Image or HTML").first.click()
-    upload, file = page.get_by_label("Upload an image").first, {"name": "banner.png", "mimeType": "image/png"}
+    page.get_by_text("Image, HTML, video or audio").first.click()
+    upload, file = page.get_by_label("Upload a file").first, {"name": "banner.png", "mimeType": "image/png"}
     upload.set_input_files(file | {"buffer": b"<svg/>"})
     page.get_by_role("button", name="Save").click()
     page.locator(".mistake").get_by_text("banner.png is not a PNG").wait_for()
@@ -104,8 +104,8 @@ def test_a_form_outlasts_its_session_and_a_file_that_is_far_too_large(page, brow
     daemon.apply(campaign("lapsed"))
     page.goto(f"{daemon.admin_url}/campaigns/edit?campaign=lapsed")
     page.get_by_label("Impression goal").fill("50,000")
-    page.get_by_text("Image or HTML").click()
-    page.get_by_label("Upload an image").evaluate("""input => {
+    page.get_by_text("Image, HTML, video or audio").click()
+    page.get_by_label("Upload a file").evaluate("""input => {
         const chosen = new DataTransfer();
         chosen.items.add(new File([new Uint8Array(33e6)], "huge.png"));
         input.files = chosen.files;

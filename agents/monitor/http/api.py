@@ -10,6 +10,7 @@ from agents.monitor.http import tag
 from agents.monitor.http.beacons import Beacons
 from agents.monitor.http.clients import Clients
 from agents.monitor.http.conversions import Conversions, ConvertRequest
+from agents.monitor.http.media import MediaFiles
 from agents.monitor.http.previews import Previews
 from agents.monitor.http.server import Routes, body, headers, json
 from agents.monitor.requests import DecideRequest, ForgetRequest
@@ -33,6 +34,9 @@ class Endpoints:
         self._beacons = Beacons(server, self._clients)
         self._conversions = Conversions(server, self._clients)
         self._previews = Previews(server)
+        self._media = MediaFiles(
+            server.agent.database, server.agent.context.home, server.settings.server.public_url
+        )
         self._tag = tag.script()
         self._deciding = 0
         self._forgets = RateLimit(FORGETS_PER_ADDRESS)
@@ -56,6 +60,8 @@ class Endpoints:
             "/v1/preview/*/click": {"GET": self._previews.click},
             "/v1/preview/*/frame": {"GET": self.preview_frame},
             "/v1/images/*": {"GET": self.image},
+            "/v1/media/*": {"GET": self._media.clip},
+            "/v1/media/*/**": {"GET": self._media.in_bundle},
             "/tag.js": {"GET": self.tag},
             "/healthz": {"GET": self.health},
             "/livez": {"GET": self.alive},

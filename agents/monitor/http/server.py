@@ -15,8 +15,9 @@ from storage.db.database import Unavailable
 
 T = TypeVar("T")
 
-Handler = Callable[..., Awaitable[web.Response]]  # takes the request, and what stands for a `*` in its path
-Routes = Mapping[str, Mapping[str, Handler]]  # by path and method. The third part of a path may be `*`.
+Handler = Callable[..., Awaitable[web.StreamResponse]]  # takes the request, and what stands for the `*`
+# By path and method. The third part of a path may be `*`, and after that `**` stands for all the rest.
+Routes = Mapping[str, Mapping[str, Handler]]
 
 MAX_BODY_BYTES = 65_536
 MAX_HEADER_BYTES = 65_536  # other scripts' cookies can be large, and must not cost an ad
@@ -54,11 +55,12 @@ async def body(request: web.BaseRequest, kind: type[T]) -> T:
         raise UserError("The body is not what its Content-Encoding or its length says.") from None
 
 
-async def _answer(routes: Routes, request: web.BaseRequest) -> web.Response:
+async def _answer(routes: Routes, request: web.BaseRequest) -> web.StreamResponse:
     parts = request.path.split("/", 5)
     variable = parts[3:4]
     parts[3:4] = "*" * len(variable)
-    if (methods := routes.get("/".join(parts))) is None:
+    methods = routes.get("/".join(parts)) or (parts[4:] and routes.get("/".join([*parts[:4], "**"])))
+    if not methods:
         return json({"error": "404: Not Found"}, 404)
     if (handler := methods.get("GET" if request.method == "HEAD" else request.method)) is None:
         response = json({"error": "405: Method Not Allowed"}, 405)

@@ -26,6 +26,7 @@ EXCLUSIONS = {
     "caps.per_day": "This reader has reached its cap for a day",
     "caps.per_week": "This reader has reached its cap for a week",
     "caps.total": "This reader has reached its cap for the whole campaign",
+    "channel": "It is not an ad for this slot's channel (web, e-mail, video or audio)",
     "size": "It doesn't fit the slot",
     "space.cost": "It would not earn more than this bought space costs",
     "space.dates": "This space is not bought for today",
@@ -54,6 +55,8 @@ def in_words(rule: str) -> str:
 
 def room_of(slot: Slot) -> str:
     """Such as "300×250 or 300×600 in a space 320 px wide"."""
+    if slot.channel != "web" and not slot.sizes:
+        return slot.channel or "nothing: its placement is listed for another channel"
     sizes = " or ".join(sorted(slot.sizes)).replace("x", "×")
     sides = (f"{px} px {way}" for px, way in ((slot.width, "wide"), (slot.height, "high")) if px is not None)
     space = " and ".join(sides)

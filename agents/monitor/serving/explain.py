@@ -3,14 +3,14 @@
 import asyncio
 import copy
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, repeat
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from agents.monitor.requests import MAX_FLOOR, Client, SlotRequest
+from agents.monitor.requests import MAX_FLOOR, ChannelSlot, Client
 from agents.monitor.serving.ad_server import AdServer
 from agents.monitor.serving.call import DecideCall
 from agents.monitor.serving.causes import in_words, room_of, why_excluded
@@ -18,6 +18,7 @@ from agents.monitor.serving.rehearsal import Contest, Rehearsal, per_thousand
 from agents.runtime.calls import Explain
 from core.campaigns.creatives import Creative
 from core.campaigns.dimensions import facts_of
+from core.campaigns.placements import Channel, Placement
 from core.campaigns.records import SIZE
 from core.campaigns.rules import Policy, Rules, Tier
 from core.common.errors import UserError
@@ -27,8 +28,8 @@ from core.ranking.decision import AdRequest
 from core.targeting.caps import FrequencyCounts
 from core.targeting.eligibility import Slot
 from core.targeting.page_context import PageContext
-from storage.db.database import Database
-from storage.reporting import layouts
+from storage.db.database import Connection, Database
+from storage.reporting import layouts, traffic
 from storage.reporting.layouts import Layout
 
 Source = Literal["given", "page", "site", "none"]  # of the slots
@@ -107,13 +108,24 @@ def _notes(context: PageContext) -> Iterator[str]:
         yield f"The page {cause}. Campaigns whose exclusions can't be checked wait until it has been read."
 
 
-def _layout(database: Database, call: Explain, page: int) -> tuple[Source, str, Layout]:
+def _channel(connection: Connection, placement: str, listed: Mapping[str, Placement]) -> Channel:
+    """An unlisted placement is of the channel through which it has been asked for."""
+    if placement in listed:
+        return listed[placement].channel
+    asked = (slot for kind in traffic.kinds(connection) for slot in kind.slots) if placement else ()
+    return next((slot.channel for slot in asked if slot.placement == placement), "web")
+
+
+def _layout(
+    database: Database, call: Explain, page: int, listed: Mapping[str, Placement]
+) -> tuple[Source, str, Layout]:
     """With where it comes from, as a key and in words."""
     size = call.size.strip().lower().replace("×", "x")
     if size and not SIZE.fullmatch(size):
         raise UserError(f"{call.size!r} is not a size. Write it like 300x250.")
-    given = Layout((SlotKind(call.placement, (size,) if size else ()),))
     with database.read() as connection:
+        channel = _channel(connection, call.placement.lower(), listed)
+        given = Layout((SlotKind(call.placement, (size,) if size else (), channel=channel),))
         if not size and (found := layouts.of_page(connection, page, call.device)):
             device, own = found
             if not call.placement or any(_is_named(slot.placement, call) for slot in own.slots):
@@ -137,7 +149,7 @@ def _slots(layout: Layout, call: Explain) -> list[Slot]:
         raise UserError(f"There is no slot {call.slot}. The page has {len(layout.slots)}, counted from 1.")
     floors = chain(layout.floors, repeat(0.0)) if call.floor is None else repeat(call.floor)
     return [
-        SlotRequest("explain", *kind, floor=next(floors)).slot(dict(call.values), position)
+        ChannelSlot("explain", **kind._asdict(), floor=next(floors)).slot(dict(call.values), position)
         for position, kind in enumerate(layout.slots)
     ]
 
@@ -214,7 +226,7 @@ async def explain(server: AdServer, call: Explain) -> Explanation:
     now, snapshot = time.time(), server.loaded.snapshot
     context = server.contexts.read(snapshot.models.pages, call.url, call.title, call.search)
     source, slots_note, layout = await asyncio.to_thread(
-        _layout, server.agent.database, call, context.page.id
+        _layout, server.agent.database, call, context.page.id, snapshot.spaces.listed
     )
     visitor = copy.deepcopy(live.model) if live and not context.sensitive else None
     if visitor:

@@ -156,7 +156,10 @@ class OpenPages:
         earlier, asked = view.kind, request.slots[:MAX_SLOTS]
         named, client = self._placements.asked, call.client
         slots = tuple(
-            [SlotKind.of(named(s.named, client, call.at), s.sizes, s.width, s.height) for s in asked]
+            [
+                SlotKind.of(named(s.named, client, call.at), s.sizes, s.width, s.height, s.channel)
+                for s in asked
+            ]
         )
         length = sum(len(slot.placement) + sum(map(len, slot.sizes)) + len(slot.sizes) for slot in slots)
         if length > _MAX_LAYOUT:
@@ -170,6 +173,6 @@ class OpenPages:
         view.kind = kind
         self._recorder.note_kind(view.kind, earlier)
         view.floors = (*view.floors, *[slot.floor or 0.0 for slot in asked])[:MAX_SLOTS]
-        if call.context.crawled:  # anyone can invent other pages
+        if call.context.crawled and slots[0].channel == "web":  # anyone can invent other pages
             device = dict(call.client.facts).get("device", "")
             self._recorder.note_layout(call.context.page.id, device, Layout(view.kind.slots, view.floors))

@@ -1,4 +1,4 @@
-"""Commands for campaigns: rules, images and orders."""
+"""Commands for campaigns: rules, media and orders."""
 
 import sys
 from pathlib import Path
@@ -8,13 +8,17 @@ import click
 
 from console.cli.commands.base import Answer, Invocation, invoked
 from console.cli.output import counted, harmless, print_table, say
+from console.media_pieces import pieces_of
 
 _MAX_UPLOAD = 16_000_000  # the daemon refuses more, so no more is sent than shows that
 
 
+def _name_of(file: BinaryIO) -> str:
+    return Path(str(file.name)).name.encode(errors="replace").decode()
+
+
 def uploaded(file: BinaryIO) -> dict[str, object]:
-    name = Path(str(file.name)).name.encode(errors="replace").decode()
-    return {"name": name, "data": file.read(_MAX_UPLOAD + 1)}
+    return {"name": _name_of(file), "data": file.read(_MAX_UPLOAD + 1)}
 
 
 def _changes(changes: dict[str, list[str]]) -> str:
@@ -192,6 +196,33 @@ def add(invocation: Invocation, file: BinaryIO) -> None:
     invocation.show(answer, lambda _: say("image: {image}\nsize: {size}".format(**answer)))
 
 
+@click.group()
+def media() -> None:
+    """Upload images, HTML5 zips, videos and audio for ads."""
+
+
+@media.command("add")
+@click.argument("file", type=click.File("rb"))
+@invoked
+def add_media(invocation: Invocation, file: BinaryIO) -> None:
+    """Store an image, HTML5 zip, video or audio FILE, and print its lines for the rules."""
+
+    def for_people(answer: Answer) -> None:
+        say("{kind}: {name}".format(**answer))
+        if "duration" in answer:
+            say(f"# It plays for {answer['duration']:g} seconds.")
+        else:
+            say(
+                f"size: {answer['size']}"
+                if "size" in answer
+                else "# It has no `ad.size`. Give the ad a `size`."
+            )
+
+    for piece in pieces_of(_name_of(file), file):
+        stored = invocation.api.upload("media", **piece)
+    invocation.show(stored, for_people)
+
+
 @click.command()
 @click.argument("file", type=click.File("rb"))
 @invoked
@@ -211,4 +242,4 @@ def conversions(invocation: Invocation, file: BinaryIO) -> None:
     invocation.show(invocation.api.post("conversions", **uploaded(file)), for_people)
 
 
-COMMANDS = (rules, image, conversions)
+COMMANDS = (rules, image, media, conversions)
