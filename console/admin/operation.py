@@ -160,7 +160,7 @@ async def _record(backend: Backend, path: str, params: msgspec.Struct) -> None:
     fields = msgspec.structs.asdict(params)
     if fields.get("dry_run") or fields.get("last") is False:  # a file's pieces are one change
         return
-    details = {name: fields[name] for name in _RECORDED if name in fields}
+    details = {name: fields[name] for name in _RECORDED if fields.get(name) is not None}
     with suppress(Unavailable):  # the change is made, and `stop` must work on a full disk
         await backend.write(lambda c: audit.add(c, backend.user.name, path, details, time.time()))
     if path.startswith(_GRANTING):

@@ -11,7 +11,7 @@ from console.admin import advertisers, campaigns, credits, editing, grants, perf
 from console.admin.advertisers import AdvertiserParams
 from console.admin.operation import Params
 from console.dashboard.context import Context, page, redirect
-from console.dashboard.fields import unix_lines
+from console.dashboard.fields import ungrouped, unix_lines
 from console.dashboard.posted import form_of
 from core.billing.statements import percent
 from core.campaigns.advertisers import Advertiser
@@ -84,10 +84,12 @@ async def issue_key(ctx: Context) -> web.Response:
 @page("/advertisers/credit", "POST")
 async def give_credit(ctx: Context) -> web.Response:
     ctx.backend.require_admin()
+    typed = (await form_of(ctx.request)).texts
+    written = {**ctx.request.query, **typed, "amount": ungrouped(typed.get("amount", "").strip())}
     try:
-        given = await credits.add(ctx.backend, await ctx.posted(credits.NewCredit))
+        given = await credits.add(ctx.backend, ctx.params(credits.NewCredit, written))
     except UserError as error:
-        return await _page(ctx, 400, problem=str(error), typed=(await form_of(ctx.request)).texts)
+        return await _page(ctx, 400, problem=str(error), typed=typed)
     done = "credited_before" if given.repeated else "credited"
     return redirect("/advertisers/show", advertiser=given.advertiser, done=done)
 

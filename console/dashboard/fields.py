@@ -177,9 +177,9 @@ class Field:
         return _listed([item])
 
     def _ungrouped(self, number: str) -> str:
-        """50,000 is read as we print it. A price of 1,250 may mean 1.25, so it stays to be refused."""
-        is_in_doubt = self.name == "pricing.price" and _DECIMAL_COMMA.fullmatch(number)
-        return number.replace(",", "") if _GROUPED.fullmatch(number) and not is_in_doubt else number
+        """A price of 1,250 may mean 1.25, so it stays to be refused."""
+        is_in_doubt = self.path[-1] in ("price", "floor") and _DECIMAL_COMMA.fullmatch(number)
+        return number if is_in_doubt else ungrouped(number)
 
     def shown(self, record: Mapping[str, Any]) -> str:
         """The text that a browser sends back if nobody touches the field."""
@@ -210,6 +210,11 @@ class Field:
         elif self.control == "number":
             value = self._ungrouped(text.strip())
         _put(record, self.path, value)
+
+
+def ungrouped(number: str) -> str:
+    """50,000 is read as we print it."""
+    return number.replace(",", "") if _GROUPED.fullmatch(number) else number
 
 
 def unix_lines(text: str) -> str:

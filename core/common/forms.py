@@ -7,6 +7,7 @@ of `007` stay what they were meant to be.
 import difflib
 import enum
 import math
+import re
 from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
@@ -140,6 +141,8 @@ def _scalar(kind: inspect.Type, text: str) -> object:
                 raise ValueError(f"too long. Keep it to {kind.max_length} characters.")
             if kind.min_length and not word:
                 raise ValueError("it is empty. Fill it in.")
+            if kind.pattern and not re.search(kind.pattern, text):
+                raise ValueError(f"{shown} is not written in the right form.")
             return text.encode(errors="replace").decode()  # JSON can spell half of a surrogate pair
         case inspect.BoolType() if word in _TRUTH:
             return _TRUTH[word]

@@ -154,8 +154,16 @@ def test_a_credit_beyond_the_bill_is_pointed_out_and_reports_say_that_they_leave
     assert "you owe them 1,499.00 USD" in " ".join(said.split())
     assert "you owe them 1,499.00 USD" in dashboard.get("/advertisers/show", **whose).text
     assert "in your favour −1,499.00 USD" in dashboard.get("/statements/show", **whose).text
+    assert dashboard.get("/statements/show", **whose, month="May").status == 400
     assert "Credits" in str(daemon.api.get("report", **whose)["notes"])
     assert "Credits" not in str(daemon.api.get("report", **whose, last="2020-01-01")["notes"])
+    typed = {"amount": "1,000.50", "reason": "As we print it"}
+    assert (
+        "2,499.50 USD"
+        in dashboard.press(dashboard.get("/advertisers/show", **whose), "Give credit", typed).text
+    )
+    by_cpm = {"id": "dear", "cost.model": "cpm", "cost.price": "1,250"}
+    assert "cost.price" in dashboard.press(dashboard.get("/placements/edit"), "Save", by_cpm).mistakes()
 
 
 def test_an_id_that_never_delivered_is_handed_on_without_its_pause(daemon):
