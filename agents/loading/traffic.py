@@ -7,6 +7,7 @@ from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from core.campaigns.schedule import day_at
+from core.planning.places import located
 from core.planning.traffic import ReadPage, Traffic
 from core.ranking.snapshot import Snapshot
 from core.targeting.eligibility import TargetingContext
@@ -44,7 +45,7 @@ def gather(connection: Connection, snapshot: Snapshot, now: float) -> Traffic:
     return Traffic(
         hourly,
         _read(connection, by_page, snapshot),
-        kinds,
+        located(kinds, stored.places(connection), snapshot.catalogue.campaigns),
         is_imported=is_imported,
         asking=_asking(connection, views, now),
         shown=min(1, (shown + _PRIOR_VIEWS) / (served + _PRIOR_VIEWS)),

@@ -33,7 +33,7 @@ from core.campaigns.rules_file import read_rules
 from core.common.errors import UserError
 from core.common.forms import Misplaced, Mistake, Mistakes, choices, fill
 from core.content.space import ConceptSpace
-from core.planning.cautions import cautions, country_cautions, placement_cautions
+from core.planning.cautions import cautions, names_places, place_cautions, placement_cautions
 from core.reporting.tallies import quarter_of
 from storage.billing import advertisers, billing_terms, ledger, months
 from storage.campaigns import images, rules
@@ -289,11 +289,12 @@ class RuleManager(Agent):
         campaigns = [campaign for campaign in new.campaigns if campaign.id in touched]
         pixels = images.pixels(self.database, campaigns)
         with self.database.read() as connection:
-            kinds = traffic.kinds(connection) if any(c.target.exclude.countries for c in campaigns) else {}
+            is_local = any(map(names_places, campaigns))
+            kinds, places = (traffic.kinds(connection), traffic.places(connection)) if is_local else ({}, {})
         for campaign in campaigns:
             found = chain(
                 cautions(campaign, self.settings, time.time()),
-                country_cautions(campaign, kinds),
+                place_cautions(campaign, kinds, places),
                 image_cautions(campaign, pixels),
             )
             notes += [f"{campaign.id}: {text}." for text in found]

@@ -86,10 +86,16 @@ def _of_records(connection: Connection, settings: Settings, live: set[str]) -> I
     sums = rollups.totals(connection, [], yesterday)[()]
     if sums["requests"] >= ENOUGH and (fill := sums["served"] / sums["requests"]) < LOW_FILL:
         yield Concern("warning", f"Only {fill:.0%} of slots were filled since yesterday. Add a house ad.")
-    rejected = sum(sums[reason] for reason in Reason)
+    if untagged := sums[Reason.NO_MERGE_TAG]:
+        text = (
+            f"{untagged:,} newsletter opens were not counted since yesterday, as their link had no merge tag."
+        )
+        yield Concern("warning", f"{text} Copy the snippet from the placement's page.")
+    faults = [reason for reason in Reason if reason not in (Reason.PREFETCHED, Reason.NO_MERGE_TAG)]
+    rejected = sum(sums[reason] for reason in faults)
     events = rejected + sums["impressions"] + sums["clicks"]
     if rejected >= ENOUGH and (share := rejected / events) > MANY_REJECTED:
-        reason = max(Reason, key=sums.__getitem__).replace("_", " ")
+        reason = max(faults, key=sums.__getitem__).replace("_", " ")
         yield Concern("warning", f"{share:.0%} of events were rejected since yesterday, most as “{reason}”.")
     for problem in mailings.problems(connection, now):
         yield Concern("warning", problem)

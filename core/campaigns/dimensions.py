@@ -1,16 +1,18 @@
 """The targeting dimensions. `Criteria` is their one table: the rules file, the spreadsheet, the form,
 eligibility, the traffic counts and the forecast all follow from it.
 
-To add one that describes the reader, such as a region, give it an entry here, and put its fact into
+To add one that describes the reader, such as a browser, give it an entry here, and put its fact into
 `Client.facts` where requests are read.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate
 from typing import Annotated, Literal, get_type_hints
 
+from core.campaigns import places
 from core.campaigns.records import Name, Record, Url, require
 from core.common.urls import Site, parse_url
 
@@ -26,8 +28,13 @@ class Dimension:
     spelling: Callable[[str], str] = str  # in which values are compared
     problem: Callable[[str], str | None] = lambda value: None
     fact: str = ""  # of the reader, that it is matched against
-    matched_by: Callable[[str], Iterable[str]] = lambda fact: [fact]  # the values that a fact satisfies
+    fact_spelling: Callable[[str], str] | None = None  # where it is not that of the values
+    satisfied: Callable[[Mapping[str, str]], Iterable[str]] | None = None  # where it is not the fact itself
     counted: str = ".{0,40}"  # the part of a fact that traffic counts keep; a header may hold anything
+
+    def matched_by(self, facts: Mapping[str, str]) -> Iterable[str]:
+        """The values that a reader satisfies."""
+        return self.satisfied(facts) if self.satisfied else facts.get(self.fact, "").split("|")
 
 
 def _site_problem(site: str) -> str | None:
@@ -70,7 +77,7 @@ class Criteria(Record, frozen=True):
             str.lower,
             _language_problem,
             fact="language",
-            matched_by=lambda tag: accumulate(tag[:40].split("-"), "{}-{}".format),
+            satisfied=lambda facts: accumulate(facts.get("language", "")[:40].split("-"), "{}-{}".format),
             counted=r"[a-z]{2,3}(-[a-z]{4})?(-[a-z]{2}|-\d{3})?\b",
         ),
     ] = ()
@@ -78,6 +85,31 @@ class Criteria(Record, frozen=True):
         tuple[Name, ...],
         Dimension(
             "reader", "this reader's country", "DE, AT", str.upper, _country_problem, "country", counted="..$"
+        ),
+    ] = ()
+    regions: Annotated[
+        tuple[Name, ...],
+        Dimension(
+            "reader",
+            "this reader's region",
+            "DE-BY, US-CA",
+            str.upper,
+            places.region_problem,
+            fact="region",
+            fact_spelling=places.region_fact,
+        ),
+    ] = ()
+    cities: Annotated[
+        tuple[Name, ...],
+        Dimension(
+            "reader",
+            "this reader's city",
+            "Munich, Portland (US-OR)",
+            places.city_in_rule,
+            places.city_problem,
+            fact="city",
+            fact_spelling=places.city_fact,
+            satisfied=places.cities_matched,
         ),
     ] = ()
     values: dict[str, tuple[Name, ...]] = {}  # the publisher's own dimensions, sent with each slot
@@ -95,14 +127,26 @@ DIMENSIONS: dict[str, Dimension] = {
     if hasattr(hint, "__metadata__")
 }
 OF_READERS = {key: dimension for key, dimension in DIMENSIONS.items() if dimension.scope == "reader"}
+OF_PLACES = {key: DIMENSIONS[key] for key in ("regions", "cities")}  # within a country
 _BY_FACT = {dimension.fact: dimension for dimension in OF_READERS.values()}
 
 
 def facts_of(**given: object) -> Facts:
     """Those of the given values that some dimension is matched against, in its spelling."""
-    return tuple(
-        (fact, each.spelling(str(given[fact]))) for fact, each in _BY_FACT.items() if given.get(fact)
+    spelled = (
+        (fact, (each.fact_spelling or each.spelling)(str(given[fact])))
+        for fact, each in _BY_FACT.items()
+        if given.get(fact)
     )
+    return tuple((fact, value) for fact, value in spelled if value)
+
+
+@lru_cache(maxsize=1024)
+def apart_from_place(facts: Facts) -> tuple[Facts, Facts]:
+    """A reader's facts without region and city, and those two with the country."""
+    local = [each.fact for each in OF_PLACES.values()]
+    place = tuple(each for each in facts if each[0] in ("country", *local))
+    return tuple(each for each in facts if each[0] not in local), place
 
 
 def countable(facts: Facts) -> Facts:

@@ -1,10 +1,12 @@
 """Rules that are valid, but will not do what their author expects."""
 
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from urllib.parse import parse_qsl, urlsplit
 
 from core.billing.accounts import Account
 from core.billing.time_pricing import can_pay
+from core.campaigns.dimensions import DIMENSIONS, OF_PLACES, Dimension, Facts
 from core.campaigns.limits import Limits
 from core.campaigns.placements import Placement
 from core.campaigns.rules import Campaign
@@ -13,14 +15,48 @@ from core.common.settings import Settings
 from core.planning.traffic import ViewKind
 from core.targeting.keywords import phrase_keys
 
+PLACE_KEYS = ("countries", *OF_PLACES)
 
-def country_cautions(campaign: Campaign, kinds: Collection[ViewKind]) -> Iterator[str]:
-    """`kinds` are those of recent page views."""
-    if campaign.target.exclude.countries and not any("country" in dict(kind.facts) for kind in kinds):
-        yield (
-            "it excludes countries, but no reader's country has been known so far, so it is shown to all. "
-            "Set server.geoip_file, or have your proxy send the country"
-        )
+
+def names_places(campaign: Campaign) -> bool:
+    return any(
+        getattr(side, key) for side in (campaign.target, campaign.target.exclude) for key in PLACE_KEYS
+    )
+
+
+def place_cautions(
+    campaign: Campaign, kinds: Collection[ViewKind], places: Collection[Facts]
+) -> Iterator[str]:
+    """`kinds` and `places` are those of recent page views."""
+    target, readers = campaign.target, [dict(each) for each in {*places, *(kind.facts for kind in kinds)}]
+    for key in PLACE_KEYS:
+        dimension, wanted, shunned = DIMENSIONS[key], getattr(target, key), getattr(target.exclude, key)
+        if not any(dimension.fact in reader for reader in readers):
+            if shunned or (wanted and (kinds or key in OF_PLACES)):
+                verb, whom = ("targets", "nobody") if wanted else ("excludes", "all")
+                file = " to a city file" if key in OF_PLACES else ""
+                yield (
+                    f"it {verb} {key}, but no reader's {dimension.fact} has been known so far, so it is "
+                    f"shown to {whom}. Set server.geoip_file{file}, or have your proxy send it"
+                )
+        elif key in OF_PLACES and (wanted or shunned):
+            yield from _name_cautions(dimension, (*wanted, *shunned), readers)
+
+
+def _name_cautions(
+    dimension: Dimension, names: Iterable[str], readers: list[dict[str, str]]
+) -> Iterator[str]:
+    countries = defaultdict[str, set[str]](set)
+    for reader in readers:
+        for value in dimension.matched_by(reader):
+            countries[value].add(reader.get("country", ""))
+    for name in names:
+        found = sorted(countries[dimension.spelling(name)])
+        if not found:
+            hint = ", which is mostly the English one" if dimension.fact == "city" else ""
+            yield f"no recent reader was in {name!r}. Check the spelling{hint}"
+        elif len(found) > 1:
+            yield f"{name!r} is a city in {' and '.join(found)}. For just one, write '{name} ({found[0]})'"
 
 
 def placement_cautions(placement: Placement, settings: Settings) -> Iterator[str]:

@@ -21,6 +21,8 @@ class Reason(StrEnum):
     OVER_BUDGET = "over_budget"
     REPEAT_CLICK = "repeat_click"
     FOREIGN_PAGE = "foreign_page"
+    PREFETCHED = "prefetched"  # by a mail app, before anyone opened the newsletter
+    NO_MERGE_TAG = "no_merge_tag"  # it looks like a repeat, but the link names no recipient or no issue
 
 
 MEASURES = (

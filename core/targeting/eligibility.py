@@ -138,7 +138,7 @@ def _of_reader(criteria: Sequence[tuple[Dimension, _Criterion]], facts: Facts) -
     return [
         exclusion
         for dimension, criterion in criteria
-        for exclusion in criterion.against(dimension.matched_by(known.get(dimension.fact, "")))
+        for exclusion in criterion.against(dimension.matched_by(known))
     ]
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, exists, select
 
 from storage.db.database import Database
 from storage.db.work_queue import Log, cursors
+from storage.events import mailed_ads
 from storage.events.ad_events import ad_events
 from storage.events.page_views import page_views
 from storage.visitors import ad_sessions, sessions, stale
@@ -30,6 +31,8 @@ def expire(database: Database, stored_before: float, stored_by: float = math.inf
 
     A time after `stored_by` was read off a clock that was wrong.
     """
+    if mailed_ads.expire(database, stored_before, stored_by, BATCH):  # first: their events tell of repeats
+        return True
     return any(
         _expire_events(database, store, readers, stored_before, stored_by) for store, readers in _READERS
     ) or _expire_visitors(database, stored_before, stored_by)

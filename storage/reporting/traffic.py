@@ -2,27 +2,36 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 import msgspec
 from sqlalchemy import BigInteger, Column, Connection, Integer, Table, Text, func, select
 
+from core.campaigns.dimensions import Facts
 from core.planning.traffic import RECENT_VIEWS, Recent, ViewKind
 from storage.db.schema import metadata, upsert
 from storage.events.page_views import FROM_TAG, LOG, page_views
+
+T = TypeVar("T")
 
 WEEKS = 4  # kept, beside the present one
 MAX_KINDS = 20_000  # in a week; past it the rarest give way, with room to spare for new ones
 MAX_BYTES = 1000  # of a kind, as JSON
 
-view_kinds = Table(
-    "view_kinds",
-    metadata,
-    Column("week", Integer, primary_key=True),
-    Column("kind", Text, primary_key=True),
-    Column("views", BigInteger, nullable=False),
-    sqlite_with_rowid=False,
-)
+
+def _weekly_counts(name: str) -> Table:
+    return Table(
+        name,
+        metadata,
+        Column("week", Integer, primary_key=True),
+        Column("kind", Text, primary_key=True),
+        Column("views", BigInteger, nullable=False),
+        sqlite_with_rowid=False,
+    )
+
+
+view_kinds, view_places = _weekly_counts("view_kinds"), _weekly_counts("view_places")
 
 slot_floors = Table(
     "slot_floors",
@@ -40,13 +49,21 @@ def _week(at: float) -> int:
 
 
 def add_kinds(connection: Connection, counts: Mapping[ViewKind, int], now: float) -> None:
-    c, week = view_kinds.c, _week(now)
+    _add(connection, view_kinds, ((kind.tidied(), views) for kind, views in counts.items()), now)
+
+
+def add_places(connection: Connection, counts: Mapping[Facts, int], now: float) -> None:
+    _add(connection, view_places, counts.items(), now)
+
+
+def _add(connection: Connection, table: Table, counts: Iterable[tuple[object, int]], now: float) -> None:
+    c, week = table.c, _week(now)
     tidied: Counter[str] = Counter()
-    for kind, views in counts.items():
-        tidied[msgspec.json.encode(kind.tidied()).decode()] += views
+    for each, views in counts:
+        tidied[msgspec.json.encode(each).decode()] += views
     rows = {kind: views for kind, views in tidied.items() if views and len(kind.encode()) <= MAX_BYTES}
     if rows:
-        statement = upsert(view_kinds)
+        statement = upsert(table)
         connection.execute(
             statement.on_conflict_do_update(
                 index_elements=["week", "kind"], set_={"views": c.views + statement.excluded.views}
@@ -55,7 +72,7 @@ def add_kinds(connection: Connection, counts: Mapping[ViewKind, int], now: float
         )
     if (extra := connection.execute(select(func.count()).where(c.week == week)).scalar_one() - MAX_KINDS) > 0:
         rarest = select(c.kind).where(c.week == week).order_by(c.views, c.kind).limit(extra + MAX_KINDS // 10)
-        connection.execute(view_kinds.delete().where(c.week == week, c.kind.in_(rarest)))
+        connection.execute(table.delete().where(c.week == week, c.kind.in_(rarest)))
 
 
 def add_floors(connection: Connection, counts: Mapping[tuple[str, int], int], now: float) -> None:
@@ -75,18 +92,26 @@ def add_floors(connection: Connection, counts: Mapping[tuple[str, int], int], no
 
 def expire(connection: Connection, earliest: float, latest: float) -> None:
     """The present is between these times. Weeks after it were counted under a clock that was wrong."""
-    for table in (view_kinds, slot_floors):
+    for table in (view_kinds, view_places, slot_floors):
         kept = table.c.week.between(_week(earliest) - WEEKS, _week(latest) + 1)
         connection.execute(table.delete().where(~kept))
 
 
 def kinds(connection: Connection) -> dict[ViewKind, int]:
+    return _weighted(connection, view_kinds, msgspec.json.Decoder(ViewKind))
+
+
+def places(connection: Connection) -> dict[Facts, int]:
+    return _weighted(connection, view_places, msgspec.json.Decoder(Facts))
+
+
+def _weighted(connection: Connection, table: Table, decoder: msgspec.json.Decoder[T]) -> dict[T, int]:
     """Before the latest two weeks, each counts a quarter of the next, since a site's slots change."""
-    c, counts = view_kinds.c, defaultdict[str, float](float)
+    c, counts = table.c, defaultdict[str, float](float)
     latest = connection.scalar(select(func.max(c.week))) or 0
     for week, kind, views in connection.execute(select(c.week, c.kind, c.views).order_by(c.kind)):
         counts[kind] += views / 4 ** max(0, latest - 1 - week)
-    return {msgspec.json.decode(kind, type=ViewKind): math.ceil(n) for kind, n in counts.items() if n > 0}
+    return {decoder.decode(kind): math.ceil(n) for kind, n in counts.items() if n > 0}
 
 
 def floors(connection: Connection) -> dict[str, dict[int, int]]:

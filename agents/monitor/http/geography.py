@@ -1,10 +1,12 @@
-"""A reader's country, from a proxy's header or a MaxMind file."""
+"""A reader's country, region and city, from a proxy's headers or a MaxMind file."""
 
 import logging
 import shutil
 import tempfile
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote_to_bytes
 
 import maxminddb
 
@@ -20,7 +22,15 @@ _opened: dict[str, tuple[tuple[int, int], maxminddb.Reader]] = {}
 log = logging.getLogger("M")
 
 
-def country_code(text: str) -> str:
+class Place(NamedTuple):
+    """Several regions, or several names of the city, are parted by `|`."""
+
+    country: str = ""
+    region: str = ""
+    city: str = ""
+
+
+def _country_code(text: str) -> str:
     """In capitals. Empty if it names no country."""
     code = text.upper()
     return code if len(code) == 2 and code.isascii() and code.isalpha() and code not in _UNKNOWN else ""
@@ -29,8 +39,40 @@ def country_code(text: str) -> str:
 def _country_in(record: object) -> str:
     match record:
         case {"country": {"iso_code": str(code)}} | {"country_code": str(code)}:
-            return country_code(code)
+            return _country_code(code)
     return ""
+
+
+def _region_code(country: str, text: str) -> str:
+    """Cloudflare and CloudFront send BY, Google's balancers DEBY, and others DE-BY."""
+    code = text.upper()
+    code = code.removeprefix(country).removeprefix("-") if len(code) > 3 else code
+    return f"{country}-{code}" if code else ""
+
+
+def _decoded(header: str) -> str:
+    """Cloudflare sends UTF-8 as it is, and CloudFront and Vercel escape it. Some proxies make it Latin-1."""
+    data = unquote_to_bytes(header.encode(errors="surrogateescape"))
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return data.decode("latin-1")
+
+
+def _place_in(record: object) -> Place:
+    country, regions, names = _country_in(record), [], []
+    if not (country and isinstance(record, dict)):
+        return Place()
+    for each in record.get("subdivisions") or ():
+        match each:
+            case {"iso_code": str(code)}:
+                regions.append(_region_code(country, code))
+    match record.get("city"):
+        case {"names": dict(by_language)}:
+            names = [str(name) for name in (by_language.get("en", ""), *by_language.values())]
+        case str(name):
+            names = [name]
+    return Place(country, "|".join(regions), "|".join(names))
 
 
 def _open_copy(file: str) -> maxminddb.Reader:
@@ -74,8 +116,18 @@ class Geography:
             log.warning("%s The version from the daemon's start is used.", error)
             self._reader = _opened[file][1]
 
-    def country_of(self, address: str) -> str:
+    def place_of(self, address: str, told: Place) -> Place:
+        """`told` is a trusted proxy's headers. They are believed only if they name the country, since a proxy
+        that drops that header may pass on a reader's own for the other two. The file adds what they lack."""
+        if not (country := _country_code(told.country)):
+            return self._look_up(address)
+        if told.region or told.city:
+            return Place(country, _region_code(country, told.region), _decoded(told.city))
+        found = self._look_up(address)
+        return found if found.country == country else Place(country)
+
+    def _look_up(self, address: str) -> Place:
         try:
-            return _country_in(self._reader.get(address)) if self._reader else ""
+            return _place_in(self._reader.get(address)) if self._reader else Place()
         except (ValueError, maxminddb.InvalidDatabaseError):  # a proxy may forward anything
-            return ""
+            return Place()

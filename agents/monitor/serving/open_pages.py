@@ -12,6 +12,7 @@ from agents.monitor.serving.call import DecideCall
 from agents.monitor.serving.placements import Kinds, Placements
 from agents.monitor.tracking.recorder import Recorder
 from core.billing.tokens import Signer
+from core.campaigns.dimensions import apart_from_place
 from core.common.clock import apart
 from core.common.events import PageView
 from core.common.ids import stable_id
@@ -164,13 +165,16 @@ class OpenPages:
         length = sum(len(slot.placement) + sum(map(len, slot.sizes)) + len(slot.sizes) for slot in slots)
         if length > _MAX_LAYOUT:
             return
+        facts, place = apart_from_place(client.facts)
         if earlier:
             kind = earlier._replace(slots=(earlier.slots + slots)[:MAX_SLOTS])
         else:
-            kind = ViewKind(int(call.at // 3600 % 24), client.facts, slots)
+            kind = ViewKind(int(call.at // 3600 % 24), facts, slots)
         if not self._kinds.admits(kind, client, call.at):
             return
         view.kind = kind
+        if place and not earlier:
+            self._recorder.note_place(place)
         self._recorder.note_kind(view.kind, earlier)
         view.floors = (*view.floors, *[slot.floor or 0.0 for slot in asked])[:MAX_SLOTS]
         if call.context.crawled and slots[0].channel == "web":  # anyone can invent other pages

@@ -22,6 +22,7 @@ from agents.monitor.tracking.sketches import SKETCHES
 from agents.runtime.agent import Agent
 from agents.runtime.messages import News
 from core.billing.budget_guard import BudgetGuard
+from core.campaigns.dimensions import Facts
 from core.common.events import Kind, PageView
 from core.crawl.readers import MAX_MARKS, Sighting
 from core.planning.traffic import ViewKind, rounded_floor
@@ -59,6 +60,7 @@ class Batch:
     foreign: dict[str, int] = field(default_factory=dict)  # slots, by host
     tallies: Tallies = field(default_factory=no_tallies)
     kinds: dict[ViewKind, int] = field(default_factory=dict)
+    places: dict[Facts, int] = field(default_factory=dict)
     floors: dict[tuple[str, int], int] = field(default_factory=dict)  # slots, by placement and floor
     layouts: dict[tuple[int, str], Layout] = field(default_factory=dict)  # by page and device
     renewal: Renewal | None = None
@@ -91,6 +93,7 @@ class Recorder:
         self._due, self._committing = asyncio.Event(), asyncio.Lock()
         self._flush_at = self._kinds_at = self._linger_s = 0.0
         self._kinds: dict[ViewKind, int] = {}
+        self._places: dict[Facts, int] = {}
         self._floors: dict[tuple[str, int], int] = {}
         self._layouts: dict[tuple[int, str], Layout] = {}
         self._views: list[PageView] = []
@@ -121,6 +124,10 @@ class Recorder:
             kinds[kind] = kinds.get(kind, 0) + 1
             if instead_of:
                 kinds[instead_of] = kinds.get(instead_of, 0) - 1
+
+    def note_place(self, place: Facts) -> None:
+        if len(self._places) < MAX_KINDS or place in self._places:
+            self._places[place] = self._places.get(place, 0) + 1
 
     def note_layout(self, page: int, device: str, layout: Layout) -> None:
         earlier = self._layouts.get(key := (page, device))
@@ -247,6 +254,7 @@ class Recorder:
                 self._live.drop_idle(time.time())
             if now >= self._kinds_at:
                 batch.kinds, self._kinds, self._kinds_at = self._kinds, {}, now + KINDS_EVERY_S
+                batch.places, self._places = self._places, {}
                 batch.floors, self._floors = self._floors, {}
                 batch.layouts, self._layouts = self._layouts, {}
             batch.renewal = self._leases.due(time.time(), review=renew)
@@ -290,6 +298,8 @@ class Recorder:
             foreign_hosts.add(connection, batch.foreign, now)
         if batch.kinds:
             traffic.add_kinds(connection, batch.kinds, now)
+        if batch.places:
+            traffic.add_places(connection, batch.places, now)
         if batch.floors:
             traffic.add_floors(connection, batch.floors, now)
         if batch.layouts:

@@ -87,6 +87,8 @@ def patterns(invocation: Invocation) -> None:
 )
 @click.option("--device", type=click.Choice(["desktop", "mobile", "tablet"]), default="desktop")
 @click.option("--country", default="", metavar="CODE")
+@click.option("--region", default="", metavar="CODE", help="Such as DE-BY.")
+@click.option("--city", default="", metavar="NAME")
 @click.option("--language", default="", metavar="TAG")
 @click.option("--value", "values", metavar="KEY=VALUE", multiple=True, help="A custom key-value.")
 @click.option("--top", default=15, show_default=True, help="How many ads, and excluded ads, the tables show.")

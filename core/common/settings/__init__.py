@@ -34,6 +34,8 @@ class ServerSettings(Section, frozen=True):
     country_header: Annotated[str, about("The header in which a trusted proxy gives the country.")] = (
         "CF-IPCountry"
     )
+    region_header: Annotated[str, about("The same for the region's code.")] = "CF-Region-Code"
+    city_header: Annotated[str, about("The same for the city's name.")] = "CF-IPCity"
     geoip_file: Annotated[str, about("A MaxMind country or city file, for when there is no header.")] = ""
     live_visitors: Annotated[int, about("The most visitors held in memory.", 1)] = 50_000
 
@@ -88,6 +90,10 @@ class BillingSettings(Section, frozen=True):
         int, about("Clicks on a campaign that count in a day, from one reader.", 1)
     ] = 3
     daily_clicks_per_address: Annotated[int, about("The same from all readers at one address.", 1)] = 12
+    mail_proxies: Annotated[
+        tuple[str, ...],
+        about("Networks from which Gmail and Yahoo fetch newsletters' images for many readers."),
+    ] = ("66.102.0.0/20", "66.249.80.0/20", "74.125.0.0/16", "69.147.64.0/18", "98.136.0.0/14")
 
 
 class PublisherSettings(Section, frozen=True):
