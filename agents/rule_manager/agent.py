@@ -36,7 +36,7 @@ from core.content.space import ConceptSpace
 from core.planning.cautions import cautions, names_places, place_cautions, placement_cautions
 from core.reporting.tallies import quarter_of
 from storage.billing import advertisers, billing_terms, ledger, months
-from storage.campaigns import images, rules
+from storage.campaigns import images, media, rules
 from storage.content import pages
 from storage.db.database import Connection
 from storage.models.concepts import CONTENT
@@ -89,7 +89,7 @@ class RuleManager(Agent):
             case ApplyRules():
                 file = read_rules(call.name, call.data, self.settings.billing.currency)
                 new = changes.merged(current, file, prune=call.prune)
-                images.check(self.database, new.campaigns, call.name)
+                media.check(self.database, new.campaigns, call.name)
                 new, listed = self._pin_topics(new, call.name), changes.by_id(file, "advertisers").keys()
                 return self._change(new, f"apply {call.name}", author, dry_run=call.dry_run, listed=listed)
             case SaveRecord():
@@ -197,7 +197,7 @@ class RuleManager(Agent):
             return number
         file, name = changes.file_of(call.part, record), getattr(record, "id", call.part)
         new = changes.merged(current, file, prune=False)
-        images.check(self.database, file.campaigns or (), name)
+        media.check(self.database, file.campaigns or (), name)
         return self._change(self._pin_topics(new, name), f"save {name}", author)
 
     def _pin_topics(self, new: Rules, file: str) -> Rules:

@@ -40,13 +40,17 @@ def _disposition(query: Query, is_behind: bool) -> dict[str, str]:
 def pieces(reading: Reading, only: Sequence[str] | None = None) -> Iterator[str]:
     """Cost, margin and names come last, so that the other columns stand where programs expect them."""
     figures = flat_figures(msgspec.to_builtins(reading.totals))
-    shown = [*only, *(f"spend_{currency}" for currency in reading.others)] if only else list(figures)
+    no_plays = dict.fromkeys(reading.totals.quartiles or (), 0)
+    shown = (
+        [*only, *(f"spend_{currency}" for currency in reading.others), *no_plays] if only else list(figures)
+    )
     shown.sort(key=lambda name: name in ("cost", "margin"))
     columns = [*reading.by, *shown, *(f"{kind}_name" for kind in reading.by if kind in NAMED)]
     print_csv(columns, (), text := io.StringIO())
     yield text.getvalue()
     for rows in chunked(reading.rows(), _ROWS_AT_ONCE):
-        print_csv(columns, map(flat_figures, msgspec.to_builtins(rows)), text := io.StringIO(), heading=False)
+        flat = (no_plays | flat_figures(row) for row in msgspec.to_builtins(rows))
+        print_csv(columns, flat, text := io.StringIO(), heading=False)
         yield text.getvalue()
 
 

@@ -112,7 +112,8 @@ def flat_figures(row: Mapping[str, Any]) -> dict[str, Any]:
     others = {f"spend_{currency}": amount for currency, amount in row.get("other_spend", {}).items()}
     bought = {name: row[name] for name in ("cost", "margin") if name in row}  # last, so no column moves
     plain = {name: value for name, value in row.items() if not isinstance(value, dict) and name not in bought}
-    return plain | rejected | others | bought
+    plays: dict[str, int] = row.get("quartiles", {})
+    return plain | rejected | others | plays | bought
 
 
 def print_csv(

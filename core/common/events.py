@@ -30,6 +30,17 @@ class Kind(IntEnum):
     TIME = 7  # one day of a time-priced campaign
     VIEWABLE = 8  # half of a counted ad was in view for a second: reported, never billed or learned from
     FREE_CLICK = 9  # a click that did not count, such as a repeat. It is kept since an order may follow it
+    START = 10  # these five say how far a counted video or audio ad was played
+    FIRST_QUARTILE = 11
+    MIDPOINT = 12
+    THIRD_QUARTILE = 13
+    COMPLETE = 14
+
+
+# What may follow a counted impression. These are free, and name no visitor.
+FOLLOW_UPS = frozenset(
+    {Kind.VIEWABLE, Kind.START, Kind.FIRST_QUARTILE, Kind.MIDPOINT, Kind.THIRD_QUARTILE, Kind.COMPLETE}
+)
 
 
 class AdEvent(msgspec.Struct, frozen=True, gc=False):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from msgspec import UNSET, Struct, UnsetType
 
 from core.common.money import MILLION
-from core.reporting.tallies import Reason
+from core.reporting.tallies import PLAYS, Reason
 
 
 class ReportRow(Struct, frozen=True, kw_only=True):
@@ -49,6 +49,7 @@ class ReportRow(Struct, frozen=True, kw_only=True):
     viewable_impressions: int
     viewability: float | None
     rejected: dict[str, int]
+    quartiles: dict[str, int] | UnsetType = UNSET  # where video or audio ads were played
     other_spend: dict[str, float] | UnsetType = UNSET  # by currency
     cost: float | UnsetType = UNSET  # of bought space, in a report by placement
     margin: float | UnsetType = UNSET
@@ -71,6 +72,7 @@ def figures(sums: Mapping[str, int], requests: int, priced: Mapping[str, int] | 
     priced = priced or sums
     impressions, clicks, conversions = sums["impressions"], sums["clicks"], sums["conversions"]
     spend = priced["spend"] / MILLION
+    plays = {name: sums[name] for name in PLAYS.values()}
     return ReportRow(
         impressions=impressions,
         clicks=clicks,
@@ -90,4 +92,5 @@ def figures(sums: Mapping[str, int], requests: int, priced: Mapping[str, int] | 
         viewable_impressions=sums["viewable_impressions"],
         viewability=_ratio(sums["viewable_impressions"], impressions),
         rejected={reason.value: sums[reason] for reason in Reason},
+        quartiles=plays if any(plays.values()) else UNSET,
     )

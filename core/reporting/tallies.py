@@ -25,6 +25,14 @@ class Reason(StrEnum):
     NO_MERGE_TAG = "no_merge_tag"  # it looks like a repeat, but the link names no recipient or no issue
 
 
+PLAYS = {
+    Kind.START: "starts",
+    Kind.FIRST_QUARTILE: "first_quartiles",
+    Kind.MIDPOINT: "midpoints",
+    Kind.THIRD_QUARTILE: "third_quartiles",
+    Kind.COMPLETE: "completes",
+}
+
 MEASURES = (
     "requests",  # slots asked for
     "served",  # slots filled
@@ -37,6 +45,7 @@ MEASURES = (
     "order_value",
     "spend",
     "fees",  # the part of spend that no one impression, click or order earned
+    *PLAYS.values(),
     *(reason.value for reason in Reason),
 )
 
@@ -50,6 +59,7 @@ _COUNTS: dict[Kind, dict[str, int]] = {
     Kind.TIME: {},
     Kind.FREE_CLICK: {},
     Kind.VIEWABLE: {"viewable_impressions": 1},
+    **{kind: {measure: 1} for kind, measure in PLAYS.items()},
 }
 
 QUARTER_HOUR_S = 900  # every time zone's hours begin on one

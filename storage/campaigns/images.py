@@ -11,7 +11,6 @@ from core.campaigns.media_names import stored_name
 from core.campaigns.rules import UPLOADED_IMAGE, Campaign
 from core.campaigns.sizes import Size
 from core.common.errors import UserError
-from core.common.forms import Misplaced, Mistake
 from storage.db.blobs import Blob
 from storage.db.database import Database, Unavailable
 from storage.db.schema import metadata, upsert
@@ -73,14 +72,3 @@ def pixels(database: Database, campaigns: Iterable[Campaign]) -> dict[str, Size 
             with database.write() as connection:
                 note(connection, found)
     return {name: None if size == _DAMAGED else size for name, size in (known | found).items()}
-
-
-def check(database: Database, campaigns: Iterable[Campaign], file: str) -> None:
-    with database.read() as connection:
-        for campaign, ad in ((each, ad) for each in campaigns for ad in each.ads):
-            if ad.image and UPLOADED_IMAGE.fullmatch(ad.image) and not blob(ad.image).version(connection):
-                place = f"{file}: campaign {campaign.id}, ad {ad.id}"
-                raise Misplaced(
-                    f"{place}: {ad.image} is not uploaded. Run: smarttarget image add FILE",
-                    Mistake(("ads", campaign.ads.index(ad), "image"), "no image has this name."),
-                )

@@ -12,7 +12,7 @@ from core.billing.repeats import DailyLimit
 from core.billing.tokens import TrackingToken
 from core.campaigns.terms import BillingTerms
 from core.common.clock import apart
-from core.common.events import AdEvent, Kind
+from core.common.events import FOLLOW_UPS, AdEvent, Kind
 from core.common.rate_limit import RateLimit
 from core.common.settings import BillingSettings
 from core.reporting.tallies import Reason, ReportKey, Tallies, quarter_of
@@ -94,7 +94,7 @@ class Counter:
             is_shown = (serial, Kind.IMPRESSION) in counted
             if (serial, beacon.kind) in counted:
                 return Reason.DUPLICATE
-            if beacon.kind is Kind.VIEWABLE:
+            if beacon.kind in FOLLOW_UPS:
                 return bill(beacon.kind, beacon) if is_shown else Reason.NO_IMPRESSION
             if is_click and serial in early and not is_shown:
                 return Reason.NO_IMPRESSION
@@ -115,7 +115,7 @@ class Counter:
         verdicts: list[Reason | None] = [None] * len(beacons)
         for place in sorted(range(len(beacons)), key=lambda place: beacons[place].kind):
             reason = verdicts[place] = judge(beacons[place])
-            if reason and beacons[place].kind is not Kind.VIEWABLE:  # or one bad impression would show twice
+            if reason and beacons[place].kind not in FOLLOW_UPS:  # or one bad impression would show twice
                 rejections[report_key_of_token(beacons[place].token, now)][reason] += 1
         if early != stored:
             early_clicks.replace(connection, early)

@@ -16,6 +16,10 @@ def _label(row: Answer, group: str) -> str:
     return f"{name} ({id})" if name and name != id else id or "not known"
 
 
+def _plays(row: Answer) -> Answer:
+    return dict(zip(("started", "25%", "50%", "75%", "completed"), row["quartiles"].values(), strict=True))
+
+
 def _report_table(answer: Answer) -> None:
     def figures(row: Answer) -> Answer:
         def shaped(name: str, shape: str) -> str | None:
@@ -45,6 +49,15 @@ def _report_table(answer: Answer) -> None:
     rows = [{name: _label(row, name) for name in by} | figures(row) for row in answer["rows"]]
     rows.append(dict.fromkeys(by, " ") | {by[0]: "Total"} | figures(totals))
     print_table(rows, figures(totals), total=True)
+    if "quartiles" in totals:
+        played = [
+            {name: _label(row, name) for name in by} | _plays(row)
+            for row in answer["rows"]
+            if "quartiles" in row
+        ]
+        say("\nVideo and audio, by how far they were played:")
+        total = dict.fromkeys(by, " ") | {by[0]: "Total"} | _plays(totals)
+        print_table([*played, total], _plays(totals), total=True)
     if len(answer["rows"]) < answer["row_count"]:
         say(
             f"\nThese are {len(answer['rows']):,} of {answer['row_count']:,} rows. The total is of them all.",
