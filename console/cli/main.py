@@ -18,6 +18,7 @@ from console.cli.commands import (
     learning,
     lifecycle,
     mail,
+    migrate,
     planning,
     reports,
     rules,
@@ -51,6 +52,7 @@ def console(invocation: Invocation) -> None:
 for module in (
     lifecycle,
     files,
+    migrate,
     access,
     mail,
     agents,

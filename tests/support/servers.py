@@ -1,4 +1,4 @@
-"""Real PostgreSQL and NATS servers of the tests' own, on loopback."""
+"""Real PostgreSQL, MariaDB and NATS servers of the tests' own, on loopback."""
 
 import itertools
 import os
@@ -139,6 +139,41 @@ class NatsServer(LocalServer):
         assert self.process.poll() is None, (self.folder / "log").read_text()
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def crash(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class MariaDbServer(LocalServer):
+    """It has no system tables, and so lets anyone in."""
+
+    def __init__(self):
+        self._server, self._client = program("mariadbd"), program("mariadb")
+        super().__init__()
+
+    def url(self, name):
+        return f"mysql://root@127.0.0.1:{self.port}/{name}"
+
+    def start(self):
+        places = f"--datadir={self.folder}", f"--socket={self.folder}/socket", f"--port={self.port}"
+        options = (
+            "--bind-address=127.0.0.1",
+            "--skip-grant-tables",
+            "--user=root",
+            "--innodb-log-file-size=4M",
+        )
+        self._launch(self._server, "--no-defaults", *places, *options)
+        until(lambda: self._run(b"SELECT 1").returncode == 0)
+        return self
+
+    def _run(self, script):
+        assert self.process.poll() is None, (self.folder / "log").read_text()
+        words = [self._client, "--no-defaults", f"--socket={self.folder}/socket"]
+        return subprocess.run(words, input=script, capture_output=True)
+
+    def load(self, name, dump):
+        self._run(f"CREATE DATABASE {name}; USE {name};\n".encode() + dump).check_returncode()
 
     def crash(self):
         self.process.kill()
