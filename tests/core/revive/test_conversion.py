@@ -156,4 +156,4 @@ def test_banners_that_differ_are_parted_unless_they_share_a_limit():
     for shared in ({"views": 1000}, {"session_capping": 2}, {"zone": {"capping": 5}}):
         [campaign], problems = converted(TEXT, TEXT, rules=german, **shared)
         assert (campaign.draft, [ad.paused for ad in campaign.ads]) == (True, [False, True])
-        assert "Ad 2 also ran in zone-1" in problems[-1]
+        assert "Ad 2 also ran with" in problems[-1]
