@@ -36,7 +36,7 @@ def gather(connection: Connection, snapshot: Snapshot, now: float) -> Traffic:
         for (hour,), sums in by_hour.items()
         if sums["requests"]
     }
-    live = Traffic(Traffic.whole_hours(views, stored.first_live_at(connection) or 0.0, now), ())
+    live = Traffic(Traffic.whole_hours(views, stored.first_live_at(connection) or 0.0, now, kinds), ())
     logged = Traffic(Traffic.since_last_step(page_views.imported_by_hour(connection, DAYS)), ())
     is_imported = live.days < min(7, logged.days)
     hourly = (logged if is_imported else live).hourly

@@ -57,11 +57,11 @@ def network_of(address: str) -> str:
 
 
 class TrustedProxies:
-    def __init__(self, networks: Iterable[str]) -> None:
+    def __init__(self, networks: Iterable[str], setting: str = "trusted_proxies") -> None:
         try:
             self._networks = [ipaddress.ip_network(network, strict=False) for network in networks]
         except ValueError as error:
-            raise UserError(f"trusted_proxies: {error}. Write it like 10.0.0.0/8") from None
+            raise UserError(f"{setting}: {error}. Write it like 10.0.0.0/8") from None
         self.trusts = lru_cache(maxsize=4096)(self._trusts)
 
     def _trusts(self, text: str) -> bool:

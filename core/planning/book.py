@@ -160,9 +160,29 @@ class Book:
         shares, prices = self._price(places, lines, level)
         ids = [catalogue.campaigns[place].id for place in places.tolist()]
         prices = {arm: self._corrected(each, places, previous, arm) for arm, each in prices.items()}
+        on_sites = [catalogue.campaigns[place].id for place in places[self._has_other_slots[places]].tolist()]
+        traffic = self.traffic
         return DeliveryPlan(
-            self.now, ids, lines, shares, prices, self.traffic.viewability, self.traffic.order_rates
+            self.now, ids, lines, shares, prices, traffic.viewability, traffic.order_rates, on_sites
         )
+
+    @cached_property
+    def _is_mail(self) -> Mask:
+        return np.array([slot.channel == "email" for slot in self.sample.slots])
+
+    @cached_property
+    def _has_other_slots(self) -> Mask:
+        """The campaigns for which those that are not newsletters' are known to be enough."""
+        supply = self._supply * ~self._is_mail * bool(self.traffic.kinds)
+        matching = (self.timeline.running * (supply @ self.sample.takeable)).sum(axis=0)
+        found: Mask = (matching > 0) & (matching >= self.wanted)
+        return found
+
+    @cached_property
+    def by_mail(self) -> Mask:
+        """The campaigns that depend on newsletters, and so keep to no line."""
+        found: Mask = self.sample.admits[self._is_mail].any(axis=0) & ~self._has_other_slots
+        return found
 
     def _spare(self) -> Floats:
         """The slots that each booking matches beyond its need, as a share of that need, up to 1."""

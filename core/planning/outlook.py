@@ -95,7 +95,11 @@ def outlooks(book: Book, plan: DeliveryPlan) -> list[Outlook]:
             book.accounts.get(campaign.id, Account()).impressions,
         )
         planned, missed = delivered, 0.0
-        if (column := columns.get(campaign.id)) is not None and catalogue.paced[place]:
+        if (
+            (column := columns.get(campaign.id)) is not None
+            and catalogue.paced[place]
+            and not book.by_mail[place]
+        ):
             lag = (due[column] - demand.used[place]) / max(
                 lines.dailies[column], 4 * lines.tolerances[column]
             )

@@ -24,6 +24,7 @@ _FLOOR_STEP = 1.2  # a ratio
 _SURGE = 2  # times the median of the same hour on other days
 _STEP, _LASTING_DAYS = 3, 3  # traffic this many times what it was, for this long, has changed for good
 _CHANCE = 2.5  # standard errors; a weekday that differs by less is like the others
+_SENDING_HOURS = 6  # by which a newsletter may be sent earlier or later than in other weeks
 _USUAL_VIEWS = 50  # with which a weekday's level is shrunk toward the others'
 
 
@@ -63,6 +64,11 @@ class ViewKind(NamedTuple):
         return self._replace(facts=countable(self.facts))
 
 
+def _is_mostly_mail(kinds: Mapping[ViewKind, int]) -> bool:
+    by_mail = sum(views for kind, views in kinds.items() if any(s.channel == "email" for s in kind.slots))
+    return 2 * by_mail > sum(kinds.values())
+
+
 def rounded_floor(floor: float) -> int:
     """In millionths, to a few dozen values."""
     return round(_FLOOR_STEP ** round(math.log(floor, _FLOOR_STEP))) if floor >= 1 else 0
@@ -87,8 +93,12 @@ class Traffic:
     order_rates: dict[str, dict[int, float]] = field(default_factory=dict)
 
     @staticmethod
-    def whole_hours(views: Mapping[float, float], began: float, now: float) -> dict[float, float]:
+    def whole_hours(
+        views: Mapping[float, float], began: float, now: float, kinds: Mapping[ViewKind, int]
+    ) -> dict[float, float]:
         """Of live views by hour. Until there is a whole hour, the pace so far stands for one."""
+        if _is_mostly_mail(kinds):  # an issue's first hour is its largest, and its pace will not last
+            return dict(views)
         first = min(views, default=now)
         whole = {at: count for at, count in views.items() if first < at <= now - 3600}
         if whole or not views:
@@ -129,6 +139,8 @@ class Traffic:
             return np.ones((7, 24))
         first = min(self.hourly)
         views = np.bincount([round((at - first) / 3600) for at in self.hourly], list(self.hourly.values()))
+        if not self.is_imported and _is_mostly_mail(self.kinds):
+            return _week_of_issues(views.astype(float), first, zone)
         if not self.has_daily_curve:
             return np.full((7, 24), views.mean())
         moments = [datetime.fromtimestamp(first + 3600 * n + 1800, zone) for n in range(len(views))]
@@ -150,6 +162,17 @@ class Traffic:
         change *= 1 - (noise / np.maximum(abs(change), noise)) ** 2
         curve: Floats = np.outer(np.exp(change), by_hour + by_hour.mean() / 1000)
         return curve
+
+
+def _week_of_issues(views: Floats, first: float, zone: ZoneInfo) -> Floats:
+    """Each hour's mean, since a newsletter's surges are its pattern. A lone issue is taken to be weekly."""
+    hours = range(-_SENDING_HOURS, len(views) + _SENDING_HOURS)
+    moments = (datetime.fromtimestamp(first + 3600 * n + 1800, zone) for n in hours)
+    cells = [24 * moment.weekday() + moment.hour for moment in moments]
+    sums = np.bincount(cells, np.pad(views, _SENDING_HOURS), _WEEK_HOURS)
+    means = sums / np.bincount(cells, minlength=_WEEK_HOURS).clip(1)
+    curve: Floats = (means + means.mean() / 1000).reshape(7, 24)
+    return curve
 
 
 class Recent(NamedTuple):

@@ -134,6 +134,8 @@ class Decision:
             if tier == "sponsorship":
                 sponsor = self._request.state.sponsor(catalogue, among, self._rng)
                 drawn = None if sponsor is None else self._best_of(sponsor, slot, among)
+            elif tier == "standard" and steering and slot.channel == "email":
+                drawn = self._in_mail(slot, among)
             elif tier == "standard" and steering:
                 drawn = self._by_plan(slot, among, steering)
             else:
@@ -141,6 +143,12 @@ class Decision:
             if drawn:
                 return drawn
         return None
+
+    def _in_mail(self, slot: Slot, among: Mask) -> Drawn | None:
+        """The plan's prices are for steady traffic, and say nothing of a burst."""
+        if (due := self._pacer.first_in_mail(among)).any():
+            return self._draw(slot, due, None, _MUST_FILL)
+        return self._draw(slot, among, None, slot.floor)
 
     def _by_plan(self, slot: Slot, among: Mask, steering: Steering) -> Drawn | None:
         catalogue = self.catalogue
@@ -265,7 +273,7 @@ class Decision:
             *self._caps_reached(),
             *self._request.state.exclusions(self.catalogue),
         ]
-        return [*found, ("pacing", self._pacer.ahead(steering))] if steering else found
+        return [*found, ("pacing", self._pacer.ahead(steering, slot))] if steering else found
 
     def _ad_exclusions(self, slot: Slot) -> list[Exclusion]:
         found = self._unsuited(slot)

@@ -56,6 +56,9 @@ class Pacer:
         self._cells[self._places] += plan.lines.measures[self._columns]
         experiment = catalogue.rules.experiment
         self._arm_shares = dict(zip((arm.id for arm in experiment.arms), experiment.shares, strict=True))
+        self._by_mail = catalogue.planned & ~catalogue.marked(
+            [catalogue.places[id] for id in plan.on_sites if id in catalogue.places]
+        )
         self._is_active = bool(catalogue.planned.any())
         self._steered: dict[str, Steering] = {}
         self._steered_at, self._slots = 0.0, 0
@@ -95,8 +98,22 @@ class Pacer:
             self._steered[arm] = self._steer(now, arm)
         return self._steered[arm]
 
-    def ahead(self, steering: Steering) -> Mask:
-        return self.guard.used.take(self._cells) >= steering.ceilings
+    def ahead(self, steering: Steering, slot: Slot) -> Mask:
+        """A newsletter's readers come all at once, and nobody knows when more will. So a campaign that
+        depends on them is not held to its line there."""
+        is_ahead: Mask = self.guard.used.take(self._cells) >= steering.ceilings
+        return is_ahead & ~self._by_mail if slot.channel == "email" else is_ahead
+
+    def first_in_mail(self, among: Mask) -> Mask:
+        """Of the ads of bookings that depend on newsletters: the highest priority, then the nearest end."""
+        catalogue = self._catalogue
+        ads = among & catalogue.booked_ads & self._by_mail[catalogue.campaign_of]
+        if ads.any():
+            ads &= catalogue.priority == catalogue.priority[ads].max()
+            places = np.flatnonzero(ads)
+            ends = np.array([catalogue.flights[each].ends_at() for each in catalogue.campaign_of[places]])
+            ads[places] = ends == ends.min()
+        return ads
 
     def note(self, arm: str, ad: int) -> None:
         """An ad was served to a real reader."""

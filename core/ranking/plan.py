@@ -55,6 +55,7 @@ class DeliveryPlan(msgspec.Struct, frozen=True, eq=False):
     prices: dict[str, Prices]  # by arm
     viewability: dict[str, float] = {}  # by placement, as a multiple of the site's
     order_rates: dict[str, dict[int, float]] = {}  # by campaign and topic, as a multiple of the campaign's
+    on_sites: list[str] = []  # the campaigns that can be delivered with no newsletter
 
 
 _NONE, _NO_IDS, _NO_ROWS = np.zeros(0), np.zeros(0, np.int64), np.zeros((2, 0))

@@ -79,7 +79,8 @@ class Delivery:
         known = pages.get(page.id)
         pages[page.id] = ReadPage(1 + (known.views if known else 0), page, context)
         layout = tuple(
-            SlotKind.of(slot.placement, tuple(slot.sizes), slot.width, slot.height) for slot in slots
+            SlotKind.of(slot.placement, tuple(slot.sizes), slot.width, slot.height, slot.channel or "web")
+            for slot in slots
         )
         kinds[ViewKind(int(at // 3600 % 24), context.facts, layout)] += 1
         for slot in slots:
@@ -90,7 +91,7 @@ class Delivery:
         first = self._times[0] if self._times else now
         unread = () if pages else self._pages.some() or [self._pages.blank()]
         read = list(pages.values()) or [ReadPage(1, page, TargetingContext()) for page in unread]
-        return Traffic(Traffic.whole_hours(hourly, first, now), read, dict(kinds), floors=floors)
+        return Traffic(Traffic.whole_hours(hourly, first, now, kinds), read, dict(kinds), floors=floors)
 
     def _prepare(self, snapshot: Snapshot, request: AdRequest) -> None:
         """Bring the plan and the leases up to date for a page view."""
