@@ -1,6 +1,7 @@
 """Reading a video or audio file far enough to know what it is, how long it plays, and that it is whole."""
 
 import io
+import re
 import struct
 from collections.abc import Iterator
 from itertools import islice
@@ -16,9 +17,10 @@ MAX_SECONDS = 3600
 
 _MOST_PARTS = 10_000  # at one level of a container
 _UNPLAYABLE = {b"apch", b"apcn", b"apcs", b"apco", b"ap4h", b"AVdn", b"AVdh"}  # ProRes and DNxHD
+_XING = re.compile(rb"(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f].{4}(.{4})", re.DOTALL)
 _EBML = b"\x1a\x45\xdf\xa3"
 _SEGMENT, _INFO, _TIME_SCALE, _DURATION = 0x18538067, 0x1549A966, 0x2AD7B1, 0x4489
-_TRACKS, _TRACK, _VIDEO, _WIDTH, _HEIGHT, _CLUSTER = 0x1654AE6B, 0xAE, 0xE0, 0xB0, 0xBA, 0x1F43B675
+_TRACKS, _TRACK, _VIDEO, _WIDTH, _HEIGHT = 0x1654AE6B, 0xAE, 0xE0, 0xB0, 0xBA
 
 
 class Clip(NamedTuple):
@@ -115,6 +117,25 @@ def _webm(name: str, file: IO[bytes], whole: _Span) -> Clip:
     return Clip("video", "webm", duration * scale / 1e9, Size(*(int.from_bytes(side[0]) for side in sides)))
 
 
+def _ogg(file: IO[bytes], whole: _Span) -> Clip:
+    tail = _read(file, _Span(max(0, whole.end - 2**16), whole.end), 2**16)
+    page = tail[tail.rindex(b"OggS\0") :]
+    if len(page) < 27 or len(page) < 27 + page[26] + sum(
+        page[27 : 27 + page[26]]
+    ):  # its head lists its parts
+        raise ValueError("it ends too soon")
+    return Clip("audio", "ogg", _seconds(file))
+
+
+def _mp3(file: IO[bytes], whole: _Span, head: bytes) -> Clip:
+    """Most encoders note the length in the first frame. Without that, one that is cut off is just shorter."""
+    tags = 10 + sum(byte << 7 * n for n, byte in enumerate(head[9:5:-1])) if head.startswith(b"ID3") else 0
+    first = _read(file, _Span(min(tags, whole.end), whole.end), 64)
+    if (noted := _XING.search(first)) and int.from_bytes(noted[1]) > whole.end:
+        raise ValueError("it ends too soon")
+    return Clip("audio", "mp3", _seconds(file))
+
+
 def _identified(name: str, file: IO[bytes], whole: _Span) -> Clip | None:
     head = _read(file, whole, 64)
     if head[4:8] == b"ftyp" and head[8:12] not in (b"avif", b"avis", b"heic", b"mif1"):
@@ -126,11 +147,11 @@ def _identified(name: str, file: IO[bytes], whole: _Span) -> Clip | None:
             raise ValueError("it ends too soon")
         return Clip("audio", "wav", _seconds(file))
     if head.startswith(b"OggS") and b"theora" not in head:
-        return Clip("audio", "ogg", _seconds(file))
+        return _ogg(file, whole)
     if (
         head.startswith(b"ID3") or int.from_bytes(head[:2]) & 0xFFE6 == 0xFFE2
     ):  # the start of a Layer III frame
-        return Clip("audio", "mp3", _seconds(file))
+        return _mp3(file, whole, head)
     return None
 
 

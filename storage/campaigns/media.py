@@ -3,6 +3,7 @@ in memory, and goes wherever the other blobs go: to every node, into backups and
 
 import hashlib
 import io
+import threading
 from collections.abc import Iterable, Iterator
 from typing import IO
 
@@ -20,6 +21,8 @@ from storage.db.blobs import Blob
 from storage.db.database import Connection, Database, Unavailable
 
 PART_BYTES = 4_000_000
+
+_STORING = threading.Lock()  # a blob has one publisher at a time, even if a file is sent twice at once
 
 
 class Media(msgspec.Struct, frozen=True):
@@ -78,10 +81,11 @@ def add(database: Database, file_name: str, file: IO[bytes]) -> Media:
         if media.kind == "bundle" and media.size:
             images.note(connection, {media.name: media.size})
 
-    if find(database, media.name) is None:
-        for start in range(0, length, media.part_bytes):
-            _part(media.name, start).publish(database, file.read(media.part_bytes))
-        _record(media.name).publish(database, media, note_size)
+    with _STORING:
+        if find(database, media.name) is None:
+            for start in range(0, length, media.part_bytes):
+                _part(media.name, start).publish(database, file.read(media.part_bytes))
+            _record(media.name).publish(database, media, note_size)
     return media
 
 

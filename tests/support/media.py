@@ -57,4 +57,6 @@ def wav(seconds=2):
 
 def mp3(seconds=3):
     """Silent frames of 24 ms."""
-    return (b"\xff\xfb\x94\x00" + bytes(380)) * round(seconds / 0.024)
+    frames, head = round(seconds / 0.024), b"\xff\xfb\x94\x00"
+    first = head + bytes(32) + b"Info" + struct.pack(">III", 3, frames, 384 * (frames + 1))
+    return first.ljust(384, b"\0") + (head + bytes(380)) * frames

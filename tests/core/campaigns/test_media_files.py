@@ -114,13 +114,13 @@ def test_a_clip_is_known_by_its_content(data, expected):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        *((whole[:-10], "cut off") for whole in (mp4(), webm(), wav())),
+        *((whole[:-10], "cut off") for whole in (mp4(), webm(), wav(), mp3())),
         (mp4(0), "how long"),
         (b"ID3" + bytes(100), "damaged"),
         (mp4(4000), "over 60 minutes"),
         (mp4(codec=b"apch"), "editing master"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_clip_that_would_not_play_is_refused(data, cause):
     with pytest.raises(UserError, match=cause):
