@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from agents.loading.page_notes import PageNotes
 from core.campaigns.catalogue import Catalogue
 from core.campaigns.creatives import Creative
+from core.campaigns.macros import without_macros
 from core.campaigns.rules import Rules
 from core.common.ids import page_id
 from core.common.settings import Settings
@@ -40,7 +41,7 @@ class Loaded:
 
 
 def _wording(creative: Creative) -> _Wording:
-    return creative.ad.title, creative.ad.text, creative.ad.keywords, creative.ad.url
+    return creative.ad.title, creative.ad.text, creative.ad.keywords, without_macros(creative.ad.url)
 
 
 class SnapshotLoader:

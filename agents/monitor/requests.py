@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from core.campaigns.dimensions import Facts
+from core.campaigns.macros import Reader
 from core.campaigns.placements import Channel
 from core.common.money import MILLION
 from core.targeting.eligibility import Slot
@@ -70,6 +71,7 @@ class DecideRequest(msgspec.Struct, frozen=True):
     ads_nearby: tuple[tuple[str, str], ...] | None = None  # each one's campaign and id
     visitor: Annotated[str, Meta(max_length=200)] | None = None
     consent: bool | None = None
+    privacy: Reader = Reader()  # the consent tools' strings, for macros
     search: str | None = None
     previous_dwell_s: Annotated[float, Meta(ge=0)] | None = None
     referrer: str | None = None

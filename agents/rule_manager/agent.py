@@ -27,6 +27,7 @@ from agents.runtime.messages import News
 from core.campaigns import changes, identity, ownership, undo
 from core.campaigns.creatives import image_cautions
 from core.campaigns.limits import Limits
+from core.campaigns.macros import without_macros
 from core.campaigns.ownership import Past
 from core.campaigns.rules import Campaign, Rules, RulesFile
 from core.campaigns.rules_file import read_rules
@@ -311,7 +312,7 @@ class RuleManager(Agent):
         billing, campaigns, scope = self.settings.billing, version.rules.live, self.settings.scope()
         limits = {campaign.id: Limits.of(campaign, billing.timezone) for campaign in campaigns}
         served_under = [campaign.terms(ad) for campaign in campaigns for ad in campaign.ads]
-        landing = {url for terms in served_under if (url := scope.landing_url(terms.url))}
+        landing = {url for terms in served_under if (url := scope.landing_url(without_macros(terms.url)))}
         with self.database.write() as connection:
             if change:
                 rules.add(connection, version, change, now)

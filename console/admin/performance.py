@@ -15,6 +15,7 @@ from console.admin.operation import Backend, Params, operation
 from core.billing.accounts import Account
 from core.campaigns.advertisers import Directory
 from core.campaigns.limits import Limits
+from core.campaigns.macros import without_macros
 from core.campaigns.rules import Ad, Campaign, Pricing, Rules
 from core.common.errors import UserError
 from core.common.ids import page_id
@@ -214,7 +215,8 @@ async def matching_pages(backend: Backend, params: OneAd) -> list[MatchingPage]:
             ad = find_ad(find_campaign(rules.latest(connection).rules, params.campaign), params.ad)
             if published is None:
                 return []
-            model, landing = published.value, page_id(settings.scope().landing_url(ad.url) or ad.url)
+            url = without_macros(ad.url)
+            model, landing = published.value, page_id(settings.scope().landing_url(url) or url)
             document = documents.of_pages(connection, {landing}).get(landing)
             bag = ad_bag(ad.title, ad.text, ad.keywords, document, model.space.language, settings.content)
             fits = model.vectors.similarity(model.space.embed([bag]))[:, 0] * (model.pages != landing)

@@ -23,6 +23,7 @@ from console.dashboard import (  # noqa: F401
     reports,
     shared,
     statements,
+    trials,
 )
 from console.dashboard.context import PAGES, answer
 from console.dashboard.repeats import Repeats

@@ -11,15 +11,17 @@ from msgspec import inspect
 
 from console.dashboard.wording import words
 from core.campaigns.dimensions import DIMENSIONS
+from core.campaigns.records import Url
 from core.campaigns.rules import Ad, Arm, Campaign, Experiment, RankingPolicy
 
-Control = Literal["text", "number", "date", "lines", "select", "tick", "ticks", "list", "pairs"]
+Control = Literal["text", "number", "date", "lines", "select", "tick", "ticks", "list", "pairs", "addresses"]
 
 _LONG_TEXT = 2000
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"\d+,\d+")
 _CAP_HINT = "Impressions for each reader. Without consent, it holds on each machine that serves ads"
 _LONG_CAP_HINT = "It holds in full only for readers who consent. For the others, it holds within a day"
+_TRACKER_HINT = "One address on each line. They are called only for readers who consent"
 
 # A label, a hint and an example. A key that isn't here is labelled by its name.
 _ABOUT = {
@@ -81,7 +83,10 @@ _ABOUT = {
     "min_probability": ("Least probability", "How sure a prediction must be", "0.6"),
     "url": ("Landing page", "", "https://shop.example/offer"),
     "image": ("Image", "An uploaded image's name, or a web address", ""),
-    "html": ("HTML", "In place of an image. Link it to {{click_url}}", ""),
+    "html": ("HTML", "In place of an image: an agency's tag as it came, or your own markup", ""),
+    "trackers.impression": ("Impression trackers", _TRACKER_HINT, ""),
+    "trackers.click": ("Click trackers", _TRACKER_HINT, ""),
+    "click_hosts": ("Click hosts", "Where the agency's tag may send a click, beside the hosts it names", ""),
     "bundle": ("HTML5 zip", "An uploaded zip's name", ""),
     "video": ("Video", "An uploaded video's name. It plays only in video slots", ""),
     "audio": ("Audio", "An uploaded audio file's name. It plays only in audio slots", ""),
@@ -192,6 +197,8 @@ class Field:
                 return "\n".join(f"{key} = {_one_line(_listed(items))}" for key, items in value.items())
             case "lines":
                 return unix_lines(value)
+            case "addresses":
+                return "\n".join(value)
             case "list":
                 return _one_line(_listed(value))
             case "ticks":
@@ -205,6 +212,8 @@ class Field:
         value: object = text if self.control == "lines" else text.strip()
         if self.control in ("list", "ticks"):
             value = _read_list(text)
+        elif self.control == "addresses":
+            value = [line.strip() for line in text.splitlines() if line.strip()]
         elif self.control == "pairs":
             value = _read_pairs(text)
         elif self.control == "number":
@@ -249,6 +258,8 @@ def _choices(kind: inspect.Type) -> list[str]:
 
 def _control(kind: inspect.Type) -> tuple[Control, list[str]]:
     match kind:
+        case inspect.VarTupleType(item_type=item) if item == inspect.type_info(Url):
+            return "addresses", []
         case inspect.VarTupleType():
             choices = _choices(_bare(kind.item_type))
             return "ticks" if choices else "list", choices

@@ -9,9 +9,11 @@ from typing import Literal, TypeVar
 
 import msgspec
 
+from core.campaigns.macros import Reader
+
 T = TypeVar("T")
 
-Purpose = Literal["impression", "click", "conversion", "open page", "preview"]
+Purpose = Literal["impression", "click", "conversion", "open page", "preview", "click trial"]
 
 _TAIL_BITS, _WORKER_BITS = 31, 10
 WORKER_IDS = 2**_WORKER_BITS
@@ -35,6 +37,7 @@ class TrackingToken(msgspec.Struct, frozen=True, array_like=True):
     page_view: int | None = None
     country: str = ""
     device: str = ""
+    reader: Reader | None = None  # what the macros in its ad's markup and landing address ask for
 
 
 class ClickId(msgspec.Struct, frozen=True, array_like=True):

@@ -9,12 +9,13 @@ import msgspec
 from msgspec.structs import replace
 
 from core.campaigns.macros import MacroValues, expand, names_in
+from core.campaigns.records import HOST
+from core.campaigns.rules import Ad
 
 _SIGNED = re.compile(r"\d+\.[\w-]+\.[\w-]{20}", re.ASCII)
-_HOST = r"(?:[^\W_][\w-]*\.)*[^\W_][\w-]*(?::\d{1,5})?"
-_NAMED = re.compile(rf"(?:https?:|(?<=[\"'=(]))//({_HOST})", re.IGNORECASE)
+_NAMED = re.compile(rf"(?:https?:|(?<=[\"'=(]))//({HOST.pattern})", re.IGNORECASE)
 # No user name, backslash or escape before the path: browsers and libraries read those differently.
-_ADDRESS = re.compile(rf"(?:https?:)?//({_HOST})(?:[/?#]|\Z)", re.IGNORECASE)
+_ADDRESS = re.compile(rf"(?:https?:)?//({HOST.pattern})(?:[/?#]|\Z)", re.IGNORECASE)
 _MERGED = re.compile(r"(https?:/)(?!/)", re.IGNORECASE)
 
 
@@ -44,8 +45,8 @@ def split_link(tail: str) -> tuple[str, str]:
     """The end of a click link, undecoded, as its token and the address that was appended to it, if any."""
     if not (signed := _SIGNED.match(tail)):
         return tail, ""
-    appended = tail[signed.end() :]
-    if appended[:1] in "?&":
+    appended = tail[signed.end() :].removeprefix("/click")  # as a preview's link ends
+    if appended.startswith(("?", "&")):
         appended = appended[1:]
     for _ in range(2):
         if re.match(r"(?:https?)?%", appended, re.IGNORECASE):
@@ -72,6 +73,11 @@ class Landing(msgspec.Struct, frozen=True, array_like=True):
     tracks_conversions: bool
     hosts: frozenset[str] = frozenset()
 
+    @classmethod
+    def of_ad(cls, ad: Ad, tracks_conversions: bool) -> "Landing":
+        url = ad.url.strip()
+        return cls(url, tracks_conversions, named_hosts(url, ad.html or "", ad.click_hosts))
+
     def own(self, values: MacroValues) -> str:
         """The ad's `url`. The click's id goes where that says, or else at the end."""
         url = _spelt(expand(self.url, values))
@@ -82,7 +88,7 @@ class Landing(msgspec.Struct, frozen=True, array_like=True):
     def follows(self, appended: str) -> bool:
         return host_of(appended) in self.hosts
 
-    def of(self, appended: str, values: MacroValues) -> str:
+    def destination(self, appended: str, values: MacroValues) -> str:
         if not self.follows(appended):
             return self.own(values)
         url = _spelt(appended)

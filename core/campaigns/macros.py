@@ -157,6 +157,11 @@ def names_in(text: str) -> set[str]:
     return {name for *_, name in _places(text)}
 
 
+@lru_cache(maxsize=4096)
+def asks_of_reader(url: str, markup: str | None) -> bool:
+    return not (names_in(url) | names_in(markup or "")).isdisjoint(_OF_READER | _OF_PAGE)
+
+
 def needed(reader: Reader, page: str, *texts: str) -> Reader | None:
     """As much of the reader as these texts ask for."""
     names = {name for text in texts for *_, name in _places(text)}

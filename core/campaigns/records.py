@@ -16,6 +16,7 @@ from core.common.money import MAX_AMOUNT
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
 Url = Annotated[str, Meta(min_length=1, max_length=2000)]
 
+HOST = re.compile(r"(?:[^\W_][\w-]*\.)*[^\W_][\w-]*(?::\d{1,5})?")
 SIZE = re.compile(r"[1-9]\d{0,3}x[1-9]\d{0,3}", re.ASCII)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from datetime import date
 from decimal import Decimal
-from functools import lru_cache
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
@@ -16,14 +15,24 @@ from core.campaigns.advertisers import Advertiser
 from core.campaigns.dimensions import Criteria
 from core.campaigns.media_names import UPLOADED
 from core.campaigns.placements import Placement
-from core.campaigns.records import SIZE, Name, Record, Url, check_dates, check_money, check_unique, require
+from core.campaigns.records import (
+    HOST,
+    SIZE,
+    Name,
+    Record,
+    Url,
+    check_dates,
+    check_money,
+    check_unique,
+    require,
+)
 from core.campaigns.schedule import Schedule, parse_hours, parse_weekday, parse_zone
 from core.campaigns.terms import DEFAULT_CURRENCY, BillingTerms, PriceModel
+from core.campaigns.trackers import Trackers, is_landing, is_link
 from core.common.errors import UserError
 from core.common.forms import Invalid, choices
 from core.common.money import millionths
 from core.common.tables import column_name
-from core.common.urls import parse_url
 from core.usage.visitor import Horizon
 
 Count = Annotated[int, Meta(ge=1, le=10**12)]
@@ -43,11 +52,6 @@ def _parses(field: str, parse: Callable[[str], object], texts: Iterable[str]) ->
             parse(text)
         except ValueError as error:
             raise Invalid(field, str(error)) from None
-
-
-@lru_cache(maxsize=65_536)  # each version of the rules has much the same links
-def _is_link(text: str) -> bool:
-    return text.isprintable() and parse_url(text) is not None
 
 
 class Pricing(Record, frozen=True):
@@ -128,15 +132,19 @@ class Ad(Record, frozen=True):
     video: Name | None = None
     audio: Name | None = None
     size: str | None = None
+    trackers: Trackers = Trackers()
+    click_hosts: Annotated[tuple[Name, ...], Meta(max_length=20)] = ()  # that a click may be chained to
     weight: Annotated[float, Meta(gt=0, le=10**6)] | None = None  # beside the campaign's other ads
     start: date | None = None
     end: date | None = None
     paused: bool = False
 
     def __post_init__(self) -> None:
-        require(_is_link(self.url), "url", "it is not a web address. Write it like https://shop.example/a")
+        require(is_landing(self.url), "url", "it is not a web address. Write it like https://shop.example/a")
+        for host in self.click_hosts:
+            require(HOST.fullmatch(host), "click_hosts", f"{host!r} is not a host. Write it like ad.example")
         require(
-            self.image is None or UPLOADED_IMAGE.fullmatch(self.image) or _is_link(self.image),
+            self.image is None or UPLOADED_IMAGE.fullmatch(self.image) or is_link(self.image),
             "image",
             "give a web address, or the name that `smarttarget media add FILE` prints.",
         )

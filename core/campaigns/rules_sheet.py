@@ -13,6 +13,7 @@ from typing import Any
 from msgspec import inspect
 
 from core.campaigns.changes import LISTS, Part
+from core.campaigns.records import Url
 from core.campaigns.rules import Ad
 from core.common.currencies import check_currency
 from core.common.errors import UserError
@@ -92,6 +93,8 @@ def _cell_reader(table: Table, part: Part, kind: inspect.Type) -> Callable[[str]
             return date_reader(cells_like(inspect.DateType))
         case inspect.BoolType():
             return lambda text: {"1": "true", "0": "false"}.get(text, text)
+        case inspect.VarTupleType(item_type=item) if item == inspect.type_info(Url):
+            return _addresses
         case inspect.VarTupleType():
             return _items
         case inspect.DictType():
@@ -101,6 +104,11 @@ def _cell_reader(table: Table, part: Part, kind: inspect.Type) -> Callable[[str]
 
 def _items(text: str) -> list[str]:
     return [item.strip() for item in re.split(r"[,;|\n]", text) if item.strip()]
+
+
+def _addresses(text: str) -> list[str]:
+    """A tracker's address has commas and semicolons of its own."""
+    return [item.strip(",;| ") for item in re.split(r"\s+(?=https?://)|\n", text) if item.strip()]
 
 
 def _pairs(text: str) -> dict[str, list[str]]:

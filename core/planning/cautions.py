@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from core.billing.accounts import Account
 from core.billing.time_pricing import can_pay
+from core.campaigns.ad_cautions import macro_cautions
 from core.campaigns.dimensions import DIMENSIONS, OF_PLACES, Dimension, Facts
 from core.campaigns.limits import Limits
 from core.campaigns.placements import Placement
@@ -81,6 +82,7 @@ def cautions(campaign: Campaign, settings: Settings, now: float) -> Iterator[str
         yield "it is priced by time, so paying campaigns outbid it. Consider `tier: sponsorship`"
     if terms.model is PriceModel.FLAT and terms.by_time and not campaign.end:
         yield "it has no `end` and no goal, so its whole flat fee is billed on its first day"
+    yield from macro_cautions(campaign)
     for phrase in (*target.keywords, *target.exclude.keywords):
         if not phrase_keys(phrase, "en"):
             yield f"the keyword {phrase!r} has only very common words, and may never match"

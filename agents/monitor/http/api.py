@@ -10,12 +10,12 @@ from agents.monitor.http import tag
 from agents.monitor.http.beacons import Beacons
 from agents.monitor.http.clients import Clients
 from agents.monitor.http.conversions import Conversions, ConvertRequest
+from agents.monitor.http.frames import Frames
 from agents.monitor.http.media import MediaFiles
 from agents.monitor.http.previews import Previews
 from agents.monitor.http.server import Routes, body, headers, json
 from agents.monitor.requests import DecideRequest, ForgetRequest
 from agents.monitor.serving.ad_server import AdServer
-from core.campaigns.creatives import Creative, HtmlAd
 from core.campaigns.previews import MARK
 from core.campaigns.rules import UPLOADED_IMAGE
 from core.common.rate_limit import RateLimit
@@ -23,8 +23,6 @@ from storage.campaigns import images
 
 MAX_DECIDING = 500  # more at once than this would each wait a quarter of a second
 FORGETS_PER_ADDRESS = 60  # a minute
-
-_SANDBOX = "sandbox allow-scripts allow-popups allow-popups-to-escape-sandbox"
 
 
 class Endpoints:
@@ -37,6 +35,7 @@ class Endpoints:
         self._media = MediaFiles(
             server.agent.database, server.agent.context.home, server.settings.server.public_url
         )
+        self._frames = Frames(server, self._beacons, self._previews, self._media)
         self._tag = tag.script()
         self._deciding = 0
         self._forgets = RateLimit(FORGETS_PER_ADDRESS)
@@ -54,11 +53,14 @@ class Endpoints:
             "/v1/impression/*": {"GET": self._beacons.impression},
             "/v1/impression/*/viewable": {"GET": self._beacons.viewable},
             "/v1/click/*": {"GET": self._beacons.click},
-            "/v1/frame/*": {"GET": self.frame},
+            "/v1/click/*/**": {"GET": self._beacons.click},
+            "/v1/frame/*": {"GET": self._frames.served},
             "/v1/preview/*/impression": {"GET": self._previews.seen},
             "/v1/preview/*/impression/viewable": {"GET": self._previews.seen},
-            "/v1/preview/*/click": {"GET": self._previews.click},
-            "/v1/preview/*/frame": {"GET": self.preview_frame},
+            "/v1/preview/*/**": {"GET": self._previews.click},
+            "/v1/preview/*/frame": {"GET": self._frames.previewed},
+            "/v1/trial/*": {"GET": self._previews.trial},
+            "/v1/trial/*/**": {"GET": self._previews.trial},
             "/v1/images/*": {"GET": self.image},
             "/v1/media/*": {"GET": self._media.clip},
             "/v1/media/*/**": {"GET": self._media.in_bundle},
@@ -109,22 +111,6 @@ class Endpoints:
             raise web.HTTPTooManyRequests(text="Too many requests. Try again in a minute.")
         await self._server.erase(self._server.key_of(asked.visitor))
         return json({"forgotten": True})  # the same for everyone, so it tells nobody who has been here
-
-    async def frame(self, request: web.BaseRequest, signed: str) -> web.Response:
-        token, _ = await self._beacons.open(request, signed, "click")
-        creative = self._server.loaded.snapshot.catalogue.by_terms.get(token.terms_id)
-        return self._framed(creative, f"click/{signed}")
-
-    async def preview_frame(self, request: web.BaseRequest, signed: str) -> web.Response:
-        return self._framed(await self._previews.creative(signed), f"preview/{signed}/click")
-
-    def _framed(self, creative: Creative | None, click_path: str) -> web.Response:
-        if creative is None or not isinstance(creative.content, HtmlAd):
-            raise web.HTTPNotFound(text="This ad has ended.")
-        click_url = f"{self._server.settings.server.public_url}/v1/{click_path}"
-        page = tag.frame_page(creative.content.markup.replace("{{click_url}}", click_url))
-        confined = {"Content-Security-Policy": _SANDBOX, "Referrer-Policy": "no-referrer"}
-        return web.Response(text=page, headers=headers("text/html; charset=utf-8", confined))
 
     async def image(self, request: web.BaseRequest, name: str) -> web.Response:
         data = await asyncio.to_thread(self._image, name)

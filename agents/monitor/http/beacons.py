@@ -4,9 +4,7 @@ import time
 from base64 import b64decode
 from contextlib import suppress
 from functools import cache
-from string import punctuation
 from typing import Literal
-from urllib.parse import quote
 
 from aiohttp import web
 from msgspec.structs import replace
@@ -16,8 +14,10 @@ from agents.monitor.http.clients import Clients, is_speculative
 from agents.monitor.http.server import headers
 from agents.monitor.requests import Client
 from agents.monitor.serving.ad_server import AdServer
+from agents.monitor.serving.presenting import macro_values
 from agents.monitor.tracking.counting import Beacon, report_key_of_token
-from core.billing.tokens import ClickId, TrackingToken
+from core.billing.tokens import TrackingToken
+from core.campaigns.clicks import Landing, named_hosts, split_link
 from core.campaigns.terms import BillingTerms
 from core.common.clock import apart
 from core.common.errors import UserError
@@ -35,9 +35,9 @@ def _pixel_headers(outcome: str) -> CIMultiDict[str]:
     return headers("image/gif", {OUTCOME: outcome})
 
 
-def _with_parameter(url: str, parameter: str) -> str:
-    address, mark, fragment = url.partition("#")
-    return f"{address}{'&' if '?' in address else '?'}{parameter}{mark}{fragment}"
+def appended_to(request: web.BaseRequest) -> tuple[str, str]:
+    """A click link's token, and the address that follows it. It is read undecoded, with its query."""
+    return split_link(request.raw_path.split("/", 3)[-1])
 
 
 class Beacons:
@@ -59,17 +59,23 @@ class Beacons:
         outcome = await self._count(request, Kind.VIEWABLE, *await self.open(request, signed, "impression"))
         return web.Response(body=_PIXEL, headers=_pixel_headers(outcome))
 
-    async def click(self, request: web.BaseRequest, signed: str) -> web.Response:
+    async def click(self, request: web.BaseRequest, _: str) -> web.Response:
+        signed, appended = appended_to(request)
         token, terms = await self.open(request, signed, "click")
         outcome = "not_stored"
         with suppress(Unavailable):  # the reader gets where they were going, and the recorder tries again
             outcome = await self._count(request, Kind.CLICK, token, terms)
-        url = quote(terms.url, safe=punctuation)
-        if terms.tracks_conversions:
-            click = ClickId(token.serial, token.terms_id, time.time())
-            [click_id] = self._server.signer.sign(click, "conversion")
-            url = _with_parameter(url, f"click_id={click_id}")
+        values = macro_values(token, terms, self._server.signer)
+        url = self._landing(token, terms, is_chained=bool(appended)).destination(appended, values)
         return web.Response(status=302, headers=headers(None, {"Location": url, OUTCOME: outcome}))
+
+    def _landing(self, token: TrackingToken, terms: BillingTerms, *, is_chained: bool) -> Landing:
+        """Of an ad that has ended, only the landing address is known."""
+        if not is_chained:
+            return Landing(terms.url, terms.tracks_conversions)
+        if creative := self._server.loaded.snapshot.catalogue.by_terms.get(token.terms_id):
+            return Landing.of_ad(creative.ad, terms.tracks_conversions)
+        return Landing(terms.url, terms.tracks_conversions, named_hosts(terms.url))
 
     async def open(
         self, request: web.BaseRequest, signed: str, purpose: Literal["impression", "click"]

@@ -2,17 +2,18 @@
 
 import asyncio
 import time
-from string import punctuation
 from typing import Any
-from urllib.parse import quote
 
 from aiohttp import web
 from msgspec.structs import replace
 
+from agents.monitor.http.beacons import appended_to
 from agents.monitor.http.server import headers
+from agents.monitor.http.verdicts import VERDICT_POLICY, Trial, verdict_page
 from agents.monitor.requests import DecideRequest
 from agents.monitor.serving.ad_server import AdServer
-from agents.monitor.serving.presenting import with_links
+from agents.monitor.serving.presenting import trial_values, with_links
+from core.campaigns.clicks import Landing
 from core.campaigns.creatives import Creative
 from core.campaigns.previews import MARK, Ticket
 from core.campaigns.rules import Campaign
@@ -83,5 +84,19 @@ class Previews:
         return web.Response(status=204, headers=headers())
 
     async def click(self, request: web.BaseRequest, signed: str) -> web.Response:
-        url = quote((await self.creative(signed)).terms.url, safe=punctuation)
+        if not request.path.split("/")[4].startswith("click"):
+            raise web.HTTPNotFound
+        creative = await self.creative(signed)
+        landing = Landing.of_ad(creative.ad, creative.terms.tracks_conversions)
+        url = landing.destination(appended_to(request)[1], trial_values(creative.campaign.id, creative.ad.id))
         return web.Response(status=302, headers=headers(None, {"Location": url}))
+
+    async def trial(self, request: web.BaseRequest, _: str) -> web.Response:
+        """A click on an ad that the dashboard is running, which may never have been saved."""
+        signed, appended = appended_to(request)
+        trial = self._server.signer.verify(signed, "click trial", Trial)
+        if trial is None or trial.expires_at < time.time():
+            raise web.HTTPNotFound(text="This test has expired. Run the ad again.")
+        page = verdict_page(trial.landing, appended, trial_values(trial.campaign, trial.ad))
+        confined = {"Content-Security-Policy": VERDICT_POLICY, "Referrer-Policy": "no-referrer"}
+        return web.Response(text=page, headers=headers("text/html; charset=utf-8", confined))

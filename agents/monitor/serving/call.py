@@ -5,6 +5,7 @@ import msgspec
 from agents.monitor.requests import Client
 from agents.monitor.tracking.live_visitors import LiveVisitor
 from core.audience.prediction import NO_PREDICTION
+from core.campaigns.macros import Reader
 from core.targeting.eligibility import TargetingContext
 from core.targeting.page_context import PageContext
 
@@ -16,6 +17,8 @@ class DecideCall(msgspec.Struct, frozen=True):
     live: LiveVisitor | None  # with consent; their caps hold on any page
     foreign_host: str = ""  # the page's, if it is on none of the sites
     partner_host: str = ""  # in its place, if the call asks for space that was bought there
+    privacy: Reader = Reader()
+    consents: bool = False  # GPC aside
 
     @property
     def site(self) -> str:
@@ -31,6 +34,16 @@ class DecideCall(msgspec.Struct, frozen=True):
     def followed(self) -> LiveVisitor | None:
         """The visitor, unless this page must stay out of their profile."""
         return None if self.context.sensitive else self.live
+
+    @property
+    def may_be_tracked(self) -> bool:
+        """Whether third parties may hear of its ads."""
+        return self.consents and self.is_audience and not (self.client.gpc or self.context.sensitive)
+
+    @property
+    def shared_page(self) -> str:
+        """The address that an advertiser may be told."""
+        return "" if self.context.sensitive else self.context.address.url
 
     def targeting_context(self) -> TargetingContext:
         address, client, followed = self.context.address, self.client, self.followed

@@ -23,6 +23,20 @@ document.addEventListener("input", ({ target }) => {
   }
 });
 
+// An ad's trial frame takes no room until the ad is run, and then has the size that the form now gives it.
+for (const trial of all(".trial")) {
+  const [button, frame] = trial.querySelectorAll("button, iframe");
+  const typed = (key) => button.form.elements[frame.name.replace(/trial$/, key)].value;
+  trial.classList.add("idle");
+  button.addEventListener("click", () => {
+    const sides = (typed("html") || typed("bundle")) && typed("size").match(/\d+/g);
+    [frame.width, frame.height] = sides || ["", ""];
+    frame.classList.toggle("sized", !!sides);
+    trial.classList.remove("idle");
+  });
+  if ("run" in button.dataset) button.click();
+}
+
 // The element with data-live is fetched again, that many seconds after it last was.
 async function refresh(live) {
   if (!document.hidden && getSelection().isCollapsed && !live.querySelector(".chart:hover")) {

@@ -1,0 +1,54 @@
+// Runs in an HTML ad's frame before the creative, and has each way out of it count as the ad's click.
+// `ad` has its `click` link, the `hosts` that it names, and whether its own clickTag `isReplaced`.
+{
+  const signature = ad.click.slice(-20);
+  const tell = () => parent.postMessage("smarttarget:click", "*");
+
+  // The server follows a link to a host that the ad names. Any other link is left alone, and reported.
+  const through = (url) => {
+    const isNamed = /^https?:/.test(url.protocol) && ad.hosts.includes(url.host.replace(/^www\./, ""));
+    return isNamed && !url.href.includes(signature) ? ad.click + encodeURIComponent(url.href) : url.href;
+  };
+  const report = (href) => {
+    if (!href.includes(signature)) fetch(ad.click, { keepalive: true, redirect: "manual" }).catch(() => {});
+    tell();
+  };
+  const wayOut = (href) => {
+    try {
+      const url = new URL(href, document.baseURI);
+      return href && href[0] !== "#" && /^(https?|mailto|tel):/.test(url.protocol) && url;
+    } catch {}
+  };
+
+  const follow = (event) => {
+    const link = event.composedPath().find((node) => node.matches?.("a[*|href], area[href]"));
+    if (!link || event.button > 1) return;
+    const href = (link.href.baseVal ?? link.getAttribute("href")).trim();
+    const url = wayOut(href);
+    // A script must run here, and the sandbox lets nothing open in the publisher's page.
+    link.setAttribute("target", url ? "_blank" : "_self");
+    if (!href || href[0] === "#") event.preventDefault();
+    if (!url || navigator.userActivation?.isActive === false) return;
+    const address = through(url);
+    link.setAttribute("href", address);
+    // The creative may yet take the click for itself.
+    setTimeout(() => event.defaultPrevented || report(address));
+  };
+  addEventListener("click", follow, true);
+  addEventListener("auxclick", follow, true);
+
+  const open = window.open.bind(window);
+  window.open = (href, target, ...features) => {
+    const url = wayOut(`${href ?? ""}`);
+    if (!url || navigator.userActivation?.isActive === false) return open(href, target, ...features);
+    const address = through(url);
+    report(address);
+    return open(address, "_blank", ...features);
+  };
+
+  for (const name of ["clickTag", "clickTAG", "clicktag"]) {
+    let value = ad.click;
+    const set = (own) => ad.isReplaced || !wayOut(`${own ?? ""}`) || (value = own);
+    Object.defineProperty(window, name, { get: () => value, set, configurable: true });
+  }
+}
