@@ -129,6 +129,9 @@ class RuleManager(Agent):
             case ArchiveCampaign(campaign=id, archived=archiving):
                 new = self._without(id) if archiving else self._with_archived(id)
                 return self._change(new, f"{'archive' if archiving else 'unarchive'} {id}", author)
+            case calls.RemovePlacement(placement=id):
+                others = tuple(each for each in current.placements if each.id.lower() != id.lower())
+                return self._change(replace(current, placements=others), f"remove placement {id}", author)
             case Undo(version=number):
                 return self._change(self._undone(number), undo.action(number), author, dry_run=call.dry_run)
             case calls.LaunchCampaign():

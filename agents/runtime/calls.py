@@ -133,6 +133,12 @@ class ArchiveCampaign(_Call, frozen=True):
     archived: bool = True
 
 
+class RemovePlacement(_Call, frozen=True):
+    """R: take a placement out of the rules."""
+
+    placement: str
+
+
 class EndCampaign(_Call, frozen=True):
     """R: stop a campaign for good."""
 
@@ -170,6 +176,7 @@ RuleChange = (
     | PauseCampaign
     | ArchiveCampaign
     | EndCampaign
+    | RemovePlacement
 )
 
 

@@ -18,6 +18,7 @@ from agents.runtime.calls import (
     ImportOrders,
     LaunchCampaign,
     PauseCampaign,
+    RemovePlacement,
     RollBack,
     RuleChange,
     RulesChanged,
@@ -122,6 +123,12 @@ async def end(backend: Backend, params: EndCampaign) -> RulesChanged:
 @operation("POST", "rules/archive")
 async def archive(backend: Backend, params: ArchiveCampaign) -> RulesChanged:
     """Take a campaign out of the rules, or bring it back as it was."""
+    return await _change(backend, params)
+
+
+@operation("POST", "rules/remove-placement")
+async def remove_placement(backend: Backend, params: RemovePlacement) -> RulesChanged:
+    """Take a placement's name, sizes, floor and cost out of the rules. Its reports and what is owed stay."""
     return await _change(backend, params)
 
 

@@ -95,6 +95,7 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
         "rules/undo": {"version": daemon.api.get("rules")["version"] + 1, "dry_run": True},
         "rules/end": {"campaign": "wound up"},
         "rules/archive": {"campaign": "wound up"},
+        "rules/remove-placement": {"placement": "side"},
         "rules/launch": {"campaign": "music"},
         "campaign/preview": {"campaign": "music"},
         "rules/copy": {"campaign": "music"},
