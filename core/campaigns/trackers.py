@@ -35,6 +35,11 @@ def is_landing(text: str) -> bool:
 class Trackers(Record, frozen=True):
     impression: Addresses = ()
     click: Addresses = ()
+    start: Addresses = ()  # these five are for video and audio
+    first_quartile: Addresses = ()
+    midpoint: Addresses = ()
+    third_quartile: Addresses = ()
+    complete: Addresses = ()
 
     def __post_init__(self) -> None:
         for event, address in self.all():

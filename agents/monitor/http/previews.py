@@ -55,6 +55,7 @@ class Previews:
         if (ticket := self._ticket(request.url.rpartition(MARK)[2])) is None:
             return None
         creatives = [each for each in await self._creatives(ticket) if ticket.ad or not each.ad.paused]
+        creatives = [each for each in creatives if "web" in each.content.channels]
         fitting, placed = Fitting([each.content.banner for each in creatives]), set(request.ads_nearby or ())
         slots = []
         for asked in request.slots:

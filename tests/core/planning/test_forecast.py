@@ -198,3 +198,13 @@ def test_no_forecast_promises_more_than_there_is_or_than_is_wanted(terms):
         0 <= result.expected <= min(result.matching + 1, np.inf if result.wanted is None else result.wanted)
     )
     assert sum(rival.impressions for rival in result.competitors) >= 0.99 * result.booked - 5
+
+
+def test_a_booking_is_forecast_from_the_slots_of_its_own_channel():
+    film = cpm("draft", goal=10**6, ad={"video": "film-0123456789abcdef.mp4"})
+    preroll = (Slot(placement="preroll", channel="video"),)
+    players = Market(campaign("any")).recall(PAST, preroll).delivery.traffic(MONDAY)
+    text = cpm("draft", goal=10**6)
+    assert predict(film).expected == predict(text, traffic=players).expected == 0
+    assert predict(film, traffic=players).expected == pytest.approx(predict(text).expected, rel=0.01)
+    assert predict(text).expected > DAILY
