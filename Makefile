@@ -39,6 +39,9 @@ bench: .venv/has-test
 # Real clients, such as a VAST player. Without npm, their tests are skipped.
 tests/node_modules: tests/package-lock.json
 	cd tests && npm ci --silent --ignore-scripts --no-audit --no-fund
+	@# Only Prebid's built chunks are needed, and none of its dependencies.
+	cd tests/node_modules && mkdir prebid.js && npm pack --silent prebid.js@11.36.0 | \
+		xargs -I{} tar xzf {} -C prebid.js --strip-components=1 package/dist/chunks
 	@touch $@
 
 $(BIN)/pip:

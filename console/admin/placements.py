@@ -51,6 +51,10 @@ class Period(Params, frozen=True):
     first: date | None = None
     last: date | None = None
 
+    def check(self) -> None:
+        if self.first and self.last and self.first > self.last:
+            raise UserError(f"The period would start on {self.first}, after it ends. Swap the two dates.")
+
 
 class OwedLine(Struct, frozen=True):
     placement: str
@@ -160,8 +164,7 @@ def _line(days: list[space_costs.PlacementDay], currency: str) -> OwedLine:
 @operation("GET", "owed")
 async def owed(backend: Backend, params: Period) -> Owed:
     """What each site's owner is owed for bought space. Both ends of the period count."""
-    if params.first and params.last and params.first > params.last:
-        raise UserError(f"The period would start on {params.first}, after it ends. Swap the two dates.")
+    params.check()
     zone = ZoneInfo(backend.settings.billing.timezone)
 
     def query(connection: Connection) -> Owed:

@@ -1,4 +1,4 @@
-"""The pages of placements: their list, each one's page and form, the calendar, and what is owed."""
+"""The pages of placements: their list, each one's page and form, the calendar, backfill, and what is owed."""
 
 from collections.abc import Mapping
 from datetime import date, timedelta
@@ -9,7 +9,7 @@ from aiohttp import web
 from msgspec import inspect
 
 from agents.runtime.calls import SaveRecord
-from console.admin import calendar, editing, placements
+from console.admin import backfill, calendar, editing, placements
 from console.admin.operation import Params
 from console.dashboard import fields
 from console.dashboard.context import Context, page, redirect
@@ -85,6 +85,12 @@ async def owed(ctx: Context) -> web.Response:
     month: dict[str, date] = {"first": ctx.today.replace(day=1), "last": ctx.today}
     period = ctx.params(placements.Period, ctx.query or month)
     return ctx.render("owed.html", period=period, owed=await placements.owed(ctx.backend, period))
+
+
+@page("/placements/backfill")
+async def backfilled(ctx: Context) -> web.Response:
+    report = await backfill.backfill(ctx.backend, ctx.params(placements.Period))
+    return ctx.render("backfill.html", report=report, paged=ctx.paginate(report.rows))
 
 
 def _form(

@@ -1,10 +1,11 @@
-"""The demo's rules file: bookings, an open-ended campaign for each section, a house ad and an experiment."""
+"""The demo's rules file: bookings, sponsors, open-ended campaigns, a house ad and an experiment."""
 
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
 from console.demo.content import adverts
 
+_SOLD_SLOTS = {"exclude": {"placements": ["unsold"]}}  # that one shows backfill
 _CAPPED = {"caps": {"per_session": 4}}
 
 # Prices are per click and close together, so that relevance decides. A price per thousand earns the same on
@@ -84,18 +85,30 @@ def _booked(booking: _Booking, shop: dict[str, Any], today: date) -> dict[str, A
         "pricing": {"model": "cpm", "price": booking.cpm},
         "goal": {"impressions": booking.goal},
         "end": str(today + timedelta(booking.days - 1)),
-        "target": {"urls": list(booking.urls)},
+        "target": {"urls": list(booking.urls), **_SOLD_SLOTS},
         "ads": [shop["ads"][0] | {"id": "sale", "title": booking.title, "text": booking.text}],
     }
 
 
-def rules(site_url: str, today: date) -> dict[str, Any]:
-    """A rules file whose ads lead to the shops on the demo site at `site_url`."""
+def _sponsor(shop: dict[str, Any], placement: str, **creative: str) -> dict[str, Any]:
+    return {
+        "id": f"{shop['id']}-{placement}",
+        "advertiser": shop["advertiser"],
+        "tier": "sponsorship",
+        "pricing": {"model": "cpm", "price": 15},
+        "target": {"placements": [placement]},
+        "ads": [shop["ads"][0] | creative],
+    }
+
+
+def rules(site_url: str, today: date, *, image: str, bundle: str) -> dict[str, Any]:
+    """A rules file whose ads lead to the shops on the demo site. `image` and `bundle` name stored files."""
     campaigns = {
         advert.campaign: {
             "id": advert.campaign,
             "advertiser": advert.name,
             **_TERMS[advert.campaign],
+            "target": _SOLD_SLOTS,
             "ads": [
                 {"id": ad.id, "title": ad.title, "text": ad.text, "url": site_url.rstrip("/") + advert.path}
                 for ad in advert.ads
@@ -107,6 +120,8 @@ def rules(site_url: str, today: date) -> dict[str, Any]:
         "experiment": _EXPERIMENT,
         "campaigns": [
             *(_booked(each, campaigns[each.shop], today) for each in _BOOKINGS),
+            _sponsor(campaigns["music"], "banner", image=image, size="728x90"),
+            _sponsor(campaigns["astronomy"], "html5", bundle=bundle, size="300x250"),
             *campaigns.values(),
         ],
     }

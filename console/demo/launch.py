@@ -17,7 +17,7 @@ from console.daemon import settings_file
 from console.daemon.home import Home
 from console.daemon.roster import AGENTS
 from console.daemon.start import Daemon, Options, bind, url_of
-from console.demo import campaigns, panel, site, visitors
+from console.demo import campaigns, formats, panel, site, visitors
 from core.common.errors import UserError
 from core.common.urls import parse_url
 
@@ -57,7 +57,10 @@ class Demo:
     async def _play(self, vitals: Vitals) -> None:
         api = await asyncio.to_thread(AdminClient.local, self._daemon.home)
         today = datetime.now(ZoneInfo(self._daemon.settings.billing.timezone)).date()
-        rules = json.dumps(campaigns.rules(self._site_url, today)).encode()
+        image = await asyncio.to_thread(api.post, "media", name="banner.png", data=formats.banner())
+        bundle = await asyncio.to_thread(api.post, "media", name="moon.zip", data=formats.bundle())
+        written = campaigns.rules(self._site_url, today, image=image["name"], bundle=bundle["name"])
+        rules = json.dumps(written).encode()
         await asyncio.to_thread(api.post, "rules/apply", name="demo.json", data=rules)
 
         learned = asyncio.Event()

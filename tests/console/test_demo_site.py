@@ -67,9 +67,10 @@ def test_links_and_the_sitemap_reach_the_whole_magazine_and_no_shop(linked_pages
 
 
 def test_every_page_has_its_slots_and_loads_only_the_tag_from_elsewhere(linked_pages):
-    for page in linked_pages.values():
+    for path, page in linked_pages.items():
         slots = {slot.get("data-smarttarget") for slot in page.xpath("//*[@data-smarttarget]")}
-        assert slots == ({"side", "below"} if page.xpath("//article") else {"side"})
+        others = {"banner", "html5", "unsold"} if path == "/" else set()
+        assert slots == ({"side", "below"} if page.xpath("//article") else {"side", *others})
         assert [link for link in page.xpath("//@src | //@href") if link[0] != "/"] == [f"{ADS}/tag.js"]
 
 
@@ -113,9 +114,9 @@ def test_an_article_is_found_by_any_of_its_keywords(article, data):
 
 
 def test_each_section_has_a_campaign_whose_ads_lead_to_a_fictional_shop():
-    *sold, house = campaigns = rules(f"{SITE}/", date(2027, 1, 30))["campaigns"]
+    *sold, house = campaigns = rules(f"{SITE}/", date(2027, 1, 30), image="a", bundle="b")["campaigns"]
     assert [each["end"] for each in sold if "goal" in each] == ["2027-02-05"] * 3 + ["2027-02-01"]
-    paying = [each for each in sold if "goal" not in each]
+    paying = [each for each in sold if "goal" not in each and "tier" not in each]
     assert [(each["id"], len(each["ads"])) for each in paying] == [(slug, 2) for slug in SECTION_SLUGS]
     assert house["tier"] == "house"
     for url in {ad["url"] for campaign in campaigns for ad in campaign["ads"]}:

@@ -101,11 +101,15 @@ class AdServer:
         texts = request.title or "", request.search or "", request.referrer or ""
         return self.contexts.read(self.loaded.snapshot.models.pages, request.url, *texts)
 
+    def is_foreign(self, client: Client) -> bool:
+        """Whether the browser says that its page is on none of the sites."""
+        return bool(self._own_hosts and client.origin) and client.origin not in self._own_hosts
+
     def _foreign_host(self, context: PageContext, client: Client) -> str:
         """A copy of a page may give the original's address, but the browser says where the copy is."""
         if not self._own_hosts:
             return ""
-        if client.origin and client.origin not in self._own_hosts:
+        if self.is_foreign(client):
             return client.origin
         return "" if context.address.site else context.address.host
 

@@ -26,12 +26,13 @@ from core.campaigns.dimensions import Facts
 from core.common.events import Kind, PageView
 from core.crawl.readers import MAX_MARKS, Sighting
 from core.planning.traffic import ViewKind, rounded_floor
+from core.reporting.backfill import BackfillKey, Tally
 from core.reporting.tallies import Reason, ReportKey, Tallies, no_tallies
 from storage.content import pages, sightings
 from storage.db.database import Connection, Unavailable
 from storage.db.probe import probe
 from storage.events import foreign_hosts, page_views
-from storage.reporting import layouts, tallies, traffic
+from storage.reporting import backfill, layouts, tallies, traffic
 from storage.reporting.layouts import Layout
 from storage.visitors import forgetting, visitors
 
@@ -63,6 +64,7 @@ class Batch:
     places: dict[Facts, int] = field(default_factory=dict)
     floors: dict[tuple[str, int], int] = field(default_factory=dict)  # slots, by placement and floor
     layouts: dict[tuple[int, str], Layout] = field(default_factory=dict)  # by page and device
+    backfill: dict[BackfillKey, Tally] = field(default_factory=dict)
     renewal: Renewal | None = None
     deadline: asyncio.TimerHandle | None = None  # of the beacons
     ended: asyncio.Event | None = None  # where a decision waits for it
@@ -156,6 +158,9 @@ class Recorder:
         foreign = self._batch.foreign
         if len(foreign) < foreign_hosts.MAX_ROWS or host in foreign:
             foreign[host] = foreign.get(host, 0) + slots
+
+    def note_backfill(self, key: BackfillKey, tally: Tally) -> None:
+        self._batch.backfill[key] = tally.plus(self._batch.backfill.get(key, Tally()))
 
     def reject(self, report_key: ReportKey, reason: Reason) -> Reason:
         self.tallies[report_key][reason] += 1
@@ -302,6 +307,8 @@ class Recorder:
             traffic.add_places(connection, batch.places, now)
         if batch.floors:
             traffic.add_floors(connection, batch.floors, now)
+        if batch.backfill:
+            backfill.add(connection, batch.backfill)
         if batch.layouts:
             layouts.save(connection, batch.layouts, now)
         rejections = no_tallies()

@@ -136,4 +136,30 @@ def owed(invocation: Invocation, first: datetime | None, last: datetime | None) 
     invocation.show(invocation.api.get("owed", **period), for_people)
 
 
-COMMANDS = (forecast, plan, placements, calendar, owed)
+@click.command()
+@click.option("--from", "first", type=_DAY, metavar="YYYY-MM-DD", help="By default, 30 days are shown.")
+@click.option("--to", "last", type=_DAY, metavar="YYYY-MM-DD", help="The last day, included.")
+@invoked
+def backfill(invocation: Invocation, first: datetime | None, last: datetime | None) -> None:
+    """Show what went to a network's tag or to Prebid."""
+
+    def shown(row: Answer) -> Answer:
+        counts = {name: row[name] for name in ("day", "placement", "template", "prebid", "unpriced")}
+        money = {"average bid": row["average_bid"], "value": row["value"]}
+        return counts | {
+            name: None if amount is None else f"{amount:,.2f} {row['currency']}"
+            for name, amount in money.items()
+        }
+
+    def for_people(answer: Answer) -> None:
+        if answer["rows"]:
+            print_table(list(map(shown, answer["rows"])), ("average bid", "value"))
+            say(f"\n{answer['note']}", "dim")
+        else:
+            say("Nothing went to backfill on these days.")
+
+    period = {"first": first and first.date(), "last": last and last.date()}
+    invocation.show(invocation.api.get("backfill", **period), for_people)
+
+
+COMMANDS = (forecast, plan, placements, calendar, owed, backfill)
