@@ -38,7 +38,7 @@ def _security_headers(public_url: str) -> dict[str, str]:
     return {
         "Content-Security-Policy": (
             f"default-src 'self'; img-src 'self' data: {public_url}/v1/images/; object-src 'none'; "
-            f"media-src {public_url}/v1/media/; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+            "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
         ),
         "Cross-Origin-Opener-Policy": "same-origin",
         "Cross-Origin-Resource-Policy": "same-origin",

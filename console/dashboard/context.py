@@ -123,7 +123,8 @@ class Context:
         text = _templates.get_template(template).render(
             values, ctx=self, user=self.request.get(USER), currency=self.backend.settings.billing.currency
         )
-        headers = {"Content-Security-Policy": POLICY}
+        clips = f"{self.backend.settings.server.public_url}/v1/media/"
+        headers = {"Content-Security-Policy": f"{POLICY}; media-src {clips}"}
         body = text.encode(errors="replace")
         return web.Response(
             body=body, status=status, content_type="text/html", charset="utf-8", headers=headers

@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, repeat
 from typing import Literal
@@ -109,11 +110,13 @@ def _notes(context: PageContext) -> Iterator[str]:
 
 
 def _channel(connection: Connection, placement: str, listed: Mapping[str, Placement]) -> Channel:
-    """An unlisted placement is of the channel through which it has been asked for."""
+    """An unlisted placement is of the channel through which it is most often asked for."""
     if placement in listed:
         return listed[placement].channel
-    asked = (slot for kind in traffic.kinds(connection) for slot in kind.slots) if placement else ()
-    return next((slot.channel for slot in asked if slot.placement == placement), "web")
+    asked = Counter[Channel]()
+    for kind, views in traffic.kinds(connection).items() if placement else ():
+        asked.update({slot.channel: views for slot in kind.slots if slot.placement == placement})
+    return max(asked, key=asked.__getitem__, default="web")
 
 
 def _layout(
