@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from core.campaigns import mailers
 from core.campaigns.schedule import day_at
+from core.common.ids import page_id
 from core.planning.places import located
 from core.planning.traffic import ReadPage, Traffic
 from core.ranking.snapshot import Snapshot
@@ -41,6 +43,7 @@ def gather(connection: Connection, snapshot: Snapshot, now: float) -> Traffic:
     is_imported = live.days < min(7, logged.days)
     hourly = (logged if is_imported else live).hourly
     by_page = stored.by_page(connection, min(hourly, default=0.0), imported=is_imported)
+    by_page.pop(page_id(mailers.PAGE), None)
     shown, served = (sum(sums[name] for sums in by_hour.values()) for name in ("impressions", "served"))
     return Traffic(
         hourly,

@@ -80,6 +80,26 @@ class DecideRequest(msgspec.Struct, frozen=True):
     values: Values = {}
 
 
+class Copy(msgspec.Struct, frozen=True):
+    """One recipient's copy of one issue, in keyed hashes."""
+
+    placement: str
+    id: int
+    issue: int
+    recipient: int | None  # None where the link names nobody, and so is shared by all
+    has_issue: bool
+
+    @property
+    def is_tagged(self) -> bool:
+        return self.has_issue and self.recipient is not None
+
+
+class MailRequest(DecideRequest, frozen=True):
+    """For one copy of a newsletter. Only the server makes these."""
+
+    given: dict[str, list[float]] = {}  # when its recipient had each capped campaign
+
+
 class ForgetRequest(msgspec.Struct, frozen=True):
     visitor: Id
 

@@ -16,6 +16,7 @@ from console.dashboard.context import Context, page, redirect
 from console.dashboard.plan import campaign_names
 from console.dashboard.posted import form_of
 from core.campaigns.changes import by_id
+from core.campaigns.mailers import snippets
 from core.campaigns.placements import Placement
 from core.common.errors import UserError
 
@@ -66,6 +67,8 @@ async def show(ctx: Context) -> web.Response:
     (found, row), values = await _find(ctx), await _calendar(ctx)
     its = next((each for each in values["calendar"].placements if each.placement == row.id.lower()), None)
     names = await campaign_names(ctx)
+    if row.channel == "email":
+        values["snippets"] = snippets(row.id, row.sizes, ctx.backend.settings.server.public_url)
     return ctx.render("placement.html", row=row, days=found.days, its=its, names=names, **values)
 
 

@@ -17,7 +17,7 @@ from core.planning.timeline import PARTS_OF_DAY, part_of_day
 from core.planning.traffic import SlotKind, Traffic, ViewKind
 from core.ranking.ranker import EVERY_AD, ClickRates, Ranker
 from core.ranking.snapshot import Snapshot
-from core.targeting.eligibility import Exclusion, Slot
+from core.targeting.eligibility import Exclusion, Slot, TargetingContext
 
 MOST_VIEWS, FEWEST_VIEWS = 2400, 120
 
@@ -226,6 +226,9 @@ def sample(snapshot: Snapshot, traffic: Traffic, rng: np.random.Generator) -> Sa
     views = np.arange(len(drawn)).repeat([len(kind.slots) for kind in drawn])
     in_order = [(position, slot) for kind in drawn for position, slot in enumerate(kind.slots)]
     placements = [slot.placement.lower() for _, slot in in_order]
+    on_page = by_page[pages][views]
+    no_page = rules.of_page(TargetingContext(), None, snapshot.models.pages.blank().terms)
+    on_page[[slot.channel == "email" for _, slot in in_order]] = _spared(no_page, count)
     floors = _floors(traffic, placements, rng).tolist()
     return Sample(
         snapshot,
@@ -239,7 +242,7 @@ def sample(snapshot: Snapshot, traffic: Traffic, rng: np.random.Generator) -> Sa
         views // size,
         np.array(weights)[views] * traffic.shown,
         np.array([in_slot(slot)[0] for _, slot in in_order]),
-        np.vstack([in_view(kind._replace(hour=0)) for kind in drawn]) & by_page[pages][views],
+        np.vstack([in_view(kind._replace(hour=0)) for kind in drawn]) & on_page,
         (page_views @ by_page).astype(int),
         (kind_views @ by_kind).astype(int),
     )

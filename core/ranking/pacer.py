@@ -107,7 +107,7 @@ class Pacer:
     def first_in_mail(self, among: Mask) -> Mask:
         """Of the ads of bookings that depend on newsletters: the highest priority, then the nearest end."""
         catalogue = self._catalogue
-        ads = among & catalogue.booked_ads & self._by_mail[catalogue.campaign_of]
+        ads: Mask = among & catalogue.booked_ads & self._by_mail[catalogue.campaign_of]
         if ads.any():
             ads &= catalogue.priority == catalogue.priority[ads].max()
             places = np.flatnonzero(ads)

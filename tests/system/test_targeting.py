@@ -113,3 +113,11 @@ def test_an_ad_is_understood_from_its_landing_page(daemon, site):
     daemon.apply(campaign("first"), campaign("landed", url=f"{site.url}/shop?item=7"), campaign("last"))
     daemon.api.post("mine")
     assert daemon.ad(PATHS["cycling"][0])["campaign"] == "landed"
+
+
+def test_a_city_comes_from_cloudflares_headers_and_explain_takes_one(daemon):
+    daemon.apply(campaign("bavarian", target={"regions": ["DE-BY"], "cities": ["München"]}))
+    place = {"CF-IPCountry": "DE", "CF-Region-Code": "BY", "CF-IPCity": "München".encode()}
+    assert daemon.ad(headers=place) and not daemon.ad(headers=place | {"CF-IPCity": "Augsburg"})
+    [ad] = explain(daemon, "/", region="de-by", city="Augsburg")["ads"]
+    assert ad["excluded_by"] == ["target.cities"]

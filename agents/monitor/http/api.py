@@ -12,6 +12,7 @@ from agents.monitor.http.clients import Clients
 from agents.monitor.http.conversions import Conversions, ConvertRequest
 from agents.monitor.http.frames import Frames
 from agents.monitor.http.media import MediaFiles
+from agents.monitor.http.newsletters import Newsletters
 from agents.monitor.http.previews import Previews
 from agents.monitor.http.server import Routes, body, headers, json
 from agents.monitor.requests import DecideRequest, ForgetRequest
@@ -36,6 +37,7 @@ class Endpoints:
             server.agent.database, server.agent.context.home, server.settings.server.public_url
         )
         self._frames = Frames(server, self._beacons, self._previews, self._media)
+        self._newsletters = Newsletters(server, self.image)
         self._tag = tag.script()
         self._deciding = 0
         self._forgets = RateLimit(FORGETS_PER_ADDRESS)
@@ -43,6 +45,7 @@ class Endpoints:
 
     def tidy(self) -> None:
         self._clients.forget()
+        self._newsletters.clients.forget()
         self._server.tidy()
 
     def routes(self) -> Routes:
@@ -61,6 +64,7 @@ class Endpoints:
             "/v1/preview/*/frame": {"GET": self._frames.previewed},
             "/v1/trial/*": {"GET": self._previews.trial},
             "/v1/trial/*/**": {"GET": self._previews.trial},
+            "/v1/email/*": {"GET": self._newsletters.answer},
             "/v1/images/*": {"GET": self.image},
             "/v1/media/*": {"GET": self._media.clip},
             "/v1/media/*/**": {"GET": self._media.in_bundle},

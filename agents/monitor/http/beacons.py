@@ -27,7 +27,7 @@ from storage.db.database import Unavailable
 
 OUTCOME = "X-Smarttarget-Outcome"
 
-_PIXEL = b64decode("R0lGODlhAQABAIAAAAAAAAAAACH5BAEAAAAALAAAAAABAAEAAAICRAEAOw==")  # a clear 1x1 GIF
+PIXEL = b64decode("R0lGODlhAQABAIAAAAAAAAAAACH5BAEAAAAALAAAAAABAAEAAAICRAEAOw==")  # a clear 1x1 GIF
 
 
 @cache
@@ -53,14 +53,16 @@ class Beacons:
 
     async def impression(self, request: web.BaseRequest, signed: str) -> web.Response:
         outcome = await self._count(request, Kind.IMPRESSION, *await self.open(request, signed, "impression"))
-        return web.Response(body=_PIXEL, headers=_pixel_headers(outcome))
+        return web.Response(body=PIXEL, headers=_pixel_headers(outcome))
 
     async def viewable(self, request: web.BaseRequest, signed: str) -> web.Response:
         outcome = await self._count(request, Kind.VIEWABLE, *await self.open(request, signed, "impression"))
-        return web.Response(body=_PIXEL, headers=_pixel_headers(outcome))
+        return web.Response(body=PIXEL, headers=_pixel_headers(outcome))
 
     async def click(self, request: web.BaseRequest, _: str) -> web.Response:
-        signed, appended = appended_to(request)
+        return await self.follow(request, *appended_to(request))
+
+    async def follow(self, request: web.BaseRequest, signed: str, appended: str = "") -> web.Response:
         token, terms = await self.open(request, signed, "click")
         outcome = "not_stored"
         with suppress(Unavailable):  # the reader gets where they were going, and the recorder tries again

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from agents.loading.snapshots import Loaded
 from agents.monitor.peers.deployment import deploy
-from agents.monitor.requests import Client, DecideRequest
+from agents.monitor.requests import Client, DecideRequest, MailRequest
 from agents.monitor.serving.call import DecideCall
 from agents.monitor.serving.open_pages import OpenPage, OpenPages
 from agents.monitor.serving.placements import Kinds, Placements
@@ -31,7 +31,7 @@ from core.experiments.split import Split
 from core.ranking.decision import AdRequest, Choice, Decision
 from core.ranking.pacer import Pacer
 from core.reporting.tallies import ReportKey, country_and_device, quarter_of
-from core.targeting.caps import Seen, longest_cap_s
+from core.targeting.caps import FrequencyCounts, Seen, longest_cap_s
 from core.targeting.eligibility import Slot
 from core.targeting.page_context import ContextReader, PageContext
 from storage.billing import billing_terms
@@ -45,7 +45,7 @@ class AdServer:
     def __init__(self, agent: Agent, loaded: Loaded) -> None:
         self.agent, self.settings, self.loaded = agent, agent.settings, loaded
         with agent.database.read() as connection:
-            self._hashing_key = keys.hashing_key(connection)
+            self.hashing_key = keys.hashing_key(connection)
             self.signer = Signer(keys.signing_keys(connection))
             self.billing_terms = billing_terms.by_id(connection)  # past ones too, for their tokens
         self.contexts = ContextReader(self.settings)
@@ -56,7 +56,7 @@ class AdServer:
         self.rng = np.random.default_rng()
         self._random = random.Random()
         self._serials = Serials(self._random, self.deployment.worker_id)
-        self.split = Split(loaded.snapshot, self._hashing_key)
+        self.split = Split(loaded.snapshot, self.hashing_key)
         SKETCHES.renew_keys()
         self.unshown = Unshown(self.guard, SKETCHES, self.settings)
         self.placements = Placements(SKETCHES.clicks)
@@ -120,6 +120,8 @@ class AdServer:
 
     def _call(self, request: DecideRequest, client: Client, live: LiveVisitor | None) -> DecideCall:
         context = self._context(request)
+        if isinstance(request, MailRequest):
+            return DecideCall(time.time(), context, client, live, mail=request)
         if request.language:
             facts = facts_of(**dict(client.facts) | {"language": request.language[:100]})
             client = replace(client, facts=facts)
@@ -139,7 +141,7 @@ class AdServer:
             followed.unread.add(context.address.page)
         if followed and followed.unread:
             followed.drop_sensitive(self.loaded.snapshot.models.pages)
-        return AdRequest(
+        request = AdRequest(
             at=call.at,
             page=context.page,
             targeting_context=call.targeting_context(),
@@ -151,6 +153,11 @@ class AdServer:
             placed=nearby,
             state=page.state,
         )
+        if call.mail:  # each issue is a session of its own
+            return replace(
+                request, frequency=FrequencyCounts(call.mail.given), seen={}, session_began=call.at
+            )
+        return request
 
     def _seen(self, call: DecideCall, page: OpenPage) -> dict[str, Seen]:
         """What counts toward caps beside the visitor's, or the page view's, own impressions."""
@@ -233,7 +240,7 @@ class AdServer:
     async def adopt(self, loaded: Loaded) -> None:
         """Swap in a snapshot, and return once its campaigns have their leases."""
         self.loaded, catalogue = loaded, loaded.snapshot.catalogue
-        self.split = Split(loaded.snapshot, self._hashing_key)
+        self.split = Split(loaded.snapshot, self.hashing_key)
         self.placements.named = loaded.snapshot.eligibility.placements.union(loaded.snapshot.spaces.listed)
         if is_new := catalogue is not self.guard.catalogue:
             self.billing_terms.update((creative.terms_id, creative.terms) for creative in catalogue.creatives)
@@ -265,13 +272,13 @@ class AdServer:
             return billing_terms.by_id(connection, [id])
 
     def key_of(self, visitor: str) -> int:
-        return visitor_key(self._hashing_key, visitor)
+        return visitor_key(self.hashing_key, visitor)
 
     async def erase(self, key: int) -> bool:
         was_known, at = await self.recorder.erase(key)
         if home := self.agent.context.home:
             with suppress(OSError):  # the admin server copies it once it can
-                await asyncio.to_thread(home_copies.add_erasures, home, self._hashing_key, {key: at})
+                await asyncio.to_thread(home_copies.add_erasures, home, self.hashing_key, {key: at})
         return was_known
 
     def gauges(self) -> dict[str, Any]:

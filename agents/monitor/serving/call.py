@@ -2,12 +2,14 @@
 
 import msgspec
 
-from agents.monitor.requests import Client
+from agents.monitor.requests import Client, MailRequest
 from agents.monitor.tracking.live_visitors import LiveVisitor
 from core.audience.prediction import NO_PREDICTION
 from core.campaigns.macros import Reader
 from core.targeting.eligibility import TargetingContext
 from core.targeting.page_context import PageContext
+
+NEWSLETTER = "(newsletter)"  # in reports, in place of a site
 
 
 class DecideCall(msgspec.Struct, frozen=True):
@@ -19,10 +21,13 @@ class DecideCall(msgspec.Struct, frozen=True):
     partner_host: str = ""  # in its place, if the call asks for space that was bought there
     privacy: Reader = Reader()
     consents: bool = False  # GPC aside
+    mail: MailRequest | None = None
 
     @property
     def site(self) -> str:
         """Under which its ads are counted."""
+        if self.mail:
+            return NEWSLETTER
         return self.partner_host or ("" if self.foreign_host else self.context.address.site)
 
     @property
@@ -43,7 +48,7 @@ class DecideCall(msgspec.Struct, frozen=True):
     @property
     def shared_page(self) -> str:
         """The address that an advertiser may be told."""
-        return "" if self.context.sensitive else self.context.address.url
+        return "" if self.context.sensitive or self.mail else self.context.address.url
 
     def targeting_context(self) -> TargetingContext:
         address, client, followed = self.context.address, self.client, self.followed
