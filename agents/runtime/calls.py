@@ -243,6 +243,7 @@ Call = (
     | PauseCampaign
     | ArchiveCampaign
     | EndCampaign
+    | RemovePlacement
     | LaunchCampaign
     | CopyCampaign
     | BookMakeGood

@@ -35,8 +35,8 @@ def of_month(connection: Connection, month: str) -> list[Credit]:
 
 def any_given(connection: Connection, first: date | None, last: date | None, only: Mapping[str, str]) -> bool:
     """In the months that a period touches, and perhaps only for an advertiser or a campaign."""
-    months = ((day or bound).isoformat()[:7] for day, bound in ((first, date.min), (last, date.max)))
-    chosen = _c.month.between(*months), *(_c[name] == value for name, value in only.items())
+    since, until = ((day or bound).isoformat()[:7] for day, bound in ((first, date.min), (last, date.max)))
+    chosen = _c.month.between(since, until), *(_c[name] == value for name, value in only.items())
     return connection.scalar(select(_c.id).where(*chosen).limit(1)) is not None
 
 
