@@ -8,8 +8,8 @@ import msgspec
 from aiohttp import web
 from msgspec import inspect
 
-from agents.runtime.calls import SaveRecord
-from console.admin import backfill, calendar, editing, placements
+from agents.runtime.calls import RemovePlacement, SaveRecord
+from console.admin import backfill, calendar, campaigns, editing, placements
 from console.admin.operation import Params
 from console.dashboard import fields
 from console.dashboard.context import Context, page, redirect
@@ -135,6 +135,12 @@ async def submit(ctx: Context) -> web.Response:
     except UserError as error:  # what was typed is kept, whatever went wrong
         return _form(ctx, subject, texts, {"": [str(error)]}, 400)
     return redirect("/placements/show", placement=written["id"], done="saved")
+
+
+@page("/placements/remove", "POST")
+async def remove(ctx: Context) -> web.Response:
+    await campaigns.remove_placement(ctx.backend, await ctx.posted(RemovePlacement))
+    return redirect("/placements", done="saved")
 
 
 def _by_field(error: editing.InvalidRecord) -> dict[str, list[str]]:

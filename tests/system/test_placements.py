@@ -51,6 +51,9 @@ def test_a_slot_is_listed_under_its_id_and_takes_the_floor_and_sizes_that_are_sa
     assert daemon.ad(slots=[{"id": "masthead", "sizes": ["728x90"]}])
     assert daemon.ad(slots=[{"id": "masthead", "sizes": ["728x90"], "floor": 2.5}]) is None
     assert all("Top <b>" in dashboard.get(path).text for path in ("/placements", "/calendar"))
+    dashboard.press(dashboard.get("/placements/show", placement="masthead"), "Remove")
+    assert not listed(daemon)["masthead"]["listed"]
+    assert daemon.ad(slots=slots)
 
 
 def test_space_on_another_site_is_counted_billed_and_owed_for(daemon):
