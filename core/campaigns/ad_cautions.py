@@ -11,7 +11,7 @@ _NAMED = 5
 def macro_cautions(campaign: Campaign) -> Iterator[str]:
     for ad in campaign.ads:
         for_player = bool(ad.video or ad.audio)
-        found = unknown(ad.url) + unknown(ad.html or "")
+        found = [*unknown(ad.url), *unknown(ad.html or "")]
         found += [
             name for _, address in ad.trackers.all() for name in unknown(address, for_player=for_player)
         ]

@@ -119,14 +119,16 @@ _CANDIDATE = re.compile(
 )
 _VENDOR = re.compile(r"(?<=CONSENT_|_STRING_)(?:\d+|X+)(?=\})")
 _BOUNDARY = re.compile(r"""[\s"'`<>()]""")
+_DECLARED = re.compile(r"\b(?:const|let|var)\s+(\w+)")
 _LOOK_BACK = 2000
 
 
 def _is_in_address(text: str, start: int) -> bool:
     """`{target}` and `[random]` are ordinary JavaScript too, but not within an address or alone in quotes."""
-    before = text[max(0, start - _LOOK_BACK) : start]
-    run = _BOUNDARY.split(before)[-1]
-    is_quoted = before.removesuffix(run).endswith(("'", '"'))
+    backwards = text[max(0, start - _LOOK_BACK) : start][::-1]
+    boundary = _BOUNDARY.search(backwards)
+    run = backwards[: boundary.start() if boundary else None][::-1]
+    is_quoted = boundary is not None and boundary[0] in "'\""
     return "//" in run or run.startswith(("mailto:", "tel:")) or (is_quoted and run[:1] in "?&/")
 
 
@@ -145,7 +147,8 @@ def _places(text: str) -> tuple[tuple[int, int, str], ...]:
 
 def expand(text: str, values: MacroValues, *, for_player: bool = False) -> str:
     """In one pass, so that no value is read as a macro. A video player fills VAST's `[MACROS]` itself."""
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for start, end, name in _places(text):
         if not (for_player and name in ("[TIMESTAMP]", "[CACHEBUSTING]")):
             parts += text[done:start], _MACROS[name](values)
@@ -182,14 +185,13 @@ def without_macros(address: str) -> str:
     return address
 
 
-def unknown(text: str, *, for_player: bool = False) -> list[str]:
+@lru_cache(maxsize=4096)
+def unknown(text: str, *, for_player: bool = False) -> tuple[str, ...]:
     """The macros that would go out as they are."""
-    names = []
+    names, variables = [], set(_DECLARED.findall(text))
     for match, name in _found(text):
         if name in _MACROS or (for_player and name.startswith("[") and name.isupper()):
             continue
-        word = re.escape(name.strip("${}[]"))
-        is_variable = re.search(rf"\b(?:const|let|var)\s+{word}\b", text)
-        if match["sure"] or (text[match.start() - 1] == "=" and not is_variable):
+        if match["sure"] or (text[match.start() - 1] == "=" and name.strip("${}[]") not in variables):
             names.append(match[0])
-    return list(dict.fromkeys(names))
+    return tuple(dict.fromkeys(names))

@@ -108,7 +108,7 @@ def _items(text: str) -> list[str]:
 
 def _addresses(text: str) -> list[str]:
     """A tracker's address has commas and semicolons of its own."""
-    return [item.strip(",;| ") for item in re.split(r"\s+(?=https?://)|\n", text) if item.strip()]
+    return [item.strip() for item in re.split(r"(?:[,|] ?|;? )(?=https?://)|\n", text) if item.strip()]
 
 
 def _pairs(text: str) -> dict[str, list[str]]:

@@ -20,16 +20,27 @@
     } catch {}
   };
 
+  // Browsers differ in whether a `javascript:` link runs in a sandbox. It is emptied for the click, and run here.
+  const run = (link, href, event) => {
+    link.setAttribute("target", "_self");
+    link.setAttribute("href", "javascript:");
+    setTimeout(() => {
+      link.setAttribute("href", href);
+      if (!event.defaultPrevented) window.eval(unescape(href.replace(/^javascript:/i, "")));
+    });
+  };
+
   const follow = (event) => {
     const link = event.composedPath().find((node) => node.matches?.("a[*|href], area[href]"));
     if (!link || event.button > 1) return;
     const href = (link.href.baseVal ?? link.getAttribute("href")).trim();
-    const url = wayOut(href);
-    // A script must run here, and the sandbox lets nothing open in the publisher's page.
-    link.setAttribute("target", url ? "_blank" : "_self");
+    if (/^javascript:/i.test(href)) return run(link, href, event);
     if (!href || href[0] === "#") event.preventDefault();
+    const url = wayOut(href);
     if (!url || navigator.userActivation?.isActive === false) return;
     const address = through(url);
+    // The sandbox lets nothing open in the publisher's page.
+    link.setAttribute("target", "_blank");
     link.setAttribute("href", address);
     // The creative may yet take the click for itself.
     setTimeout(() => event.defaultPrevented || report(address));
