@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from core.campaigns.dimensions import Facts
+from core.campaigns.dimensions import Device, Facts
 from core.campaigns.macros import Reader
 from core.campaigns.placements import Channel
 from core.common.money import MILLION
@@ -77,6 +77,7 @@ class DecideRequest(msgspec.Struct, frozen=True):
     referrer: str | None = None
     title: str | None = None
     language: str | None = None
+    device: Device | None = None  # where the user agent misleads, as an iPad's does
     values: Values = {}
 
 

@@ -82,3 +82,13 @@ def test_firefox_counts_each_article_of_an_endless_page(reader, tab, serve):
     tab.evaluate(f"document.body.insertAdjacentHTML('beforeend', {second}); a1.scrollIntoView()")
     until(lambda: totals()["impressions"] == 4)
     assert len(views(reader.daemon, tab.evaluate("localStorage.smarttarget"))) == 2
+
+
+def test_firefox_runs_a_templates_scripts_once_and_in_order(reader, tab, daemon):
+    daemon.apply()
+    reader.site["/network.js"] = 'document.write("<script>document.write(++runs)</script>")'
+    tag = (
+        '<script>runs = 0</script><script src="/network.js"></script><script>document.write(++runs)</script>'
+    )
+    reader.visit(f'<div data-smarttarget="side"><template>{tag}</template></div>')
+    until(lambda: tab.evaluate("document.body.innerText").split() == ["1", "2"])

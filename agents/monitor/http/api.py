@@ -7,6 +7,7 @@ from functools import lru_cache
 from aiohttp import web
 
 from agents.monitor.http import tag
+from agents.monitor.http.backfill import Backfill
 from agents.monitor.http.beacons import Beacons
 from agents.monitor.http.clients import Clients
 from agents.monitor.http.conversions import Conversions, ConvertRequest
@@ -38,7 +39,8 @@ class Endpoints:
         )
         self._frames = Frames(server, self._beacons, self._previews, self._media)
         self._newsletters = Newsletters(server, self.image)
-        self._tag = tag.script()
+        self._backfill = Backfill(server, self._clients)
+        self._tag, self._modules = tag.script(), tag.modules(server.settings.billing.currency)
         self._deciding = 0
         self._forgets = RateLimit(FORGETS_PER_ADDRESS)
         self._image = lru_cache(maxsize=64)(self._load_image)
@@ -52,6 +54,7 @@ class Endpoints:
         return {
             "/v1/decide": {"POST": self.decide, "OPTIONS": self.preflight},
             "/v1/convert": {"POST": self.convert, "OPTIONS": self.preflight},
+            "/v1/backfill": {"POST": self._backfill.report, "OPTIONS": self.preflight},
             "/v1/forget": {"POST": self.forget, "OPTIONS": self.preflight},
             "/v1/impression/*": {"GET": self._beacons.impression},
             "/v1/impression/*/viewable": {"GET": self._beacons.viewable},
@@ -68,6 +71,7 @@ class Endpoints:
             "/v1/images/*": {"GET": self.image},
             "/v1/media/*": {"GET": self._media.clip},
             "/v1/media/*/**": {"GET": self._media.in_bundle},
+            "/v1/tag/*": {"GET": self.tag},
             "/tag.js": {"GET": self.tag},
             "/healthz": {"GET": self.health},
             "/livez": {"GET": self.alive},
@@ -82,9 +86,13 @@ class Endpoints:
     async def alive(self, request: web.BaseRequest) -> web.Response:
         return json({"status": "alive"})
 
-    async def tag(self, request: web.BaseRequest) -> web.Response:
-        caching = {"Cache-Control": "public, max-age=3600", "Vary": "Accept-Encoding"}
-        response = web.Response(body=self._tag, headers=headers("text/javascript; charset=utf-8", caching))
+    async def tag(self, request: web.BaseRequest, module: str | None = None) -> web.Response:
+        """A browser may use a stale copy, so that backfill works while the server is away."""
+        if (code := self._tag if module is None else self._modules.get(module)) is None:
+            raise web.HTTPNotFound(text="The tag has no such module.")
+        lasting = "public, max-age=3600, stale-while-revalidate=86400"
+        caching = {"Cache-Control": lasting, "Vary": "Accept-Encoding"}
+        response = web.Response(body=code, headers=headers("text/javascript; charset=utf-8", caching))
         response.enable_compression()
         return response
 

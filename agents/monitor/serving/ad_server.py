@@ -122,8 +122,9 @@ class AdServer:
         context = self._context(request)
         if isinstance(request, MailRequest):
             return DecideCall(time.time(), context, client, live, mail=request)
-        if request.language:
-            facts = facts_of(**dict(client.facts) | {"language": request.language[:100]})
+        if request.language or request.device:
+            said = {"language": request.language, "device": request.device}
+            facts = facts_of(**dict(client.facts) | {name: text[:100] for name, text in said.items() if text})
             client = replace(client, facts=facts)
         call = DecideCall(time.time(), context, client, live, host := self._foreign_host(context, client))
         if host and self._is_partner(host, request, context):

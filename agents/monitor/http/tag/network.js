@@ -4,6 +4,27 @@ const script = document.currentScript;
 const server = script.src.replace(/\/tag\.js.*/, "");
 const { warn } = console;
 
+// How long a slot that has something else to show waits for the server.
+const PATIENCE_MS = 2500;
+
+// A content security policy has no say over a constructed style sheet.
+const addStyle = (text) => {
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync(text);
+  document.adoptedStyleSheets.push(sheet);
+};
+
+// Code that only some pages need. Gives nothing if it doesn't come in time.
+const modules = {};
+const loadModule = (name) =>
+  (modules[name] ||= new Promise((done) => {
+    setTimeout(done, PATIENCE_MS);
+    import(`${server}/v1/tag/${name}.js`).then((module) => {
+      if (module.style) addStyle(module.style);
+      done((modules[name] = module.default));
+    }, () => done());
+  }));
+
 const randomId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 // Gives the answer's text. It tries until the server answers or refuses, or until the signal aborts.

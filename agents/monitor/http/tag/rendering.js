@@ -6,30 +6,6 @@ const makeElement = (name, properties, ...children) => {
   return node;
 };
 
-const explainAd = (box, ad, mode) => {
-  const out = optedOut();
-  resumeErasures();
-  const basis = `Your reading history ${mode === "personalised" ? "on this site could be" : "was not"}`;
-  const note = makeElement("p", { role: "status" }, `${basis} taken into account.`);
-  const choose = async ({ target }) => {
-    optOut(!out);
-    target.remove();
-    const say = (text) => (note.textContent = text);
-    if (out) return say("Ads may be personalised again.");
-    say("Your history will be erased once the ad server answers.");
-    await erasures;
-    say("You have opted out of personalised ads in this browser.");
-  };
-  const dialog = makeElement("dialog", { ariaLabel: "Why this ad?", onclose: () => dialog.remove() },
-    makeElement("strong", {}, "Why this ad?"),
-    makeElement("p", {}, `This ad is from ${ad.advertiser}. ${ad.why}`),
-    note,
-    makeElement("button", { type: "button", onclick: choose }, `${out ? "Allow" : "Opt out of"} personalised ads`),
-    makeElement("button", { type: "button", autofocus: true, onclick: () => dialog.close() }, "Close"));
-  box.append(dialog);
-  dialog.showModal();
-};
-
 // A slot with less height than this has reserved no room, and grows.
 const reservedHeight = (slot) => (slot.clientHeight < 50 ? undefined : slot.clientHeight);
 
@@ -54,11 +30,25 @@ const measureRoom = (slot) => {
 
 // The holder may also be a copy, in a body that was restored from a cache.
 const clear = (slot) => {
-  slot.querySelector(".st-holder")?.remove();
+  slot.querySelector(".st-holder,.st-native,.st-backfill")?.remove();
   delete slot.dataset.filled;
+  delete slot.dataset.backfill;
 };
 
-const renderAd = async (slot, ad, mode, signal) => {
+const nativeOf = (slot) => slot.querySelector(":scope>template[data-native]");
+
+const countAd = async (slot, box, ad, signal) => {
+  announce(slot, "filled", { source: "smarttarget", campaign: ad.campaign, ad: ad.id });
+  // The empty slot may have had no area to judge it by.
+  await whenShown(box, signal);
+  await Promise.all([send(ad.impression_url), whenViewed(box, signal)]);
+  await send(`${ad.impression_url}/viewable`);
+};
+
+// `giveUp` passes the slot on. If it has backfill, it is `impatient` with a frame that stays blank.
+const renderAd = async (slot, ad, mode, signal, giveUp, impatient) => {
+  const template = !ad.frame_url && nativeOf(slot);
+  const loading = Promise.all([wordsFor(slot), template && loadModule("native")]);
   const image = ad.image && makeElement("img", { src: ad.image, alt: ad.title });
   let [width, height] = ad.size?.split("x") || [];
   if (image) {
@@ -69,8 +59,26 @@ const renderAd = async (slot, ad, mode, signal) => {
       [width, height] = [naturalWidth, naturalHeight];
     }
   }
+  const [say, fillNative] = await loading;
   // The slot may have been hidden since it asked.
   await whenShown(slot, signal);
+
+  const link = (...children) =>
+    makeElement("a", { href: ad.click_url, rel: "sponsored noopener", target: "_blank", dir: "auto" }, ...children);
+  const makeLabel = (short) => makeElement("div", {},
+    makeElement("span", {}, short ? say("Ad") : `${say("Ad")} · ${ad.advertiser}`),
+    makeElement("button", { type: "button", onclick: explain }, say("Why this ad?")));
+  // Fetched now, so that a reader can opt out even if the server has gone by then.
+  loadModule("why");
+  const explain = async () =>
+    (await loadModule("why"))?.(box, ad, mode, say, makeElement, optedOut(), optOut, resumeErasures);
+  let box;
+  signal.addEventListener("abort", () => clear(slot));
+  if (fillNative) {
+    slot.append((box = fillNative(template, ad, image?.naturalWidth && image, makeLabel(), link)));
+    slot.dataset.filled = "native";
+    return countAd(slot, box, ad, signal);
+  }
 
   const holder = addHolder(slot, width || 300);
   const reserved = reservedHeight(slot);
@@ -80,18 +88,13 @@ const renderAd = async (slot, ad, mode, signal) => {
   const banner = (image || ad.frame_url) && height >= 20 && scale() >= 0.6;
   if (!banner) {
     setWidth(holder, 300);
-    if (slot.clientWidth < 100) return clear(slot);
+    if (slot.clientWidth < 100) return giveUp();
   }
 
   const sandbox = "allow-scripts allow-popups allow-popups-to-escape-sandbox";
   const frame = banner && ad.frame_url && makeElement("iframe", { sandbox, src: ad.frame_url, title: ad.title });
-  const link = (...children) =>
-    makeElement("a", { href: ad.click_url, rel: "sponsored noopener", target: "_blank", dir: "auto" }, ...children);
   const body = frame || (banner ? link(image) : link(makeElement("strong", {}, ad.title), makeElement("span", {}, ad.text)));
-  const label = makeElement("div", {},
-    makeElement("span", {}, banner ? "Ad" : `Ad · ${ad.advertiser}`),
-    makeElement("button", { type: "button", onclick: () => explainAd(box, ad, mode) }, "Why this ad?"));
-  const box = makeElement("div", { className: `st-ad st-${banner ? "banner" : "text"}`, inert: frame }, label, body);
+  box = makeElement("div", { className: `st-ad st-${banner ? "banner" : "text"}`, inert: frame }, makeLabel(banner), body);
   const fit = () => {
     box.style.cssText = `width:${width * scale()}px;height:${height * scale()}px`;
     if (frame) frame.style.cssText = `width:${width}px;height:${height}px;scale:${scale()}`;
@@ -104,20 +107,18 @@ const renderAd = async (slot, ad, mode, signal) => {
   holder.append(box);
   signal.addEventListener("abort", () => {
     observer.disconnect();
-    clear(slot);
     if (!reserved) slot.style.minHeight = minHeight;
   });
 
   // The frame stays unseen, and the fallback in place, until frame.js reports.
   if (frame) {
+    const timer = impatient && setTimeout(giveUp, 2 * PATIENCE_MS);
     await new Promise((done) =>
       addEventListener("message", ({ source }) => source === frame.contentWindow && done(), { signal }));
+    clearTimeout(timer);
     box.inert = false;
   }
   if (!reserved) slot.style.minHeight = `${banner ? Math.max(height * scale(), 50) : 120}px`;
   slot.dataset.filled = "";
-  // The empty slot may have had no area to judge it by.
-  await whenShown(box, signal);
-  await Promise.all([send(ad.impression_url), whenViewed(box, signal)]);
-  await send(`${ad.impression_url}/viewable`);
+  return countAd(slot, box, ad, signal);
 };

@@ -4,7 +4,8 @@
 let visit;
 // The page's own view, and all the views since the last navigation: an endless page has one for each article.
 let page, views;
-// By slot, a controller that removes its ad. It also has the `slot`, its `article` and its `ad`.
+// By slot, a controller that removes its ad. It also has the `slot`, its `article`, its page `view`, Prebid's
+// `bid` and our `ad`, and says whether the slot was `given` to backfill.
 const slotClaims = new Map();
 
 // Visible time in the latest page view, in milliseconds.
@@ -28,16 +29,21 @@ const takeDwell = () => {
   return seconds;
 };
 
-const describeSlot = (slot) => {
-  const { smarttarget: id, placement, sizes, values } = slot.dataset;
-  const room = measureRoom(slot);
+const placementOf = ({ dataset }) => dataset.placement || dataset.smarttarget;
+
+const describeSlot = ({ slot, bid }) => {
+  const { smarttarget: id, sizes, values, floor } = slot.dataset;
   const listed = sizes?.match(/\d+x\d+/g) || [];
+  // A publisher's own markup scales the images that it asks for.
+  const room = listed[0] && nativeOf(slot) ? {} : measureRoom(slot);
   const fitting = listed.filter((size) => parseInt(size) <= room.width);
+  if (floor && !(floor >= 0)) throw Error(`data-floor is not a price: ${floor}`);
   return {
     id: id || KEY,
-    placement: placement || id,
+    placement: placementOf(slot),
     sizes: fitting.length ? fitting : listed,
     values: JSON.parse(values || "{}"),
+    floor: Math.max(floor || 0, bid?.price || 0) || undefined,
     ...room,
   };
 };
@@ -61,7 +67,10 @@ const decide = async (view, slots) => {
     const text = await send(`${server}/v1/decide`, () => {
       checkConsent();
       view.followed = visitor = visitorId();
+      slots = slots.filter(({ given }) => !given);
       return {
+        // An iPad calls itself a Mac, and no Mac has a touch screen.
+        device: navigator.maxTouchPoints && /Macintosh/.test(navigator.userAgent) ? "tablet" : undefined,
         ...view.facts,
         request_id,
         page_view: view.id,
@@ -69,23 +78,21 @@ const decide = async (view, slots) => {
         consent: !!visitor,
         previous_dwell_s: visitor && previous_dwell_s,
         ads_nearby: adsNearby(),
-        slots: slots.map(({ slot }) => describeSlot(slot)),
+        slots: slots.map(describeSlot),
       };
     }, view.signal);
     checkConsent();
     if (!text) return;
     const answer = JSON.parse(text);
     view.id = answer.page_view;
-    answer.slots.forEach(({ ad }, i) => {
-      slots[i].ad = ad;
-      if (ad) renderAd(slots[i].slot, ad, answer.mode, slots[i].signal).catch(warn);
-    });
+    answer.slots.forEach(({ ad }, i) => fillSlot(slots[i], ad, answer.mode).catch(warn));
   } catch (error) {
     // One slot's faulty attributes must cost neither the other slots nor the page view.
     if (slots[1]) for (const claim of slots) await decide(view, [claim]);
     else {
       warn(error, slots[0]?.slot);
       if (slots[0] && !view.id) await decide(view, []);
+      if (slots[0]) backfill(slots[0]).catch(warn);
     }
   }
 };
@@ -126,12 +133,18 @@ const findSlots = () => {
     clear(slot);
     const claim = Object.assign(new AbortController(), { slot, article });
     slotClaims.set(slot, claim);
-    whenShown(slot, claim.signal).then(() => {
+    whenShown(slot, claim.signal).then(async () => {
+      wordsFor(slot);
       const url = article && attempt(() => new URL(article, document.baseURI).href);
       const { language, values } = page.facts;
       visit.firstSlots ||= slotClaims.size;
       // Share buttons and players have a `data-url` too. One on another site is no article of this page.
-      request(url?.startsWith(`${location.origin}/`) ? viewOf({ url, title, language, values }) : page, claim);
+      claim.view = url?.startsWith(`${location.origin}/`) ? viewOf({ url, title, language, values }) : page;
+      if (slot.dataset.prebid) claim.bid = await (await loadModule("prebid"))?.(slot.dataset, claim.signal).catch(warn);
+      if (claim.signal.aborted) return;
+      request(claim.view, claim);
+      await ready;
+      if (hasBackfill(claim)) claim.timer = setTimeout(backfill, PATIENCE_MS, claim);
     });
   }
 };
@@ -162,10 +175,7 @@ const newPage = (facts, endless) => {
 const first = { referrer: document.referrer };
 
 const start = () => {
-  // A content security policy has no say over a constructed style sheet.
-  const sheet = new CSSStyleSheet();
-  sheet.replaceSync(STYLE);
-  document.adoptedStyleSheets.push(sheet);
+  addStyle(STYLE);
   ready = askConsentTools().catch(warn);
   enrol();
   newPage(first);
@@ -186,6 +196,7 @@ const api = (window.smarttarget = {
   forget,
   optOut,
   page: (facts) => (page ? newPage(facts, isEndless()) : Object.assign(first, facts)),
+  words: (words) => Object.assign(ownWords, words),
   push: ([name, value]) => api[name](value),
 });
 if (objects) erase();
