@@ -10,6 +10,7 @@ import rjsmin
 
 _NAME = r"[A-Za-z_$][\w$]*"
 _LITERAL = r""""(?:\\.|[^"\\])*"|`[^`]*`|(?<=[(,=!&|?:])/(?:\\.|\[[^]]*]|[^/\\])+/\w*"""
+_DECLARING = ("const", "let")
 _TOKEN = re.compile(rf"{_LITERAL}|\.\.\.|\.?[\w$]+|.", re.DOTALL)
 _DECLARED = re.compile(rf"\b(?:const|let) ({_NAME})|\(([\w,.]+)\)=>")
 
@@ -37,6 +38,26 @@ def _keys(tokens: list[str]) -> set[str]:
     return keys
 
 
+def _joined(tokens: list[str]) -> Iterator[str]:
+    """`const a=1;const b=2` becomes `let a=1,b=2`."""
+    declaring, joining = [False], False  # within each open bracket
+    for token, after in zip(tokens, [*tokens[1:], ""], strict=True):
+        if joining:
+            joining = token in _DECLARING and after == " "
+        elif token in _DECLARING:
+            declaring[-1] = True
+            yield "let"
+        elif token == ";":
+            joining = declaring[-1] = declaring[-1] and after in _DECLARING
+            yield "," if joining else token
+        else:
+            if token in ("(", "[", "{"):
+                declaring.append(False)
+            elif token in (")", "]", "}"):
+                declaring.pop()
+            yield token
+
+
 def minified(source: str) -> str:
     """Without comments and spacing, and with short names. No variable may share a used global's name."""
     code = rjsmin.jsmin(source)
@@ -45,6 +66,6 @@ def minified(source: str) -> str:
     uses = Counter(token for token in tokens if token in declared)
     names = chain(ascii_letters, (mark + letter for mark in "$_" for letter in ascii_letters))
     free = (name for name in names if name not in tokens)
-    short = {"const": "let"} | dict(zip((name for name, _ in uses.most_common()), free, strict=False))
-    code = "".join(short.get(token, token) for token in tokens)
+    short = dict(zip((name for name, _ in uses.most_common()), free, strict=False))
+    code = "".join(short.get(token, token) for token in _joined(tokens))
     return re.sub(r"[;,](?=[})])", "", re.sub(rf"(?<![\w$])\(({_NAME})\)=>", r"\1=>", code))
