@@ -46,7 +46,7 @@ def _add(parent: etree._Element, tag: str, text: str | None = None, **attributes
 
 
 def _link(parent: etree._Element, tag: str, url: str, **attributes: object) -> None:
-    _add(parent, tag, **attributes).text = etree.CDATA(_NOT_XML.sub("", url).replace(">", "%3E"))  # type: ignore[assignment]
+    _add(parent, tag, None, **attributes).text = etree.CDATA(_NOT_XML.sub("", url).replace(">", "%3E"))
 
 
 def _clock(seconds: float) -> str:

@@ -14,8 +14,10 @@ from agents.monitor.http.conversions import Conversions, ConvertRequest
 from agents.monitor.http.frames import Frames
 from agents.monitor.http.media import MediaFiles
 from agents.monitor.http.newsletters import Newsletters
+from agents.monitor.http.players import for_players
 from agents.monitor.http.previews import Previews
 from agents.monitor.http.server import Routes, body, headers, json
+from agents.monitor.http.vast import Vast
 from agents.monitor.requests import DecideRequest, ForgetRequest
 from agents.monitor.serving.ad_server import AdServer
 from core.campaigns.previews import MARK
@@ -41,6 +43,7 @@ class Endpoints:
         self._newsletters = Newsletters(server, self.image)
         self._backfill = Backfill(server, self._clients)
         self._tag, self._modules = tag.script(), tag.modules(server.settings.billing.currency)
+        self._vast = Vast(server, self._clients, self._beacons, self._media)
         self._deciding = 0
         self._forgets = RateLimit(FORGETS_PER_ADDRESS)
         self._image = lru_cache(maxsize=64)(self._load_image)
@@ -69,10 +72,11 @@ class Endpoints:
             "/v1/trial/*/**": {"GET": self._previews.trial},
             "/v1/email/*": {"GET": self._newsletters.answer},
             "/v1/images/*": {"GET": self.image},
-            "/v1/media/*": {"GET": self._media.clip},
+            "/v1/media/*": for_players(self._media.clip),
             "/v1/media/*/**": {"GET": self._media.in_bundle},
             "/v1/tag/*": {"GET": self.tag},
             "/tag.js": {"GET": self.tag},
+            **self._vast.routes(),
             "/healthz": {"GET": self.health},
             "/livez": {"GET": self.alive},
         }

@@ -1,4 +1,4 @@
-"""The endpoints that count: impressions, their viewability, and clicks."""
+"""The endpoints that count: impressions, what follows them, and clicks."""
 
 import time
 from base64 import b64decode
@@ -21,7 +21,7 @@ from core.campaigns.clicks import Landing, named_hosts, split_link
 from core.campaigns.terms import BillingTerms
 from core.common.clock import apart
 from core.common.errors import UserError
-from core.common.events import Kind
+from core.common.events import FOLLOW_UPS, Kind
 from core.reporting.tallies import Reason, ReportKey, quarter_of
 from storage.db.database import Unavailable
 
@@ -48,15 +48,18 @@ class Beacons:
         self._expiry_s = {
             Kind.IMPRESSION: min(billing.impression_expiry_s, retention_s),
             Kind.CLICK: min(billing.click_expiry_s, retention_s),
-            Kind.VIEWABLE: min(billing.click_expiry_s, retention_s),
+            **dict.fromkeys(FOLLOW_UPS, min(billing.click_expiry_s, retention_s)),
         }
 
     async def impression(self, request: web.BaseRequest, signed: str) -> web.Response:
-        outcome = await self._count(request, Kind.IMPRESSION, *await self.open(request, signed, "impression"))
-        return web.Response(body=PIXEL, headers=_pixel_headers(outcome))
+        return await self.pixel(Kind.IMPRESSION, request, signed)
 
     async def viewable(self, request: web.BaseRequest, signed: str) -> web.Response:
-        outcome = await self._count(request, Kind.VIEWABLE, *await self.open(request, signed, "impression"))
+        return await self.pixel(Kind.VIEWABLE, request, signed)
+
+    async def pixel(self, kind: Kind, request: web.BaseRequest, signed: str) -> web.Response:
+        """An impression, or something that follows it."""
+        outcome = await self._count(request, kind, *await self.open(request, signed, "impression"))
         return web.Response(body=PIXEL, headers=_pixel_headers(outcome))
 
     async def click(self, request: web.BaseRequest, _: str) -> web.Response:
@@ -101,13 +104,13 @@ class Beacons:
         placement = (
             placements.known(token.placement) if reason else placements.shown(token.placement, client, now)
         )
-        # Nothing needs to know who saw an ad in full.
-        visitor = None if client.gpc or kind is Kind.VIEWABLE else token.visitor
+        # Nothing needs to know who saw or played how much of an ad.
+        visitor = None if client.gpc or kind in FOLLOW_UPS else token.visitor
         token = replace(token, placement=placement, visitor=visitor)
         if reason:
             return (
                 reason
-                if kind is Kind.VIEWABLE
+                if kind in FOLLOW_UPS
                 else server.recorder.reject(report_key_of_token(token, now), reason)
             )
         reason = await server.recorder.count(Beacon(kind, token, terms, client))
