@@ -14,6 +14,8 @@ from core.targeting.eligibility import Slot
 MAX_SLOTS = 50
 MAX_FLOOR = 10**7
 
+_UNKNOWN = Reader()
+
 Id = Annotated[str, Meta(min_length=1, max_length=200)]
 Pixels = Annotated[float, Meta(ge=0, le=10**9)]
 _Value = str | int | float | bool | None
@@ -71,7 +73,7 @@ class DecideRequest(msgspec.Struct, frozen=True):
     ads_nearby: tuple[tuple[str, str], ...] | None = None  # each one's campaign and id
     visitor: Annotated[str, Meta(max_length=200)] | None = None
     consent: bool | None = None
-    privacy: Reader = Reader()  # the consent tools' strings, for macros
+    privacy: object = None  # the consent tools' strings, for macros
     search: str | None = None
     previous_dwell_s: Annotated[float, Meta(ge=0)] | None = None
     referrer: str | None = None
@@ -79,6 +81,14 @@ class DecideRequest(msgspec.Struct, frozen=True):
     language: str | None = None
     device: Device | None = None  # where the user agent misleads, as an iPad's does
     values: Values = {}
+
+    @property
+    def reader(self) -> Reader:
+        """A consent tool's odd answer must not cost the page its ads."""
+        try:
+            return msgspec.convert(self.privacy, Reader, strict=False) if self.privacy else _UNKNOWN
+        except msgspec.ValidationError:
+            return _UNKNOWN
 
 
 class Copy(msgspec.Struct, frozen=True):

@@ -71,6 +71,7 @@ class AdServer:
         live = await self.deployment.admit(key, lambda: not (client.bot or self._context(request).sensitive))
         if live and live.prediction.minor:  # as if they had not consented
             key = live = None
+            request = replace(request, consent=False)
         # From here on nothing awaits, so the snapshot, the budget guard and the visitor stay as they are.
         call = self._call(request, client, live)
         page = self._pages.open(request, call)
@@ -93,9 +94,11 @@ class AdServer:
         mode = "personalised" if call.followed else "contextual"
         return {"mode": mode, "page_view": self._pages.token(page), "slots": slots}
 
+    def _consents(self, request: DecideRequest) -> bool:
+        return self.settings.privacy.consent == "opt_out" if request.consent is None else request.consent
+
     def _may_personalise(self, request: DecideRequest, client: Client) -> bool:
-        consent = self.settings.privacy.consent == "opt_out" if request.consent is None else request.consent
-        return bool(request.visitor) and consent and not client.gpc
+        return bool(request.visitor) and self._consents(request) and not client.gpc
 
     def _context(self, request: DecideRequest) -> PageContext:
         texts = request.title or "", request.search or "", request.referrer or ""
@@ -126,7 +129,8 @@ class AdServer:
             said = {"language": request.language, "device": request.device}
             facts = facts_of(**dict(client.facts) | {name: text[:100] for name, text in said.items() if text})
             client = replace(client, facts=facts)
-        call = DecideCall(time.time(), context, client, live, host := self._foreign_host(context, client))
+        host, consents = self._foreign_host(context, client), self._consents(request)
+        call = DecideCall(time.time(), context, client, live, host, "", request.reader, consents)
         if host and self._is_partner(host, request, context):
             call = replace(call, foreign_host="", partner_host=host)
         if call.foreign_host and request.slots and not client.bot:
@@ -232,7 +236,7 @@ class AdServer:
             country=country,
             device=device,
         )
-        return present(creative, choice, token, self.signer, self.settings.server.public_url)
+        return present(creative, choice, token, self.signer, self.settings.server.public_url, call)
 
     async def start(self) -> None:
         self.recorder.start()

@@ -47,15 +47,15 @@ def present(
     token: TrackingToken,
     signer: Signer,
     public_url: str,
-    call: DecideCall | None = None,
+    call: DecideCall,
 ) -> dict[str, Any]:
     ad = creative.ad
-    if call and asks_of_reader(ad.url, ad.html):
+    if asks_of_reader(ad.url, ad.html):
         token = replace(token, reader=needed(call.privacy, call.shared_page, ad.url, ad.html or ""))
     base, (impression, click) = f"{public_url}/v1", signer.sign(token, "impression", "click")
     links = f"{base}/impression/{impression}", f"{base}/click/{click}", f"{base}/frame/{click}"
     shown = with_links(creative, base, *links, why(creative.campaign, choice.signals))
-    if call and call.consents and ad.trackers != _NO_TRACKERS and call.may_be_tracked:
+    if call.consents and ad.trackers != _NO_TRACKERS and call.may_be_tracked:
         reader, size = replace(call.privacy, page=call.shared_page), shown["size"] or ""
         values = replace(macro_values(token, creative.terms, signer), reader=reader, size=size)
         shown["trackers"] = _trackers(creative, values)

@@ -1,4 +1,4 @@
-"""What runs in readers' browsers: the tag, and the page around an HTML ad. See docs/reference/tag.md."""
+"""What runs in readers' browsers. See docs/reference/tag.md."""
 
 import json
 import re

@@ -8,6 +8,9 @@ let consented;
 // Global Privacy Control and a GPP opt-out outweigh any consent.
 let objects = navigator.globalPrivacyControl;
 
+// The consent tools' own strings, for the macros in agencies' tags.
+const privacy = {};
+
 // Browsers can forbid storage. Ads then follow the page alone.
 const attempt = (action) => {
   try {
@@ -80,7 +83,8 @@ const optOut = (out = true) => {
 };
 
 // IAB TCF 2. Says whether the tool has finished loading.
-const hearTcf = ({ gdprApplies, eventStatus, publisher, purpose, purposeOneTreatment, tcString }) => {
+const hearTcf = ({ gdprApplies, eventStatus, publisher, purpose, purposeOneTreatment, tcString, addtlConsent }) => {
+  Object.assign(privacy, { gdpr: gdprApplies, tcf: tcString, additional_consent: addtlConsent });
   if (gdprApplies !== false && /tcloaded|useractioncomplete/.test(eventStatus)) {
     // The server is the publisher's, and `purpose` is for vendors. A refusal can leave the publisher's list
     // empty, but the string then has a segment for it, whose first letter gives its type.
@@ -94,6 +98,7 @@ const hearTcf = ({ gdprApplies, eventStatus, publisher, purpose, purposeOneTreat
 
 // IAB GPP 1.1. In each US section, 1 or "Y" is an opt-out.
 const hearGpp = ({ pingData }) => {
+  Object.assign(privacy, { gpp: pingData?.gppString, gpp_sections: pingData?.applicableSections });
   const sections = JSON.stringify(pingData?.parsedSections);
   objects = navigator.globalPrivacyControl || /OptOut":1|OptOutSale":"Y|Gpc":true/.test(sections);
   objects ? erase() : enrol();

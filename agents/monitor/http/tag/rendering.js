@@ -39,8 +39,16 @@ const nativeOf = (slot) => slot.querySelector(":scope>template[data-native]");
 
 const countAd = async (slot, box, ad, signal) => {
   announce(slot, "filled", { source: "smarttarget", campaign: ad.campaign, ad: ad.id });
+  // Each tracker is called once, and not if consent has been withdrawn since the ad was chosen.
+  const track = (event) => ad.trackers?.[event]?.splice(0).map((src) => visitorId() && makeElement("img", { src }));
+  box.onclick = box.onauxclick = ({ target, button }) => {
+    if (button < 2 && target.closest("a,button")?.href) track("click");
+  };
+  addEventListener("message", ({ source, data }) =>
+    data === "smarttarget:click" && source === box.lastChild.contentWindow && track("click"), { signal });
   // The empty slot may have had no area to judge it by.
   await whenShown(box, signal);
+  track("impression");
   await Promise.all([send(ad.impression_url), whenViewed(box, signal)]);
   await send(`${ad.impression_url}/viewable`);
 };
@@ -114,7 +122,8 @@ const renderAd = async (slot, ad, mode, signal, giveUp, impatient) => {
   if (frame) {
     const timer = impatient && setTimeout(giveUp, 2 * PATIENCE_MS);
     await new Promise((done) =>
-      addEventListener("message", ({ source }) => source === frame.contentWindow && done(), { signal }));
+      addEventListener("message", ({ source, data }) =>
+        data === "smarttarget:rendered" && source === frame.contentWindow && done(), { signal }));
     clearTimeout(timer);
     box.inert = false;
   }

@@ -76,6 +76,7 @@ const decide = async (view, slots) => {
         page_view: view.id,
         visitor,
         consent: !!visitor,
+        privacy,
         previous_dwell_s: visitor && previous_dwell_s,
         ads_nearby: adsNearby(),
         slots: slots.map(describeSlot),
@@ -176,6 +177,7 @@ const first = { referrer: document.referrer };
 
 const start = () => {
   addStyle(STYLE);
+  attempt(() => window.__uspapi("getUSPData", 1, (data) => (privacy.us_privacy = data?.uspString)));
   ready = askConsentTools().catch(warn);
   enrol();
   newPage(first);
