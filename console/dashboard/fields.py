@@ -11,8 +11,8 @@ from msgspec import inspect
 
 from console.dashboard.wording import words
 from core.campaigns.dimensions import DIMENSIONS
-from core.campaigns.records import Url
 from core.campaigns.rules import Ad, Arm, Campaign, Experiment, RankingPolicy
+from core.campaigns.trackers import Addresses
 
 Control = Literal["text", "number", "date", "lines", "select", "tick", "ticks", "list", "pairs", "addresses"]
 
@@ -263,7 +263,7 @@ def _choices(kind: inspect.Type) -> list[str]:
 
 def _control(kind: inspect.Type) -> tuple[Control, list[str]]:
     match kind:
-        case inspect.VarTupleType(item_type=item) if item == inspect.type_info(Url):
+        case inspect.VarTupleType() if kind == inspect.type_info(Addresses):
             return "addresses", []
         case inspect.VarTupleType():
             choices = _choices(_bare(kind.item_type))
