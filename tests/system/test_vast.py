@@ -134,6 +134,22 @@ def test_only_a_trusted_podcast_host_speaks_for_its_listeners(daemon, jingle):
         assert request(*links(document, "Impression"), headers=headers, address=host).outcome == outcome
 
 
+def test_trackers_need_consent_and_no_gpc(daemon, film):
+    pixel = "https://agency.example/i?c=[CACHEBUSTING]&s=${GDPR_CONSENT_1}"
+    trackers = {event: [pixel] for event in ("impression", "click", "midpoint")}
+    daemon.apply(campaign("tracked-film", ad=film | {"trackers": trackers}))
+    document = vast(daemon, consent=1, gdpr=1, gdpr_consent="CPabc")
+    theirs = (
+        links(document, "Impression")[1],
+        links(document, "Tracking", "midpoint")[1],
+        *links(document, "ClickTracking"),
+    )
+    assert [link.endswith("&s=CPabc") for link in theirs] == [True] * 3
+    for document in (vast(daemon), vast(daemon, consent=0), vast(daemon, {"Sec-GPC": "1"}, consent=1)):
+        assert len(document) == 1
+        assert b"agency.example" not in etree.tostring(document)
+
+
 def test_a_bad_query_is_refused_with_its_cause(daemon):
     assert "placement" in request(f"{daemon.url}/v1/vast").json["error"]
     assert "floor" in request(address(daemon, floor="high")).json["error"]
