@@ -11,9 +11,11 @@ from yarl import URL
 
 from agents.monitor.requests import DecideRequest
 from core.campaigns.rules_file import read_rules
+from core.common.cells import date_reader, number_reader
+from core.common.columns import Layout
 from core.common.errors import UserError
 from core.common.settings import Settings
-from core.common.tables import date_reader, number_reader, read_table
+from core.common.tables import File, read_table
 from core.common.urls import Sites
 from core.content.document import analyse
 from core.content.markup import read_html
@@ -94,9 +96,9 @@ def url(data):
 
 
 def table(data):
-    found = read_table("t.csv", data, ["id"])
-    cells = [cell for row in found.rows for cell in row.cells.values()]
-    for read in (number_reader(cells, found.separator), date_reader(cells)):
+    found = read_table(File("t.csv", data), Layout({"id": ()}, ["id"]), [])
+    cells = [cell for _, row in found.records for cell in row]
+    for read in (number_reader(cells, found.header.separator), date_reader(cells)):
         for cell in cells:
             with suppress(ValueError):
                 read(cell)

@@ -12,8 +12,9 @@ from agents.demographer.reading import HistoryReader
 from agents.runtime.agent import Agent, Context, Effect
 from agents.runtime.calls import Call, PredictUsers
 from agents.runtime.messages import News
+from agents.runtime.workbooks import open_upload
 from core.audience.attributes import AGE, MINOR
-from core.audience.files import File, read_sites, read_users, read_visits
+from core.audience.files import read_sites, read_users, read_visits
 from core.audience.model import AudienceModel
 from core.audience.panel import Answers, Histories, Panel, assemble, bag_of, chosen_text
 from core.audience.prediction import NO_PREDICTION, Chances, Prediction
@@ -191,14 +192,10 @@ class Demographer(Agent):
         model, settings = self._model(), self.settings.audience
         if model is None:
             raise UserError(NO_PANEL)
-        file = File.inflate(call.visits.name, call.visits.deflated)
+        file = open_upload(call.visits)
         users = read_users(file)
         histories = read_visits(file, users, []).renamed(self._reader.name)
-        texts = (
-            read_sites(File.inflate(call.sites.name, call.sites.deflated), self._reader.name)
-            if call.sites
-            else {}
-        )
+        texts = read_sites(open_upload(call.sites), self._reader.name) if call.sites else {}
         bags = {site: bag_of(chosen_text(parts, settings.tags)) for site, parts in texts.items()}
         with self.database.read() as connection:
             bags |= self._reader.bags(connection, histories.sites)

@@ -14,7 +14,8 @@ from msgspec.structs import replace
 from agents.runtime.agent import Agent
 from agents.runtime.calls import ImportPanel
 from agents.runtime.messages import News
-from core.audience.files import File, Parts, read_panel, read_sites, read_visits
+from agents.runtime.workbooks import open_upload
+from core.audience.files import Parts, read_panel, read_sites, read_visits
 from core.audience.panel import Answers, Histories, assemble, unit_name
 from core.common.errors import UserError
 from core.common.globs import compile_globs
@@ -41,11 +42,11 @@ class PanelImported(Struct, frozen=True):
 def import_panel(agent: Agent, call: ImportPanel) -> PanelImported:
     settings, notes = agent.settings.audience, list[str]()
     name = partial(unit_name, unit=settings.unit, parameters=agent.settings.page_parameters)
-    members = read_panel(File.inflate(call.panel.name, call.panel.deflated), settings.attributes, notes)
-    texts = read_sites(File.inflate(call.sites.name, call.sites.deflated), name) if call.sites else {}
+    members = read_panel(open_upload(call.panel), settings.attributes, notes)
+    texts = read_sites(open_upload(call.sites), name, notes) if call.sites else {}
     histories = None
     if call.visits:
-        histories = read_visits(File.inflate(call.visits.name, call.visits.deflated), members, notes)
+        histories = read_visits(open_upload(call.visits), members, notes)
         about = {site for site, parts in texts.items() if _is_sensitive(parts)}
         private = _sensitive_addresses(agent, histories.sites)
         private.update(site for site in histories.sites if about and name(site) in about)
@@ -58,6 +59,8 @@ def import_panel(agent: Agent, call: ImportPanel) -> PanelImported:
         texts = {histories.sites[s]: {} for s in np.flatnonzero(visitors_of >= LEAST_VISITORS)} | texts
     if call.crawl and not texts:
         raise UserError("There are no sites to crawl. List them in --visits or --sites.")
+    if call.dry_run:
+        return PanelImported(len(members), notes)
     edition = panel.Edition(secrets.randbits(62) + 1, time.time(), histories is not None, call.simulated)
     _store_sites(
         agent.database, edition, {site: parts for site, parts in texts.items() if parts or call.crawl}

@@ -24,6 +24,7 @@ from agents.runtime.calls import (
     Undo,
 )
 from agents.runtime.messages import News
+from agents.runtime.workbooks import open_file
 from core.campaigns import changes, identity, ownership, undo
 from core.campaigns.creatives import image_cautions
 from core.campaigns.limits import Limits
@@ -88,11 +89,15 @@ class RuleManager(Agent):
         current = self._current.rules
         match call:
             case ApplyRules():
-                file = read_rules(call.name, call.data, self.settings.billing.currency)
+                opened, notes = open_file(call.name, call.data, call.columns, fill_merged=True), list[str]()
+                file = read_rules(
+                    call.name, call.data, self.settings.billing.currency, opened=opened, notes=notes
+                )
                 new = changes.merged(current, file, prune=call.prune)
                 media.check(self.database, new.campaigns, call.name)
                 new, listed = self._pin_topics(new, call.name), changes.by_id(file, "advertisers").keys()
-                return self._change(new, f"apply {call.name}", author, dry_run=call.dry_run, listed=listed)
+                changed = self._change(new, f"apply {call.name}", author, dry_run=call.dry_run, listed=listed)
+                return replace(changed, warnings=notes + changed.warnings)
             case SaveRecord():
                 try:
                     return self._save(call, author)

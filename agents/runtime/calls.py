@@ -56,15 +56,21 @@ class ImportPages(_Call, frozen=True):
 
 
 class ImportOrders(_Call, frozen=True):
-    """C: bill the orders and refunds in an advertiser's CSV file."""
+    """C: bill the orders and refunds in an advertiser's table."""
 
     name: str
     data: bytes
+    columns: dict[str, str] = {}  # keys, by heading
+    dry_run: bool = False
+
+
+MAX_DEFLATED_BYTES = 23_000_000  # of one call's uploads; as text, that fills a request to the admin API
 
 
 class Upload(msgspec.Struct, frozen=True):
     name: str
     deflated: bytes  # by zlib
+    columns: dict[str, str] = {}  # keys, by heading
 
 
 class ImportPanel(_Call, frozen=True):
@@ -75,6 +81,7 @@ class ImportPanel(_Call, frozen=True):
     sites: Upload | None = None
     crawl: bool = False  # the sites that have no text
     simulated: bool = False
+    dry_run: bool = False
 
 
 class ClearPanel(_Call, frozen=True):
@@ -95,6 +102,7 @@ class ApplyRules(_Call, frozen=True):
     data: bytes
     dry_run: bool = False
     prune: bool = False
+    columns: dict[str, str] = {}  # a spreadsheet's keys, by heading
 
 
 class SaveRecord(_Call, frozen=True):

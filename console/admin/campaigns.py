@@ -203,5 +203,5 @@ async def add_image(backend: Backend, params: Image) -> StoredImage:
 
 @operation("POST", "conversions")
 async def import_orders(backend: Backend, params: ImportOrders) -> OrdersImported:
-    """Bill the orders and refunds in a CSV file."""
+    """Bill the orders and refunds in a CSV file or a workbook."""
     return convert(await backend.ask("C", params), OrdersImported)

@@ -9,6 +9,7 @@ import msgspec
 
 from agents.loading.snapshots import SnapshotLoader
 from agents.loading.traffic import gather
+from agents.runtime.workbooks import open_file
 from console.admin.operation import Backend, Params, operation
 from core.billing.budget_guard import site_click_rate
 from core.campaigns import changes
@@ -68,7 +69,8 @@ def _assume_click_rate(market: Market, ids: Sequence[str], rate: float) -> None:
 
 def _forecasts(database: Database, settings: Settings, given: Draft, now: float) -> Forecasts:
     billing = settings.billing
-    file = read_rules(given.name, given.data, billing.currency, drafts=True)
+    opened = open_file(given.name, given.data, {}, fill_merged=True)
+    file = read_rules(given.name, given.data, billing.currency, drafts=True, opened=opened)
     drafts = tuple(msgspec.structs.replace(each, draft=False) for each in file.campaigns or ())
     file = msgspec.structs.replace(file, campaigns=drafts)
     if not 0 < len(drafts) <= MAX_DRAFTS:

@@ -24,6 +24,7 @@ from console.dashboard import (  # noqa: F401
     shared,
     statements,
     trials,
+    uploads,
 )
 from console.dashboard.context import PAGES, answer
 from console.dashboard.repeats import Repeats

@@ -33,6 +33,8 @@ class OrderReport(msgspec.Struct, frozen=True, kw_only=True):
     refund_id: str = ""
     ordered_at: float | None = None  # a file may report an order or a refund long after it was made
     equal_before: int = 0  # refunds higher up in the same file that can't be told from this one
+    so_far: bool = False  # a refund's value is all that has been refunded, as an export states it
+    stands: bool = False  # an export gives the order as paid
 
 
 class Refund(msgspec.Struct, frozen=True):
@@ -77,6 +79,10 @@ class OrderOutcome(NamedTuple):
     reason: Reason | None = None  # why nothing was counted
     problem: str = ""  # what somebody should look into, whether or not the report was counted
     unbilled: int = 0
+    tallied: bool = True  # whether reports count its reason
+
+
+NOTHING_TO_REFUND = OrderOutcome(Reason.DUPLICATE, tallied=False)
 
 
 class OrderChange(NamedTuple):
@@ -86,7 +92,7 @@ class OrderChange(NamedTuple):
     order: Order
 
 
-def _amount(millionths: int) -> str:
+def shown_amount(millionths: int) -> str:
     whole, _, fraction = f"{Decimal(millionths) / MILLION:f}".partition(".")
     return f"{whole}.{fraction:0<2}"
 
@@ -149,8 +155,8 @@ def new_order(
 
 def _short_of_budget(report: OrderReport, unbilled: int, reason: Reason | None) -> OrderOutcome:
     problem = (
-        f"{_amount(unbilled)} owed for order {report.order_id!r} is not billed, since the total budget is "
-        "spent. Raise the budget and report the order again"
+        f"{shown_amount(unbilled)} owed for order {report.order_id!r} is not billed, since the total "
+        "budget is spent. Raise the budget and report the order again"
     )
     return OrderOutcome(reason, problem, unbilled)
 
@@ -184,8 +190,13 @@ def repeated_order(
         problem = f"order {name} was counted for another click, and is not billed again. Check its id"
     elif order.has_another_value(report):
         problem = (
-            f"order {name} was counted with the value {_amount(order.event.value)}, so "
-            f"{_amount(report.value or 0)} is not billed. Report each order once, with its total"
+            f"order {name} was counted with the value {shown_amount(order.event.value)}, so "
+            f"{shown_amount(report.value or 0)} is not billed. Report each order once, with its total"
+        )
+    elif report.stands and balance.reversed:
+        problem = (
+            f"order {name} was cancelled or refunded, and is not billed again. If this file is the newer "
+            "one, report the order under another id"
         )
     elif rest := int(min(balance.unbilled, budget_left)):
         balance = replace(balance, billed=balance.billed + rest, unbilled=balance.unbilled - rest)
@@ -202,7 +213,7 @@ def _repeated_refund(name: str, refund: Refund, earlier: Iterable[Refund], equal
     same = next(islice(filter(refund.repeats, earlier), equal_before, None), None)
     if same is None:
         return None
-    booked = f"a refund of {_amount(same.value)} on order {name} was booked before"
+    booked = f"a refund of {shown_amount(same.value)} on order {name} was booked before"
     if refund.id is None:
         return f"{booked}. If this is another one, give it a `refund_id`"
     return "" if refund.value == same.value else f"{booked} with this `refund_id`"
@@ -215,16 +226,24 @@ def refunded_order(
     sale. A fixed price is owed while any of the order stands."""
     name = repr(report.order_id)
     if order is None or order.event.kind is Kind.CONVERSION:
+        if report.so_far:
+            return NOTHING_TO_REFUND
         raise UserError(f"order {name} was never billed, so it can't be refunded")
     balance, left = order.balance, order.value_left
     id = stable_id("refund", report.refund_id) if report.refund_id else None
     refund = Refund(left, report.ordered_at, id)
-    if order.has_another_value(report):
+    if report.so_far:
+        more = left if report.value is None else min(left, report.value - (order.event.value - left))
+        if balance.reversed or (report.value is not None and more <= 0):
+            return NOTHING_TO_REFUND
+        refund = Refund(more)
+    elif order.has_another_value(report):
         refund = replace(refund, value=report.value)
         if (problem := _repeated_refund(name, refund, balance.refunds, report.equal_before)) is not None:
             return OrderOutcome(Reason.DUPLICATE, problem)
         if not 0 < refund.value <= left:
-            sums = f"{_amount(left)} is left of order {name}, so {_amount(refund.value)} can't be refunded"
+            rest, asked = shown_amount(left), shown_amount(refund.value)
+            sums = f"{rest} is left of order {name}, so {asked} can't be refunded"
             raise UserError(f"{sums}. To reverse all of it, leave `value` out")
     elif balance.reversed:
         return OrderOutcome(Reason.DUPLICATE)

@@ -29,10 +29,10 @@ from core.campaigns.records import (
 from core.campaigns.schedule import Schedule, parse_hours, parse_weekday, parse_zone
 from core.campaigns.terms import DEFAULT_CURRENCY, BillingTerms, PriceModel
 from core.campaigns.trackers import Trackers, is_landing, is_link
+from core.common.columns import column_name
 from core.common.errors import UserError
 from core.common.forms import Invalid, choices
 from core.common.money import millionths
-from core.common.tables import column_name
 from core.usage.visitor import Horizon
 
 Count = Annotated[int, Meta(ge=1, le=10**12)]

@@ -1,15 +1,17 @@
-"""Reading a rules file, in YAML, JSON or CSV, into a `RulesFile` or its mistakes with their lines."""
+"""Reading rules, in YAML, JSON or a spreadsheet, into a `RulesFile` or its mistakes with their lines."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import yaml
 
 from core.campaigns.rules import Campaign, RulesFile
-from core.campaigns.rules_sheet import read_sheet
+from core.campaigns.rules_sheet import Lines, read_sheets
 from core.common.errors import UserError
 from core.common.forms import MAX_MISTAKES, Mistake, Mistakes, Place, fill
+from core.common.tables import File
 
 MAX_BYTES = 16_000_000
 MAX_DEPTH = 16
@@ -19,6 +21,9 @@ MAX_VALUES = 1_000_000  # after aliases are expanded
 STAND_IN_AD = {"id": "(draft)", "title": "(draft)", "url": "https://example.org/"}
 
 _SHOWN_MISTAKES = 20
+_AS_YAML = re.compile(
+    rb"(?im)^\W{0,20}(campaigns|advertisers|placements|targeting|experiment)\W?:\s*([-\[{#]|$)"
+)
 
 
 class _YamlReader:
@@ -26,7 +31,7 @@ class _YamlReader:
     keeps the last of two equal keys, and has no limits."""
 
     def __init__(self, data: bytes) -> None:
-        self.lines: dict[Place, int] = {}
+        self.lines: Lines = {}
         self._events: Iterator[Any] = yaml.parse(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         self._anchors: dict[str, tuple[object, int]] = {}
         self._values = 0
@@ -118,10 +123,26 @@ def has_only_stand_ins(draft: Campaign) -> bool:
     return all(ad.title == STAND_IN_AD["title"] for ad in draft.ads)
 
 
-def read_rules(name: str, data: bytes, currency: str | None = None, *, drafts: bool = False) -> RulesFile:
+def is_table(file: File) -> bool:
+    """A `.txt` file may be either."""
+    if file.name.lower().endswith(".txt") and file.sheets is None:
+        return not _AS_YAML.search(file.data[:100_000].replace(b"\0", b""))
+    return file.sheets is not None or file.name.lower().endswith((".csv", ".tsv", ".tab", ".xlsx", ".xls"))
+
+
+def read_rules(
+    name: str,
+    data: bytes,
+    currency: str | None = None,
+    *,
+    drafts: bool = False,
+    opened: File | None = None,
+    notes: list[str] | None = None,
+) -> RulesFile:
     """With a `currency`, a spreadsheet's amounts that are marked as in any other are refused.
 
-    Among `drafts`, a campaign with no ads is given `STAND_IN_AD`.
+    Among `drafts`, a campaign with no ads is given `STAND_IN_AD`. A workbook must come `opened`.
+    `notes` are told what is left out of a spreadsheet.
     """
 
     def filled(written: object) -> RulesFile:
@@ -129,12 +150,13 @@ def read_rules(name: str, data: bytes, currency: str | None = None, *, drafts: b
             _add_stand_ins(written)
         return fill(RulesFile, written)
 
+    file = opened or File(name, data)
     if len(data) > MAX_BYTES:
         raise UserError(f"{name} is over {MAX_BYTES // 10**6} MB. Split it: `rules apply` merges files.")
     reader = _YamlReader(data)
     try:
-        if name.lower().endswith((".csv", ".tsv")):
-            return filled(read_sheet(name, data, reader.lines, currency))
+        if is_table(file):
+            return filled(read_sheets(file, reader.lines, currency, [] if notes is None else notes))
         try:
             # JSON is nearly YAML, so the YAML reader finds the line of any mistake in either.
             return filled(_read_json(data))
@@ -163,7 +185,7 @@ def _locate_lines(reader: _YamlReader) -> None:
         reader.lines.clear()  # the mistakes still have their paths
 
 
-def _wording(name: str, mistakes: list[Mistake], lines: dict[Place, int]) -> str:
+def _wording(name: str, mistakes: list[Mistake], lines: Lines) -> str:
     sentences = []
     for mistake in mistakes[:_SHOWN_MISTAKES]:
         enclosing = (mistake.place[:n] for n in range(len(mistake.place), -1, -1))

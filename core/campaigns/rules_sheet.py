@@ -4,8 +4,8 @@ A table of campaigns has one row for each ad. A table of advertisers, or of plac
 """
 
 import re
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -15,14 +15,19 @@ from msgspec import inspect
 from core.campaigns.changes import LISTS, Part
 from core.campaigns.records import Url
 from core.campaigns.rules import Ad
-from core.common.currencies import check_currency
+from core.common.cells import Number, currency_marks, date_reader, number_reader
+from core.common.columns import Layout, column_name
+from core.common.currencies import can_mean, check_currency
 from core.common.errors import UserError
-from core.common.forms import Place, choices
-from core.common.tables import Row, Table, currency_marks, date_reader, number_reader, stream_table
+from core.common.forms import Place
+from core.common.tables import File, Record, Row, Table, read_tables
 
 MAX_ROWS = 100_000  # that are not blank
 
 _Path = tuple[str, ...]
+Lines = dict[Place, int | str]
+
+_FORMULA_ERROR = re.compile(r"#(REF!|VALUE!|DIV/0!|NAME\?|NUM!|N/A)")
 
 _OF_CAMPAIGNS = {
     "ad": "ad_id",
@@ -36,6 +41,12 @@ _OF_CAMPAIGNS = {
     "ad_start_date": "ad_start",
     "ad_end_date": "ad_end",
     "optimize": "optimise",
+    "campaign_name": "name",
+    "advertiser_name": "advertiser",
+    "headline": "ad_title",
+    "landing_url": "ad_url",
+    "destination_url": "ad_url",
+    "final_url": "ad_url",
     "landing_page": "ad_url",
     "keywords": "ad_keywords",
 }
@@ -44,6 +55,25 @@ _OTHER_NAMES: dict[Part, dict[str, str]] = {
     "advertisers": {"e_mail": "email", "vat": "tax"},
     "placements": {"size": "sizes", "cost": "cost_price"},
 }
+# By key, the words that show a column to limit a campaign. Ignoring it would serve the campaign more widely.
+_LIMITS = {
+    "target_countries": "country countries geo geography location locations targeting",
+    "target_regions": "region regions",
+    "target_cities": "city cities",
+    "target_devices": "device devices",
+    "target_languages": "language languages",
+    "target_placements": "placement placements zone zones",
+    "target_keywords": "keyword keywords",
+    "target_sites": "site sites",
+    "target_hours": "hours daypart dayparting",
+    "target_exclude_urls": "exclude excluded exclusions blocklist",
+    "budget_total": "budget",
+    "caps_per_day": "cap caps capping frequency",
+    "goal_impressions": "goal",
+    "start": "start starts",
+    "end": "end ends until expires expiry",
+}
+_OF_CAMPAIGNS_ONLY = frozenset({"campaign", "campaign_id", "ad", "ad_id", "ad_title", "ad_url", "title"})
 
 
 def _leaves(kind: inspect.Type, path: _Path) -> Iterator[tuple[_Path, inspect.Type]]:
@@ -76,19 +106,23 @@ def _columns(part: Part) -> dict[str, tuple[_Path, inspect.Type]]:
     return unique | {name: columns[full] for name, full in others.items()} | columns
 
 
-def _cell_reader(table: Table, part: Part, kind: inspect.Type) -> Callable[[str], object]:
+def _cell_reader(table: Table, rows: list[Row], part: Part, kind: inspect.Type) -> Callable[[str], object]:
     """A file has one style of numbers and one of dates, so all such columns help to tell which."""
 
     def cells_like(*kinds: type[inspect.Type]) -> list[str]:
-        alike = [column for column in table.columns if isinstance(_columns(part)[column][1], kinds)]
-        return [row.cells[column].removesuffix("%") for row in table.rows for column in alike]
+        alike = [
+            column for column in table.header.keys if column and isinstance(_columns(part)[column][1], kinds)
+        ]
+        return [_without_percent(row.cells[column]) for row in rows for column in alike]
 
     match kind:
         case inspect.IntType():  # so 10.000 can only be ten thousand
-            return lambda text: re.sub(r"[.,\s'’](?=\d{3}(?!\d))|[.,]00?$", "", text)
+            return lambda text: (
+                text if isinstance(text, Number) else re.sub(r"[.,\s'’](?=\d{3}(?!\d))|[.,]00?$", "", text)
+            )
         case inspect.DecimalType() | inspect.FloatType():
-            number = number_reader(cells_like(inspect.DecimalType, inspect.FloatType), table.separator)
-            return lambda text: number(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+            number = number_reader(cells_like(inspect.DecimalType, inspect.FloatType), table.header.separator)
+            return lambda text: number(_without_percent(text)) / (100 if text.endswith("%") else 1)
         case inspect.DateType():
             return date_reader(cells_like(inspect.DateType))
         case inspect.BoolType():
@@ -100,6 +134,10 @@ def _cell_reader(table: Table, part: Part, kind: inspect.Type) -> Callable[[str]
         case inspect.DictType():
             return _pairs
     return str
+
+
+def _without_percent(text: str) -> str:
+    return text[:-1] if text.endswith("%") else text
 
 
 def _items(text: str) -> list[str]:
@@ -121,51 +159,59 @@ def _pairs(text: str) -> dict[str, list[str]]:
     return pairs
 
 
-def _part_of(columns: Collection[str]) -> Part:
-    if "advertiser" not in columns:
-        return "placements"
-    return (
-        "advertisers"
-        if _columns("campaigns").keys() & columns <= _columns("advertisers").keys() - {"id"}
-        else "campaigns"
-    )
+def _layout(part: Part) -> Layout:
+    own, names = part[:-1], defaultdict(list)
+    for name, (path, _) in _columns(part).items():
+        if name != "id" or part == "campaigns":  # an `id` alone doesn't say what a table is of
+            names[own if path == ("id",) else "_".join(path)].append(name)
+    if part != "campaigns":
+        return Layout(names, [own], never=_OF_CAMPAIGNS_ONLY, handwritten=True)
+    telling = {word: key for key, words in _LIMITS.items() for word in words.split()}
+    return Layout(names, [own, "advertiser"], telling, handwritten=True)
 
 
-def _read_table(name: str, data: bytes) -> Table:
-    separator, names, records, headings = stream_table(name, data, ["advertiser"], ["placement"])
-    columns = tuple(filter(None, names))
-    known = _columns(_part_of(columns))
-    for column in columns:
-        if column not in known:
-            fix = choices(column, [c for c, (path, _) in known.items() if c == "_".join(path)])
-            raise UserError(f"{name}: the column {column!r} is not known. {fix}")
-    places = {column: names.index(column) for column in columns}
-    rows = [
-        Row(line, {column: cells[place] for column, place in places.items()})
-        for line, cells in islice(records, MAX_ROWS + 1)
-    ]
+@cache
+def layouts() -> dict[Layout, Part]:
+    return {_layout(part): part for part in ("campaigns", "advertisers", "placements")}
+
+
+def read_sheets(file: File, lines: Lines, currency: str | None, notes: list[str]) -> dict[str, Any]:
+    """What the same rules would be in YAML. `lines` is filled with where each part of them stood."""
+    tables = read_tables(file, list(layouts()), notes)
+    return {layouts()[table.header.layout]: _records(file.name, table, lines, currency) for table in tables}
+
+
+def _rows(name: str, table: Table) -> list[Row]:
+    def checked(record: Record) -> Record:
+        for place, cell in enumerate(record[1]):
+            if cell and not table.header.headings[place]:
+                raise UserError(
+                    f"{name}, line {record[0]}: {cell[:40]!r} is in a column with no heading. Add one."
+                )
+        return record
+
+    rows = list(islice(table._replace(records=map(checked, table.records)).rows(), MAX_ROWS + 1))
     if len(rows) > MAX_ROWS:
         raise UserError(f"{name} has more than {MAX_ROWS:,} rows. Split it: `rules apply` merges files.")
-    return Table(separator, columns, rows, headings)
+    return rows
 
 
-def read_sheet(name: str, data: bytes, lines: dict[Place, int], currency: str | None) -> dict[str, Any]:
-    """What the same rules would be in YAML. `lines` is filled with where each part of them stood."""
-    table = _read_table(name, data)
-    known = _columns(part := _part_of(table.columns))
-    paths = {column: known[column][0] for column in table.columns}
-    if twins := [c for c in paths if list(paths.values()).count(paths[c]) > 1]:
-        raise UserError(f"{name}: the columns {twins[0]} and {twins[1]} mean the same. Keep one.")
-    readers = {column: _cell_reader(table, part, known[column][1]) for column in table.columns}
+def _records(name: str, table: Table, lines: Lines, currency: str | None) -> list[dict[str, Any]]:
+    header, rows = table.header, _rows(name, table)
+    known = _columns(part := layouts()[header.layout])
+    paths = {column: known[column][0] for column in header.keys if column}
+    readers = {column: _cell_reader(table, rows, part, known[column][1]) for column in paths}
 
     found: dict[object, tuple[int, dict[str, Any]]] = {}
     id: object = None
-    for line, cells in table.rows:
+    for row, cells in rows:
+        line = f"{row} of the sheet {header.sheet!r}" if header.sheet else row
         id = next(
             (cells[c] for c, path in paths.items() if path == ("id",) and cells[c]), id
         )  # as in merged cells
         number, whole = found.setdefault(id, (len(found), {"ads": []} if part == "campaigns" else {}))
         ad: dict[str, Any] = {}
+        own = cells.get("currency") or whole.get("currency") or currency
         for column, path in paths.items():
             if not cells[column]:
                 continue
@@ -180,15 +226,25 @@ def read_sheet(name: str, data: bytes, lines: dict[Place, int], currency: str | 
             for key in path[:-1]:
                 record = record.setdefault(key, {})
             try:
-                if currency and isinstance(known[column][1], inspect.DecimalType | inspect.FloatType):
-                    check_currency(currency_marks(cells[column], table.headings[column]), currency)
+                if own and isinstance(known[column][1], inspect.DecimalType | inspect.FloatType):
+                    check_currency(currency_marks(cells[column], header.heading(column)), own)
+                if _FORMULA_ERROR.fullmatch(cells[column]):
+                    raise ValueError(f"its formula gives {cells[column]}")
                 value = readers[column](cells[column])
+                if column == "currency" and currency:
+                    value = currency if can_mean(cells[column], currency) else value
+                if column == "notes" and cells[column] not in record.get(column, cells[column]):
+                    value = record[column] = f"{record[column]}\n{value}"
+                elif column == "notes":
+                    value = record.get(column, value)
                 if record.setdefault(path[-1], value) != value:
                     raise ValueError(f"it differs from line {lines[place]}, of the same {part[:-1]}")
             except ValueError as error:
-                raise UserError(f"{name}, line {line}: {column}: {error}.") from None
+                raise UserError(
+                    f"{name}, line {line}: {column_name(header.heading(column))}: {error}."
+                ) from None
             for length in range(2, len(place) + 1):
                 lines.setdefault(place[:length], line)
         if ad:
             whole["ads"].append(ad)
-    return {part: [whole for _, whole in found.values()]}
+    return [whole for _, whole in found.values()]

@@ -14,6 +14,7 @@ from babel.numbers import get_currency_symbol, get_territory_currencies
 SIGN = re.compile(r"[A-Z]{0,3}[$¢-¥֏؋৳฿៛\u20a0-\u20cf﷼＄￠￡￥￦]")
 
 _LETTER_SIGNS = {"kr", "zł", "kč", "ft", "lei", "r", "rm", "rp", "円", "元"}
+_ALSO_WORDS = {"all", "top", "r"}
 _ALSO_WRITTEN = {"JPY": "円", "CNY": "元", "CAD": "C$", "SGD": "S$"}  # common, and not in Babel's data
 
 
@@ -30,6 +31,22 @@ def is_mark(text: str) -> bool:
     return bool(SIGN.fullmatch(text)) or _is_code(text) or _plain(text) in _LETTER_SIGNS
 
 
+def without_code(name: str) -> str:
+    """The column `sale_amount_usd` is a `sale_amount`."""
+    rest, _, last = name.rpartition("_")
+    return rest if rest and last not in _ALSO_WORDS and _is_code(last) else name
+
+
+@lru_cache(maxsize=256)
+def marks_of_heading(heading: str) -> tuple[str, ...]:
+    """Those of `Value (€)`, `Sale Amount (USD)` and `Price in kr`."""
+    words = re.findall(
+        r"[A-Z]{3}(?![a-z])|[^\W\d_][^\W\dA-Z_]*", heading.title() if heading.isupper() else heading
+    )
+    named = [word for word in words[1:][-1:] if word.lower() not in _ALSO_WORDS and is_mark(word)]
+    return (*SIGN.findall(heading), *named)
+
+
 @lru_cache(maxsize=256)
 def _signs(code: str) -> frozenset[str]:
     """Those used abroad, such as CA$, and at home, such as $."""
@@ -43,7 +60,7 @@ def _signs(code: str) -> frozenset[str]:
     return frozenset(map(_plain, {*signs, _ALSO_WRITTEN.get(code, code)}))
 
 
-def _can_mean(mark: str, currency: str) -> bool:
+def can_mean(mark: str, currency: str) -> bool:
     if _plain(mark) == _plain(currency):
         return True
     if _is_code(mark) and not _is_code(currency):  # the setting is free text, and may be a sign
@@ -54,5 +71,5 @@ def _can_mean(mark: str, currency: str) -> bool:
 def check_currency(marks: Iterable[str], currency: str) -> None:
     """Raise `ValueError` unless every code or sign can mean this currency. Nothing is ever converted."""
     for mark in marks:
-        if not _can_mean(mark, currency):
+        if not can_mean(mark, currency):
             raise ValueError(f"the amount is in {mark[:20]}, and prices are in {currency}. Convert it")

@@ -1,184 +1,248 @@
-"""CSV as people really save it: any common separator, a title above the header, blank rows, local numbers."""
+"""The one reader of tables, as people really save them: text in any common encoding and with any common
+separator, or a workbook's sheets; with a title above the header, blank rows, and totals below."""
 
+import codecs
 import csv
 import io
+import json
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import date
-from decimal import Decimal
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
+from types import MappingProxyType
 from typing import NamedTuple
 
-from core.common.currencies import SIGN, is_mark
+import charset_normalizer
+
+from core.common.cells import Number, is_number
+from core.common.columns import HOW_TO_MAP, IGNORE, Layout, column_name
 from core.common.errors import UserError
+
+MAX_COLUMNS = 1000
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30  # rows
+_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp932", "gb18030", "mac_roman"]
+_NOT_ASCII = re.compile(rb"[\x80-\xff][^\r\n]{0,200}")
+_NOT_WESTERN = re.compile(rb"[\xc0-\xff]{4}|[a-z][\xa3\xa5\xaf\xb3\xb9\xbf][a-z]|[\x81\x8d\x8f\x90\x9d]")
+_TOTAL = re.compile(r"(?i)((grand|sub) ?)?(total[set]?|totaal|sum|summ?[ae]|gesamt(summe)?|ergebnis|razem)\b")
 
-_GROUPED = {
-    ".": re.compile(r"-?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d+)?", re.ASCII),
-    ",": re.compile(r"-?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d*)(?:,\d+)?", re.ASCII),
-}
-_AMOUNT = re.compile(r"(\D*?)([.,]?\d(?:[\d.,]|[\s'’](?=\d{3}))*)(\D*)")
-_AFFIX = re.compile(r"[-+()<>]|[^-+()<>\s]+")
-_MINUS_SIGNS = str.maketrans(dict.fromkeys("−–—‐‑－▲△", "-") | dict.fromkeys("\u200e\u200f'"))
-_NEGATIVE = {"": False, "+": False, "-": True, "()": True, "<>": True, "CR": True}
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T\s].*)?", re.ASCII)
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.])(\d\d?)\2(\d{4})(?:[,\s].*)?", re.ASCII)
+Record = tuple[int, list[str]]  # a row's line, and its trimmed cells
+
+
+class File(NamedTuple):
+    name: str
+    data: bytes
+    columns: Mapping[str, str] = MappingProxyType({})  # the user's own keys, by heading
+    sheets: Mapping[str, str] | None = None  # of a workbook, by name: a line of JSON for each row
 
 
 class Row(NamedTuple):
     line: int
-    cells: dict[str, str]  # by column name, trimmed; every column is present
+    cells: dict[str, str]  # by key
+
+
+class Header(NamedTuple):
+    """A row that may be a table's header."""
+
+    layout: Layout
+    sheet: str
+    separator: str
+    line: int
+    headings: list[str]  # as written
+    keys: list[str]  # of each column; "" if it has none
+
+    @property
+    def missing(self) -> list[str]:
+        return [key for key in self.layout.required if key not in self.keys]
+
+    @property
+    def fit(self) -> tuple[bool, int, int, int]:
+        """Of two rows that have as many keys, the earlier is the header, unless they have none."""
+        known = sum(map(bool, self.keys))
+        return not self.missing, known, -self.line if known else 0, sum(map(bool, self.headings))
+
+    def heading(self, key: str) -> str:
+        return self.headings[self.keys.index(key)] if key in self.keys else ""
 
 
 class Table(NamedTuple):
-    separator: str
-    columns: tuple[str, ...]
-    rows: list[Row]
-    headings: dict[str, str]  # as written, by column name
+    header: Header
+    records: Iterator[Record]  # with a cell for each column. They are read as they are asked for
+    ignored: list[str]  # headings
+
+    def rows(self) -> Iterator[Row]:
+        places = {key: place for place, key in enumerate(self.header.keys) if key}
+        for line, cells in self.records:
+            yield Row(line, {key: cells[place] for key, place in places.items()})
 
 
-class Stream(NamedTuple):
-    separator: str
-    names: list[str]
-    records: Iterator[tuple[int, list[str]]]  # each row's line, and a trimmed cell for each name
-    headings: dict[str, str]
+def _encoding(file: File, notes: list[str]) -> str:
+    name, data = file.name, file.data
+    if file.sheets is not None:
+        return ""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:1000]:
+        return _likeliest(name, data[:4000], ["utf_16", "utf_32", "utf_16_le", "utf_16_be"])
+    # The first words that are not ASCII decide, wherever in a long file they are.
+    found = () if data.isascii() else islice(_NOT_ASCII.finditer(data), 200)
+    sample = b"\n".join(data[max(0, match.start() - 30) : match.end()].splitlines()[-1] for match in found)
+    text = sample.decode(errors="replace")
+    if 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
+        return "utf-8-sig"
+    # On a few words the library takes £ for Ł, so it is asked only about what can't be Western.
+    page = _likeliest(name, sample, _CODE_PAGES) if _NOT_WESTERN.search(sample) else "cp1252"
+    if page != "cp1252" or sample.decode(page) != sample.decode("cp1250", "replace"):
+        notes.append(f"{name} was read as {page}. If its letters look wrong, save it as “CSV UTF-8”.")
+    return page
 
 
-def column_name(heading: str) -> str:
-    """`Order ID`, `order-id` and `orderId` all give `order_id`."""
-    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower()))
+def _likeliest(name: str, sample: bytes, encodings: list[str]) -> str:
+    best = charset_normalizer.from_bytes(sample, cp_isolation=encodings, threshold=0.5).best()
+    if best is None:
+        raise UserError(f"{name} is neither text nor a workbook. Save it as .xlsx or as “CSV UTF-8”.")
+    return min(best.could_be_from_charset, key=encodings.index)
 
 
-def _find_header(text: Iterator[str], kinds: Sequence[Sequence[str]]) -> tuple[str, int, list[str]] | None:
-    """Its separator, its line, and its headings."""
-    for line, raw in enumerate(islice(text, _HEADER_WITHIN), 1):
-        for separator in _SEPARATORS:
-            headings = raw.split(separator)
-            if any(map(set(map(column_name, headings)).issuperset, kinds)):
-                return separator, line, headings
-    return None
-
-
-def _lines(name: str, data: bytes) -> Iterator[str]:
+def _lines(file: File, encoding: str) -> Iterator[str]:
     try:
-        yield from io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline="")
+        yield from io.TextIOWrapper(io.BytesIO(file.data), encoding=encoding, newline="")
     except UnicodeDecodeError:
-        raise UserError(f"{name} is not in UTF-8. Save it as “CSV UTF-8”.") from None
+        line = file.data.decode(encoding, "replace").partition("\ufffd")[0].count("\n") + 1
+        problem = f"this is not {codecs.lookup(encoding).name.removesuffix('-sig').upper()}, as the rest is"
+        raise UserError(f"{file.name}, line {line}: {problem}. Save the file as “CSV UTF-8”.") from None
 
 
-def _records(
-    name: str, text: Iterator[str], separator: str, header_line: int, names: list[str]
-) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
-    line, width, as_heading = header_line + 1, len(names), lru_cache(4096)(column_name)
+def _text_rows(name: str, lines: Iterator[str], separator: str, skipped: int) -> Iterator[Record]:
+    reader = csv.reader(islice(lines, skipped, None), delimiter=separator, skipinitialspace=True, strict=True)
+    line = skipped + 1
     try:
         for written in reader:
-            cells = list(map(str.strip, written))
-            if len(cells) != width:
-                if any(cells[width:]):
-                    fix = f"Put values that hold “{separator}” in quotes."
-                    raise UserError(f"{name}, line {line}: there are more cells than the header has. {fix}")
-                cells = (cells + [""] * width)[:width]
-            if any(cells) and (as_heading(cells[-1]) != names[-1] or list(map(column_name, cells)) != names):
-                yield line, cells
-            line = header_line + reader.line_num + 1
+            yield line, list(map(str.strip, written))
+            line = skipped + reader.line_num + 1
     except csv.Error as error:
-        raise UserError(f"{name}, line {line}: {error}. Check its quotes.") from None
+        fix = "Shorten the cell, or close its quotes" if "limit" in str(error) else "Check its quotes"
+        raise UserError(f"{name}, line {line}: {error}. {fix}.") from None
 
 
-def stream_table(name: str, data: bytes, required: Sequence[str], *others: Sequence[str]) -> Stream:
-    """For millions of rows. The header is the first row with all the `required` columns (or `others`)."""
-    text = _lines(name, data)
-    header = _find_header(text, (required, *others))
-    if header is None:
-        raise UserError(f"{name} has no header row with the columns {', '.join(required)}. Add one.")
-    separator, header_line, headings = header
-    names = list(map(column_name, headings))
-    if repeated := [column for column, count in Counter(names).items() if column and count > 1]:
-        raise UserError(f"{name}, line {header_line}: the column {repeated[0]} is there twice. Keep one.")
-    records = _records(name, text, separator, header_line, names)
-    return Stream(separator, names, records, dict(zip(names, headings, strict=True)))
+def _sheet_rows(sheet: str, skipped: int = 0) -> Iterator[Record]:
+    decode = json.JSONDecoder(parse_float=Number, parse_int=Number).decode
+    for line, row in islice(enumerate(io.StringIO(sheet), 1), skipped, None):
+        yield line, decode(row)
 
 
-def read_table(name: str, data: bytes, required: Sequence[str]) -> Table:
-    """All of a table's rows, with their cells by name."""
-    separator, names, records, headings = stream_table(name, data, required)
-    rows = [Row(line, dict(zip(names, cells, strict=True))) for line, cells in records]
-    return Table(separator, tuple(filter(None, names)), rows, headings)
+def _mapped(file: File) -> dict[str, str]:
+    return {column_name(heading): column_name(key) or IGNORE for heading, key in file.columns.items()}
 
 
-def _split_amount(text: str) -> tuple[str, list[str]] | None:
-    """Its digits, signed in any of the ways that accountants sign them, and its currency codes and signs."""
-    match = _AMOUNT.fullmatch(text) if len(text) < 50 else None
-    if not match:
-        return None
-    affixes = _AFFIX.findall(f"{match[1]} {match[3]}".translate(_MINUS_SIGNS))
-    marks = list(filter(is_mark, affixes))
-    negative = _NEGATIVE.get("".join(affix for affix in affixes if affix not in marks).upper().rstrip("."))
-    return None if negative is None else ("-" * negative + re.sub(r"[\s'’]", "", match[2]), marks)
+def _first_rows(file: File, encoding: str) -> Iterator[tuple[str, str, Record]]:
+    """With their sheet, and split at each separator that they could have."""
+    for name, sheet in (file.sheets or {}).items():
+        filled = (record for record in _sheet_rows(sheet) if any(record[1]))
+        yield from ((name, "", record) for record in islice(filled, _HEADER_WITHIN))
+    if file.sheets is None:
+        for line, raw in enumerate(islice(_lines(file, encoding), _HEADER_WITHIN), 1):
+            for separator in _SEPARATORS:
+                cells = next(csv.reader([raw[:50_000]], delimiter=separator, skipinitialspace=True))
+                yield "", separator, (line, [cell.strip() for cell in cells])
 
 
-def currency_marks(cell: str, heading: str = "") -> list[str]:
-    """The codes and signs that an amount is written with, or that its column is, as in `Value (€)`."""
-    _, marks = _split_amount(cell) or ("", [])
-    return [*marks, *SIGN.findall(heading)]
+def _headers(file: File, encoding: str, layouts: Sequence[Layout]) -> list[Header]:
+    best: dict[str, Header] = {}
+    mapped = _mapped(file)
+    for sheet, separator, (line, cells) in _first_rows(file, encoding):
+        names = [column_name(cell[:200]) for cell in cells[:MAX_COLUMNS]]
+        for layout in layouts if any(names) else ():
+            header = Header(layout, sheet, separator, line, cells, layout.match(names, mapped))
+            if sheet not in best or header.fit > best[sheet].fit:
+                best[sheet] = header
+    return list(best.values())
 
 
-def _readings(text: str) -> dict[str, Decimal]:
-    """What a number means, by each decimal mark under which it is well formed."""
-    bare, _ = _split_amount(text) or ("", [])
-    return {
-        mark: Decimal(re.sub(rf"[^-\d{mark}]", "", bare).replace(",", "."))
-        for mark, form in _GROUPED.items()
-        if form.fullmatch(bare) and bare.strip("-") and len(bare) < 30
-    }
+def find_headers(file: File, layouts: Sequence[Layout]) -> list[Header]:
+    """Each sheet's likeliest header, even if it lacks a required column."""
+    return _headers(file, _encoding(file, []), layouts)
 
 
-def number_reader(column: Iterable[str], separator: str) -> Callable[[str], Decimal]:
-    """The column's other numbers tell whether 1,234 is a thousand or about one. It raises `ValueError`.
-
-    It passes over currency codes and signs, so check the `currency_marks` of money.
-    """
-    marks = {mark for text in column if len(readings := _readings(text)) == 1 for mark in readings}
-
-    def read(text: str) -> Decimal:
-        readings = _readings(text)
-        if not readings:
-            raise ValueError(f"{text[:40]!r} is not a number")
-        if len(set(readings.values())) == 1:
-            return next(iter(readings.values()))
-        if len(marks) == 1:
-            return readings[next(iter(marks))]
-        if not marks and separator == "," and re.search(r"\d\.\d", text):
-            return readings["."]
-        raise ValueError(f"{text!r} could be {readings['.']} or {readings[',']}. Write it with two decimals")
-
-    return read
+def _is_totals(header: Header, cells: list[str]) -> bool:
+    """Numbers only, after a word such as Total or with nothing to say whose they are."""
+    first, *rest = filter(None, cells)
+    if not all(is_number(cell) or cell in "-–" or re.fullmatch("[A-Z]{3}", cell) for cell in rest):
+        return False
+    if _TOTAL.fullmatch(first.rstrip(": ")) or (_TOTAL.match(first) and " " in first):
+        return True
+    return is_number(first) and not any(cells[header.keys.index(key)] for key in header.layout.required)
 
 
-def date_reader(column: Iterable[str]) -> Callable[[str], date]:
-    """The column's other dates tell whether 01/02/2027 is in January. It raises `ValueError`."""
-    matches = [match for text in column if (match := _YEAR_LAST.fullmatch(text))]
-    day_first, month_first = (any(int(match[group]) > 12 for match in matches) for group in (1, 3))
+def _records(name: str, header: Header, rows: Iterator[Record], notes: list[str]) -> Iterator[Record]:
+    names = list(map(column_name, header.headings))
+    width, as_heading, last = len(names), lru_cache(4096)(column_name), None
+    for record in rows:
+        line, cells = record
+        if len(cells) != width:
+            if any(cells[width:]):
+                fix = f"Put values that hold “{header.separator}” in quotes."
+                raise UserError(f"{name}, line {line}: there are more cells than the header has. {fix}")
+            cells = (cells + [""] * width)[:width]
+            record = line, cells
+        if any(cells) and (as_heading(cells[-1]) != names[-1] or list(map(column_name, cells)) != names):
+            if last:
+                yield last
+            last = record
+    if last and _is_totals(header, last[1]):
+        notes.append(f"{name}, line {last[0]}: this row of totals was left out.")
+    elif last:
+        yield last
 
-    def read(text: str) -> date:
-        if match := _YEAR_FIRST.fullmatch(text):
-            year, month, day = map(int, match.groups())
-        elif match := _YEAR_LAST.fullmatch(text):
-            day, month, year = int(match[1]), int(match[3]), int(match[4])
-            if match[2] != "." and day != month and day_first == month_first:
-                raise ValueError(f"{text!r} could be day first or month first. Write it like 2027-01-31")
-            if match[2] != "." and month_first:
-                day, month = month, day
-        else:
-            raise ValueError(f"{text[:40]!r} is not a date. Write it like 2027-01-31")
-        try:
-            return date(year, month, day)
-        except ValueError:
-            raise ValueError(f"{text!r} is not a day of the calendar") from None
 
-    return read
+def _no_header(file: File, headers: list[Header]) -> UserError:
+    if not headers:
+        return UserError(f"{file.name} is empty.")
+    near = max(headers, key=lambda header: header.fit)
+    where = f"Line {near.line}" + (near.sheet and f" of the sheet {near.sheet!r}")
+    found = ", ".join(repr(heading[:40]) for heading in near.headings[:12] if heading)
+    return UserError(
+        f"{file.name} has no header row with the columns {', '.join(near.missing)}. {where} has {found}. "
+        f"Add what is missing, or map a column {HOW_TO_MAP}."
+    )
+
+
+def read_tables(file: File, layouts: Sequence[Layout], notes: list[str]) -> list[Table]:
+    """At most one table of each layout, and at least one in all. `notes` are told what is left out."""
+    encoding = _encoding(file, notes)
+    headers, tables = _headers(file, encoding, layouts), []
+    for layout in layouts:
+        fitting = [header for header in headers if header.layout is layout and not header.missing]
+        fitting = [header for header in fitting if header.fit[1] > len(layout.required)] or fitting
+        if len(fitting) > 1:
+            sheets = " and ".join(repr(header.sheet) for header in fitting)
+            raise UserError(
+                f"{file.name}: the sheets {sheets} could each be the one to read. Hide all but one."
+            )
+        tables += [_table(file, encoding, header, notes) for header in fitting]
+    if not tables:
+        raise _no_header(file, headers)
+    read = {table.header.sheet for table in tables}
+    notes += (f"{file.name}: the sheet {h.sheet!r} was left out." for h in headers if h.sheet not in read)
+    return tables
+
+
+def _table(file: File, encoding: str, header: Header, notes: list[str]) -> Table:
+    name = file.name + (header.sheet and f", sheet {header.sheet!r}")
+    if len(header.headings) > MAX_COLUMNS:
+        raise UserError(f"{name} has more than {MAX_COLUMNS:,} columns. Delete those that aren't needed.")
+    names = list(map(column_name, header.headings))
+    header.layout.check(f"{name}, line {header.line}", names, header.keys, _mapped(file))
+    ignored = [
+        heading for heading, key in zip(header.headings, header.keys, strict=True) if heading and not key
+    ]
+    if ignored:
+        notes.append(f"{name}: these columns were ignored: {', '.join(ignored)}.")
+    if file.sheets is None:
+        rows = _text_rows(name, _lines(file, encoding), header.separator, header.line)
+    else:
+        rows = _sheet_rows(file.sheets[header.sheet], header.line)
+    return Table(header, _records(name, header, rows, notes), ignored)
+
+
+def read_table(file: File, layout: Layout, notes: list[str]) -> Table:
+    return read_tables(file, [layout], notes)[0]

@@ -116,6 +116,6 @@ def record(connection: Connection, report: OrderReport, billing: BillingSettings
             result = outcome_of(report, result)
         else:
             result = OrderOutcome(Reason.OVER_BUDGET)
-    if result.reason or result.unbilled:
+    if result.tallied and (result.reason or result.unbilled):
         _tally(connection, report, result.reason or Reason.OVER_BUDGET, now)
     return result

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from agents.runtime.calls import Upload
-from core.audience.files import File, read_panel, read_sites, read_visits
+from core.audience.files import read_panel, read_sites, read_visits
 from core.audience.panel import assemble, bag_of
 from core.common.settings.audience import AudienceSettings
+from core.common.tables import File
 
 THEMES = {
     ("female", 0): "homework makeup dance school friends",

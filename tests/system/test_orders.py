@@ -6,6 +6,7 @@ import pytest
 from core.common.errors import UserError
 from tests.support import FIXTURES, until
 from tests.support.daemon import request
+from tests.support.dashboard import Dashboard, Page
 from tests.support.magazine import campaign, priced
 
 EXPORTS = FIXTURES / "cases" / "47-order-exports"
@@ -71,10 +72,10 @@ class Shop:
     def book(self, **terms):
         self.daemon.apply(priced(self.name, "cps", 0.1, **terms))
 
-    def upload(self, text):
+    def upload(self, text, **options):
         for number, click in enumerate(self.clicks, 1):
             text = text.replace(f"CLICK{number}", click)
-        return self.daemon.api.post("conversions", name="orders.csv", data=text.encode())
+        return self.daemon.api.post("conversions", name="orders.csv", data=text.encode(), **options)
 
     def export(self, name):
         return self.upload((EXPORTS / f"{name}.csv").read_text())
@@ -142,11 +143,10 @@ def test_an_amount_in_another_currency_is_never_billed(daemon):
 def test_a_repeated_id_that_differs_in_value_click_or_spelling_is_reported(daemon):
     shop = Shop(daemon, "repeats")
     answer = shop.export("lines")
-    assert answer["rejected"] == {"conflict": 1}
-    assert "with the value 10.00, so 90.00 is not billed" in problems(answer)[3]
-    assert "value 10.00" in shop.report("L1", 90).json["problem"]
-    assert "another click" in shop.report("L1", 10, click=1).json["problem"]
-    assert "problem" not in shop.report("L1", 10).json
+    assert "added to order 'L1', which makes 100.00" in problems(answer)[3]
+    assert "value 100.00" in shop.report("L1", 90).json["problem"]
+    assert "another click" in shop.report("L1", 100, click=1).json["problem"]
+    assert "problem" not in shop.report("L1", 100).json
     assert "problem" not in convert(daemon, click_id=shop.clicks[1], order_id="L1", value=1).json
 
     assert shop.export("zero1")["orders"] == 1
@@ -154,11 +154,11 @@ def test_a_repeated_id_that_differs_in_value_click_or_spelling_is_reported(daemo
     assert "likely a repeat" in shop.report(123, 40).json["problem"]
     with pytest.raises(UserError, match=r"(?s)Line 2: .*lost its last digits.*Line 3"):
         shop.export("sci")
-    assert shop.transaction() == (2, 50, 5)
+    assert shop.transaction() == (2, 140, 14)
 
     assert shop.report("0123", 70, click=1).json["counted"]  # nothing but the number is alike
     assert shop.report("123", refund=True).json["counted"]
-    assert shop.transaction() == (2, 80, 8)
+    assert shop.transaction() == (2, 170, 17)
 
 
 def test_refunds_in_brackets_and_in_part_bill_once(daemon):
@@ -180,14 +180,41 @@ def test_refunds_in_brackets_and_in_part_bill_once(daemon):
     assert shop.transaction() == (0, 0, 0)
 
 
-@pytest.mark.parametrize(
-    ("name", "said"), [("network", "'transaction_id'"), ("shop", "no header row"), ("yy", "not a date")]
-)
-def test_an_export_that_is_not_understood_bills_nothing(daemon, name, said):
-    shop = Shop(daemon, f"export-{name}")
-    with pytest.raises(UserError, match=said):
-        shop.export(name)
+def test_exports_go_in_as_they_are_once_their_currency_is_right(daemon):
+    shop, today = Shop(daemon, "exports"), datetime.now(UTC)
+    for name in ("network", "shop", "yy"):
+        text = (EXPORTS / f"{name}.csv").read_text().replace("2027-01-01", f"{today:%Y-%m-%d}")
+        if "EUR" in text:
+            with pytest.raises(UserError, match="in EUR, and prices are in USD"):
+                shop.upload(text)
+        answer = shop.upload(text.replace("EUR", "USD").replace("1/1/27", f"{today:%d.%m.%y}"))
+        assert (answer["orders"], answer["problems"]) == (1, [])
+        assert ("Email" in answer["ignored_columns"]) == (name == "shop")
+    assert shop.transaction() == pytest.approx((3, 179.97, 17.997))
+
+
+def test_later_exports_follow_each_orders_status_and_a_preview_changes_nothing(daemon):
+    shop = Shop(daemon, "statuses")
+
+    def export(*states, **options):
+        rows = [
+            f"#{n},{status},100.00,{refunded},Strings,click_id: CLICK1\n#{n},,,,Picks,"
+            for n, (status, refunded) in enumerate(states)
+        ]
+        header = "Name,Financial Status,Total,Refunded Amount,Lineitem name,Note Attributes"
+        return shop.upload("\n".join([header, *rows, "#9,paid,5.00,0,Picks,gift: yes"]), **options)
+
+    first = ("paid", 0), ("pending", 0), ("partially_refunded", 10), ("voided", 0)
+    preview = export(*first, dry_run=True)
     assert shop.transaction() == (0, 0, 0)
+    assert export(*first) == preview | {"dry_run": False}
+    assert preview["rejected"] == {"pending": 1, "cancelled": 1, "no_click_id": 1}
+    assert shop.transaction() == (2, 190, 19)
+    for _ in range(2):
+        later = export(("refunded", 100), ("paid", 0), ("partially_refunded", 20), ("voided", 0))
+        assert (later["problems"], shop.transaction()) == ([], (2, 180, 18))
+    assert "was cancelled or refunded" in problems(export(*first))[2]
+    assert shop.transaction() == (2, 180, 18)
 
 
 @pytest.mark.parametrize("dated", [False, True])
@@ -206,3 +233,45 @@ def test_browsers_report_few_orders_on_one_click_and_the_advertiser_any_number(d
     assert all(shop.report(f"o{n}", 10).json["counted"] for n in range(5))
     assert shop.upload("click_id,order_id,value\nCLICK1,o5,10\nCLICK1,o6,10")["orders"] == 2
     assert shop.transaction() == (8, 70, 7)
+
+
+def chosen(daemon, kind, **files):
+    """The preview of these files."""
+    parts = [
+        f'--x\r\nContent-Disposition: form-data; name="{role}"; filename="{name}"\r\n\r\n'.encode()
+        + data
+        + b"\r\n"
+        for role, (name, data) in files.items()
+    ]
+    headers = {
+        "Authorization": f"Bearer {daemon.home.admin_token()}",
+        "Content-Type": "multipart/form-data; boundary=x",
+    }
+    return Page(
+        request(f"{daemon.admin_url}/import?kind={kind}", b"".join(parts) + b"--x--\r\n", headers=headers)
+    )
+
+
+def test_the_dashboard_previews_a_file_maps_its_columns_and_imports_what_was_shown(daemon):
+    shop, dashboard = Shop(daemon, "uploads"), Dashboard(daemon)
+    page = chosen(
+        daemon, "orders", orders=("o.csv", f"click_id,<b>Ref,value\n{shop.clicks[0]},U1,50".encode())
+    )
+    assert (page.status, "no header row with the columns order_id" in page.text) == (400, True)
+    page.tree.get_element_by_id("orders-2").value = "order_id"
+    page = dashboard.press(page, "Preview again")
+    page.tree.get_element_by_id("orders-1").value = "click_id"
+    page = dashboard.press(page, "Import now")  # with other columns than were shown
+    assert ("1 order and 0 refunds to book" in page.text, shop.transaction()) == (True, (0, 0, 0))
+    assert "The orders are booked" in dashboard.press(page, "Import now").text
+    assert shop.transaction() == (1, 50, 5)
+
+    saved = FIXTURES / "cases" / "48-what-excel-saves"
+    page = chosen(daemon, "panel", panel=("p.xlsx", (saved / "panel.xlsx").read_bytes()))
+    assert "50 members" in page.text
+    with pytest.raises(UserError, match="panel"):
+        daemon.api.post("audience/train")
+    page = chosen(daemon, "rules", rules=("r.xlsx", (saved / "rules.xlsx").read_bytes()))
+    assert "Frische Brötchen" in page.text and "brot" not in daemon.api.get("rules")["yaml"]
+    dashboard.press(page, "Import now")
+    assert "Bäckerei Müller" in daemon.api.get("rules")["yaml"]

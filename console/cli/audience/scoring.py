@@ -8,10 +8,11 @@ import msgspec
 
 from core.audience import evaluation, studies
 from core.audience.attributes import AGE, GENDER
-from core.audience.files import File, read_panel, read_sites, read_visits
+from core.audience.files import read_panel, read_sites, read_visits
 from core.audience.panel import assemble, bag_of, chosen_text, unit_name
 from core.audience.training import AudienceTrainer
 from core.common.settings import Settings
+from core.common.tables import File
 from storage.models.word_vectors import embedder
 
 
@@ -31,7 +32,7 @@ def score(
     name = partial(unit_name, unit=audience.unit, parameters=settings.page_parameters)
     members = read_panel(files[0], audience.attributes, notes)
     histories = read_visits(files[1], members, notes).renamed(name)
-    parts = read_sites(files[2], name) if files[2] else {}
+    parts = read_sites(files[2], name, notes) if files[2] else {}
     texts = {site: chosen_text(each, audience.tags) for site, each in parts.items()}
     bags = {site: bag_of(texts[site]) for site in histories.sites if site in texts}
     panel = assemble(list(members.values()), histories, bags, audience)

@@ -9,16 +9,16 @@ from typing import Any
 import click
 
 from console.cli.commands.base import Answer, Invocation, invoked
+from console.cli.commands.columns import column_option
 from console.cli.output import print_csv, print_facts, print_table, progress, say
 from core.common.errors import UserError
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_MAX_SENT_BYTES = 23_000_000  # compressed; as text, that fills a request to the admin API
 _COUNT = click.IntRange(0)
 
-_PANEL_HELP = "CSV: user, gender, age."
-_VISITS_HELP = "CSV: user, site, visits."
-_SITES_HELP = "CSV: site, text."
+_PANEL_HELP = "A table: user, gender, age."
+_VISITS_HELP = "A table: user, site, visits."
+_SITES_HELP = "A table: site, text."
 
 
 @click.group()
@@ -34,14 +34,18 @@ def _read(path: Path) -> tuple[str, bytes]:
     return path.name, path.read_bytes()
 
 
-def _uploads(**paths: Path | None) -> Answer:
+def _uploads(columns: dict[str, str], **paths: Path | None) -> Answer:
+    from agents.runtime.calls import MAX_DEFLATED_BYTES
+
     files = {role: _read(path) for role, path in paths.items() if path}
     packed = {role: (name, zlib.compress(data)) for role, (name, data) in files.items()}
-    if sum(len(data) for _, data in packed.values()) > _MAX_SENT_BYTES:
+    if sum(len(data) for _, data in packed.values()) > MAX_DEFLATED_BYTES:
         raise UserError(
-            f"The files compress to over {_MAX_SENT_BYTES // 10**6} MB. Leave out the rarest sites."
+            f"The files compress to over {MAX_DEFLATED_BYTES // 10**6} MB. Leave out the rarest sites."
         )
-    return {role: {"name": name, "deflated": data} for role, (name, data) in packed.items()}
+    return {
+        role: {"name": name, "deflated": data, "columns": columns} for role, (name, data) in packed.items()
+    }
 
 
 def _print_panel(answer: Answer) -> None:
@@ -105,9 +109,16 @@ def _print_scores(answer: Answer) -> None:
 @click.option("--least-visits", type=_COUNT, help="Visits by one user to one site.")
 @click.option("--least-words", type=_COUNT, help="Words in a site's text.")
 @click.option("--least-history", type=_COUNT, help="Sites in a user's history.")
+@column_option
 @invoked
 def evaluate(
-    invocation: Invocation, panel: Path, visits: Path, sites: Path | None, charts: Path, **given: Any
+    invocation: Invocation,
+    columns: dict[str, str],
+    panel: Path,
+    visits: Path,
+    sites: Path | None,
+    charts: Path,
+    **given: Any,
 ) -> None:
     """Score the model on held-out users. It needs no daemon.
 
@@ -115,10 +126,10 @@ def evaluate(
     """
     import msgspec
 
+    from agents.runtime.workbooks import open_file
     from console.cli.audience import charts as drawing
     from console.cli.audience.scoring import Wanted, score
     from console.daemon import settings_file
-    from core.audience.files import File
     from core.common.forms import Mistakes, fill
     from core.common.settings import Settings
     from core.common.settings.audience import AudienceSettings
@@ -134,7 +145,8 @@ def evaluate(
         settings = msgspec.structs.replace(settings, audience=fill(AudienceSettings, written))
     except Mistakes as mistakes:
         raise UserError("\n".join(map(str, mistakes.found))) from None
-    files = File(*_read(panel)), File(*_read(visits)), File(*_read(sites)) if sites else None
+    members, histories = (open_file(*_read(path), columns) for path in (panel, visits))
+    files = members, histories, open_file(*_read(sites), columns) if sites else None
     with progress() as update:
         answer = score(files, settings, wanted, update)
     if wanted.compare:
@@ -148,14 +160,20 @@ def evaluate(
 @click.option("--visits", type=_FILE, help=f"{_VISITS_HELP}  [default: the users' visits to your sites]")
 @click.option("--sites", type=_FILE, help=_SITES_HELP)
 @click.option("--crawl", is_flag=True, help="Fetch the listed sites that have no text.")
+@column_option
 @invoked
 def train(
-    invocation: Invocation, panel: Path | None, visits: Path | None, sites: Path | None, crawl: bool
+    invocation: Invocation,
+    columns: dict[str, str],
+    panel: Path | None,
+    visits: Path | None,
+    sites: Path | None,
+    crawl: bool,
 ) -> None:
     """Import a panel if one is given, train on it, and score the visitors."""
     notes = []
     if panel:
-        uploads = _uploads(panel=panel, visits=visits, sites=sites)
+        uploads = _uploads(columns, panel=panel, visits=visits, sites=sites)
         notes = invocation.api.post("audience/import", crawl=crawl, **uploads)["notes"]
     elif visits or sites or crawl:
         raise UserError("--visits, --sites and --crawl go with --panel. Give that too.")
@@ -173,9 +191,14 @@ def train(
 @click.argument("visitors", metavar="[VISITOR]...", nargs=-1)
 @click.option("--visits", type=_FILE, help=f"{_VISITS_HELP} Nothing of it is stored.")
 @click.option("--sites", type=_FILE, help=f"{_SITES_HELP} For sites that the panel's files lack.")
+@column_option
 @invoked
 def predict(
-    invocation: Invocation, visitors: tuple[str, ...], visits: Path | None, sites: Path | None
+    invocation: Invocation,
+    columns: dict[str, str],
+    visitors: tuple[str, ...],
+    visits: Path | None,
+    sites: Path | None,
 ) -> None:
     """Predict for consenting visitors, or for the users in a file of visits."""
     if bool(visitors) == bool(visits):
@@ -187,7 +210,7 @@ def predict(
         return {"user": found["user"], **cells, "likely_minor": found["likely_minor"]}
 
     answer = invocation.api.post(
-        "audience/predict", visitors=visitors, **_uploads(visits=visits, sites=sites)
+        "audience/predict", visitors=visitors, **_uploads(columns, visits=visits, sites=sites)
     )
     invocation.show(answer, lambda answer: print_table([row(found) for found in answer["predictions"]]))
 

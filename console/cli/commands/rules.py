@@ -7,6 +7,7 @@ from typing import BinaryIO
 import click
 
 from console.cli.commands.base import Answer, Invocation, invoked
+from console.cli.commands.columns import column_option
 from console.cli.output import counted, harmless, print_table, say
 from console.media_pieces import pieces_of
 
@@ -49,10 +50,15 @@ def rules() -> None:
 @click.argument("file", type=click.File("rb"))
 @click.option("--dry-run", is_flag=True, help="Check the file and show the difference, but change nothing.")
 @click.option("--prune", is_flag=True, help="Archive the campaigns that the file does not name.")
+@column_option
 @invoked
-def apply(invocation: Invocation, file: BinaryIO, dry_run: bool, prune: bool) -> None:
-    """Merge a YAML, JSON or CSV FILE into the rules."""
-    answer = invocation.api.post("rules/apply", **uploaded(file), dry_run=dry_run, prune=prune)
+def apply(
+    invocation: Invocation, file: BinaryIO, dry_run: bool, prune: bool, columns: dict[str, str]
+) -> None:
+    """Merge a YAML, JSON, CSV or Excel FILE into the rules."""
+    answer = invocation.api.post(
+        "rules/apply", **uploaded(file), dry_run=dry_run, prune=prune, columns=columns
+    )
     invocation.show(answer, _outcome)
 
 
@@ -225,21 +231,28 @@ def add_media(invocation: Invocation, file: BinaryIO) -> None:
 
 @click.command()
 @click.argument("file", type=click.File("rb"))
+@click.option("--dry-run", is_flag=True, help="Say what would be billed, but change nothing.")
+@column_option
 @invoked
-def conversions(invocation: Invocation, file: BinaryIO) -> None:
-    """Bill the orders and refunds in a CSV FILE with the columns click_id, order_id and value."""
+def conversions(invocation: Invocation, file: BinaryIO, dry_run: bool, columns: dict[str, str]) -> None:
+    """Bill the orders and refunds in a FILE: a shop's export, or click_id, order_id and value."""
 
     def for_people(answer: Answer) -> None:
         rejected = "".join(f", {count:,} {reason}" for reason, count in answer["rejected"].items())
         say(f"{answer['orders']:,} orders, {answer['refunds']:,} refunds{rejected}.")
+        for note in answer["notes"]:
+            say(note, "yellow")
         for problem in answer["problems"]:
             say(f"{file.name}, line {problem['line']}: {problem['cause']}", "yellow")
         if answer["more_problems"]:
             say(f"...and {answer['more_problems']:,} more lines with problems.", "yellow")
         if answer["unbilled"]:
             say(f"In all, {answer['unbilled']:,.2f} is owed but does not fit the total budget.", "yellow")
+        if dry_run:
+            say("Dry run, so nothing was changed.")
 
-    invocation.show(invocation.api.post("conversions", **uploaded(file)), for_people)
+    answer = invocation.api.post("conversions", **uploaded(file), dry_run=dry_run, columns=columns)
+    invocation.show(answer, for_people)
 
 
 COMMANDS = (rules, image, media, conversions)

@@ -3,10 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.audience.attributes import BANDS, read_age
-from core.audience.files import File, read_panel, read_sites, read_visits
+from core.audience.files import read_panel, read_sites, read_visits
 from core.audience.panel import unit_name
 from core.audience.tags import text_by_tag
 from core.common.errors import UserError
+from core.common.tables import File
 from tests.support.panel import assembled, generate
 
 
@@ -144,7 +145,7 @@ def test_visits_add_up_and_thousands_are_thousands():
     [
         ("user,site,visits\na,x,1\na,y,many", "line 3: 'many'"),
         ("user,site,visits\na,x,-1", "line 2"),
-        ("user,site,count\na,x,1", "no `visits` column"),
+        ("user,site,minutes\na,x,1", "no `visits` column"),
         ("user,site,visits\nb,x,1", "same ids"),
     ],
 )

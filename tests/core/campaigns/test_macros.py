@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from core.campaigns.clicks import Landing, split_link
 from core.campaigns.macros import MacroValues, Reader, expand, needed, unknown, without_macros
 from core.campaigns.rules import Ad
-from core.campaigns.rules_sheet import read_sheet
+from core.campaigns.rules_sheet import read_sheets
 from core.common.forms import Mistakes, fill
+from core.common.tables import File
 
 TOKEN = "1.cGF5bG9hZA.aaaaabbbbbcccccddddd"
 READER = Reader(True, "CP.YA", "2~1.35", "DBAB~1YNN", (2, 6), "1YNN", "https://news.example/a?p=1")
@@ -165,6 +166,6 @@ def test_a_spreadsheet_keeps_a_trackers_semicolons_and_commas():
     sheet = "campaign,advertiser,ad,trackers_impression,click_hosts\n" + (
         f'c,Shop,a,"{first}\n{second}, {second}","a.example, b.example"'
     )
-    [read] = read_sheet("a.csv", sheet.encode(), {}, None)["campaigns"][0]["ads"]
+    [read] = read_sheets(File("a.csv", sheet.encode()), {}, None, [])["campaigns"][0]["ads"]
     assert read["trackers"] == {"impression": [first, second, second]}
     assert read["click_hosts"] == ["a.example", "b.example"]

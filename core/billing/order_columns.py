@@ -1,0 +1,68 @@
+"""What shops and affiliate networks call the columns of their order exports, and the states of an order."""
+
+import enum
+
+from core.common.columns import Layout, column_name
+
+NOTES = (
+    "note_attributes",
+    "landing_site",
+    "landing_page",
+)  # where a shop keeps the click id among other text
+
+_NAMES = {
+    "click_id": "click_ref sid sub_id sub_id_1 u1 shopper_id " + " ".join(NOTES),
+    "order_id": "order_number order_no order_ref order_reference oid order name transaction_id action_id id",
+    "value": "sale_amount sales_amount order_value amount sale_value net_sales",
+    "order_total": "order_total_amount order_amount grand_total total_price total",
+    "line_value": "line_total item_total line_amount lineitem_total",
+    "currency": "currency_code order_currency sale_currency sale_amount_currency",
+    "status": "financial_status commission_status action_status transaction_status order_status "
+    "payment_status",
+    "cancelled_at": "canceled_at",
+    "refund": "",
+    "refund_id": "",
+    "refunded_amount": "order_refund_amount refund_amount amount_refunded total_refunded",
+    "date": "order_date transaction_date event_date action_date created_at date_created created paid_at",
+    "item": "lineitem_name item_number sku item_sku product product_name item_name",
+    "transaction": "transaction_id commission_id action_id id",
+}
+_OF_STATUS = ("status", "cancelled", "canceled", "cancellation", "void", "voided", "declined", "reversed")
+
+LAYOUT = Layout(
+    {key: names.split() for key, names in _NAMES.items()},
+    required=("click_id", "order_id"),
+    telling=dict.fromkeys((*_OF_STATUS, "returned", "storniert"), "status")
+    | dict.fromkeys(("currency", "währung", "devise", "moneda", "valuta"), "currency"),
+    only_beside={"name": ("financial_status", "lineitem_name")},  # Shopify's order number; elsewhere a buyer
+)
+
+
+class Status(enum.IntEnum):
+    """In the order in which they follow each other."""
+
+    PENDING = enum.auto()
+    PAID = enum.auto()
+    PARTLY_REFUNDED = enum.auto()
+    REFUNDED = enum.auto()
+    CANCELLED = enum.auto()
+
+
+_WORDS = {
+    Status.PENDING: "pending pending_payment on_hold open new extended authorized authorised unpaid "
+    "partially_paid awaiting_payment draft checkout_draft",
+    Status.PAID: "paid approved confirmed accepted validated completed complete processing shipped delivered "
+    "fulfilled locked closed succeeded",
+    Status.PARTLY_REFUNDED: "partially_refunded partly_refunded partial_refund",
+    Status.REFUNDED: "refunded refund returned chargeback",
+    Status.CANCELLED: "cancelled canceled declined rejected denied reversed void voided deleted failed "
+    "expired",
+}
+_STATUSES = {word: status for status, words in _WORDS.items() for word in words.split()}
+
+
+def read_status(text: str) -> Status | None:
+    status = _STATUSES.get(column_name(text).removeprefix("wc_"))
+    if text and status is None:
+        raise ValueError(f"the status {text[:40]!r} is not known. Write paid, pending, cancelled or refunded")
+    return status
