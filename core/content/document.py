@@ -53,10 +53,13 @@ def analyse(page: PageText) -> Document:
     title, description = page.title[:FIELD_CHARACTERS], page.description[:FIELD_CHARACTERS]
     language = language_of(f"{title} {description} {page.body[:BODY_CHARACTERS]}", page.language)
     body_words = Counter(words(page.body[:BODY_CHARACTERS], language))
-    length = body_words.total()
-    judged = can_judge_page(body_words + Counter(words(title, language)), language, page.language)
-    sensitive = not judged or is_sensitive_page(title, body_words, language, length)
-    if _is_notice(body_words, length) or (page.has_empty_root and length < NOTICE_WORDS):
+    all_words = body_words + Counter(words(page.margins[:BODY_CHARACTERS], language))
+    judged = can_judge_page(all_words + Counter(words(title, language)), language, page.language)
+    # Comments can make a page sensitive, but can't water a sensitive article down.
+    readings = (body_words, all_words) if page.margins else (body_words,)
+    sensitive = not judged or any(is_sensitive_page(title, each, language, each.total()) for each in readings)
+    length = all_words.total()
+    if _is_notice(all_words, length) or (page.has_empty_root and length < NOTICE_WORDS):
         body_words.clear()
     is_shell = not body_words or (page.has_scripts and length < SHELL_WORDS and len(page.body) < SHELL_LENGTH)
     body: dict[str, int] = {}
@@ -90,7 +93,7 @@ def _is_notice(body: Mapping[str, int], length: int) -> bool:
 
 
 def index_page(page: PageText, language: str) -> WordIndex:
-    text = f"{page.title} {page.description} {page.keywords} {page.body}"
+    text = f"{page.title} {page.description} {page.keywords} {page.body} {page.margins}"
     return WordIndex.of(set(words(text, language)), language)
 
 

@@ -1,8 +1,9 @@
 import pytest
 
 from core.common.settings.content import ContentSettings
-from core.content.document import BODY_TERMS, Coverage, ad_bag, analyse
+from core.content.document import BODY_TERMS, Coverage, ad_bag, analyse, index_page
 from core.content.markup import PageText, read_html
+from core.targeting.keywords import Keywords
 from storage.db.codec import pack
 
 LANDING = analyse(PageText(body="shipping returns basket guitar " * 500))
@@ -44,3 +45,19 @@ def test_a_landing_page_can_be_ignored():
 def test_a_shell_is_told_from_a_short_page(body, is_shell):
     document = analyse(read_html(f"<title>Acme</title><body>{body}"))
     assert (document.coverage is Coverage.NONE) is is_shell
+
+
+BREAD = "The baker folds the dough and leaves it to rise in a basket. " * 10
+ILLNESS = "Her cancer needed chemotherapy, and the diabetes needed insulin. "
+
+
+def test_comments_are_not_the_subject_but_exclusions_and_sensitivity_see_them():
+    page = read_html(f'<p>{BREAD}</p><div id="comments">{ILLNESS * 3}</div>')
+    document = analyse(page)
+    assert "cancer" not in document.body_terms
+    assert document.sensitive
+    assert Keywords(["cancer"]).in_page(index_page(page, "en"), "en")[0]
+
+
+def test_comments_do_not_water_a_sensitive_article_down():
+    assert analyse(PageText(body=BREAD + ILLNESS * 3, margins=BREAD * 30)).sensitive

@@ -70,6 +70,12 @@ PIECES = [
     "</p>",
     "<main>",
     "<nav>",
+    "<template id=B:0>",
+    "<div hidden id=S:0>",
+    "</div>",
+    "<noscript>",
+    "<p class=comment>",
+    STORY * 3,
     "<a href>",
     "<title>",
     "</html>",
@@ -85,3 +91,92 @@ PIECES = [
 def test_any_markup_gives_tidy_text(html):
     body = read_html(html).body
     assert body == " ".join(body.split())
+
+
+ARTICLE = f"<h1>Bread</h1>{f'<p>{STORY} {STORY}</p>' * 3}"
+REMARK = "Somebody else remarks on another matter entirely, and goes on about it for far longer than most."
+
+
+@pytest.mark.parametrize(
+    "margin",
+    [
+        f'<ol class="commentlist">{f"<li>{REMARK}</li>" * 30}</ol>',
+        f'<div class="authorBox">{REMARK}</div>',
+        f"<figure><figcaption>{REMARK}</figcaption></figure>",
+        f"<form><p>{REMARK}</p></form>",
+        f'<div class="teaser"><a href="/next">Next</a><p>{REMARK}</p></div>',
+        '<p><a href="/next">Somebody else</a></p>',
+        "<h2>Somebody else</h2>",
+    ],
+    ids=lambda margin: margin[:20],
+)
+def test_margins_are_kept_apart_from_the_article(margin):
+    page = read_html(f"<article>{ARTICLE}{margin}</article>")
+    assert page.body == " ".join(["Bread", *[STORY] * 6])
+    assert "Somebody else" in page.margins
+
+
+def test_the_article_keeps_its_headline_and_lead_but_not_the_next_column():
+    top = f'<div class="article-header"><h1>Rye</h1><p class="teaser">{REMARK} {REMARK}</p></div>'
+    page = read_html(f"{top}<div>{f'<p>{STORY}</p>' * 20}</div><div>Opening hours</div>")
+    assert page.body.startswith(f"Rye {REMARK} {REMARK} {STORY}")
+    assert page.margins == "Opening hours"
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        '<div class="comment"><p>{}</p></div>',
+        '<div class="teaser"><a href="/next">Next</a><p>{}</p></div>',
+        '<h2><a href="/next">{}</a></h2>',
+        "<form><table><tr><td>{}</td><td>12.50</td></tr></table></form>",
+    ],
+    ids=["forum", "front page", "list", "shop"],
+)
+def test_a_page_with_no_article_is_read_whole(item):
+    page = read_html("<h1>Baking</h1>" + "<p>Welcome to our corner.</p>" * 10 + item.format(STORY) * 12)
+    assert page.body.count(STORY) == 12
+
+
+@pytest.mark.parametrize(
+    "concealed",
+    [
+        "<template>{}</template>",
+        "<noscript>{}</noscript>",
+        "<div hidden>{}</div>",
+        '<div style="display: none"><template>{}</template></div>',
+        '<script type="application/ld+json">{{"@graph": [{{"articleBody": "{}"}}]}}</script>',
+    ],
+    ids=lambda concealed: concealed[:20],
+)
+@pytest.mark.parametrize("page", ["<main><p>{1}</p></main>{0}", "<main><p>{1}</p>{0}</main>", "{0}"])
+def test_an_article_that_is_not_displayed_is_read(page, concealed):
+    assert read_html(page.format(concealed.format(ARTICLE), REMARK)).body.count(STORY) == 6
+
+
+def test_streamed_parts_go_where_the_browser_would_put_them():
+    page = read_html(
+        f'<main><h1>Notes</h1><template id="B:0"></template><p>{REMARK}</p></main>'
+        '<nav><template id="B:2"></template></nav><div hidden id="S:2">Elsewhere</div>'
+        '<div hidden id="S:0">First<template id="P:1"></template></div><div hidden id="S:1">Second</div>'
+    )
+    assert page.body == f"Notes First Second {REMARK}"
+
+
+def test_a_closed_tab_is_read_however_short():
+    assert "Contains nuts" in read_html(f'{ARTICLE}<div role="tabpanel" hidden>Contains nuts</div>').body
+
+
+@pytest.mark.parametrize(
+    "concealed",
+    [
+        f"<noscript>Turn on JavaScript. {REMARK * 2}</noscript>",
+        f'<template class="cookie-banner">{REMARK * 9}</template>',
+        "<template><li>{{ name }}</li></template>",
+        f'<script type="application/ld+json">{{"articleBody": "{STORY}"}}</script>',
+        f'<script type="application/ld+json">{"[" * 5000}"articleBody"</script>',
+    ],
+    ids=lambda concealed: concealed[:40],
+)
+def test_notices_controls_and_copies_stay_concealed(concealed):
+    assert read_html(ARTICLE + concealed).body == read_html(ARTICLE).body
