@@ -62,28 +62,24 @@ async def show(ctx: Context) -> web.Response:
 @page("/advertisers/link", "POST")
 async def create_link(ctx: Context) -> web.Response:
     """The secret is in this answer alone, so there is no redirect."""
-    ctx.backend.require_admin()
     made = await grants.create_link(ctx.backend, await ctx.posted(AdvertiserParams))
     return await _page(ctx, secret=made.url, whose=f"The link {made.id}")
 
 
 @page("/advertisers/revoke", "POST")
 async def revoke_link(ctx: Context) -> web.Response:
-    ctx.backend.require_admin()
     await grants.revoke_link(ctx.backend, await ctx.posted(grants.Link))
     return redirect("/advertisers/show", advertiser=ctx.arg("advertiser"), done="revoked")
 
 
 @page("/advertisers/key", "POST")
 async def issue_key(ctx: Context) -> web.Response:
-    ctx.backend.require_admin()
     made = await advertisers.issue_key(ctx.backend, await ctx.posted(AdvertiserParams))
     return await _page(ctx, secret=made.key, whose="The key")
 
 
 @page("/advertisers/credit", "POST")
 async def give_credit(ctx: Context) -> web.Response:
-    ctx.backend.require_admin()
     typed = (await form_of(ctx.request)).texts
     written = {**ctx.request.query, **typed, "amount": ungrouped(typed.get("amount", "").strip())}
     try:
@@ -96,7 +92,6 @@ async def give_credit(ctx: Context) -> web.Response:
 
 @page("/advertisers/withdraw", "POST")
 async def withdraw_credit(ctx: Context) -> web.Response:
-    ctx.backend.require_admin()
     await credits.withdraw(ctx.backend, await ctx.posted(credits.OneCredit))
     return redirect("/advertisers/show", advertiser=ctx.arg("advertiser"), done="withdrawn")
 
@@ -140,7 +135,6 @@ async def edit(ctx: Context) -> web.Response:
 
 @page("/advertisers/edit", "POST")
 async def save(ctx: Context) -> web.Response:
-    ctx.backend.require_admin()
     sent, id = (await form_of(ctx.request)).texts, (await _asked_for(ctx)).id if ctx.arg("advertiser") else ""
     typed = {name: unix_lines(sent.get(name, "")).strip() for name in (*_TEXTS, *_RATES)}
     known = {

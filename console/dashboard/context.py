@@ -136,9 +136,17 @@ View = Callable[[Context], Awaitable[web.Response]]
 PAGES: list[tuple[str, str, View]] = []
 
 
-def page(path: str, method: Literal["GET", "POST"] = "GET") -> Callable[[View], View]:
+def page(
+    path: str, method: Literal["GET", "POST"] = "GET", *, for_anyone: bool = False
+) -> Callable[[View], View]:
+    """Posting to a page needs admin rights, unless it is `for_anyone`."""
+
     def register(view: View) -> View:
-        PAGES.append((method, path, view))
+        async def guarded(ctx: Context) -> web.Response:
+            ctx.backend.require_admin()
+            return await view(ctx)
+
+        PAGES.append((method, path, view if method == "GET" or for_anyone else guarded))
         return view
 
     return register

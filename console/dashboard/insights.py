@@ -91,7 +91,7 @@ async def experiment(ctx: Context) -> web.Response:
     )
 
 
-@page("/explorer", "POST")
+@page("/explorer", "POST", for_anyone=True)
 async def explore(ctx: Context) -> web.Response:
     """A question gets an address of its own, unless a visitor's id would then reach logs and history."""
     form = dict((await form_of(ctx.request)).texts)

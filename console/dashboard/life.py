@@ -45,7 +45,6 @@ async def review(ctx: Context) -> web.Response:
 
 @page("/campaigns/launch", "POST")
 async def launch(ctx: Context) -> web.Response:
-    ctx.backend.require_admin()
     call = await ctx.posted(LaunchCampaign)
     try:
         await campaigns.launch(ctx.backend, call)

@@ -63,14 +63,14 @@ async def login(ctx: Context) -> web.Response:
     return _door(ctx, 200)
 
 
-@page("/login", "POST")
+@page("/login", "POST", for_anyone=True)
 async def log_in(ctx: Context) -> web.Response:
     texts = (await form_of(ctx.request)).texts
     held = [(name, text) for name, text in texts.items() if name != "token"] if _HELD in texts else []
     return await _log_in(ctx, texts.get("token", ""), "That token is wrong, or has been revoked.", held)
 
 
-@page("/logout", "POST")
+@page("/logout", "POST", for_anyone=True)
 async def log_out(ctx: Context) -> web.Response:
     return await access.log_out(ctx.backend, ctx.request)
 
@@ -96,7 +96,6 @@ async def show(ctx: Context) -> web.Response:
 @page("/access", "POST")
 async def grant(ctx: Context) -> web.Response:
     """The secret is in this answer alone, so there is no redirect."""
-    ctx.backend.require_admin()
     try:
         if "advertiser" in (await form_of(ctx.request)).texts:
             link = await grants.create_link(ctx.backend, await ctx.posted(AdvertiserParams))

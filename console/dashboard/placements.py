@@ -118,7 +118,6 @@ async def edit(ctx: Context) -> web.Response:
 
 @page("/placements/edit", "POST")
 async def submit(ctx: Context) -> web.Response:
-    ctx.backend.require_admin()
     subject, sent = ctx.params(_Subject), (await form_of(ctx.request)).texts
     texts, written = {field.name: sent.get(field.name, "") for field in _FIELDS}, dict[str, Any]()
     for field in _FIELDS:

@@ -65,6 +65,5 @@ async def bookings(ctx: Context) -> web.Response:
 
 @page("/plan", "POST")
 async def plan_now(ctx: Context) -> web.Response:
-    ctx.backend.require_admin()
     await plan.plan_now(ctx.backend, Params())
     return redirect("/plan", done="planned")

@@ -84,7 +84,6 @@ async def edit(ctx: Context) -> web.Response:
 
 @page("/experiments/edit", "POST")
 async def submit(ctx: Context) -> web.Response:
-    ctx.backend.require_admin()
     sent, (version, current) = (await form_of(ctx.request)).texts, await ctx.backend.read(rules.latest)
     form = _Form.sent(ctx.params(_Subject), sent)
     if sent.get("action") == "add":

@@ -52,7 +52,6 @@ async def letterhead(ctx: Context) -> web.Response:
 
 @page("/statements/letterhead", "POST")
 async def save_letterhead(ctx: Context) -> web.Response:
-    ctx.backend.require_admin()
     form = await form_of(ctx.request)
     typed = {name: unix_lines(form.texts.get(name, "")).strip() for name in ("name", "address", "logo")}
     try:

@@ -39,7 +39,6 @@ def _framed(text: str, policy: str = VERDICT_POLICY, status: int = 200) -> web.R
 async def trial(ctx: Context) -> web.Response:
     """The query's `fields` is the prefix of the ad's fields in the form."""
     backend, prefix = ctx.backend, ctx.arg("fields")
-    backend.require_admin()
     form = (await form_of(ctx.request)).texts
     texts = {each.name: unix_lines(form.get(prefix + each.name, "")) for each in AD}
     try:

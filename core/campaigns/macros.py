@@ -76,12 +76,13 @@ _OF_READER = _table(
 )
 _OF_PAGE = _table(
     ("{{page_url}} %%PATTERN:url%% %%REFERRER_URL_ESC%% {pageurl} [PAGEURL]", _escaped(_page)),
+    ("%%REFERRER_URL_UNESC%%", _page),
     ("%%REFERRER_URL_ESC_ESC%%", _escaped(_escaped(_page))),
 )
 _MACROS = _table(
-    ("{{click_url}} %%CLICK_URL_UNESC%% {clickurl} INSERT_CLICKURL_HERE", lambda v: v.click_url),
+    ("{{click_url}} %%CLICK_URL_UNESC%% {clickurl} INSERT_CLICKURL_HERE ${CLICK_URL}", lambda v: v.click_url),
     (
-        "{{click_url_esc}} %%CLICK_URL_ESC%% {clickurl_enc} INSERT_ENCODED_CLICKURL_HERE",
+        "{{click_url_esc}} %%CLICK_URL_ESC%% {clickurl_enc} INSERT_ENCODED_CLICKURL_HERE ${CLICK_URL_ENC}",
         _escaped(lambda v: v.click_url),
     ),
     ("%%CLICK_URL_ESC_ESC%%", _escaped(_escaped(lambda v: v.click_url))),
@@ -110,15 +111,16 @@ _MACROS = _table(
 
 _CANDIDATE = re.compile(
     r"""
-      (?P<sure> %%[A-Z][A-Z_]{2,40}(?::[\w.:-]{1,80})?%% | \{\{\ ?[A-Za-z_]{2,40}\ ?\}\} | %e[a-z]{2,6}!
+      (?P<sure> %%[A-Za-z][A-Za-z_]{2,40}(?::[\w.:-]{1,80})?%% | \{\{\ ?[A-Za-z_]{2,40}\ ?\}\} | %e[a-z]{2,6}!
               | INSERT_[A-Z_]{3,40}_HERE | (?<!\$)\{clickurl(?:_enc)?\} )
     | (?P<dollar> \$\{[A-Z][A-Z0-9_]{2,40}\} )
-    | (?<!\$)\{[A-Za-z_]{3,40}\} | \[[A-Za-z_]{3,40}\]
+    | (?<!\$)\{[A-Za-z_]{3,40}(?::\d{1,2})?\} | \[[A-Za-z_]{3,40}\]
     """,
     re.VERBOSE,
 )
 _VENDOR = re.compile(r"(?<=CONSENT_|_STRING_)(?:\d+|X+)(?=\})")
 _BOUNDARY = re.compile(r"""[\s"'`<>()]""")
+_QUERY = re.compile(r"[?&/]|\w+=|\Z")  # how a quoted part of an address begins
 _DECLARED = re.compile(r"\b(?:const|let|var)\s+(\w+)")
 _LOOK_BACK = 2000
 
@@ -129,7 +131,7 @@ def _is_in_address(text: str, start: int) -> bool:
     boundary = _BOUNDARY.search(backwards)
     run = backwards[: boundary.start() if boundary else None][::-1]
     is_quoted = boundary is not None and boundary[0] in "'\""
-    return "//" in run or run.startswith(("mailto:", "tel:")) or (is_quoted and run[:1] in "?&/")
+    return "//" in run or run.startswith(("mailto:", "tel:")) or bool(is_quoted and _QUERY.match(run))
 
 
 def _found(text: str) -> Iterator[tuple[re.Match[str], str]]:
@@ -192,6 +194,8 @@ def unknown(text: str, *, for_player: bool = False) -> tuple[str, ...]:
     for match, name in _found(text):
         if name in _MACROS or (for_player and name.startswith("[") and name.isupper()):
             continue
-        if match["sure"] or (text[match.start() - 1] == "=" and name.strip("${}[]") not in variables):
+        before, word = text[match.start() - 1], name.strip("${}[]")
+        stands_out = before == "=" or (before in "\"'/" and (word.isupper() or "click" in word.lower()))
+        if match["sure"] or (stands_out and word not in variables):
             names.append(match[0])
     return tuple(dict.fromkeys(names))

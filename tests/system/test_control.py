@@ -210,7 +210,7 @@ def test_erasure_outlasts_a_stepped_clock_and_a_ruined_database(tmp_path):
 
 def test_the_erasures_of_a_released_home_outlive_its_database(tmp_path):
     with tarfile.open(min(FIXTURES.glob("releases/*/home.tar.xz"))) as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extractall(tmp_path)
     with Daemon(tmp_path, options=("--agents", "R")), Sqlite(tmp_path).read() as connection:
         erased, key = forgetting.requests(connection), keys.hashing_key(connection)
         assert until(lambda: home_copies.erasures(tmp_path, key)) == erased

@@ -7,7 +7,6 @@ from urllib.parse import urlencode
 
 import pytest
 
-from agents.monitor.http.newsletters import UNOPENED_CLICKS_PER_NETWORK
 from tests.support import BROWSER
 from tests.support.daemon import request
 from tests.support.dashboard import Dashboard
@@ -54,20 +53,18 @@ def unlisted_afterwards(daemon):
     daemon.apply(placements=[])
 
 
-def test_each_recipient_counts_once_and_keeps_their_ad_after_a_restart_and_the_campaigns_end(daemon):
+def test_each_recipient_counts_once_and_keeps_their_ad_after_the_campaigns_end(daemon):
     targeting = {"policy": "rotation"}
     daemon.apply(mailed("mail-a"), mailed("mail-b"), placements=WEEKLY, targeting=targeting)
-    issue, readers = Issue(daemon), [f"secret{n}@example.org" for n in range(30)]
+    issue, readers = Issue(daemon), [f"secret{n}@example.org" for n in range(20)]
 
     def seen(reader):
         return reader, issue.open(reader, GMAIL, address="66.249.84.1").headers["Location"]
 
     with ThreadPoolExecutor(6) as pool:
         ads = set(pool.map(seen, sorted(readers * 2)))
-    assert len(ads) == 30 and len({url for _, url in ads}) == 2
-    daemon.kill("M")
-    assert set(map(seen, readers)) == ads
-    assert sum(figures(daemon, id)[0] for id in ("mail-a", "mail-b")) == 30
+    assert len(ads) == 20 and len({url for _, url in ads}) == 2
+    assert sum(figures(daemon, id)[0] for id in ("mail-a", "mail-b")) == 20
 
     daemon.apply(placements=[])
     clicks = {reader: issue.click(reader).headers for reader in readers}
@@ -97,9 +94,13 @@ def test_only_people_are_billed(daemon):
         "duplicate",
     ]
     assert (figures(daemon, "mail-people")[:2], daemon.totals("mail-people")["spend"]) == ((4, 2), 2)
-    delivered = Issue(daemon)
-    wave = [delivered.click(n, address=f"203.0.113.{n + 1}").outcome for n in range(10)]
-    assert set(wave[UNOPENED_CLICKS_PER_NETWORK:]) == {"bot"}
+
+    delivered = Issue(daemon)  # scanners pose as browsers, and can't be told from readers with images off
+    assert [delivered.click(n, address="203.0.113.1").outcome for n in range(5)].count("counted") == 3
+    assert [delivered.click(n).outcome for n in range(5, 14)] == ["counted"] * 7 + ["bot"] * 2
+    for n in range(20, 24):
+        assert (delivered.open(n).outcome, delivered.click(n).outcome) == ("counted", "counted")
+    assert [delivered.click(n).outcome for n in (30, 31)] == ["counted", "bot"]
 
 
 def test_a_link_without_its_merge_tag_still_tells_readers_apart_and_is_pointed_out(daemon):

@@ -103,7 +103,7 @@ def test_a_log_that_came_before_any_site_gets_its_pages_from_the_crawl(tmp_path,
 def test_a_released_home_is_rid_of_the_private_pages_that_it_fetched(tmp_path):
     daemon = Daemon(tmp_path / "home")
     with tarfile.open(FIXTURES / "releases/2119e19/home.tar.xz") as archive:
-        archive.extractall(daemon.home.path, filter="data")
+        archive.extractall(daemon.home.path)
     body = article("Hello someone", "Your quixotic settings")
     with closing(sqlite3.connect(daemon.home.path / "central.db")) as old, old:
         old.execute("PRAGMA secure_delete=ON")

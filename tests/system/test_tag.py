@@ -30,10 +30,10 @@ def transaction(totals):
     return *(totals[name] for name in names), sum(totals["rejected"].values())
 
 
-def test_the_tag_is_under_7_kb_gzipped(daemon):
+def test_the_tag_is_under_8_kb_gzipped(daemon):
     sent = request(f"{daemon.url}/tag.js", headers={"Accept-Encoding": "gzip"}).body
     assert gzip.decompress(sent) == request(f"{daemon.url}/tag.js").body
-    assert len(sent) < 7000
+    assert len(sent) < 8 * 1024
 
 
 def test_an_ad_on_another_origin_is_shown_seen_and_clicked(reader, serve):

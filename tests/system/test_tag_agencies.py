@@ -1,5 +1,6 @@
 """Tags in each vendor's shape, in headless Chromium, against an agency's server that keeps its own count."""
 
+from functools import partial
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 import pytest
@@ -8,11 +9,13 @@ import yaml
 from tests.support import CASES, until
 from tests.support.browser import browser, chromium  # noqa: F401
 from tests.support.daemon import request
+from tests.support.magazine import priced
 from tests.support.media import BANNER, zipped
 from tests.support.publisher import png, queue
 from tests.support.site import Answer, FakeSite, redirect
 from tests.support.tag_fixtures import daemon, reader, serve  # noqa: F401
 
+ONCE = 1, 1, 0.4, 0  # impressions, clicks, spend, and what was rejected
 CONSENT = queue('"consent", true')
 CONSENT_TOOL = """<script>__tcfapi = (command, version, answer) => answer({
   gdprApplies: true, eventStatus: "tcloaded", tcString: "CPabc",
@@ -29,6 +32,8 @@ TAGS = {
     '<img src="AGENCY/image?n=[timestamp]"></a>',
     "clickTag": '<script>var clickTag = "AGENCY/click"</script>'
     '<a href="javascript:window.open(clickTag)"><img src="AGENCY/image"></a>',
+    "a link that a script makes up": '<a id=a><img src="AGENCY/image"></a>'
+    '<script>a.href = "AGENCY/click".replace("127.0.0.1", "localhost")</script>',
 }
 
 
@@ -38,12 +43,14 @@ class Agency(FakeSite):
         self.shop, self.otherwise = shop, self._answer
 
     def _answer(self, asked):
-        path, query = urlsplit(asked.path).path, parse_qs(urlsplit(asked.path).query)
+        """Each tag may have a folder of its own."""
+        folder, _, name = urlsplit(asked.path).path.rpartition("/")
+        base, path, query = self.url + folder, f"/{name}", parse_qs(urlsplit(asked.path).query)
         if path == "/click":
             return redirect(query.get("to", [self.shop])[0], 302)
         if path in ("/script", "/frame"):
-            link = f"{query['click'][0]}{self.url}/click?a=1&b=2"
-            markup = f'<a target="_blank" href="{link}"><img src="{self.url}/image"></a>'
+            link = f"{query['click'][0]}{base}/click?a=1&b=2"
+            markup = f'<a target="_blank" href="{link}"><img src="{base}/image"></a>'
             script = f"""document.cookie = "seen=1"; localStorage.setItem("n", 1); sessionStorage.n = 2;
                 if (document.cookie === "seen=1" && localStorage.getItem("n") === "1")
                   document.write('{markup}')"""
@@ -69,54 +76,58 @@ def click(reader, link, lands_on):
     opened.value.close()
 
 
-def counted(totals):
-    until(lambda: totals()["clicks"])
-    now = totals()
-    return now["impressions"], now["clicks"], sum(now["rejected"].values())
+def counted(daemon, id):
+    totals = until(lambda: (now := daemon.totals(id))["clicks"] and now)
+    return totals["impressions"], totals["clicks"], totals["spend"], sum(totals["rejected"].values())
 
 
-@pytest.mark.parametrize("shape", TAGS)
-def test_a_pasted_tag_counts_once_on_both_sides(reader, serve, agency, shape):
-    totals = serve(
-        1, url=agency.shop, ad={"html": TAGS[shape].replace("AGENCY", agency.url), "size": "300x250"}
-    )
-    reader.open()
-    frame = reader.page.frame_locator("iframe")
-    click(reader, (frame.frame_locator("iframe") if "frame" in shape else frame).locator("img"), agency.shop)
-    assert counted(totals) == (1, 1, 0)
-    assert (len(agency.asked("/image")), len(agency.asked("/click"))) == (1, 1)
+def show_together(reader, daemon, ads, head=""):
+    """On one page, each in a slot and a campaign of its name. Gives their frames."""
+    placed = (priced(id, "cpc", 0.4, ad=ad, target={"placements": [id]}) for id, ad in ads.items())
+    daemon.apply(*placed)
+    style = "float:left;width:300px;height:250px"
+    reader.open("".join(f'<div id="{id}" data-smarttarget="{id}" style="{style}"></div>' for id in ads), head)
+    until(lambda: sum("/viewable" not in each.url for each in reader.responses("/v1/impression")) == len(ads))
+    return {id: reader.page.frame_locator(f"#{id} iframe") for id in ads}
+
+
+def test_each_pasted_tag_counts_once_on_both_sides(reader, daemon, agency):
+    tags = {
+        f"shape-{n}": tag.replace("AGENCY", f"{agency.url}/shape-{n}") for n, tag in enumerate(TAGS.values())
+    }
+    text = (CASES / "44-click-macros.rules.yaml").read_text().replace("https:", "http:")
+    [case] = yaml.safe_load(text.replace("//shop.example/h", agency.shop.removeprefix("http:")))["campaigns"]
+    ads = {id: {"html": tag, "size": "300x250", "url": agency.shop} for id, tag in tags.items()}
+    ads |= {f"case-{n}": ad for n, ad in enumerate(case["ads"])}
+    for id, frame in show_together(reader, daemon, ads).items():
+        inner = frame.frame_locator("iframe") if "<iframe" in ads[id]["html"] else frame
+        click(reader, inner.locator("img" if id in tags else "a"), agency.shop)
+    assert {id: counted(daemon, id) for id in ads} == dict.fromkeys(ads, ONCE)
+    theirs = {id: (len(agency.asked(f"/{id}/image")), len(agency.asked(f"/{id}/click"))) for id in tags}
+    assert theirs == dict.fromkeys(tags, (1, 1))
     assert not any(mark in unquote(each.path) for each in agency.requests for mark in ("%%", "{", "["))
 
 
-@pytest.mark.parametrize("number", range(3))
-def test_a_prefix_a_foreign_macro_and_no_macro_all_count(reader, serve, agency, number):
-    text = (CASES / "44-click-macros.rules.yaml").read_text().replace("https:", "http:")
-    [case] = yaml.safe_load(text.replace("//shop.example/h", agency.shop.removeprefix("http:")))["campaigns"]
-    totals = serve(1, ad=case["ads"][number], pricing=case["pricing"])
-    reader.open()
-    click(reader, reader.page.frame_locator("iframe").locator("a"), agency.shop)
-    assert (counted(totals), totals()["spend"]) == ((1, 1, 0), 0.4)
-
-
-def test_a_zip_runs_with_our_click_tag_and_reaches_nothing_of_the_page(reader, serve, daemon, agency):
-    files = {"index.html": BANNER.replace("Strings", '<img src="art/a.png">'), "art/a.png": png(200, 100)}
-    name = daemon.api.post("media", name="banner.zip", data=zipped(files))["name"]
-    totals = serve(1, url=agency.shop, ad={"bundle": name, "trackers": {"click": [f"{agency.url}/c"]}})
-    reader.open(head=CONSENT)
-    picture = reader.page.frame_locator("iframe").locator("img")
-    click(reader, picture, agency.shop)
-    assert counted(totals) == (1, 1, 0)
-    assert until(lambda: agency.asked("/c")) == ["/c"]
+def test_zips_get_our_click_tag_and_a_privacy_notice_is_no_click(reader, daemon, agency):
+    picture, notice = '<img src="art/a.png">', f"{reader.site.url.replace('127.0.0.1', 'localhost')}/notice"
+    reader.site["/notice"] = "Your choices"
+    pages = {
+        "zip-variable": BANNER.replace("Strings", f'{picture}</a><a href="{notice}">AdChoices'),
+        "zip-query": f'<meta name="ad.size" content="width=300,height=250"><a id=a>{picture}</a>'
+        '<script>a.href = new URLSearchParams(location.search).get("clicktag")</script>',
+    }
+    ads = {}
+    for id, page in pages.items():
+        data = zipped({"index.html": page, "art/a.png": png(200, 100)})
+        name = daemon.api.post("media", name="banner.zip", data=data)["name"]
+        ads[id] = {"url": agency.shop, "bundle": name, "trackers": {"click": [f"{agency.url}/{id}"]}}
+    frames = show_together(reader, daemon, ads, CONSENT)
+    click(reader, frames["zip-variable"].get_by_text("AdChoices"), notice)
+    for id, frame in frames.items():
+        click(reader, frame.locator("img"), agency.shop)
+        assert (counted(daemon, id), until(partial(agency.asked, f"/{id}"))) == (ONCE, [f"/{id}"])
     reach = "() => { try { return parent.document.title } catch { return [origin, localStorage.length] } }"
-    assert picture.evaluate(reach) == ["null", 0]
-
-
-def test_a_link_that_a_script_makes_up_is_counted_and_left_alone(reader, serve, agency):
-    made_up = f"<a id=a>Go</a><script>a.href = 'http:/' + '/127.0.0.1:{agency.port}/click'</script>"
-    totals = serve(1, url=agency.shop, ad={"html": made_up, "size": "300x250"})
-    reader.open()
-    click(reader, reader.page.frame_locator("iframe").locator("a"), agency.shop)
-    assert (counted(totals), agency.asked("/click")) == ((1, 1, 0), ["/click"])
+    assert frame.locator("img").evaluate(reach) == ["null", 0]
 
 
 def test_trackers_fire_once_and_only_with_consent(reader, serve, agency):

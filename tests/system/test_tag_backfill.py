@@ -5,8 +5,6 @@ import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import pytest
-
 from tests.support import until
 from tests.support.browser import browser, chromium  # noqa: F401
 from tests.support.daemon import request
@@ -76,27 +74,27 @@ def test_a_networks_scripts_run_once_in_order_and_write_where_they_stand(reader,
     assert "/pixel.gif" not in [each.path for each in reader.site.requests]
 
 
-def test_an_ad_that_comes_after_the_backfill_is_neither_shown_nor_counted(reader, serve):
-    totals, held = serve(), []
-    reader.page.route("**/v1/decide", lambda route: held.append(route))
-    reader.visit(slot() + slot("", name="patient"), EVENTS)
-    assert heard(reader) == [("empty", None)]
-    held[0].continue_()
-    until(lambda: reader.responses("/impression"))
-    reader.pause(100)
-    assert reader.page.inner_text("#side") == "Network"
-    assert (totals()["impressions"], reader.page.locator("#patient .st-ad").count()) == (1, 1)
-
-
-def test_an_html_ad_that_stays_blank_gives_way_to_the_template(browser, publisher, serve):
-    totals, page = serve(ad={"html": "<p></p>", "size": "300x250"}), browser.page()
+def test_an_ad_that_comes_late_or_stays_blank_gives_way_to_the_template(browser, publisher, serve):
+    totals, page, held = serve(), browser.page(), []
     page.clock.install()
+    page.route("**/v1/decide", lambda route: held.append(route))
     with Reader(page, *publisher) as reader:
+        reader.visit(slot() + slot("", name="patient"), EVENTS)
+        until(lambda: page.evaluate("0") or held)
+        page.clock.fast_forward(2500)
+        assert heard(reader) == [("empty", None)]
+        held[0].continue_()
+        page.unroute_all()
+        until(lambda: reader.responses("/impression"))
+        assert page.inner_text("#side") == "Network"
+        assert (totals()["impressions"], page.locator("#patient .st-ad").count()) == (1, 1)
+
+        serve(ad={"html": "<p></p>", "size": "300x250"})
         reader.open(slot(), EVENTS)
         page.locator("#side iframe").wait_for(state="attached")
         page.clock.fast_forward(5000)
         assert heard(reader) == [("empty", None)]
-        assert (page.locator("iframe").count(), totals()["impressions"]) == (0, 0)
+        assert (page.locator("iframe").count(), totals()["impressions"]) == (0, 1)
 
 
 def test_the_guides_line_runs_the_templates_when_the_tag_cannot_be_loaded(reader, browser):
@@ -186,22 +184,23 @@ def test_the_report_takes_only_what_is_plausible_and_says_whose_word_it_is(daemo
     assert "1 with no price" in page
 
 
-@pytest.mark.parametrize("own_label", ["", '<i data-ad="label"></i><i data-ad="why"></i>'])
-def test_native_markup_is_filled_with_text_labelled_and_counted(reader, serve, daemon, own_label):
-    totals = serve(1, advertiser="<b>Shop</b>", ad={"image": upload(daemon, 1200, 628)})
-    markup = f"""<template data-native><a href="/elsewhere">{own_label}<img data-ad="image" width="90">
+def test_native_markup_is_filled_with_text_labelled_and_counted(reader, serve, daemon):
+    totals = serve(2, advertiser="<b>Shop</b>", ad={"image": upload(daemon, 1200, 628)})
+    markup = """<template data-native><a href="/elsewhere">{}<img data-ad="image" width="90">
         <h3 data-ad="advertiser"></h3></a><script data-ad="title"></script></template>Fallback"""
-    reader.open(slot(markup, 'data-sizes="1200x628"'), EVENTS)
-    until(lambda: reader.responses("/viewable"))
-    box = reader.page.locator(".st-native")
-    assert box.locator("h3").inner_text() == "<b>Shop</b>"
-    assert box.inner_text().count("Ad · ") == 1
-    assert box.locator("img").evaluate("image => image.naturalWidth") == 1200
-    assert "/v1/click/" in box.locator("a").get_attribute("href")
-    assert box.locator("script, b").count() == 0
-    box.get_by_text("Why this ad?").click()
-    box.locator("dialog").wait_for()
-    assert (totals()["impressions"], totals()["viewable_impressions"], totals()["clicks"]) == (1, 1, 0)
+    labels = {"ours": "", "theirs": '<i data-ad="label"></i><i data-ad="why"></i>'}
+    reader.open("".join(slot(markup.format(labels[id]), 'data-sizes="1200x628"', id) for id in labels))
+    until(lambda: len(reader.responses("/viewable")) == 2)
+    for id in labels:
+        box = reader.page.locator(f"#{id} .st-native")
+        assert box.locator("h3").inner_text() == "<b>Shop</b>"
+        assert box.inner_text().count("Ad · ") == 1
+        assert box.locator("img").evaluate("image => image.naturalWidth") == 1200
+        assert "/v1/click/" in box.locator("a").get_attribute("href")
+        assert box.locator("script, b").count() == 0
+        box.get_by_text("Why this ad?").click()
+        box.get_by_text("Close").click()
+    assert (totals()["impressions"], totals()["viewable_impressions"], totals()["clicks"]) == (2, 2, 0)
 
 
 def test_the_tags_words_follow_the_page_and_can_be_set(reader, serve):

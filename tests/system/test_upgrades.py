@@ -37,7 +37,7 @@ def test_a_released_home_or_backup_opens_whole(tmp_path, request, release, way):
         options = "--database", server.url(server.new_database())
     daemon = Daemon(tmp_path / "home", options=options, clock=clock)
     with tarfile.open(release / "home.tar.xz") as archive:  # a restore keeps the access that the home has
-        archive.extractall(daemon.home.path, filter="data")
+        archive.extractall(daemon.home.path)
     if way != "home":
         daemon.json("restore", release / "backup.zip", *options)
     with daemon:

@@ -16,6 +16,7 @@ from tests.support.daemon import new_address, request
 from tests.support.dashboard import Dashboard
 from tests.support.magazine import campaign, priced
 from tests.support.media import mp4, wav
+from tests.support.publisher import views
 
 TESTS = Path(__file__).parents[1]
 NO_PLAYS = dict.fromkeys(("starts", "first_quartiles", "midpoints", "third_quartiles", "completes"), 0)
@@ -111,16 +112,16 @@ def test_a_video_booking_is_served_before_any_player_has_asked(daemon, film):
     assert until(lambda: kind(daemon)) == "video"
 
 
-@pytest.mark.parametrize("origin", ["https://imasdk.googleapis.com", "null"])
-def test_a_player_in_a_frame_of_its_own_may_ask_with_credentials_and_is_counted(daemon, film, origin):
+def test_a_player_in_a_frame_of_its_own_may_ask_with_credentials_and_is_counted(daemon, film):
     daemon.apply(campaign("framed-film", ad=film))
-    document = vast(daemon, {"Origin": origin})
-    for link in (address(daemon), *links(document, "MediaFile"), *links(document, "Impression")):
-        for method in ("OPTIONS", "GET"):
-            response = request(link, method=method, headers={"Origin": origin})
-            assert response.headers["Access-Control-Allow-Origin"] == origin
-            assert response.headers["Access-Control-Allow-Credentials"] == "true"
-    assert response.outcome == "counted"
+    for origin in ("https://imasdk.googleapis.com", "null"):
+        document = vast(daemon, {"Origin": origin})
+        for link in (address(daemon), *links(document, "MediaFile"), *links(document, "Impression")):
+            for method in ("OPTIONS", "GET"):
+                response = request(link, method=method, headers={"Origin": origin})
+                assert response.headers["Access-Control-Allow-Origin"] == origin
+                assert response.headers["Access-Control-Allow-Credentials"] == "true"
+        assert response.outcome == "counted"
     elsewhere = vast(daemon, {"Origin": "https://copy.example"})
     assert request(*links(elsewhere, "Impression")).outcome == "foreign_page"
 
@@ -148,6 +149,12 @@ def test_trackers_need_consent_and_no_gpc(daemon, film):
     for document in (vast(daemon), vast(daemon, consent=0), vast(daemon, {"Sec-GPC": "1"}, consent=1)):
         assert len(document) == 1
         assert b"agency.example" not in etree.tostring(document)
+
+
+def test_a_player_on_a_page_is_no_second_view_of_it(daemon):
+    daemon.decide(visitor="viewer")
+    vast(daemon, visitor="viewer", consent=1)
+    assert len(views(daemon, "viewer")) == 1
 
 
 def test_a_bad_query_is_refused_with_its_cause(daemon):

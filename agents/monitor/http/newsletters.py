@@ -22,15 +22,16 @@ from agents.monitor.tracking.sketches import SKETCHES
 from core.billing.tokens import TrackingToken
 from core.campaigns.rules import UPLOADED_IMAGE
 from core.common.ids import stable_id
-from core.common.rate_limit import RateLimit
 from core.reporting.tallies import Reason
 from storage.db.database import Unavailable
 from storage.events.mailed_ads import MailedAd
 
 # Scanners that pose as browsers click as mail is delivered, in copy after copy that nobody has opened.
-# People with images off do that too, but are few. Past either limit, such a click is a scanner's.
-UNOPENED_CLICKS_PER_ISSUE = 5  # a minute
-UNOPENED_CLICKS_PER_NETWORK = 3  # on one issue, in a day or two
+# People with images off do that too, but are a small share of those who click. The limits hold for one
+# issue in a day or two. Past either, such a click is a scanner's.
+UNOPENED_CLICKS_PER_ADDRESS = 3
+UNOPENED_CLICKS = 10
+OPENED_PER_UNOPENED = 4  # so many clicks in opened copies make room for one more
 
 Images = Callable[[web.BaseRequest, str], Awaitable[web.Response]]
 
@@ -49,7 +50,6 @@ class Newsletters:
         self._server, self._images, self._ads = server, images, MailedAds(server)
         self.clients = MailClients(server.settings, server.hashing_key)
         self._beacons = Beacons(server, self.clients)
-        self._unopened = RateLimit(UNOPENED_CLICKS_PER_ISSUE)
 
     async def answer(self, request: web.BaseRequest, what: str) -> web.Response:
         if what not in ("image", "click"):
@@ -109,6 +109,8 @@ class Newsletters:
                 await self._show(request, token)
         [signed] = self._server.signer.sign(replace(token, bot=not is_person), "click")
         response = await self._beacons.follow(request, signed)
+        if (is_opened or is_fetched) and response.headers[OUTCOME] == "counted":
+            SKETCHES.clicks.add(b"opened %d" % copy.issue)
         return _private(response, response.headers[OUTCOME])
 
     def _token(self, ad: MailedAd, copy: Copy, client: Client) -> TrackingToken | None:
@@ -135,11 +137,14 @@ class Newsletters:
         return self._server.recorder.reject(report_key_of_token(token, time.time()), reason)
 
     def _admits_unopened(self, copy: Copy, client: Client) -> bool:
-        network = client.address.rpartition(".")[0] or client.address
-        source = f"unopened {copy.issue} {network}".encode(errors="replace")
-        SKETCHES.clicks.add(source)
-        is_rare = SKETCHES.clicks.count(source) <= UNOPENED_CLICKS_PER_NETWORK
-        return is_rare and self._unopened.allows(copy.issue, time.time())
+        clicks, of_issue = SKETCHES.clicks, b"unopened %d" % copy.issue
+        of_address = b"%b %b" % (of_issue, client.address.encode(errors="replace"))
+        room = UNOPENED_CLICKS + clicks.count(b"opened %d" % copy.issue) // OPENED_PER_UNOPENED
+        if clicks.count(of_address) >= UNOPENED_CLICKS_PER_ADDRESS or clicks.count(of_issue) >= room:
+            return False
+        clicks.add(of_address)
+        clicks.add(of_issue)
+        return True
 
     def _why_none(self, copy: Copy, ad: MailedAd | None) -> str:
         if ad:

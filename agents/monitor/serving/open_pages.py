@@ -12,10 +12,11 @@ from agents.monitor.serving.call import DecideCall
 from agents.monitor.serving.placements import Kinds, Placements
 from agents.monitor.tracking.recorder import Recorder
 from core.billing.tokens import Signer
+from core.campaigns import mailers
 from core.campaigns.dimensions import apart_from_place
 from core.common.clock import apart
 from core.common.events import PageView
-from core.common.ids import stable_id
+from core.common.ids import page_id, stable_id
 from core.crawl.readers import Sighting
 from core.experiments.split import Assignment
 from core.planning.traffic import MAX_SLOTS, SlotKind, ViewKind
@@ -24,6 +25,7 @@ from core.targeting.caps import FrequencyCounts
 from storage.reporting.layouts import Layout
 
 MAX_OPEN_PAGE_VIEWS = 50_000
+_NO_PAGE = page_id(mailers.PAGE)
 _MAX_LAYOUT = 1000  # characters of a call's placements and sizes. The planner leaves larger ones out
 _MAX_TOKEN_LENGTH = 16_000  # hundreds of ads. Past it, only this instance can continue the page view
 
@@ -111,7 +113,7 @@ class OpenPages:
             number = stable_id(given, str(page)) if given else self._random.getrandbits(96)
             view = self._open.get(id := f"{number:x}")
         if view is None:
-            self._note_view(call, request.previous_dwell_s)
+            self._note_view(call, request)
             view = self._keep(OpenPage(id, page))
         elif followed and page not in followed.model.session.pages:  # consent came while the page was open
             followed.model.view(page, call.at, call.context.searched)
@@ -133,10 +135,13 @@ class OpenPages:
         while self._open and apart(next(iter(self._open.values())).used_at, now) > gap_s:
             self._open.popitem(last=False)
 
-    def _note_view(self, call: DecideCall, dwell_s: float | None) -> None:
+    def _note_view(self, call: DecideCall, request: DecideRequest) -> None:
         context, live, now = call.context, call.live, call.at
-        view = PageView(now, context.address.page)
-        if live and context.sensitive:
+        view, dwell_s = PageView(now, context.address.page), request.previous_dwell_s
+        is_player = bool(request.slots) and request.slots[0].channel in ("video", "audio")
+        if is_player and not (live and view.page not in live.model.session.pages):
+            view = PageView(now, _NO_PAGE)  # the page's own tag reports its view, and a podcast has no page
+        elif live and context.sensitive:
             live.unrecorded_at = now
             if live.left_after_s is None:
                 live.left_after_s = now - live.model.session.opened_at if dwell_s is None else dwell_s

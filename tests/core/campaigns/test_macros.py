@@ -31,8 +31,8 @@ def ad(**keys):
 @pytest.mark.parametrize(
     ("macros", "value"),
     [
-        ("{{click_url}} %%CLICK_URL_UNESC%% {clickurl}", "https://ads.example/c"),
-        ("%%CLICK_URL_ESC%% {clickurl_enc}", "https%3A%2F%2Fads.example%2Fc"),
+        ("{{click_url}} %%CLICK_URL_UNESC%% {clickurl} ${CLICK_URL}", "https://ads.example/c"),
+        ("%%CLICK_URL_ESC%% {clickurl_enc} ${CLICK_URL_ENC}", "https%3A%2F%2Fads.example%2Fc"),
         ("%%CLICK_URL_ESC_ESC%%", "https%253A%252F%252Fads.example%252Fc"),
         ("%%DEST_URL_ESC%%", "https%3A%2F%2Fshop.example%2F%3Fa%3Db"),
         ("{{random}} %%CACHEBUSTER%% {random} [CACHEBUSTING] INSERT_RANDOM_NUMBER_HERE", "12345678"),
@@ -49,7 +49,7 @@ def ad(**keys):
 )
 def test_each_vendors_macros_are_filled(macros, value):
     for macro in macros.split():
-        for shape in ('<img src="https://a.example/i;x=@?">', "u += '&x=@';"):
+        for shape in ('<img src="https://a.example/i;x=@?">', "u += '&x=@';", '<ins data-ord="x=@">'):
             assert expand(shape.replace("@", macro), VALUES) == shape.replace("@", value)
             assert unknown(shape.replace("@", macro)) == ()
 
@@ -69,8 +69,10 @@ def test_ordinary_code_is_left_alone_and_raises_no_alarm(text):
 
 def test_unknown_macros_are_named_and_a_players_are_left_to_it():
     names = ["%%PATTERN:age%%", "{{clik_url}}", "${AUCTION_PRICE}", "[ERRORCODE]", "{subid}"]
+    names += "%%cachebuster%%", "{random:8}"
     address = "https://a.example/?" + "&".join(f"k={name}" for name in names)
     assert unknown(address) == tuple(names)
+    assert unknown('<a href="[clickurl]https://a.example/${SLOT}/">') == ("[clickurl]", "${SLOT}")
     assert "[ERRORCODE]" not in unknown(address, for_player=True)
     timed = "https://a.example/?t=[TIMESTAMP]"
     assert expand(timed, VALUES, for_player=True) == timed

@@ -7,11 +7,9 @@ from importlib.resources import files
 
 import rjsmin
 
-from agents.monitor.http.tag.minifying import minified
-
 # They share one scope.
-_PARTS = ("network.js", "consent.js", "visibility.js", "words.js", "rendering.js", "backfill.js", "views.js")
-_MODULES = ("prebid", "native", "why")  # each has a script and a style sheet
+_PARTS = ("network", "consent", "visibility", "words", "why", "rendering", "backfill", "views")
+_MODULES = ("prebid", "native")  # each has a script and a style sheet
 
 
 def _source(name: str) -> str:
@@ -29,7 +27,7 @@ def translations() -> dict[str, dict[str, str]]:
 
 def _style(name: str) -> str:
     style = re.sub(r"/\*.*?\*/", "", _source(name), flags=re.DOTALL)
-    return re.sub(r"\s*([{}:;,<>])\s*", r"\1", style).strip()
+    return re.sub(r"\s*([{}:;,<>])\s*", r"\1", style).replace(";}", "}").strip()
 
 
 def modules(currency: str) -> dict[str, bytes]:
@@ -43,6 +41,7 @@ def modules(currency: str) -> dict[str, bytes]:
 
 def script() -> bytes:
     """The tag as it is served: one script, without comments and spacing. A second copy does nothing."""
-    parts = "".join(map(_source, _PARTS)).replace("LANGUAGES", json.dumps(list(translations())))
+    parts = "".join(_source(f"{name}.js") for name in _PARTS)
+    parts = parts.replace("LANGUAGES", json.dumps(list(translations())))
     code = f"if (!window.smarttarget?.optOut) {{\nconst STYLE = `{_style('style.css')}`;\n{parts}}}"
-    return minified(code).encode()
+    return str(rjsmin.jsmin(code)).encode()

@@ -75,11 +75,7 @@ const renderAd = async (slot, ad, mode, signal, giveUp, impatient) => {
     makeElement("a", { href: ad.click_url, rel: "sponsored noopener", target: "_blank", dir: "auto" }, ...children);
   const makeLabel = (short) => makeElement("div", {},
     makeElement("span", {}, short ? say("Ad") : `${say("Ad")} · ${ad.advertiser}`),
-    makeElement("button", { type: "button", onclick: explain }, say("Why this ad?")));
-  // Fetched now, so that a reader can opt out even if the server has gone by then.
-  loadModule("why");
-  const explain = async () =>
-    (await loadModule("why"))?.(box, ad, mode, say, makeElement, optedOut(), optOut, resumeErasures);
+    makeElement("button", { type: "button", onclick: () => explain(box, ad, mode, say) }, say("Why this ad?")));
   let box;
   signal.addEventListener("abort", () => clear(slot));
   if (fillNative) {

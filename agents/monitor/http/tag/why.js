@@ -1,8 +1,8 @@
-// "Why this ad?", with its opt-out. The tag loads this module once it has an ad to show.
+// "Why this ad?", with its opt-out.
 
-// `erasures` takes up those of earlier pages, and resolves when the server has confirmed them all.
-export default (box, ad, mode, say, makeElement, out, optOut, erasures) => {
-  erasures();
+const explain = (box, ad, mode, say) => {
+  const out = optedOut();
+  resumeErasures();
   const basis = `Your reading history ${mode === "personalised" ? "on this site could be" : "was not"}`;
   const note = makeElement("p", { role: "status" }, say(`${basis} taken into account.`));
   const choose = async ({ target }) => {
@@ -11,7 +11,7 @@ export default (box, ad, mode, say, makeElement, out, optOut, erasures) => {
     const tell = (text) => (note.textContent = say(text));
     if (out) return tell("Ads may be personalised again.");
     tell("Your history will be erased once the ad server answers.");
-    await erasures();
+    await erasures;
     tell("You have opted out of personalised ads in this browser.");
   };
   const sentences = ["This ad is from {}.", ...ad.why.split(/(?<=\.) /)];
