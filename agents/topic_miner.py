@@ -16,7 +16,7 @@ from core.content.mining import Corpus, mine
 from core.content.space import ConceptSpace
 from storage.content import documents
 from storage.db.database import Connection, Database
-from storage.models import concepts
+from storage.models import concepts, pretrained
 from storage.models.concepts import CONTENT, TopicRun
 from storage.reporting import labels
 
@@ -71,8 +71,9 @@ class TopicMiner(Agent):
         with self.database.read() as connection:
             position, aliases = documents.LOG.end(connection), documents.aliases(connection)
         corpus = Corpus.gather(self._site(), self.settings.content)
-        previous = CONTENT.load(self.database)
-        model = mine(corpus, self.settings.content, previous.value if previous else None, aliases, position)
+        previous = published.value if (published := CONTENT.load(self.database)) else None
+        embed = pretrained.embedder(self.settings.content)
+        model = mine(corpus, self.settings.content, previous, aliases, position, embed)
         note = TopicRun(position, len(model.pages), len(model.space.topics), settings)
 
         def describe(connection: Connection) -> None:

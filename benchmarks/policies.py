@@ -9,6 +9,7 @@ import gzip
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
@@ -26,12 +27,13 @@ from core.campaigns.rules import Policy
 from core.common.arrays import Ints, Mask
 from core.common.ids import page_id
 from core.common.settings import Settings
-from core.content.document import Document, ad_bag
+from core.content.ads import AdReader, AdVectors, Wording
+from core.content.document import Document
 from core.content.space import ContentModel
 from core.content.words import keywords
 from core.learning.examples import Examples
 from core.learning.fitting import IGNORANCE, fit
-from core.learning.model import FEATURES, NO_TRAIT, PRIOR, ClickModel
+from core.learning.model import FEATURES, PRIOR, ClickModel
 from core.simulation.server import Server, by_oracle, patterns_of
 from core.simulation.world import BEHAVIOURS, Stage, World
 from core.usage.patterns import Patterns
@@ -39,6 +41,7 @@ from storage.content import documents
 from storage.db.database import Database
 from storage.db.engines.sqlite import Sqlite
 from storage.db.migrate import migrate
+from storage.models import pretrained
 from storage.models.concepts import CONTENT
 
 SETTINGS = Settings()
@@ -47,19 +50,11 @@ DAILY, TAUGHT, JUDGED = 3000, 30_000, 3000  # impressions
 SEEDS = range(5)  # in the mixed world; the others get the first
 EARLY = (300, 1000, 3000)  # impressions
 CLIQUES, CLIQUE_PAGES = 25, 60
-ABLATED = ("mixed", "pattern", "cliques", "search")
-GROUPS = {
-    "page_meaning, page_subject, page_topics": ("page_meaning", "page_subject", "page_topics"),
-    "page_words": ("page_words",),
-    "reading, reading_long": ("reading", "reading_long"),
-    "topic, topic_long": ("topic", "topic_long"),
-    "search, search_long": ("search", "search_long"),
-    "search_meaning": ("search_meaning",),
-    "pattern, pattern_long": ("pattern", "pattern_long"),
-    "times_shown, just_shown, clicked": ("times_shown", "just_shown", "clicked"),
-    "ad_by_subject": ("subject",),
-    "ad_by_pattern": ("traits",),
-    "ad, ad_by_subject, ad_by_pattern": ("subject", "traits", "ads"),
+ABLATED = ("mixed", "front", "cliques", "search")
+GROUPS = [(name,) for name in FEATURES] + [("ad_by_subject",), ("ad", "ad_by_subject")]
+WORLDS = BEHAVIOURS | {
+    "front": BEHAVIOURS["mixed"]._replace(to_front=0.5),
+    "scarce": BEHAVIOURS["mixed"]._replace(floor=0.0003, peak=0.006),  # about 0.2% of what `learned` shows
 }
 
 
@@ -97,7 +92,7 @@ class Wikispeedia:
         counts = Counter(name for names in labels.values() for name in sorted(names))
         categories = [name for name, _ in counts.most_common(SUBJECTS)]
         subjects = np.array([[name in labels.get(page, ()) for name in categories] for page in pages])
-        paths = _paths(folder, {page: row for row, page in enumerate(pages)})
+        paths = read_paths(folder, {page: row for row, page in enumerate(pages)})
         return cls(published.value, [held[page] for page in pages], paths, categories, subjects)
 
     def stage(self, seed: int, ads: int = SUBJECTS) -> Stage:
@@ -111,11 +106,13 @@ class Wikispeedia:
             subjects=self.subjects,
             families=np.unique([name[0] for name in names], return_inverse=True)[1],
             searches=[tuple(keywords(name[-1], "en")) for name in names],
-            ads=self.content.space.embed(
-                [ad_bag(page.title, "", [], page, "en", SETTINGS.content) for page in landings]
-            ),
+            ads=self.read_ads([Wording(page.title, landing=page) for page in landings]),
             ad_subjects=subjects,
+            front=int(rng.choice(np.flatnonzero(self.subjects.any(axis=1)))),  # it reads like some article
         )
+
+    def read_ads(self, ads: Sequence[Wording]) -> AdVectors:
+        return AdReader(self.content, SETTINGS.content, pretrained.embedder(SETTINGS.content)).read(ads)
 
     def cliques(self, seed: int) -> Stage:
         """Each kind of visit keeps to its own random pages, which share nothing but their readers."""
@@ -127,7 +124,7 @@ class Wikispeedia:
         return replace(self.stage(seed, CLIQUES), paths=paths, subjects=subjects, families=np.arange(CLIQUES))
 
 
-def _paths(folder: Path, rows: dict[int, int]) -> list[list[int]]:
+def read_paths(folder: Path, rows: dict[int, int]) -> list[list[int]]:
     paths: list[list[int]] = []
     latest: dict[str, tuple[float, list[int]]] = {}
     with gzip.open(folder / "access.log.gz", "rt") as log:
@@ -146,7 +143,7 @@ class Trial:
     def __init__(self, stage: Stage, patterns: Patterns, behaviour: str, seed: int) -> None:
         self._patterns, self._seed = patterns, seed
         self.world = World(
-            stage, BEHAVIOURS[behaviour], (TAUGHT + JUDGED) // DAILY, DAILY, np.random.default_rng([seed, 1])
+            stage, WORLDS[behaviour], (TAUGHT + JUDGED) // DAILY, DAILY, np.random.default_rng([seed, 1])
         )
         self.taught, self.judged = self.world.views[:TAUGHT], self.world.views[TAUGHT:]
 
@@ -175,7 +172,7 @@ def print_row(*cells: object) -> None:
 def policies(site: Wikispeedia, patterns: Patterns) -> None:
     print_row("World", "Seed", "paper", "contextual", "no clicks", "learned", "Oracle", "Predicted / true")
     worth = {}
-    for world in dict.fromkeys([*ABLATED, *BEHAVIOURS]):
+    for world in dict.fromkeys([*ABLATED, *WORLDS]):
         for seed in SEEDS if world == "mixed" else SEEDS[:1]:
             trial = trial_of(site, patterns, world, seed)
             fresh, taught = trial.server(), trial.server("learned")
@@ -195,7 +192,7 @@ def policies(site: Wikispeedia, patterns: Patterns) -> None:
         if world == ABLATED[-1]:
             print_row("Without", *worth)
             for group, changes in zip(GROUPS, np.transpose(list(worth.values())), strict=True):
-                print_row(group, *(f"{change:+.0%}" for change in changes))
+                print_row(", ".join(group), *(f"{change:+.0%}" for change in changes))
 
 
 def without(examples: Examples, names: tuple[str, ...]) -> ClickModel:
@@ -204,9 +201,8 @@ def without(examples: Examples, names: tuple[str, ...]) -> ClickModel:
     blinded = replace(
         examples,
         features=examples.features * kept,
-        subjects=examples.subjects * ("subject" not in names),
-        traits=np.where(["traits" in names, False, False, False], NO_TRAIT, examples.traits),
-        ads=np.ones_like(examples.ads) if "ads" in names else examples.ads,
+        subjects=examples.subjects * ("ad_by_subject" not in names),
+        ads=np.ones_like(examples.ads) if "ad" in names else examples.ads,
     )
     model = fit(IGNORANCE, blinded, PRIOR).model
     return msgspec.structs.replace(model, weights=model.weights * [*kept, True, True])
@@ -215,7 +211,7 @@ def without(examples: Examples, names: tuple[str, ...]) -> ClickModel:
 def losses_without(trial: Trial, server: Server) -> list[float]:
     """The change in click rate without each of `GROUPS`."""
     rates = []
-    for names in ((), *GROUPS.values()):
+    for names in ((), *GROUPS):
         server.adopt(without(server.trainer.window(), names))
         rates.append(trial.rate(server, "learned"))
     return [rate / rates[0] - 1 for rate in rates[1:]]

@@ -26,7 +26,6 @@ from core.common.settings import Settings
 from core.common.settings.content import ContentSettings
 from core.content.document import Bag, ad_bag
 from core.content.space import ContentModel
-from core.learning.model import FEATURES
 from storage.content import documents, fetches
 from storage.db.database import Database
 from storage.db.engines.sqlite import Sqlite
@@ -141,21 +140,6 @@ def ad_accuracy(
     return float(np.mean(chosen[list(right)] == list(right.values())))
 
 
-def prior_accuracy(model: ContentModel, right: dict[int, int], bags: Sequence[Bag]) -> float:
-    """The same for the click model's prior on a first page, where what was read is the page itself."""
-    space, pages, ads = model.space, model.vectors, model.space.embed(bags)
-    subject = space.subjects(pages.latent) @ space.subjects(ads.latent).T
-    features = dict.fromkeys(("page_subject", "reading", "reading_long"), subject) | {
-        "page_meaning": pages.similarity(ads, 0),
-        "page_words": pages.similarity(ads, 1),
-        "page_topics": space.topic_mix(pages.latent) @ space.topic_mix(ads.latent).T,
-    }
-    chosen = np.sum([FEATURES[name].mean * values for name, values in features.items()], axis=0).argmax(
-        axis=1
-    )
-    return float(np.mean(chosen[list(right)] == list(right.values())))
-
-
 def report(database: Database, folder: Path) -> None:
     labels = read_labels(folder)
     load_site(database, folder)
@@ -175,13 +159,12 @@ def report(database: Database, folder: Path) -> None:
     shares = (0, 0.25, 0.5, 0.75, 0.9, 1)
     for name, ads in (("Narrow", NARROW), ("Broad", BROAD)):
         right = subjects(model, labels, ads)
-        print(f"\n{name} subjects, {len(right)} pages. Own ad first, by lexical share {shares}; learned:")
+        print(f"\n{name} subjects, {len(right)} pages. Own ad first, by lexical share {shares}:")
         for kind in KINDS:
             for weight in (0.25, 0.5, 1, 2) if "article" in kind else (0,):
                 bags = ad_bags(database, ads, kind, ContentSettings(landing_weight=weight))
                 scores = " ".join(f"{ad_accuracy(model, right, bags, share):.3f}" for share in shares)
-                learned = prior_accuracy(model, right, bags)
-                print(f"  {kind:21} landing_weight {weight:<4} {scores}; {learned:.3f}")
+                print(f"  {kind:21} landing_weight {weight:<4} {scores}")
 
 
 if __name__ == "__main__":

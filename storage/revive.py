@@ -10,6 +10,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     NullPool,
+    Select,
     column,
     create_engine,
     func,
@@ -56,7 +57,7 @@ class _Tables:
 
     def rows(self, name: str, order: str) -> Iterator[dict[str, Any]]:
         """Without their empty cells. Releases differ in their columns, so all are read."""
-        query = select(text("*")).select_from(table(self._prefix + name)).order_by(column(order))
+        query: Select[Any] = select(text("*")).select_from(table(self._prefix + name)).order_by(column(order))
         for row in self._connection.execute(query).mappings():
             yield {key: value for key, value in row.items() if value not in (None, _NO_TIME)}
 

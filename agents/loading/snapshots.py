@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
 
 from agents.loading.page_notes import PageNotes
 from core.campaigns.catalogue import Catalogue
@@ -10,10 +13,12 @@ from core.campaigns.macros import without_macros
 from core.campaigns.rules import Rules
 from core.common.ids import page_id
 from core.common.settings import Settings
-from core.content.document import ad_bag, page_bag
-from core.content.pages import Page, PageTable, as_vectors
+from core.content.ads import AdReader, AdVectors, Wording
+from core.content.document import page_bag
+from core.content.pages import PageTable
 from core.content.space import ConceptSpace
 from core.learning.model import PRIOR, ClickModel
+from core.learning.upgrade import upgraded
 from core.ranking.ads import AdTable
 from core.ranking.context import Models
 from core.ranking.plan import NO_PLAN, DeliveryPlan
@@ -21,14 +26,18 @@ from core.ranking.snapshot import Snapshot
 from core.targeting.eligibility import Eligibility
 from core.targeting.keywords import Keywords
 from core.usage.response import AdResponse
+from storage.billing import billing_terms
 from storage.campaigns import images, rules
 from storage.content import documents
 from storage.db.blobs import Published
 from storage.db.database import Database
+from storage.models import pretrained
 from storage.models.clicks import CLICK_MODEL
 from storage.models.concepts import CONTENT
 from storage.models.patterns import RESPONSE
 from storage.models.plan import PLAN
+
+_MOST_FOREBEARS = 20
 
 _Wording = tuple[str, str, tuple[str, ...], str]  # an ad's title, text, keywords and URL
 
@@ -57,7 +66,7 @@ class SnapshotLoader:
         self._plan: Published[DeliveryPlan] | None = None
         self._snapshot: Snapshot | None = None
         self._notes = PageNotes(database)
-        self._embedded: dict[_Wording, Page] = {}  # each under the id of its landing page
+        self._read: dict[_Wording, tuple[int, int]] = {}  # its landing page, and its row of `_vectors`
 
     def refresh(self) -> bool:
         """Bring `latest` up to date with the rules in force and their plan, and say whether it changed."""
@@ -101,7 +110,7 @@ class SnapshotLoader:
         self._notes.step()
         response = RESPONSE.refresh(self._database, self._response)
         clicks = CLICK_MODEL.refresh(self._database, self._clicks)
-        click_model = clicks.value if clicks else PRIOR
+        click_model = upgraded(clicks.value) if clicks else PRIOR
         responses = response.value if response else AdResponse.empty()
         if self._snapshot is None:
             self._snapshot = self._assemble(responses, click_model)
@@ -116,9 +125,14 @@ class SnapshotLoader:
     def _load_content(self) -> None:
         published = CONTENT.load(self._database)
         content = published.value if published else None
-        self._pages = PageTable(content.space if content else ConceptSpace.empty(), self._notes.by_page)
+        self._pages = PageTable(
+            content.space if content else ConceptSpace.empty(),
+            self._notes.by_page,
+            [page_id(url) for url in self._scope.front_pages()],
+        )
         self._position = content.position if content else 0
-        self._embedded = {}
+        self._reader = AdReader(content, self._settings.content, pretrained.embedder(self._settings.content))
+        self._read, self._vectors = {}, self._reader.read([])
         if content:
             self._pages.add(content.pages.tolist(), content.vectors, content.sensitive.tolist())
             self._pages.set_aliases(content.aliases)
@@ -145,30 +159,48 @@ class SnapshotLoader:
         if not changed:
             return False
         stale = [
-            key for key, ad in self._embedded.items() if not changed.isdisjoint((ad.id, pages.resolve(ad.id)))
+            key
+            for key, (page, _) in self._read.items()
+            if not changed.isdisjoint((page, pages.resolve(page)))
         ]
         for key in stale:
-            del self._embedded[key]
+            del self._read[key]
         return bool(stale)
 
     def _assemble(self, response: AdResponse, click_model: ClickModel) -> Snapshot:
         catalogue, space = self._catalogue, self._pages.space
-        wordings = [_wording(creative) for creative in catalogue.creatives]
-        self._embedded = {key: self._embedded[key] for key in wordings if key in self._embedded}
-        self._embed([key for key in dict.fromkeys(wordings) if key not in self._embedded])
-        vectors = as_vectors([self._embedded[key] for key in wordings], space)
-        ads = AdTable([creative.ad_id for creative in catalogue.creatives], vectors, space, response)
+        vectors = self._vectors_of([_wording(creative) for creative in catalogue.creatives])
+        with self._database.read() as connection:
+            by_landing = billing_terms.ads_by_landing(connection)
+        forebears = {
+            column: np.array(others, np.int64)
+            for column, each in enumerate(catalogue.creatives)
+            if (
+                others := [
+                    ad
+                    for ad, campaign in by_landing.get((each.terms.advertiser, each.terms.url), ())[
+                        :_MOST_FOREBEARS
+                    ]
+                    if campaign != each.campaign.id
+                ]
+            )
+        }
+        ads = AdTable(
+            [creative.ad_id for creative in catalogue.creatives], vectors, space, response, forebears
+        )
         models = Models(self._pages, ads, response.patterns, self._settings.model, click_model)
         return Snapshot(catalogue, Eligibility(catalogue, space), models, self._settings)
 
-    def _embed(self, wordings: list[_Wording]) -> None:
+    def _vectors_of(self, wordings: list[_Wording]) -> AdVectors:
         """M reads an ad's own words itself, so that new rules serve at once, even with the miners down."""
-        landings = [page_id(self._scope.landing_url(url) or url) for *_, url in wordings]
+        new = [key for key in dict.fromkeys(wordings) if key not in self._read]
+        landings = [page_id(self._scope.landing_url(url) or url) for *_, url in new]
         with self._database.read() as connection:
             found = documents.of_pages(connection, set(landings))
-        language, settings = self._pages.space.language, self._settings.content
-        bags = [
-            ad_bag(title, text, keywords, found.get(landing), language, settings)
-            for (title, text, keywords, _), landing in zip(wordings, landings, strict=True)
-        ]
-        self._embedded.update(zip(wordings, self._pages.embed(landings, bags), strict=True))
+        fresh = self._reader.read(
+            [Wording(*key[:3], found.get(page)) for key, page in zip(new, landings, strict=True)]
+        )
+        places = self._read | dict(zip(new, zip(landings, count(len(self._vectors.latent))), strict=False))
+        self._vectors = self._vectors.then(fresh).rows([places[key][1] for key in wordings])
+        self._read = {key: (places[key][0], row) for row, key in enumerate(wordings)}
+        return self._vectors

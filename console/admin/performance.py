@@ -1,6 +1,5 @@
 """Operations that tell how campaigns are doing."""
 
-import asyncio
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -15,23 +14,16 @@ from console.admin.operation import Backend, Params, operation
 from core.billing.accounts import Account
 from core.campaigns.advertisers import Directory
 from core.campaigns.limits import Limits
-from core.campaigns.macros import without_macros
 from core.campaigns.rules import Ad, Campaign, Pricing, Rules
 from core.common.errors import UserError
-from core.common.ids import page_id
 from core.common.money import MILLION
-from core.content.document import ad_bag
 from core.planning.cautions import cautions
 from core.planning.outlook import Outlook
 from core.planning.progress import Progress, State, Step, course, progress, progress_of_booking, state
 from storage.billing import ledger
 from storage.campaigns import rules
-from storage.content import documents, pages
 from storage.db.database import Connection
-from storage.models.concepts import CONTENT
 from storage.reporting import recent, rollups
-
-MATCHING_PAGES = 10
 
 
 class OneCampaign(Params, frozen=True):
@@ -76,11 +68,6 @@ class CampaignDetail(CampaignStatus, frozen=True):
     version: int
     rules: Campaign
     warnings: list[str]
-
-
-class MatchingPage(Struct, frozen=True):
-    url: str
-    similarity: float
 
 
 class Minute(Struct, frozen=True):
@@ -203,28 +190,6 @@ async def booking_course(backend: Backend, params: OneCampaign) -> list[Step]:
         return course(outlook, found.schedule(zone), by_day, added_at, now, ZoneInfo(zone))
 
     return await backend.read(query)
-
-
-@operation("GET", "campaign/pages", key="pages")
-async def matching_pages(backend: Backend, params: OneAd) -> list[MatchingPage]:
-    """The clustered pages that are nearest to an ad in words and meaning, whatever its targeting."""
-
-    def search() -> list[MatchingPage]:
-        published, settings = CONTENT.load(backend.database), backend.settings
-        with backend.database.read() as connection:
-            ad = find_ad(find_campaign(rules.latest(connection).rules, params.campaign), params.ad)
-            if published is None:
-                return []
-            url = without_macros(ad.url)
-            model, landing = published.value, page_id(settings.scope().landing_url(url) or url)
-            document = documents.of_pages(connection, {landing}).get(landing)
-            bag = ad_bag(ad.title, ad.text, ad.keywords, document, model.space.language, settings.content)
-            fits = model.vectors.similarity(model.space.embed([bag]))[:, 0] * (model.pages != landing)
-            best = {int(model.pages[row]): float(fits[row]) for row in (-fits).argsort()[:MATCHING_PAGES]}
-            urls = pages.urls_of(connection, best)
-        return [MatchingPage(urls[id], fit) for id, fit in best.items() if fit > 0 and id in urls]
-
-    return await asyncio.to_thread(search)
 
 
 @operation("GET", "report/minutes")

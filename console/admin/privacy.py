@@ -20,6 +20,7 @@ from core.common.ids import visitor_key
 from core.common.money import MILLION
 from core.learning import decision_log
 from core.learning.model import FEATURES
+from core.learning.upgrade import RELEASED
 from storage.campaigns import ad_names
 from storage.content import pages
 from storage.db import keys
@@ -71,7 +72,7 @@ def _choice(data: bytes) -> Record:
     """How the ad was chosen, and the numbers that the click model learns from."""
     seen = decision_log.decode(data)
     rate, *numbers = np.frombuffer(seen.features, "<f2").astype(float).round(5).tolist() or [None]
-    names = FEATURES if len(numbers) == len(FEATURES) else map(str, range(len(numbers)))  # another release's
+    names = FEATURES if len(numbers) == len(FEATURES) else RELEASED
     return {
         "policy": seen.policy,
         "click_model": seen.model,

@@ -31,6 +31,7 @@ from storage.admin import site_settings as stored_settings
 from storage.admin.nodes import Process
 from storage.db.engines import open_database
 from storage.db.migrate import migrate
+from storage.models import pretrained
 
 
 def bind(host: str, port: int, option: str) -> socket.socket:
@@ -131,6 +132,7 @@ class Daemon:
             # Not among the facts, which `status` shows to any reader.
             login = {"login_url": login_link(connection, owners_token(home), self.server.admin_url)}
         is_bot("")  # compiles the patterns once, for all children
+        pretrained.embedder(agreed.content)  # which they share too
         facts = {
             "home": str(home.path),
             "sites": list(agreed.sites),

@@ -7,7 +7,7 @@ import msgspec
 from aiohttp import web
 
 from agents.runtime.calls import ArchiveCampaign, EndCampaign, PauseCampaign
-from console.admin import campaigns, performance, reports
+from console.admin import campaigns, matching, performance, reports
 from console.admin.advertisers import directory
 from console.admin.operation import Params
 from console.dashboard import delivery, fields, plan
@@ -86,9 +86,9 @@ async def _ad(ctx: Context) -> tuple[Campaign, Ad]:
 @or_archived
 async def ad(ctx: Context) -> web.Response:
     campaign, found = await _ad(ctx)
-    suited = await performance.matching_pages(ctx.backend, ctx.params(performance.OneAd))
+    suited = await matching.of_ad(ctx.backend, ctx.params(performance.OneAd))
     advertiser = (await directory(ctx.backend)).title(campaign.advertiser)
-    return ctx.render("ad.html", campaign=campaign, advertiser=advertiser, ad=found, pages=suited)
+    return ctx.render("ad.html", campaign=campaign, advertiser=advertiser, ad=found, match=suited)
 
 
 @page("/campaigns/frame")

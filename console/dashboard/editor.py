@@ -1,5 +1,7 @@
 """The campaign form, and the forecast for a draft."""
 
+import re
+from contextlib import suppress
 from dataclasses import replace
 
 import msgspec
@@ -9,7 +11,7 @@ from multidict import MultiMapping
 
 from agents.runtime.calls import SaveRecord
 from console import charts
-from console.admin import editing, forecast, media, performance
+from console.admin import editing, forecast, matching, media, performance
 from console.dashboard import deals, fields, offers, wording
 from console.dashboard.archived import or_archived
 from console.dashboard.context import Context, page, redirect
@@ -63,9 +65,26 @@ async def _layout(ctx: Context, draft: Draft, deal: Deal) -> dict[str, object]:
     return {"draft": draft, "deal": deal, "sections": deals.sections(deal, draft.texts), "offers": offered}
 
 
+async def _matches(ctx: Context, draft: Draft) -> dict[int, matching.Match]:
+    """By place in the form, for the ads whose words are sound so far."""
+    ads = {}
+    for place, ad in enumerate(draft.ads):
+        words = {key: ad.texts[key] or None for key in ("title", "text", "url")}
+        with suppress(Mistakes):
+            ads[place] = fill(
+                matching.AdWords, words | {"keywords": re.findall(r"[^,\s][^,]*", ad.texts["keywords"])}
+            )
+    return dict(zip(ads, await matching.matches(ctx.backend, list(ads.values())), strict=True))
+
+
 async def _form(ctx: Context, draft: Draft, deal: Deal, status: int = 200, **extras: object) -> web.Response:
     quiet = dict.fromkeys(("conflict", "added", "previewed", "forecasted", "no_forecast", "warnings"))
-    values = quiet | {"problems": {}} | await _layout(ctx, draft, deal) | extras
+    values = (
+        quiet
+        | {"problems": {}, "matches": await _matches(ctx, draft)}
+        | await _layout(ctx, draft, deal)
+        | extras
+    )
     ad_fields = {field.name: field for field in fields.AD}
     return ctx.render("editor.html", status, deals=deals.DEALS.values(), ad_fields=ad_fields, **values)
 

@@ -36,20 +36,14 @@ _ON_SCREEN = {
 _SIGNALS = {
     "page_meaning": "Page's meaning",
     "page_subject": "Page's subject",
-    "page_topics": "Page's topics",
     "page_words": "Shared words",
-    "reading": "This visit's reading",
-    "reading_long": "Past reading",
+    "reading": "Pages read",
     "topic": "This visit's topic",
-    "topic_long": "Long-run topic",
-    "search_long": "Past searches",
     "search_meaning": "Search's meaning",
-    "pattern": "This visit's pattern",
-    "pattern_long": "Long-run pattern",
+    "pattern": "Visiting pattern",
     "clicked": "Clicked before",
     "ad": "Its clicks overall",
     "ad_by_subject": "Its clicks on the subject",
-    "ad_by_pattern": "Its clicks in the pattern",
 }
 
 

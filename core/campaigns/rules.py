@@ -36,6 +36,8 @@ from core.common.money import millionths
 from core.usage.visitor import Horizon
 
 Count = Annotated[int, Meta(ge=1, le=10**12)]
+Title = Annotated[str, Meta(min_length=1, max_length=500)]
+Text = Annotated[str, Meta(max_length=2000)]
 Tier = Literal["sponsorship", "standard", "house"]
 Policy = Literal["learned", "paper", "contextual", "rotation"]
 Aim = Literal["clicks", "conversions", "viewability", "none"]
@@ -122,9 +124,9 @@ class Target(Criteria, frozen=True):
 
 class Ad(Record, frozen=True):
     id: Name
-    title: Annotated[str, Meta(min_length=1, max_length=500)]
+    title: Title
     url: Url
-    text: Annotated[str, Meta(max_length=2000)] = ""
+    text: Text = ""
     keywords: tuple[Name, ...] = ()
     image: Url | None = None
     html: Annotated[str, Meta(max_length=200_000)] | None = None

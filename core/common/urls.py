@@ -112,6 +112,12 @@ class Sites:
                 return (site, canonical) if len(canonical) <= MAX_URL_LENGTH else None
         return None
 
+    def front_pages(self) -> list[str]:
+        """As canonical URLs, with the addresses at which a site usually shows its search results."""
+        names = ("", "index.html", "index.php", "search", "search/", "search.html")
+        urls = (self.page_url(f"{site.origin}{site.folder}/{name}") for site in self.all for name in names)
+        return list(filter(None, urls))
+
     def page_url(self, text: str) -> str | None:
         """The canonical URL of a page on the sites, or None for any other text."""
         url = parse_url(text)

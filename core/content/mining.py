@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,14 +13,17 @@ from core.common.arrays import Floats, Ints, Mask, unit_rows
 from core.common.clustering import inherit_ids
 from core.common.settings.content import ContentSettings
 from core.content import weights
+from core.content.ads import COMPARED_PAGES
 from core.content.clustering import topic_centroids
 from core.content.document import Document, page_bag
 from core.content.labels import topic_keywords, topic_likeness
+from core.content.meanings import Embed, Meanings, gist
 from core.content.space import SUBJECT_DIMENSIONS, ConceptSpace, ContentModel, Topic, Vectors
 from core.content.words import keyword_id
 
 SAMPLE_PAGES = 20_000  # that the space is learned from; the rest are folded in
 VOCABULARY = 50_000
+PAGES_A_SUBJECT, LEAST_SUBJECTS = 6, 8
 CLUSTERED_KEYWORDS = 3000  # linkage takes memory by the square of this
 
 
@@ -33,6 +37,7 @@ class Corpus:
     sample: sparse.csr_array
     spellings: dict[int, str]
     language: str
+    gists: list[str]  # of the first pages
 
     @classmethod
     def gather(cls, batches: Iterable[Mapping[int, Document]], settings: ContentSettings) -> "Corpus":
@@ -40,7 +45,7 @@ class Corpus:
         pages: list[int] = []
         sensitive: list[bool] = []
         counts = [weights.term_counts([])]
-        sampled = 1
+        sampled, gists = 1, list[str]()
         spellings: Counter[tuple[str, str]] = Counter()
         languages: Counter[str] = Counter()
         for batch in batches:
@@ -49,6 +54,7 @@ class Corpus:
                 sampled += 1
                 for document in batch.values():
                     spellings.update(document.spellings.items())
+            gists += map(gist, islice(batch.values(), COMPARED_PAGES - len(gists)))
             pages += batch
             sensitive += [document.sensitive for document in batch.values()]
             languages.update(document.language for document in batch.values() if document.body_terms)
@@ -59,6 +65,7 @@ class Corpus:
             sample=sparse.vstack(counts[:sampled], format="csr"),
             spellings={keyword_id(stem): word for (stem, word), _ in reversed(spellings.most_common())},
             language=max(languages, key=languages.__getitem__, default="en"),
+            gists=gists,
         )
 
 
@@ -68,6 +75,7 @@ def mine(
     previous: ContentModel | None,
     aliases: dict[int, int],
     position: int,
+    embed: Embed | None = None,
 ) -> ContentModel:
     """Cluster a site afresh. `previous` only passes on topics' ids and the bearings of subjects."""
     space = _learn(corpus, settings) if corpus.sample.nnz else ConceptSpace.empty()
@@ -84,6 +92,7 @@ def mine(
         aliases=aliases,
         position=position,
         next_topic_id=len(space.topics) + 1,
+        meanings=Meanings.of(corpus.gists, embed) if embed and corpus.gists else None,
     )
     return _aligned(_renumbered(model, previous), previous) if previous else model
 
@@ -117,9 +126,17 @@ def _learn(corpus: Corpus, settings: ContentSettings) -> ConceptSpace:
         topics=tuple(Topic(number, labels[group]) for number, group in enumerate(largest_first, 1)),
         centroids=centroids[largest_first],
         centre=main.mean(axis=0),
-        subject_axes=np.eye(main.shape[1], SUBJECT_DIMENSIONS, dtype=np.float32)
-        * np.sqrt(main.std(axis=0))[:, None],
+        subject_axes=_subject_axes(main),
     )
+
+
+def _subject_axes(pages: Floats) -> Floats:
+    """A small site has about as many dimensions as pages, and in those each page is a subject of its own.
+    So the later ones fade."""
+    count, dimensions = pages.shape
+    fading = np.exp(-((np.arange(dimensions) / max(count / PAGES_A_SUBJECT, LEAST_SUBJECTS)) ** 4))
+    weights = (np.sqrt(pages.std(axis=0)) * fading).astype(np.float32)
+    return np.eye(dimensions, SUBJECT_DIMENSIONS, dtype=np.float32) * weights[:, None]
 
 
 def _principal_axes(matrix: sparse.csr_array, most: int) -> tuple[Floats, Floats]:

@@ -1,14 +1,15 @@
 """The site's pages in one concept space, as Agent M looks them up."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import msgspec
 import numpy as np
-from scipy import sparse
 
 from core.common.arrays import Floats, Ints
 from core.content.document import Bag, Coverage
-from core.content.space import SUBJECT_DIMENSIONS, ConceptSpace, Vectors
+from core.content.space import LEAST_SUBSTANCE, ConceptSpace, Vectors, substance
+
+_BY_ITS_TITLE = 0.6  # a substance
 
 
 class Page(msgspec.Struct, frozen=True, gc=False):
@@ -16,11 +17,11 @@ class Page(msgspec.Struct, frozen=True, gc=False):
     latent: Floats
     terms: Ints  # the ids of its heaviest keywords
     weights: Floats
-    profile: Floats  # its subject, then its affinity with each topic: its row of ctp
+    topic_affinities: Floats  # its row of ctp
     topic: int | None  # the main one, as a place in `space.topics`
     sensitive: bool
     subject: Floats
-    topic_mix: Floats
+    substance: float  # up to 1. A page that says little gives way to the reading
 
 
 class PageNote(msgspec.Struct, frozen=True, kw_only=True, gc=False):
@@ -39,25 +40,40 @@ class PageNote(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 class _Block:
     """Pages that were embedded together."""
 
-    def __init__(self, space: ConceptSpace, ids: Sequence[int], vectors: Vectors, sensitive: Sequence[bool]):
+    def __init__(
+        self,
+        space: ConceptSpace,
+        ids: Sequence[int],
+        vectors: Vectors,
+        sensitive: Sequence[bool],
+        fronts: Collection[int] = (),
+    ):
         self._ids, self._vectors, self._sensitive = ids, vectors, sensitive
-        self._profiles = np.hstack([space.subjects(vectors.latent), space.topic_affinity(vectors.latent)])
-        self._mixes = space.topic_mix(vectors.latent)
+        self._subjects, self._affinities = (
+            space.subjects(vectors.latent),
+            space.topic_affinity(vectors.latent),
+        )
+        self._substance = substance(np.diff(vectors.lexical.indptr))
+        self._fronts = fronts
         self._topics = space.main_topics(vectors.latent)[0]
 
     def page(self, row: int) -> Page:
-        lexical, profile, topic = self._vectors.lexical, self._profiles[row], self._topics.item(row)
+        lexical, id, topic = self._vectors.lexical, self._ids[row], self._topics.item(row)
         cut = slice(lexical.indptr.item(row), lexical.indptr.item(row + 1))
         latent, terms, weights = self._vectors.latent[row], lexical.indices[cut], lexical.data[cut]
-        rest = self._sensitive[row], profile[:SUBJECT_DIMENSIONS], self._mixes[row]
-        return Page(self._ids[row], latent, terms, weights, profile, None if topic < 0 else topic, *rest)
+        said = LEAST_SUBSTANCE if id in self._fronts else self._substance.item(row)
+        rest = self._sensitive[row], self._subjects[row], said
+        return Page(id, latent, terms, weights, self._affinities[row], None if topic < 0 else topic, *rest)
 
 
 class PageTable:
     """One thread adds pages while another reads: each page appears whole, and nothing is copied."""
 
-    def __init__(self, space: ConceptSpace, notes: Mapping[int, PageNote] | None = None) -> None:
-        self.space = space
+    def __init__(
+        self, space: ConceptSpace, notes: Mapping[int, PageNote] | None = None, fronts: Collection[int] = ()
+    ) -> None:
+        """`fronts` are the ids of front pages, which are about all things and nothing."""
+        self.space, self._named_fronts, self._fronts = space, fronts, set(fronts)
         self._places: dict[int, tuple[_Block, int]] = {}
         self._aliases: dict[int, int] = {}
         self._notes = {} if notes is None else notes
@@ -67,7 +83,7 @@ class PageTable:
         return len(self._places)
 
     def add(self, ids: Sequence[int], vectors: Vectors, sensitive: Sequence[bool]) -> None:
-        block = _Block(self.space, ids, vectors, sensitive)
+        block = _Block(self.space, ids, vectors, sensitive, self._fronts)
         self._places.update({id: (block, row) for row, id in enumerate(ids)})
 
     def remove(self, ids: Iterable[int]) -> None:
@@ -76,6 +92,7 @@ class PageTable:
 
     def set_aliases(self, aliases: Mapping[int, int]) -> None:
         self._aliases = dict(aliases)
+        self._fronts.update(map(self.resolve, self._named_fronts))
 
     def note(self, id: int) -> PageNote | None:
         return self._notes.get(self._aliases.get(id, id))
@@ -100,23 +117,10 @@ class PageTable:
         return [*filter(None, map(self.get, ids[:: len(ids) // count + 1]))]
 
     def blank(self) -> Page:
-        return self.embed([0], [{}])[0]
+        return self.guess(0, {})
 
-    def embed(self, ids: Sequence[int], bags: Sequence[Bag]) -> list[Page]:
-        """Texts that don't join the table: ads, and what a request tells of a page not yet crawled."""
-        block = _Block(self.space, ids, self.space.embed(bags), [False] * len(ids))
-        return [block.page(row) for row in range(len(ids))]
-
-
-def as_vectors(texts: Sequence[Page], space: ConceptSpace) -> Vectors:
-    none = space.embed([])
-    weights = np.concatenate([none.lexical.data, *(text.weights for text in texts)])
-    terms = np.concatenate([none.lexical.indices, *(text.terms for text in texts)])
-    ends = np.cumsum([0, *(len(text.terms) for text in texts)])
-    lexical = sparse.csr_array((weights, terms, ends), shape=(len(texts), none.lexical.shape[1]))
-    return Vectors(stacked([text.latent for text in texts], none.latent), lexical)
-
-
-def stacked(rows: Sequence[Floats], like: Floats) -> Floats:
-    """`like` gives the width and the type, should there be no rows."""
-    return np.concatenate(rows or [like.ravel()[:0]]).reshape(len(rows), like.shape[-1])
+    def guess(self, id: int, title: Bag) -> Page:
+        """A page of which only the title is known. It doesn't join the table."""
+        page = _Block(self.space, [id], self.space.embed([title]), [False]).page(0)
+        is_telling = title and id not in self._fronts
+        return msgspec.structs.replace(page, substance=_BY_ITS_TITLE if is_telling else LEAST_SUBSTANCE)

@@ -8,11 +8,21 @@ from scipy import sparse
 
 from core.common.arrays import Floats, Ints, Mask, unit_rows
 from core.content.document import Bag
+from core.content.meanings import Meanings
 from core.content.weights import damped, heaviest, over_vocabulary, term_counts, tf_idf, unit_sparse_rows
 
 LEXICAL_TERMS = 64
 LEXICAL_SHARE = 0.5  # of `Vectors.similarity`; benchmarks/topics.py measures the alternatives
 SUBJECT_DIMENSIONS = 64
+LEAST_SUBSTANCE = 0.15
+
+_FEW_TERMS, _ENOUGH_TERMS = 10, 40
+
+
+def substance(terms: Ints) -> Floats:
+    """How much a page says, by its count of keywords: little in two sentences, and 1 in an article."""
+    shares: Floats = ((terms - _FEW_TERMS) / (_ENOUGH_TERMS - _FEW_TERMS)).clip(LEAST_SUBSTANCE, 1)
+    return shares
 
 
 class Vectors(msgspec.Struct, frozen=True):
@@ -76,10 +86,6 @@ class ConceptSpace(msgspec.Struct, frozen=True, kw_only=True):
         affinity: Floats = latent @ self.centroids.T
         return affinity
 
-    def topic_mix(self, latent: Floats) -> Floats:
-        """Unit rows over the topics. Texts on one broad subject are close here, whatever their details."""
-        return unit_rows(np.maximum(self.topic_affinity(latent), 0) ** 2)
-
     def subjects(self, latent: Floats) -> Floats:
         """What sets each text apart from the site's mean page, in coordinates that outlast a clustering."""
         apart = (latent[:, : len(self.centre)] - self.centre) * latent.any(axis=1, keepdims=True)
@@ -103,3 +109,4 @@ class ContentModel(msgspec.Struct, frozen=True, kw_only=True):
     aliases: dict[int, int]
     position: int  # in the log of documents
     next_topic_id: int = 1
+    meanings: Meanings | None = None

@@ -16,6 +16,7 @@ from core.content.space import SUBJECT_DIMENSIONS, ContentModel
 from core.learning import decision_log
 from core.learning.decision_log import SUBJECT_SCALE, DecisionLog
 from core.learning.model import FEATURES, looked_up, trait
+from core.learning.upgrade import current_features
 from core.usage.patterns import NO_PATTERN, Patterns, classify, visited_matrix
 
 _NO_FEATURES = bytes(2 * (1 + len(FEATURES)))
@@ -56,12 +57,11 @@ class Examples:
         """From events with their positions. A forgotten visitor's have no decision log, and teach nothing."""
         positions, events, logs = [], [], []
         for position, event in impressions:
-            seen = decision_log.decode(event.evidence) if event.evidence else None
-            if seen and len(seen.features) == len(_NO_FEATURES):  # not another release's
+            if event.evidence:
                 positions.append(position)
                 events.append(event)
-                logs.append(seen)
-        numbers = np.frombuffer(b"".join([seen.features for seen in logs]), "<f2")
+                logs.append(decision_log.decode(event.evidence))
+        numbers = np.frombuffer(b"".join([current_features(seen.features) for seen in logs]), "<f2")
         numbers = numbers.reshape(-1, 1 + len(FEATURES))
         subjects = np.frombuffer(b"".join([seen.subject for seen in logs]), np.int8)
         traits = [

@@ -13,7 +13,6 @@ from core.content.space import SUBJECT_DIMENSIONS
 from core.learning.decision_log import SUBJECT_SCALE
 from core.learning.examples import Examples
 from core.learning.model import (
-    ALL_ADS,
     APPEAL_DEVIATION,
     EFFECT_DEVIATION,
     NO_TRAIT,
@@ -59,11 +58,7 @@ class _Design:
         )
 
         self.ads, ad_of = np.unique(examples.ads, return_inverse=True)
-        traits = np.column_stack([traits[:, 0], traits])  # the pattern counts for each ad and for all
-        owners = np.full(traits.shape, ALL_ADS)
-        owners[:, 0] = examples.ads
-        self.keys, firsts, key_of = np.unique((traits ^ owners).ravel(), True, True)
-        self.traits = traits.ravel()[firsts]
+        self.keys, key_of = np.unique(traits.ravel(), return_inverse=True)
 
         self.split = len(self.ads) * _WIDTH
         size = count, _WIDTH + traits.shape[1]
@@ -177,7 +172,6 @@ def _merged(
         vectors=np.concatenate([own[:split].reshape(-1, _WIDTH), old.vectors], dtype=np.float32)[rows],
         information=vectors_known[rows, 0],
         keys=keys[cells],
-        traits=np.concatenate([design.traits, old.traits])[cells],
         effects=np.concatenate([own[split:], old.effects], dtype=np.float32)[cells],
     )
     return Belief(model, known, vectors_known[rows], effects_known[cells])

@@ -23,24 +23,16 @@ class Prior(NamedTuple):
 
 # The deviations are narrow. Served ads all score high, so a few clicks say little of these weights.
 FEATURES = {
-    "page_meaning": Prior(0.7, 0.3),
-    "page_subject": Prior(0.6, 0.3),
-    "page_topics": Prior(0.7, 0.3),
-    "page_words": Prior(1.3, 0.6),
-    "reading": Prior(0.4, 0.3),
-    "reading_long": Prior(0.7, 0.3),
-    "topic": Prior(0.05, 0.12),
-    "topic_long": Prior(0.05, 0.12),
+    "page_subject": Prior(1.6, 0.3),
+    "page_words": Prior(0.8, 0.6),
+    "reading": Prior(0.9, 0.4),
     "search": Prior(1.2, 1.0),
-    "search_long": Prior(0.3, 0.5),
-    "search_meaning": Prior(1.8, 1.0),
-    "pattern": Prior(0.05, 0.15),
-    "pattern_long": Prior(0.05, 0.15),
+    "search_meaning": Prior(3.0, 1.0),
+    "pattern": Prior(0.1, 0.25),
     "times_shown": Prior(-0.1, 0.25),
-    "just_shown": Prior(-0.1, 0.25),
     "clicked": Prior(-0.4, 0.5),
 }
-BASE = Prior(-6.0, 3.0)  # an ad that suits well starts at about 2%
+BASE = Prior(-5.5, 3.0)  # an ad that suits well starts at about 2%
 WEIGHTS = (*FEATURES.values(), BASE, BASE)  # imported logs have no features, and so a base of their own
 
 APPEAL_DEVIATION = 0.5
@@ -49,15 +41,14 @@ EFFECT_DEVIATION = 0.25
 NEW_AD_VARIANCE = APPEAL_DEVIATION**2 + 0.3  # of its log-odds, on the pages where it wins
 
 MAX_POSITION = 5  # later slots count as one
-ALL_ADS = 0  # in place of an ad's id, for an effect that they share
 NO_TRAIT = 0
 
-_PRESUMED_CLICKS, _REMEMBERED_CLICKS = 100, 500  # for calibration
+_PRESUMED_CLICKS, _REMEMBERED_CLICKS = 40, 400  # for calibration
 
 
 @lru_cache(maxsize=4096)
 def trait(kind: Literal["topic", "pattern", "placement", "position"], value: int | str | None) -> int:
-    """The id of one fact about an impression. An effect's key is a trait's id xor an ad's."""
+    """The id of one fact about an impression."""
     return NO_TRAIT if value is None else stable_id(kind, str(value))
 
 
@@ -74,7 +65,7 @@ class Calibration(msgspec.Struct, frozen=True):
     def shift(self) -> float:
         """Of all log-odds. It is bounded, since a wider gap is news that the next fit takes in."""
         ratio = (self.clicked + _PRESUMED_CLICKS) / (self.predicted + _PRESUMED_CLICKS)
-        return math.log(min(max(ratio, 0.7), 1.1))
+        return math.log(min(max(ratio, 0.7), 1.25))
 
     def after(self, predicted: float, clicked: float) -> "Calibration":
         kept = math.exp(-predicted / _REMEMBERED_CLICKS)
@@ -87,8 +78,7 @@ class ClickModel(msgspec.Struct, frozen=True, kw_only=True):
     ads: Ints  # ids, ascending
     vectors: Floats  # a row for each ad: its appeal, then the subjects on which it is clicked
     information: Floats  # about each ad; roughly, the clicks that were expected of it
-    keys: Ints  # of the effects, ascending
-    traits: Ints  # of each key
+    keys: Ints  # the ids of the traits that have effects, ascending
     effects: Floats
     calibration: Calibration = Calibration()
 
@@ -99,7 +89,6 @@ PRIOR = ClickModel(
     vectors=np.zeros((0, 1 + SUBJECT_DIMENSIONS), np.float32),
     information=np.zeros(0, np.float32),
     keys=np.zeros(0, np.int64),
-    traits=np.zeros(0, np.int64),
     effects=np.zeros(0, np.float32),
 )
 

@@ -4,6 +4,7 @@ Recent impressions stay in a window, where late clicks find them and they are fi
 settled into a belief, once each, so the cost of training never follows the history.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -15,6 +16,7 @@ from core.common.events import AdEvent, Kind
 from core.learning.examples import Examples, serial_of
 from core.learning.fitting import IGNORANCE, Belief, fit, losses, predict
 from core.learning.model import PRIOR, Calibration, ClickModel, click_rates
+from core.learning.upgrade import upgraded
 
 WINDOW = 40_000  # impressions
 WINDOW_S = 7 * 86_400
@@ -44,7 +46,10 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
 
 class Trainer:
     def __init__(self, settled: Settled, model: ClickModel = PRIOR, trained_through: int = 0) -> None:
-        self.settled, self.model, self.trained_through = settled, model, trained_through
+        if (belief := settled.belief).weights.shape != IGNORANCE.weights.shape:
+            belief = replace(belief, model=upgraded(belief.model), weights=IGNORANCE.weights)
+        self.settled, self.model = replace(settled, belief=belief), upgraded(model)
+        self.trained_through = trained_through
         self.check: Check | None = None
         self._parts = [Examples.of([], 0)]
         self._clicks: list[int] = []
@@ -129,8 +134,8 @@ def _recalibrated(serving: ClickModel, ripe: Examples, new: int) -> Calibration:
         return Calibration()
     if not len(served):
         return serving.calibration
-    predicted = click_rates(predict(serving, served))
-    return serving.calibration.after(float(predicted.sum()), float(served.clicked.sum()))
+    predicted = served.predicted.sum(dtype=float) * math.exp(-serving.calibration.shift)
+    return serving.calibration.after(float(predicted), float(served.clicked.sum()))
 
 
 def _checked(model: ClickModel, serving: ClickModel, held_out: Examples, rate: float) -> Check:

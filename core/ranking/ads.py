@@ -6,8 +6,9 @@ from copy import copy
 import numpy as np
 
 from core.common.arrays import Floats, Ints
+from core.content.ads import AdVectors
 from core.content.pages import Page
-from core.content.space import ConceptSpace, Vectors
+from core.content.space import ConceptSpace
 from core.learning.model import looked_up
 from core.ranking.paper import by_maximum
 from core.usage.response import AdResponse
@@ -18,16 +19,19 @@ _PAST_ALL_TERMS = 2**32  # ends the index, so that every search lands on an entr
 
 class AdTable:
     def __init__(
-        self, ids: Sequence[int], vectors: Vectors, space: ConceptSpace, response: AdResponse
+        self,
+        ids: Sequence[int],
+        vectors: AdVectors,
+        space: ConceptSpace,
+        response: AdResponse,
+        forebears: Mapping[int, Ints] | None = None,
     ) -> None:
-        self.ids = ids
+        """`forebears` are by column: the ids of the advertiser's other ads for the same landing page."""
+        self.ids, self.forebears = ids, forebears or {}
         self.columns = {id: column for column, id in enumerate(ids)}
-        self.latent = vectors.latent
+        self.latent, self.subjects = vectors.latent, vectors.subjects
         self.by_topic = np.ascontiguousarray(space.topic_affinity(vectors.latent).T)  # cta
         self._place(response)
-        self.topic_signal = by_maximum(self.by_topic).astype(np.float32, copy=False)
-        self.subjects, self.topic_mix = space.subjects(vectors.latent), space.topic_mix(vectors.latent)
-        self.topic_subjects = space.subjects(space.centroids)
 
         entries = vectors.lexical.tocoo()  # ta, sorted by keyword: an inverted index
         order = np.argsort(entries.col, kind="stable")

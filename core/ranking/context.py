@@ -1,14 +1,14 @@
 """One page view, and the signals that policies read from it. Each is a vector over the ads."""
 
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import msgspec
 import numpy as np
 
 from core.common.arrays import Floats
 from core.common.settings.model import ModelSettings
-from core.content.pages import Page, PageTable, stacked
-from core.content.space import SUBJECT_DIMENSIONS
+from core.content.pages import Page, PageTable
 from core.content.words import keyword_id
 from core.learning.model import PRIOR, ClickModel
 from core.ranking import paper
@@ -17,7 +17,8 @@ from core.ranking.clicks import ClickTable
 from core.usage.patterns import Patterns
 from core.usage.visitor import Horizon, Interests, Visitor
 
-_GLANCE_S = 5  # added to each dwell, so that pages count alike where dwell is unknown or tiny
+_GLANCE_S = 5  # pages count alike where dwell is unknown or tiny
+_MOST_READ = 8
 
 
 @dataclass(frozen=True)
@@ -49,63 +50,64 @@ class Match(msgspec.Struct, frozen=True, gc=False):
     pattern_affinities: Floats
     topic: int | None  # places, not ids
     pattern: int | None
-    reading: Floats  # the sum of the pages' subjects
-
-
-def _weighted_sums(weights: list[float], count: int, rows: Floats) -> Floats:
-    """`count` sums of the rows. The weights come row by row."""
-    sums: Floats = np.array(weights, rows.dtype).reshape(-1, count).T.dot(rows)
-    return sums
 
 
 class RankingContext:
-    def __init__(self, models: Models, page: Page, visitor: Visitor) -> None:
-        """The visitor has just viewed the page. Without consent, it is the only one that they have viewed."""
-        self.models = models
-        self.page = page
-        self.visitor = visitor
-        self.short, self.long = self._matches(visitor.interests("current"), visitor.interests("long_run"))
+    def __init__(self, models: Models, page: Page, visitor: Visitor, came_from: Page | None = None) -> None:
+        """The visitor has just viewed the page. Without consent, it is the only one that they have viewed,
+        and the page that they `came_from` may stand in for their reading."""
+        self.models, self.page, self.visitor, self.came_from = models, page, visitor, came_from
+        self._interests: dict[Horizon, Interests] = {}
+        self._patterns: dict[Horizon, int | None] = {}
+
+    def interests(self, horizon: Horizon) -> Interests:
+        if horizon not in self._interests:
+            self._interests[horizon] = self.visitor.interests(horizon)
+        return self._interests[horizon]
+
+    def pattern(self, horizon: Horizon) -> int | None:
+        """As a place, not an id."""
+        if horizon not in self._patterns:
+            self._patterns[horizon] = paper.match(self._pattern_affinities(horizon))
+        return self._patterns[horizon]
+
+    def _pattern_affinities(self, horizon: Horizon) -> Floats:
+        resolve, row_of = self.models.pages.resolve, self.models.pattern_rows
+        pages = {} if horizon == "history" else self.interests(horizon).pages
+        if not (
+            found := [
+                (row, weight) for id, weight in pages.items() if (row := row_of.get(resolve(id))) is not None
+            ]
+        ):
+            return np.zeros(0)
+        rows, weights = zip(*found, strict=True)
+        affinities: Floats = np.array(weights).dot(self.models.patterns.affinity.take(rows, axis=0))
+        return affinities
 
     def match(self, horizon: Horizon) -> Match:
-        if horizon == "history":
-            past, _ = self._matches(self.visitor.history, self.visitor.history)
-            return msgspec.structs.replace(past, pattern_affinities=np.zeros(0), pattern=None)
-        return self.short if horizon == "current" else self.long
+        interests, open_page = self.interests(horizon), self.visitor.session.open_page
+        topics = np.zeros_like(self.page.topic_affinities)
+        for id, attention in paper.attention(interests).items():
+            if page := self.page if id == open_page else self.models.pages.get(id):
+                topics = topics + attention * page.topic_affinities
+        patterns = self._pattern_affinities(horizon)
+        return Match(interests, topics, patterns, paper.match(topics), paper.match(patterns))
 
-    def _matches(self, narrow: Interests, wide: Interests) -> tuple[Match, Match]:
-        """`wide` holds all of `narrow`'s pages. The cost follows their number alone."""
-        table, row_of, open_page = (
-            self.models.pages,
-            self.models.pattern_rows,
-            self.visitor.session.open_page,
-        )
-        near_attention, far_attention = paper.attention(narrow), paper.attention(wide)
-        profiles, rows, stays = [], [], []
-        by_content: list[float] = []  # for each page, two weights of its topics and two of its subject
-        by_visits: list[float] = []
-        for id, far in wide.pages.items():
-            near = narrow.pages.get(id, 0.0)
-            if (row := row_of.get(table.resolve(id))) is not None:
-                rows.append(row)
-                by_visits += near, far
-            if id != open_page and (page := table.get(id)):
-                profiles.append(page.profile)
-                stays.append(stay := (wide.dwell_s.get(id, 0.0) + _GLANCE_S) ** 0.5)
-                by_content += near_attention.get(id, 0.0), far_attention[id], near * stay, far * stay
-        if open_page in wide.pages:
-            stay = sum(stays) / len(stays) if stays else 1.0  # its own is not known yet
-            profiles.append(self.page.profile)
-            by_content += near_attention[open_page], far_attention[open_page]
-            by_content += narrow.pages[open_page] * stay, wide.pages[open_page] * stay
-
-        content = _weighted_sums(by_content, 4, stacked(profiles, self.page.profile))
-        patterns = _weighted_sums(by_visits, 2, self.models.patterns.affinity.take(rows, axis=0))
-        topics, readings = content[:2, SUBJECT_DIMENSIONS:], content[2:, :SUBJECT_DIMENSIONS]
-        best_topics, best_patterns = paper.match(topics), paper.match(patterns)
-        return (
-            Match(narrow, topics[0], patterns[0], best_topics[0], best_patterns[0], readings[0]),
-            Match(wide, topics[1], patterns[1], best_topics[1], best_patterns[1], readings[1]),
-        )
+    def reading(self) -> tuple[list[Floats], list[float]]:
+        """The subjects of the pages read before this one, and their weights. An article has 1 or more."""
+        if self.came_from:
+            return [self.came_from.subject], [self.came_from.substance]
+        interests, session, weighted = self.interests("long_run"), self.visitor.session, []
+        for id, weight in interests.pages.items():
+            if id != session.open_page and (page := self.models.pages.get(id)):
+                stay = (1 + interests.dwell_s.get(id, 0.0) / _GLANCE_S) ** 0.25
+                weighted.append(
+                    ((weight + session.pages.get(id, 0.0)) * stay * page.substance**2, page.subject)
+                )
+        weighted.sort(key=itemgetter(0), reverse=True)
+        return [subject for _, subject in weighted[:_MOST_READ]], [
+            weight for weight, _ in weighted[:_MOST_READ]
+        ]
 
     def page_semantic(self) -> Floats:
         return self.models.ads.latent @ self.page.latent

@@ -16,6 +16,7 @@ from core.ranking.page_state import PageState
 from core.ranking.plan import CONTROL
 from core.ranking.policies import Scores
 from core.ranking.ranker import EVERY_AD, Ranker
+from core.ranking.reasons import BY_CHANCE, deciding
 from core.ranking.snapshot import Snapshot
 from core.targeting.caps import FrequencyCounts, Seen, room_under_caps
 from core.targeting.eligibility import Exclusion, Slot, TargetingContext
@@ -25,13 +26,14 @@ _MUST_FILL = -math.inf  # as a floor
 
 
 class AdRequest(msgspec.Struct, frozen=True, kw_only=True):
-    """A page view. With no `visitor` it is ranked by its page and its search alone."""
+    """A page view. With no `visitor` it is ranked by its page, its search and where it `came_from`."""
 
     at: float
     page: Page
     targeting_context: TargetingContext
     searched: Sequence[str] = ()
     visitor: Visitor | None = None
+    came_from: Page | None = None
     frequency: FrequencyCounts
     seen: Mapping[str, Seen] = {}  # by campaign, beside `frequency`
     session_began: float = 0.0
@@ -42,7 +44,7 @@ class AdRequest(msgspec.Struct, frozen=True, kw_only=True):
 class Choice(msgspec.Struct, frozen=True):
     ad: int  # a place in the catalogue
     click_rate: float
-    signals: Mapping[str, float]  # what each added for this ad
+    signals: Mapping[str, float]  # those that decided, with what each added
     evidence: bytes
 
 
@@ -81,6 +83,7 @@ class Decision:
             rng,
             request.visitor,
             request.searched,
+            request.came_from,
         )
         self._page_exclusions = snapshot.eligibility.of_page_view(
             request.targeting_context, self.page_topic, request.page.terms, request.at
@@ -94,7 +97,7 @@ class Decision:
 
     @property
     def pattern(self) -> int | None:
-        place = self.ranker.context.match(self.targeting.horizon).pattern
+        place = self.ranker.context.pattern(self.targeting.horizon)
         return None if place is None else self._snapshot.models.patterns.ids[place]
 
     def choose(self, slot: Slot, later: Sequence[Slot] = ()) -> Choice | None:
@@ -124,7 +127,7 @@ class Decision:
         if drawn is None:
             return None
         click_rate, signals, log = self.ranker.outcome(slot, drawn.ad, drawn.propensity)
-        return Choice(drawn.ad, click_rate, {} if drawn.is_trial else signals, log)
+        return Choice(drawn.ad, click_rate, deciding(signals, drawn.slack), log)
 
     def _by_tier(self, slot: Slot, eligible: Mask, steering: Steering | None) -> Drawn | None:
         catalogue = self.catalogue
@@ -185,7 +188,11 @@ class Decision:
         ads = np.flatnonzero(eligible & (catalogue.campaign_of == catalogue.campaign_of[drawn.ad]))
         chances = catalogue.weights[ads] / catalogue.weights[ads].sum()
         place = self._rng.choice(len(ads), p=chances)
-        return Drawn(ads.item(place), drawn.propensity * chances.item(place), drawn.is_trial)
+        return Drawn(
+            ads.item(place),
+            drawn.propensity * chances.item(place),
+            drawn.slack if ads.item(place) == drawn.ad else BY_CHANCE,
+        )
 
     def _can_block(self, place: int, later: Sequence[Slot], steering: Steering | None) -> bool:
         """Whether its limits and caps allow for all the slots that it fits, and no sponsor has any."""

@@ -12,6 +12,7 @@ import numpy as np
 from core.common.arrays import Floats, Ints, Mask
 from core.ranking.pacer import Steering
 from core.ranking.ranker import EVERY_AD, Ranker
+from core.ranking.reasons import BY_CHANCE, BY_PRICE, UNOPPOSED
 from core.ranking.values import LEAST_MERIT, Values
 from core.targeting.eligibility import Slot
 
@@ -21,7 +22,7 @@ SHORTLIST = 64
 class Drawn(NamedTuple):
     ad: int
     propensity: float
-    is_trial: bool = False
+    slack: float = 0.0  # the log-odds that it could lose and still win. See `deciding`
 
 
 def bids(values: Values, steering: Steering | None, rates: Floats, ads: Ints | slice) -> Floats:
@@ -96,12 +97,19 @@ def draw(
     # `exploration` of the slots are trials, wherever some ad could still turn out best.
     rivals = boldest > highest
     rivals[best] = False
-    if not np.count_nonzero(rivals):
-        return Drawn(ads.item(best), chance)
-    if rng.random() >= exploration:
-        return Drawn(ads.item(best), chance * (1 - exploration))
+    if not (has_rivals := np.count_nonzero(rivals)) or rng.random() >= exploration:
+        usual[best] = -np.inf
+        slack = _slack(highest, usual.item(usual.argmax()), values.worth.fixed.item(ad := ads.item(best)))
+        return Drawn(ad, chance * (1 - exploration) if has_rivals else chance, slack)
     place, share = _trial(rivals, rates.expected, ranker.uncertainty[ads], rng)
-    return Drawn(ads.item(place), chance * exploration * share, is_trial=True)
+    return Drawn(ads.item(place), chance * exploration * share, BY_CHANCE)
+
+
+def _slack(bid: float, next_best: float, fixed: float) -> float:
+    """The `fixed` part of a bid doesn't follow its click rate."""
+    if next_best == -math.inf:
+        return UNOPPOSED
+    return math.log(max(bid - fixed, 1e-30) / (next_best - fixed)) if next_best > fixed else BY_PRICE
 
 
 def _trial(rivals: Mask, rates: Floats, uncertainty: Floats, rng: np.random.Generator) -> tuple[int, float]:

@@ -14,12 +14,10 @@ def attention(interests: Interests) -> dict[int, float]:
     return {page: weight * dwell_s.get(page, 0.0) / longest for page, weight in interests.pages.items()}
 
 
-def match(affinities: Floats) -> list[int | None]:
-    """For each row, the nearest centroid, or None when no cosine is positive."""
-    if not affinities.size:
-        return [None] * len(affinities)
-    nearest = enumerate(affinities.argmax(axis=1).tolist())
-    return [best if affinities.item(row, best) > 0 else None for row, best in nearest]
+def match(affinities: Floats) -> int | None:
+    """The nearest centroid, or None when no cosine is positive."""
+    best = int(affinities.argmax()) if affinities.size else None
+    return best if best is not None and affinities.item(best) > 0 else None
 
 
 def by_maximum(signal: Floats) -> Floats:

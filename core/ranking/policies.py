@@ -21,7 +21,7 @@ class Scores(NamedTuple):
 def by_paper(context: RankingContext, horizon: Horizon, rng: np.random.Generator) -> Scores:
     """The paper's rank, but for ep and ap: eligibility and priority are delivery's, under every policy."""
     models, signals = context.models, context.relevance(horizon)
-    clicks, fatigue = context.match(horizon).interests.clicks, context.visitor.session.fatigue
+    clicks, fatigue = context.interests(horizon).clicks, context.visitor.session.fatigue
     freshness = paper.freshness(models.ads.spread(clicks), models.ads.spread(fatigue))
     if not models.pages.space.topics:  # until there are topics, the page's own words stand in
         signals["page_words"] = context.page_lexical()

@@ -12,6 +12,7 @@ from core.content.pages import Page
 from core.learning import decision_log
 from core.learning.decision_log import DecisionLog
 from core.learning.model import MAX_POSITION, click_rates
+from core.ranking import reasons
 from core.ranking.context import RankingContext
 from core.ranking.policies import POLICIES, Scores
 from core.ranking.predictor import ClickPredictor
@@ -38,7 +39,7 @@ class Outcome(NamedTuple):
     """Of an ad that was chosen."""
 
     click_rate: float
-    signals: Mapping[str, float]  # what each added for this ad
+    signals: Mapping[str, float]  # those that can truly be named, with what each added to its log-odds
     decision_log: bytes
 
 
@@ -52,8 +53,9 @@ class Ranker:
         rng: np.random.Generator,
         visitor: Visitor | None = None,
         searched: Sequence[str] = (),
+        came_from: Page | None = None,
     ) -> None:
-        """With no `visitor` it goes by the page and the search alone, as some campaigns always ask."""
+        """With no `visitor` it goes by the request alone. Some campaigns go only by its page and search."""
         self._snapshot, self._policy, self._site_click_rate, self._rng = (
             snapshot,
             policy,
@@ -66,16 +68,17 @@ class Ranker:
         self._page_alone: RankingContext | None = None
         self._impersonal: ClickPredictor | None = None
         if visitor is None:
-            self.context, self._predictor = snapshot.by_page_alone(page, searched)
+            self.context, self._predictor = snapshot.by_page_alone(page, searched, came_from)
         else:
             self.context = RankingContext(snapshot.models, page, visitor)
             self._predictor = ClickPredictor(self.context)
-            if snapshot.has_contextual_only:
-                self._page_alone, self._impersonal = snapshot.by_page_alone(page, searched)
+        self._knows_visitor = visitor is not None
+        if (visitor or came_from) and snapshot.has_contextual_only:
+            self._page_alone, self._impersonal = snapshot.by_page_alone(page, searched)
 
     def rough_rates(self, slot: Slot) -> Floats:
         """For all ads, well enough for a shortlist. Odds are near enough to rates."""
-        return np.exp(self._each(lambda each: each.roughly() + _base(each, slot), EVERY_AD))
+        return np.exp(self._each(lambda each: each.roughly + _base(each, slot), EVERY_AD))
 
     def rates(self, slot: Slot, ads: Ints | slice) -> ClickRates:
         if not self.learns:
@@ -127,9 +130,14 @@ class Ranker:
             DecisionLog(*facts, predictor.pattern, prediction.features, prediction.subject)
         )
         if self.learns:
-            return Outcome(prediction.click_rate, prediction.reasons, log)
-        signals = {name: added[ad] for name, added in self.scores.signals.items()}
-        return Outcome(min(1.0, self._site_click_rate * self.scores.total.item(ad)), signals, log)
+            rate, table = prediction.click_rate, self._snapshot.models.clicks
+            signals = reasons.of_click_model(prediction, table.weights, table.information.item(ad))
+        else:
+            rate = min(1.0, self._site_click_rate * self.scores.total.item(ad))
+            signals = reasons.of_scores({name: added.item(ad) for name, added in self.scores.signals.items()})
+        return Outcome(
+            rate, signals if self._knows_visitor and not is_impersonal else reasons.of_stranger(signals), log
+        )
 
     def _each(self, score: Callable[[ClickPredictor], Floats], ads: Ints | slice) -> Floats:
         if self._impersonal is None:

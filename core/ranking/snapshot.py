@@ -43,26 +43,30 @@ class Snapshot:
         caps = {each.id: msgspec.structs.astuple(each.caps) for each in self.catalogue.campaigns}
         return {id: min(filter(None, each)) for id, each in caps.items() if any(each)}
 
-    def by_page_alone(self, page: Page, searched: Sequence[str]) -> tuple[RankingContext, ClickPredictor]:
-        """For a reader of whom nothing else is known. With no search, all of a page's are alike."""
-        if searched:
-            return self._of_stranger(page, searched)
+    def by_page_alone(
+        self, page: Page, searched: Sequence[str], came_from: Page | None = None
+    ) -> tuple[RankingContext, ClickPredictor]:
+        """For a reader of whom nothing else is known. Most of a page's are alike."""
+        if searched or came_from:
+            return self._of_stranger(page, searched, came_from)
         key = self.models.pages.resolve(page.id)
         known = self._by_page.get(key)
         if known is None or known[0].page is not page:
             if len(self._by_page) * max(len(self.models.ads), _LEAST_SCORES) >= _REMEMBERED_SCORES:
                 self._by_page.clear()
-            known = self._by_page[key] = self._of_stranger(page, ())
+            known = self._by_page[key] = self._of_stranger(page, (), None)
         return known
 
     @cached_property
     def _by_page(self) -> dict[int, tuple[RankingContext, ClickPredictor]]:
         return {}
 
-    def _of_stranger(self, page: Page, searched: Sequence[str]) -> tuple[RankingContext, ClickPredictor]:
+    def _of_stranger(
+        self, page: Page, searched: Sequence[str], came_from: Page | None
+    ) -> tuple[RankingContext, ClickPredictor]:
         reader = Visitor(self.settings.model, self.settings.usage.session_gap_s)
         reader.view(page.id, 0, searched)
-        context = RankingContext(self.models, page, reader)
+        context = RankingContext(self.models, page, reader, came_from)
         return context, ClickPredictor(context)
 
     def under(self, policy: RankingPolicy) -> "Snapshot":

@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from core.common.errors import UserError
-from core.common.settings.content import ContentSettings
-from core.content.document import Document, ad_bag
+from core.content.ads import AdReader, Wording
+from core.content.document import Document
 from core.content.space import ContentModel
 from core.simulation.world import Stage
 
@@ -93,7 +93,7 @@ def cast(
     documents: Sequence[Document],
     subjects: Subjects,
     paths: Sequence[Sequence[int]],
-    settings: ContentSettings,
+    reader: AdReader,
     rng: np.random.Generator,
 ) -> Stage:
     """Each ad leads to a page of its subject, and has that page's title. Few subjects get several each."""
@@ -102,7 +102,6 @@ def cast(
         members[rows, subject] = True
     each = min(LEAST_PAGES, MOST_SUBJECTS // len(subjects))
     landings = [[documents[row] for row in rng.choice(rows, each, replace=False)] for rows in subjects]
-    bags = [ad_bag(page.title, "", [], page, page.language, settings) for some in landings for page in some]
     if len(paths) < LEAST_PATHS:
         paths = [
             _made_up_path(subjects[n % len(subjects)], len(documents), rng) for n in range(MADE_UP_PATHS)
@@ -113,6 +112,6 @@ def cast(
         subjects=members,
         families=np.arange(len(subjects)),
         searches=[tuple(some[0].title_terms)[:2] for some in landings],
-        ads=content.space.embed(bags),
+        ads=reader.read([Wording(page.title, landing=page) for some in landings for page in some]),
         ad_subjects=np.arange(len(subjects)).repeat(each),
     )

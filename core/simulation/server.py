@@ -64,7 +64,9 @@ class Server:
         self._world, self._patterns, self._settings, self._rng = world, patterns, settings, rng
         content = world.stage.content
         self._page_ids: list[int] = content.pages.tolist()
-        self._pages = PageTable(content.space)
+        self._pages = PageTable(
+            content.space, fronts=[] if world.stage.front is None else [self._page_ids[world.stage.front]]
+        )
         self._pages.add(self._page_ids, content.vectors, [False] * len(content.pages))
         ads = (Ad(id=str(n), title=str(n), url="https://shop.example") for n in range(len(world.appeal)))
         campaigns = tuple(Campaign(id=ad.id, advertiser=ad.id, ads=(ad,)) for ad in ads)
@@ -73,6 +75,7 @@ class Server:
             rules is not None
         )  # free campaigns have no schedule, and a still clock saves looking
         self._ad_ids = [creative.ad_id for creative in catalogue.creatives]
+        self.forebears: dict[int, Ints] = {}
         self.trainer = Trainer(Settled())
         self._events: list[tuple[int, AdEvent]] = []
         self._served = self._measured_visits = 0
@@ -110,6 +113,7 @@ class Server:
                 targeting_context=targeting_context,
                 searched=view.searched,
                 visitor=visitor,
+                came_from=None if view.came_from is None else self._pages.get(self._page_ids[view.came_from]),
                 frequency=FrequencyCounts(),
                 placed=set(placed),
             )
@@ -185,7 +189,7 @@ class Server:
     def _ad_table(self) -> AdTable:
         stage, self._measured_visits = self._world.stage, len(self._visits)
         response = measure_response(self._patterns, self._visits.values(), {})
-        return AdTable(self._ad_ids, stage.ads, stage.content.space, response)
+        return AdTable(self._ad_ids, stage.ads, stage.content.space, response, self.forebears)
 
 
 def by_oracle(world: World, views: Sequence[View]) -> Outcome:

@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from core.common.arrays import Floats, Ints, Mask
-from core.content.space import ContentModel, Vectors
+from core.content.ads import AdVectors
+from core.content.space import ContentModel
 
 DAY_S = 86_400
 LONGEST_PATH = 20
@@ -26,14 +27,14 @@ class Stage:
     subjects: Mask  # pages x subjects
     families: Ints  # of each subject; those of a family are akin
     searches: Sequence[tuple[str, ...]]  # for each subject, the stems that someone would look for
-    ads: Vectors
+    ads: AdVectors
     ad_subjects: Ints
+    front: int | None = None  # the row of the front page
 
     def with_ads(self, count: int) -> "Stage":
         """The first ad of each of the first subjects."""
         rows = np.unique(self.ad_subjects, return_index=True)[1][:count]
-        ads = Vectors(self.ads.latent[rows], self.ads.lexical[rows])
-        return replace(self, ads=ads, ad_subjects=self.ad_subjects[rows])
+        return replace(self, ads=self.ads.rows(rows), ad_subjects=self.ad_subjects[rows])
 
 
 class Behaviour(NamedTuple):
@@ -47,6 +48,7 @@ class Behaviour(NamedTuple):
     fatigue: float = 1.0  # what an ad keeps of its rate with each showing in a visit
     misleading: bool = False  # the ads' words say nothing of who clicks them
     consent: float = 1.0  # share of visitors
+    to_front: float = 0.0  # share of visits that end on the front page, where there is one
 
 
 BEHAVIOURS = {
@@ -75,6 +77,7 @@ class View(NamedTuple):
     searched: tuple[str, ...]
     luck: float  # a click comes if this is below the click rate, so policies meet the same luck
     floor: float = 0.0  # what other demand pays for its slot, in millionths
+    came_from: int | None = None  # on the front page
 
 
 class World:
@@ -111,6 +114,23 @@ class World:
                 )
                 at += min(rng.exponential(30), DAY_S / self.daily)
             made += len(path)
+            if (
+                self.behaviour.to_front
+                and self.stage.front is not None
+                and rng.random() < self.behaviour.to_front
+            ):
+                yield View(
+                    at,
+                    visitor,
+                    visit,
+                    consented,
+                    self.stage.front,
+                    interest,
+                    (),
+                    rng.random(),
+                    came_from=path[-1],
+                )
+                made += 1
 
     def _interest(self, path: Sequence[int], rng: np.random.Generator) -> tuple[int, tuple[str, ...]]:
         if self.behaviour.interest == "search":
@@ -123,7 +143,9 @@ class World:
         """Each ad's true chance of a click, given how often the visit has had each."""
         behaviour = self.behaviour
         interest = self._by_subject[view.interest]
-        if share := 1.0 if behaviour.interest == "page" else behaviour.page_share:
+        if view.came_from is None and (
+            share := 1.0 if behaviour.interest == "page" else behaviour.page_share
+        ):
             of_page = self._by_subject[:-1][self.stage.subjects[view.page]].max(axis=0, initial=0)
             interest = (1 - share) * interest + share * of_page
         rates: Floats = (behaviour.floor + (behaviour.peak - behaviour.floor) * interest) * self.appeal

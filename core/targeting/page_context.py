@@ -13,10 +13,12 @@ from core.common.urls import MAX_URL_LENGTH, host_name, parse_url
 from core.content.document import Coverage
 from core.content.pages import Page, PageNote, PageTable
 from core.content.sensitive import can_judge_text, is_sensitive_text
+from core.content.space import LEAST_SUBSTANCE
 from core.content.words import keywords
 
 _MAX_TEXT = 300  # characters read of a title or a search
 _MAX_SEARCH_TERMS = 16
+_SAYS_LITTLE = 0.7  # as a substance
 _MAX_RAW_URL = 4 * MAX_URL_LENGTH
 
 Privacy = Literal["url", "page", "title", "search", "language"]  # why a view stays out of profiles
@@ -41,6 +43,7 @@ class PageContext(msgspec.Struct, frozen=True, gc=False):
     search: str
     title: str  # where the page's text is unknown, with all else that tells of it
     private_by: Privacy | None
+    came_from: Page | None = None  # the page before, if this one says little. It serves this request alone
 
     @property
     def sensitive(self) -> bool:
@@ -91,7 +94,20 @@ class ContextReader:
             private_by = _judge_title(title, language) or _judge(text, language, "search")
         stems = keywords(text, pages.space.language) if text else ()
         searched = tuple(dict.fromkeys(stems))[:_MAX_SEARCH_TERMS]
-        return PageContext(address, page, known is not None, note, searched, text, title, private_by)
+        if address.search and page.substance > LEAST_SUBSTANCE:  # a list of results
+            page = msgspec.structs.replace(page, substance=LEAST_SUBSTANCE)
+        before = (
+            self._before(pages, address, referrer) if referrer and page.substance < _SAYS_LITTLE else None
+        )
+        return PageContext(address, page, known is not None, note, searched, text, title, private_by, before)
+
+    def _before(self, pages: PageTable, address: Address, referrer: str) -> Page | None:
+        """Only a page of the same site that has been read, and is not sensitive."""
+        source = self._address(referrer[:_MAX_RAW_URL])
+        if not (source and address.site and source.site == address.site) or source.sensitive or source.search:
+            return None
+        page = pages.get(source.page)
+        return page if page and not page.sensitive and page.id != pages.resolve(address.page) else None
 
     def _read_address(self, text: str) -> Address | None:
         url = parse_url(text)
@@ -112,8 +128,7 @@ class ContextReader:
 
     @staticmethod
     def _read_unknown_page(pages: PageTable, id: int, text: str) -> Page:
-        [page] = pages.embed([id], [dict.fromkeys(keywords(text, pages.space.language), 1.0)])
-        return page
+        return pages.guess(id, dict.fromkeys(keywords(text, pages.space.language), 1.0))
 
 
 @lru_cache(maxsize=8192)

@@ -1,5 +1,6 @@
 """All the billing terms that ads were ever served under. Rows are added and never changed."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
@@ -64,3 +65,13 @@ def with_several_advertisers(connection: Connection) -> set[str]:
         select(_c.campaign).group_by(_c.campaign).having(func.min(_c.advertiser) != func.max(_c.advertiser))
     )
     return set(connection.scalars(query))
+
+
+def ads_by_landing(connection: Connection) -> dict[tuple[str, str], list[tuple[int, str]]]:
+    """Every ad that there has been, with its campaign, by its advertiser and landing address."""
+    found = defaultdict(list)
+    for ad, campaign, *key in connection.execute(
+        select(_c.ad, _c.campaign, _c.advertiser, _c.url).distinct()
+    ):
+        found[key[0], key[1]].append((ad, campaign))
+    return found

@@ -1,6 +1,5 @@
 """Word vectors: WordLlama's, the operator's own, or trained on the sites' text. Each loads only when used."""
 
-import logging
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
@@ -13,6 +12,7 @@ import numpy as np
 from core.common.arrays import Floats
 from core.common.errors import UserError
 from core.content.words import words as words_of
+from storage.models import pretrained
 
 TRAINED_DIMENSIONS = 100
 TRAINING_WORDS = 5_000_000  # seen over all epochs, within 5 to 50 of them
@@ -27,8 +27,7 @@ def embedder(source: str, texts: Iterable[str]) -> Callable[[Sequence[str]], Flo
     if source in ("auto", "wordllama"):
         if not has_wordllama:
             raise UserError("wordllama is not installed: it has no build for every machine. Use auto or lsa.")
-        model = cache(_wordllama)
-        return lambda words: np.asarray(model().embed(list(words)))
+        return pretrained.embed
     if source != "train" and not source.startswith("hub:") and not Path(source).is_file():
         raise UserError(
             f"There is no file {source}. Word vectors are auto, wordllama, lsa, train, hub:NAME or a file."
@@ -41,16 +40,6 @@ def _latent(texts: Iterable[str]) -> Callable[[Sequence[str]], Floats]:
     from core.audience.lsa import LatentVectors
 
     return LatentVectors(texts)
-
-
-def _wordllama() -> Any:
-    root = logging.getLogger()
-    handlers, level = root.handlers[:], root.level
-    import wordllama
-
-    root.handlers = handlers  # importing it configures logging
-    root.setLevel(level)
-    return wordllama.WordLlama.load(cache_dir=Path(wordllama.__file__).parent, disable_download=True)
 
 
 def _rows(vectors: Any, words: Sequence[str]) -> Floats:

@@ -13,8 +13,8 @@ from core.campaigns.rules import Rules, RulesFile
 from core.common.events import Kind
 from core.common.forms import fill
 from core.common.settings import Settings
+from core.content.ads import AdVectors
 from core.content.pages import PageTable
-from core.content.space import Vectors
 from core.learning.model import BASE, PRIOR
 from core.ranking.ads import AdTable
 from core.ranking.context import Models
@@ -81,9 +81,9 @@ class Market:
         }
         suits = np.array([[each.campaign.id.startswith(s) for s in SECTIONS] for each in catalogue.creatives])
         rows, has_subject = 3 * suits.argmax(axis=1), suits.any(axis=1, keepdims=True)
-        vectors = Vectors(
-            stage().ads.latent[rows] * has_subject, stage().ads.lexical[rows].multiply(has_subject).tocsr()
-        )
+        own = stage().ads.rows(rows)
+        lexical = own.lexical.multiply(has_subject).tocsr()
+        vectors = AdVectors(own.latent * has_subject, lexical, own.subjects * has_subject)
         ads = AdTable([each.ad_id for each in catalogue.creatives], vectors, content.space, response)
         model = PRIOR if click_rates is None else _click_model(catalogue, click_rates)
         models = Models(table, ads, response.patterns, SETTINGS.model, model)

@@ -1,7 +1,8 @@
 """A small HTTP site on loopback, which a test scripts path by path."""
 
+import tarfile
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -122,3 +123,22 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+@contextmanager
+def served(folder, only=None):
+    """With `only`, robots.txt and the sitemap keep the crawler to the pages with those paths."""
+    with tarfile.open(folder / "site.tar.xz") as archive, FakeSite() as site:
+        files = {m.name.removeprefix("site/"): archive.extractfile(m).read() for m in archive if m.isfile()}
+        if only:
+            lines = files["sitemap.xml"].decode().splitlines()
+            kept = (
+                line for line in lines if "<loc>" not in line or line.split("8765")[1].split("<")[0] in only
+            )
+            files["sitemap.xml"] = "\n".join(kept).encode()
+            allowed = "".join(f"Allow: {path}\n" for path in only)
+            files["robots.txt"] = f"User-agent: *\n{allowed}Disallow: /wiki/\n".encode()
+        for name in {"robots.txt", "sitemap.xml"} & files.keys():
+            files[name] = files[name].replace(b"http://127.0.0.1:8765", site.url.encode())
+        site.serve_files(files)
+        yield site

@@ -19,13 +19,15 @@ def stage():
     return demo_site(Settings(), 0).stage
 
 
-def simulated(behaviour, views):
-    world = World(stage(), BEHAVIOURS[behaviour], 1, views, np.random.default_rng(1))
+def simulated(behaviour, views, ads=None):
+    world = World(
+        stage().with_ads(ads) if ads else stage(), BEHAVIOURS[behaviour], 1, views, np.random.default_rng(1)
+    )
     return world, Server(world, patterns_of(stage(), Settings()), Settings(), np.random.default_rng(2))
 
 
-def impression(serial, ad, at=0.0, position=0, subject=bytes(64), **fields):
-    features = np.array([0.01] + [fields.pop(name, 0) for name in FEATURES], "<f2").tobytes()
+def impression(serial, ad, at=0.0, position=0, subject=bytes(64), predicted=0.01, **fields):
+    features = np.array([predicted] + [fields.pop(name, 0) for name in FEATURES], "<f2").tobytes()
     seen = decision_log.encode(DecisionLog("learned", 0, 1.0, position, None, features, subject))
     return AdEvent(kind=Kind.IMPRESSION, serial=serial, ad=ad, at=at, evidence=seen, **fields)
 

@@ -82,6 +82,7 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
         "campaign?campaign=music": None,
         "campaign/course?campaign=music": None,
         "campaign/pages?campaign=music&ad=music-0": None,
+        "campaign/match": {"title": "Guitar strings"},
         "rules/diff?version=1": None,
         "rules/save": {"written": campaign("saved")},
         "import/pages": {"lines": {"1": base64.b64encode(b"not a page").decode()}},
@@ -158,7 +159,7 @@ def test_every_operation_does_what_the_description_says_for_admins_readers_and_s
         p.removeprefix("/api/") for p in description["paths"]
     }
     assert answered >= targets.keys()
-    assert readers_posts == {"explain", "forecast", "login", "plan"}
+    assert readers_posts == {"campaign/match", "explain", "forecast", "login", "plan"}
 
 
 def test_only_an_admin_sees_the_ranking_for_a_visitor(daemon):

@@ -2,16 +2,14 @@
 
 import csv
 import random
-import tarfile
 from collections import defaultdict
-from contextlib import contextmanager
 from itertools import chain
 from urllib.parse import unquote, urlsplit
 
 from sklearn.metrics import normalized_mutual_info_score
 
 from tests.support.daemon import Daemon
-from tests.support.site import FakeSite
+from tests.support.site import served
 
 SUBJECTS = {
     "Birds": "Bird",
@@ -25,25 +23,6 @@ SUBJECTS = {
     "Computer_and_Video_games": "Computer_and_video_games",
     "Mammals": "Mammal",
 }
-
-
-@contextmanager
-def served(folder, only=None):
-    """With `only`, robots.txt and the sitemap keep the crawler to the pages with those paths."""
-    with tarfile.open(folder / "site.tar.xz") as archive, FakeSite() as site:
-        files = {m.name.removeprefix("site/"): archive.extractfile(m).read() for m in archive if m.isfile()}
-        if only:
-            lines = files["sitemap.xml"].decode().splitlines()
-            kept = (
-                line for line in lines if "<loc>" not in line or line.split("8765")[1].split("<")[0] in only
-            )
-            files["sitemap.xml"] = "\n".join(kept).encode()
-            allowed = "".join(f"Allow: {path}\n" for path in only)
-            files["robots.txt"] = f"User-agent: *\n{allowed}Disallow: /wiki/\n".encode()
-        for name in {"robots.txt", "sitemap.xml"} & files.keys():
-            files[name] = files[name].replace(b"http://127.0.0.1:8765", site.url.encode())
-        site.serve_files(files)
-        yield site
 
 
 def path_of(url):

@@ -152,6 +152,7 @@ class AdServer:
             targeting_context=call.targeting_context(),
             searched=context.searched,
             visitor=followed.model if followed else None,
+            came_from=context.came_from,
             frequency=live.frequency if live else page.frequency,
             seen=self._seen(call, page),
             session_began=live.model.session_began(call.at) if live else 0.0,

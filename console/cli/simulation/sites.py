@@ -7,6 +7,7 @@ import numpy as np
 from console.demo.content import articles
 from core.common.ids import page_id
 from core.common.settings import Settings
+from core.content.ads import AdReader
 from core.content.document import Document, analyse
 from core.content.markup import PageText
 from core.content.mining import Corpus, mine
@@ -15,6 +16,7 @@ from core.simulation.casting import LEAST_PATHS, cast, hidden_subjects
 from core.simulation.world import Stage
 from storage.content import documents
 from storage.db.database import Database
+from storage.models import pretrained
 from storage.models.concepts import CONTENT
 from storage.visitors import sessions
 
@@ -32,7 +34,14 @@ def demo_site(settings: Settings, seed: int) -> Staged:
         id: analyse(PageText(a.title, a.description, ", ".join(a.keywords), " ".join(a.paragraphs), "en"))
         for id, a in by_id.items()
     }
-    content = mine(Corpus.gather([held], settings.content), settings.content, None, {}, 0)
+    content = mine(
+        Corpus.gather([held], settings.content),
+        settings.content,
+        None,
+        {},
+        0,
+        pretrained.embedder(settings.content),
+    )
     urls = [article.path for article in by_id.values()]
     return _staged("the demo site", content, urls, list(held.values()), [], settings, seed)
 
@@ -66,7 +75,8 @@ def _staged(
     seed: int,
 ) -> Staged:
     source, subjects = hidden_subjects(urls, texts, paths)
-    stage = cast(content, texts, subjects, paths, settings.content, np.random.default_rng(seed))
+    reader = AdReader(content, settings.content, pretrained.embedder(settings.content))
+    stage = cast(content, texts, subjects, paths, reader, np.random.default_rng(seed))
     facts = {
         "site": name,
         "pages": len(urls),

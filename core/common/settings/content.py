@@ -14,6 +14,9 @@ class ContentSettings(Section, frozen=True):
     landing_weight: Annotated[
         float, about("The size of a landing page's words against the ad's own. 0 ignores the page.", 0, 1e3)
     ] = 0.5
+    pretrained: Annotated[
+        bool, about("Whether pretrained word vectors help to tell what an ad is about.")
+    ] = True
     dimensions: Annotated[int, about("The most dimensions of the concept space.", 2, 512)] = 100
     max_topics: Annotated[int, about("The most topics; the site itself sets the count.", 1, 500)] = 60
     recluster_hours: Annotated[

@@ -101,10 +101,10 @@ def test_an_imported_click_is_credited_to_one_of_its_visits_impressions(shown, c
 
 def test_a_model_that_predicts_too_many_clicks_for_what_it_serves_is_scaled_down():
     first = traffic({1: 0.2}, 4000)
-    assert trained(first, traffic({1: 0.2}, 1500, first=5000)).model.calibration.shift == pytest.approx(
-        0, abs=0.1
-    )
-    assert trained(first, traffic({1: 0.1}, 1500, first=5000)).model.calibration.shift < -0.3
+    assert trained(
+        first, traffic({1: 0.2}, 1500, first=5000, predicted=0.2)
+    ).model.calibration.shift == pytest.approx(0, abs=0.1)
+    assert trained(first, traffic({1: 0.1}, 1500, first=5000, predicted=0.2)).model.calibration.shift < -0.3
 
 
 def test_the_errors_of_a_model_that_knew_little_do_not_scale_the_next():

@@ -34,7 +34,7 @@ SETTINGS = Settings()
 class Site:
     """The demo's pages, with a campaign for each `(subject, terms)`."""
 
-    def __init__(self, *billing_terms):
+    def __init__(self, *billing_terms, fronts=()):
         content, rows = stage().content, [3 * subject for subject, _ in billing_terms]
         ad = {"id": "a", "title": "a", "url": "https://shop.example"}
         campaigns = [
@@ -43,19 +43,20 @@ class Site:
         ]
         catalogue = Catalogue(msgspec.convert({"campaigns": campaigns}, Rules), "UTC")
         self.ids = [creative.ad_id for creative in catalogue.creatives]
-        self.pages, response = PageTable(content.space), AdResponse.empty()
+        self.pages, response = PageTable(content.space, fronts=fronts), AdResponse.empty()
         self.pages.add(content.pages.tolist(), content.vectors, [False] * len(content.pages))
-        ads = AdTable(
-            self.ids, Vectors(stage().ads.latent[rows], stage().ads.lexical[rows]), content.space, response
-        )
+        ads = AdTable(self.ids, stage().ads.rows(rows), content.space, response)
         models = Models(self.pages, ads, response.patterns, SETTINGS.model)
         self.snapshot = Snapshot(catalogue, Eligibility(catalogue, content.space), models, SETTINGS)
         self.guard, self.rng = BudgetGuard(10), np.random.default_rng(0)
         self.guard.adopt(catalogue)
         self.pacer = Pacer(self.guard, SETTINGS.billing.nominal_click_price)
 
-    def view(self, subject, visitor=None, searched=(), nth=0, **targeting):
-        page = self.pages.get(int(stage().content.pages[stage().subjects[:, subject]][nth]))
+    def page(self, subject, nth=0):
+        return self.pages.get(int(stage().content.pages[stage().subjects[:, subject]][nth]))
+
+    def view(self, subject, visitor=None, searched=(), nth=0, came_from=None, **targeting):
+        page = self.page(subject, nth)
         if visitor:
             visitor.view(page.id, 0, searched)
         ad_request = AdRequest(
@@ -64,6 +65,7 @@ class Site:
             targeting_context=TargetingContext(),
             searched=searched,
             visitor=visitor,
+            came_from=came_from,
             frequency=FrequencyCounts(),
             placed=set(),
         )
@@ -159,7 +161,7 @@ def test_a_shortlist_holds_the_best_ad_and_the_dearest():
 
 @pytest.mark.parametrize("policy", ["learned", "paper", "contextual", "rotation"])
 def test_every_policy_records_evidence_from_which_the_trainer_predicts_what_was_served(policy):
-    world, server = simulated("search", 900)
+    world, server = simulated("search", 900, ads=6)  # one for each subject, so that none inherits
     server.serve(world.views[:850], policy)
     server.mine(world.views[850].at)
     server.serve(world.views[850:899], policy)
@@ -171,11 +173,73 @@ def test_every_policy_records_evidence_from_which_the_trainer_predicts_what_was_
     assert click_rates(odds) == pytest.approx(served.predicted, rel=0.02)
 
 
-def test_every_signal_has_a_reason_for_the_reader():
+def told(decision):
+    choice = decision.choose(Slot())
+    return why(decision.catalogue.creatives[choice.ad].campaign, choice.signals)
+
+
+def test_a_front_page_gives_way_to_the_reading_or_else_to_the_page_before():
+    site, reader = Site(*((n, {}) for n in range(6)), fronts=[each_subject().page(0).id]), visitor()
+    assert site.rates(0).argmax() == 0
+    for nth in range(2):
+        site.view(1, reader, nth=nth)
+    assert site.rates(0, reader).argmax() == site.rates(0, came_from=site.page(1)).argmax() == 1
+    assert told(site.view(0, reader, exploration=0)) == "It suits the pages that you have read on this site."
+    assert (
+        told(site.view(0, came_from=site.page(1), exploration=0)) == "It suits the page that you came from."
+    )
+    assert site.rates(2, reader).argmax() == 2, "an article holds its own"
+
+
+def test_the_page_before_is_not_logged_and_plays_no_part_for_a_housing_campaign():
+    site = Site((1, {}), (1, {"category": "housing"}))
+    plain, referred = site.view(0), site.view(0, came_from=site.page(1))
+    assert (site.rates(0, came_from=site.page(1)) > site.rates(0)).tolist() == [True, False]
+    logs = [decision_log.decode(each.choose(Slot()).evidence) for each in (plain, referred)]
+    assert logs[0].subject == logs[1].subject
+
+
+@pytest.mark.parametrize("policy", ["learned", "paper", "contextual", "rotation"])
+def test_a_reader_who_gave_no_consent_is_told_nothing_of_their_reading(policy):
     site = each_subject()
-    decision = site.view(0)
-    [campaign, *_] = decision.catalogue.campaigns
-    assert all(why(campaign, {signal: 1}) for signal in decision.appraise(Slot()).scores.signals)
+    said = {told(site.view(subject, policy=policy, exploration=0)) for subject in range(6)}
+    assert not any("you have read" in each or "like yours" in each for each in said)
+    assert any("this page" in each for each in said) == (policy != "rotation")
+
+
+def test_a_reason_is_given_only_if_it_decided():
+    assert "suits the subject" in told(Site((0, cpm("1")), (1, cpm("1"))).view(0, exploration=0))
+    assert told(Site((0, cpm("2")), (1, cpm("1"))).view(0)) == "The advertiser bid the most for this space."
+    assert told(Site((0, {})).view(0)) == "It is the ad that was available for this space."
+    assert "takes its turn" in told(Site((1, {}), (2, {})).view(0))
+
+
+def taught(site, ads, appeals, information):
+    vectors = np.zeros((len(ads), PRIOR.vectors.shape[1]), np.float32)
+    vectors[:, 0], order = appeals, np.argsort(ads)
+    known = {
+        "ads": np.array(ads)[order],
+        "vectors": vectors[order],
+        "information": np.full(len(ads), information),
+    }
+    models = replace(site.snapshot.models, click_model=msgspec.structs.replace(PRIOR, **known))
+    site.snapshot = replace(site.snapshot, models=models)
+    return site
+
+
+@pytest.mark.parametrize(("clicks", "is_said"), [(1.0, False), (40.0, True)])
+def test_often_takes_more_than_a_click(clicks, is_said):
+    site = Site((1, {}), (2, {}))
+    assert ("often" in told(taught(site, site.ids[:1], [2], clicks).view(0, exploration=0))) == is_said
+
+
+def test_a_new_ad_starts_from_the_ads_on_its_subject_and_from_its_own_earlier_campaign():
+    site = Site((1, {}), (1, {}), (2, {}), (3, {}))
+    before = site.rates(0)
+    site.snapshot.models.ads.forebears[3] = np.array([77])
+    teacher, alike, other, renewed = taught(site, [site.ids[0], 77], [1, -1], 100.0).rates(0) / before
+    assert teacher > alike > 1.3
+    assert (other, renewed) == pytest.approx((1, np.exp(-1)), rel=0.02)
 
 
 def test_the_bids_that_are_explained_are_those_that_decide():
@@ -197,19 +261,13 @@ def test_what_is_explained_adds_up_to_the_click_rate_that_is_served(others):
         assert click_rates(odds[choice.ad]) == pytest.approx(choice.click_rate, rel=1e-4)
 
 
-def test_an_ad_that_won_by_its_price_is_not_said_to_suit_the_page():
-    site = Site((0, {}), (1, cpm("50")))
-    assert site.view(0).choose(Slot()).signals.keys() <= {"page_words", "topic", "topic_long"}
-
-
 def test_an_ad_is_not_said_to_suit_a_page_because_it_is_unlike_it():
-    site, weights = Site((1, {})), PRIOR.weights.copy()
+    site, weights = Site((1, {}), (0, {})), PRIOR.weights.copy()
     weights[: len(FEATURES)] = -1
     model = msgspec.structs.replace(PRIOR, weights=weights)
     site.snapshot = replace(site.snapshot, models=replace(site.snapshot.models, click_model=model))
-    scores = site.view(0).appraise(Slot()).scores
-    assert scores.signals["page_subject"][0] > 0
-    assert site.view(0).choose(Slot()).signals == {}
+    assert site.view(0, exploration=0).choose(Slot()).ad == 0
+    assert "suits" not in told(site.view(0, exploration=0))
 
 
 def test_a_change_in_what_a_click_earns_moves_the_next_decision():
@@ -222,9 +280,7 @@ def test_a_change_in_what_a_click_earns_moves_the_next_decision():
 def test_a_reader_is_told_the_main_reasons_and_not_the_minor_ones():
     def said(**terms):
         [campaign] = Site((0, terms)).view(0).catalogue.campaigns
-        return why(
-            campaign, {"page_meaning": 0.3, "page_subject": 0.3, "search": 1.0, "ad": 0.1, "clicked": -2}
-        )
+        return why(campaign, {"page_meaning": 0.3, "page_subject": 0.3, "search": 1.0, "ad": 0.1})
 
     main = "It matches what you searched for. It suits the subject of this page."
     booking, booked = (

@@ -10,6 +10,7 @@ from core.campaigns.catalogue import Catalogue
 from core.campaigns.rules import Ad, Campaign, Caps, RankingPolicy, Rules
 from core.common.arrays import unit_rows
 from core.common.settings import Settings
+from core.content.ads import AdVectors
 from core.content.pages import PageTable
 from core.content.space import ConceptSpace, Topic, Vectors
 from core.content.words import keyword_id
@@ -65,7 +66,7 @@ def snapshot(horizon):
     ta = sparse.csr_array((np.array(EXPECTED["ta"]).T.ravel(), terms, [0, 5, 10, 15]), shape=(3, 2**31 - 1))
     patterns = Patterns((0, 1), np.array(PAGES), unit_rows(np.array(EXPECTED["csp"])).T)
     response = AdResponse(patterns, np.sort(ids), np.array(EXPECTED["csa"])[:, np.argsort(ids)])
-    ads = AdTable(ids, Vectors(np.array(EXPECTED["cta"]).T, ta), space, response)
+    ads = AdTable(ids, AdVectors(np.array(EXPECTED["cta"]).T, ta, np.zeros((3, 64))), space, response)
     models = Models(pages, ads, patterns, SETTINGS.model)
     return Snapshot(catalogue, Eligibility(catalogue, space), models, SETTINGS), ids
 
