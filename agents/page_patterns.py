@@ -26,7 +26,7 @@ LABEL_PAGES = 3
 
 def _label(connection: Connection, clustering: Clustering) -> None:
     """By the paths of each pattern's most read pages."""
-    urls = pages.urls_of(connection, {page for top in clustering.top_pages for page in top})
+    urls = pages.readable_urls(connection, {page for top in clustering.top_pages for page in top})
     words = {}
     for id, top in zip(clustering.patterns.ids, clustering.top_pages, strict=True):
         if paths := [*dict.fromkeys(unquote(urlsplit(urls[page]).path) for page in top if page in urls)]:
@@ -91,7 +91,7 @@ class PagePatterns(UsageMiner):
         clustering = published.value
         top_ads = response.value.top_ads if response else {}
         with database.read() as connection:
-            urls = pages.urls_of(connection, {page for top in clustering.top_pages for page in top})
+            urls = pages.readable_urls(connection, {page for top in clustering.top_pages for page in top})
         return [
             {
                 "id": id,

@@ -13,7 +13,7 @@ from yarl import URL
 
 from core.common.urls import Sites
 from core.crawl.bounds import is_placeholder, is_public
-from core.crawl.page import State
+from core.crawl.page import NOT_HTML, State
 from core.crawl.robots import PRODUCT_TOKEN
 
 HEADERS = {
@@ -76,7 +76,7 @@ class Response:
         if self.status not in (200, 203):
             raise Unfetched(State.FAILED, answers)
         if self.body is None:
-            raise Unfetched(State.SKIPPED, "is not HTML")
+            raise Unfetched(State.SKIPPED, NOT_HTML)
         return self.body
 
     def header(self, name: str) -> str:

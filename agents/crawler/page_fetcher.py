@@ -17,7 +17,7 @@ from core.crawl.bounds import exact_page, may_visit, new_name, site_of
 from core.crawl.links import LinkFilter, stem
 from core.crawl.markup import Markup, read_markup
 from core.crawl.outcome import Content, FetchResult
-from core.crawl.page import CrawlEntry, Source, State
+from core.crawl.page import NOINDEX, CrawlEntry, Source, State
 from storage.content.pages import new_page
 
 NEEDS_SCRIPT = "has next to no text without JavaScript"
@@ -116,7 +116,7 @@ class PageFetcher:
         if blank.site:
             blank = replace(blank, links=self._links.follow(page.url, page.depth, markup.base, markup.links))
         if markup.noindex and not page.landing:
-            return replace(blank, state=State.SKIPPED, problem="is marked noindex")
+            return replace(blank, state=State.SKIPPED, problem=NOINDEX)
         content = _content(response, revalidate=self._sites.landing_url(str(response.url)) == page.url)
         site = None if markup.noindex else blank.site
         problem = NEEDS_SCRIPT if markup.needs_script else ""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from yarl import URL
 
 from agents.crawler.client import Unfetched, Wanted
-from agents.crawler.web import Web
+from agents.crawler.web import Bounds, Web
 from core.common.errors import UserError
-from core.common.urls import Site, Sites, resolve
+from core.common.urls import Site, Sites, host_name, resolve
 from core.crawl.page import State
 from core.crawl.sitemaps import MAX_SITEMAP_BYTES, Sitemap, read_sitemap
 
@@ -35,13 +35,20 @@ async def survey(web: Web, sites: Sites, site: Site, max_pages: int) -> Survey:
     seen = dict.fromkeys((declared or guessed)[:MAX_SITEMAPS])
     queue = deque(seen)
     urls: dict[str, None] = {}
-    warnings, failures = [], 0
+    warnings, failures, complete = [], 0, True
+    named = {host_name(address) for address in declared}
+
+    def bounds(url: URL) -> bool:
+        return sites.hosts(url) or host_name(url) in named
+
     while queue and len(urls) < max_pages and failures < GIVE_UP_AFTER:
         address = queue.popleft()
         try:
-            sitemap = await _fetch(web, sites, address)
+            sitemap = await _fetch(web, bounds, address)
         except (Unfetched, UserError) as error:
-            failures += isinstance(error, Unfetched) and error.state == State.FAILED
+            if isinstance(error, Unfetched) and error.state == State.FAILED:
+                failures += 1
+                complete &= not sites.hosts(address)  # another host waits for the next survey
             if address not in guessed:
                 warnings.append(f"The sitemap {address} {error}. Mend it, or pages with no link are missed.")
             continue
@@ -53,7 +60,7 @@ async def survey(web: Web, sites: Sites, site: Site, max_pages: int) -> Survey:
             if len(seen) < MAX_SITEMAPS and (child := resolve(address, text)) and child not in seen:
                 seen[child] = None
                 queue.append(child)
-    return Survey(site, list(urls)[:max_pages], warnings[:MAX_WARNINGS], complete=not failures)
+    return Survey(site, list(urls)[:max_pages], warnings[:MAX_WARNINGS], complete)
 
 
 def _page(sites: Sites, sitemap: URL, text: str) -> str | None:
@@ -62,8 +69,8 @@ def _page(sites: Sites, sitemap: URL, text: str) -> str | None:
     return found[1] if found else None
 
 
-async def _fetch(web: Web, sites: Sites, url: URL) -> Sitemap:
-    if not sites.hosts(url):
-        raise UserError("is outside the configured sites")
-    response = await web.get(url, sites.hosts, Wanted(MAX_SITEMAP_BYTES), {})
+async def _fetch(web: Web, bounds: Bounds, url: URL) -> Sitemap:
+    if not bounds(url):
+        raise UserError("is on a host that robots.txt does not name")
+    response = await web.get(url, bounds, Wanted(MAX_SITEMAP_BYTES), {})
     return read_sitemap(response.content())

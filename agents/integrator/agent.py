@@ -9,6 +9,7 @@ from agents.integrator.pages import import_pages
 from agents.integrator.panel import clear_panel, import_panel
 from agents.runtime.agent import Agent
 from agents.runtime.calls import Call, ClearPanel, ImportChunk, ImportOrders, ImportPages, ImportPanel
+from agents.runtime.messages import News
 from storage.db.database import Connection
 from storage.events import imports
 
@@ -16,6 +17,7 @@ from storage.events import imports
 class Integrator(Agent):
     name = "C"
     job = "Imports web logs, ad logs, orders and panels"
+    wakes_on = (News.DOCUMENTS,)
 
     def prepare(self) -> None:
         self._logs = LogImporter(self.settings, self.database, self.announce)
@@ -40,7 +42,7 @@ class Integrator(Agent):
         if spent:
             with self.database.write() as connection:
                 imports.drop_matches(connection, spent)
-        return bool(spent)
+        return self._logs.settle_doubts() or bool(spent)
 
     @classmethod
     def describe(cls, connection: Connection) -> dict[str, Any]:

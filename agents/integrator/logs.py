@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable, Mapping
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import compress
 
+import numpy as np
 from msgspec import structs
 
 from agents.runtime.calls import ImportChunk
@@ -26,7 +27,7 @@ from storage.db import keys
 from storage.db.blobs import Published
 from storage.db.database import Connection, Database
 from storage.db.schema import chunked
-from storage.events import ad_events, duplicates, imports, page_views
+from storage.events import ad_events, doubtful_views, duplicates, imports, misplaced_views, page_views
 from storage.models.concepts import CONTENT
 from storage.visitors import visitors
 
@@ -36,6 +37,7 @@ MAX_UNREADABLE_LIVE_LINES = 100
 _MAX_REMEMBERED_PAGES = 200_000
 _URLS_A_TRANSACTION = 500
 _VISITORS_A_TRANSACTION = 2000
+_DOUBTS_A_TRANSACTION = 5000
 
 
 class LogImporter:
@@ -49,12 +51,14 @@ class LogImporter:
         self._known_language = Published(0, "en")
         self._upload = ""  # the latest
         self._noted: set[int] = set()  # pages that the crawler was found to know during that upload
+        self._found: dict[int, bool] = {}  # and whether they are HTML, of those that it has fetched
 
     def take(self, chunk: ImportChunk) -> Totals:
         """Import a piece, unless that is done already, and return its file's totals."""
         now = time.time()
         with self._database.read() as connection:
             file = imports.find(connection, chunk.upload, now)
+            origins = imports.origins(connection) | {site.origin for site in self._settings.scope().all}
         if chunk.number < file.progress.pieces:
             return file.progress.totals
         if chunk.number > file.progress.pieces or file.closed:
@@ -62,7 +66,7 @@ class LogImporter:
                 f"The import of {chunk.name} lost its place. Run it again: no line will count twice"
             )
         if chunk.upload != self._upload:
-            self._upload, self._noted = chunk.upload, set()
+            self._upload, self._noted, self._found = chunk.upload, set(), {}
 
         reader, before, format = file.progress.reader, file.progress.totals, self._settings.logs.format
         hits, rejected = reader.read(chunk.data, chunk.modified_at, Pattern(format) if format else None)
@@ -70,15 +74,21 @@ class LogImporter:
         prints = Fingerprints(hits, rejected, self._key)
         with self._database.read() as connection:
             new = prints.new(*imports.seen(connection, file.id, prints.batches()))
-        if reader.header.software == software_line(self._key):  # our own export: all of it is here
+        if is_export := reader.header.software == software_line(self._key):  # our own: all of it is here
             new[:] = False
-        new_hits = hits.copy() if new.all() else list(compress(hits, new.tolist()))
+        places = np.flatnonzero(new[: len(hits)]).tolist()
         new_rejected = list(compress(rejected, new[len(hits) :].tolist()))
         if reader.format == "combined" and not before.format and new[0] and self._came_cut(hits[0], file.id):
-            del new_hits[0]
+            del places[0]
+        new_hits = hits if len(places) == len(hits) else [hits[place] for place in places]
         interpreter = self._interpreter(chunk.site)
         names_site = before.names_site or chunk.names_site or interpreter.names_site(hits)
-        traffic = interpreter.traffic(new_hits, cache(self._language), names_site)
+        read = partial(
+            interpreter.traffic, language=cache(self._language), names_site=names_site, crawled=self._crawled
+        )
+        traffic = read(new_hits)
+        may_move = len(origins) > 1 and not is_export
+        again = read(list(compress(hits, (~new).tolist())) if may_move else [])
         telling = (
             not chunk.number and new.all() and (not chunk.live or len(hits) >= MAX_UNREADABLE_LIVE_LINES)
         )
@@ -86,24 +96,57 @@ class LogImporter:
             self._refuse_if_misdirected(chunk)
         with self._database.read() as connection:
             tagged = duplicates.find(connection, traffic.views)
+            moves = misplaced_views.find(connection, again.views, again.urls, origins)
         known = len(new) - len(new_hits) - len(new_rejected)
-        totals = before.plus(len(new_hits), known, traffic, new_rejected, reader.format, names_site)
-        progress = imports.ImportProgress(chunk.number + 1, reader, totals)
-        fresh, matched = prints.batches(new), [] if chunk.last else prints.batches(~new)
+        totals = before.plus(
+            len(new_hits), known, len(moves), traffic, new_rejected, reader.format, names_site
+        )
+        progress = imports.ImportProgress(chunk.number + 1, reader, totals, origins)
+        matched = [] if chunk.last else prints.batches(~new)
+        new[[places[number] for number in traffic.outside]] = False  # they may yet be another site's
+        fresh = prints.batches(new)
 
-        urls = self._want(traffic, now)
-        surrogates = self._enrol(traffic.people, now)
+        urls = self._want(traffic, now) + (self._want(again, now) if moves else [])
+        moved = [move.view for move in moves]
+        people = traffic.people + list({view.visitor for view in moved if view.visitor} - set(traffic.people))
+        surrogates = self._enrol(people, now)
         with self._database.write() as connection:
             id = imports.save(connection, chunk.upload, chunk.name, progress, chunk.last, now)
             imports.remember(connection, id, fresh, matched)
             views = duplicates.keep_one(connection, traffic.views, tagged)
-            _store(connection, traffic, views, surrogates, now)
+            misplaced_views.remove(connection, moves)
+            _store(connection, traffic, views + moved, surrogates, now)
         if chunk.last:  # what was remembered of a large site's pages takes tens of megabytes
             self._interpreter.cache_clear()
-            self._noted = set()
-        news = {News.PAGE_VIEWS: traffic.views, News.AD_EVENTS: traffic.ad_events, News.WANTED: urls}
+            self._noted, self._found = set(), {}
+        news = {News.PAGE_VIEWS: traffic.views or moved, News.AD_EVENTS: traffic.ad_events, News.WANTED: urls}
         self._announce(*(subject for subject, items in news.items() if items))
         return totals
+
+    def settle_doubts(self) -> bool:
+        """Count some doubtful views whose page the crawl has found, and drop some that waited in vain."""
+        now = time.time()
+        with self._database.read() as connection:
+            confirmed = doubtful_views.confirmed(connection, _DOUBTS_A_TRANSACTION)
+            settled = [*confirmed, *doubtful_views.lapsed(connection, now, _DOUBTS_A_TRANSACTION)]
+            views = list(confirmed.values())
+            tagged = duplicates.find(connection, views)
+        if settled:
+            with self._database.write() as connection:
+                doubtful_views.drop(connection, settled)
+                views = duplicates.keep_one(connection, views, tagged)
+                page_views.append_imported(connection, views, {}, now)
+        if views:
+            self._announce(News.PAGE_VIEWS)
+        return bool(settled)
+
+    def _crawled(self, ids: set[int]) -> dict[int, bool]:
+        with self._database.read() as connection:
+            found = pages.which_are_html(connection, ids - self._found.keys())
+        if len(self._found) >= _MAX_REMEMBERED_PAGES:
+            return self._found | found
+        self._found |= found
+        return self._found
 
     def _came_cut(self, first: Hit, file: int | None) -> bool:
         """Whether a file's first line was counted while half-written, with no other line to compare it to."""
@@ -144,7 +187,6 @@ class LogImporter:
         return surrogates
 
     def _refuse_if_misdirected(self, chunk: ImportChunk) -> None:
-        """Lines that are taken in can't be imported again, so a mistyped site must not use them up."""
         if folders := [site.name for site in self._settings.scope().all if site.folder]:
             raise UserError(
                 f"The pages at the start of {chunk.name} are all outside {' and '.join(folders)}, so nothing "
@@ -166,12 +208,15 @@ def _refuse_unless_log(chunk: ImportChunk, reader: Reader, rejected: list[Reject
     unreadable = (
         rejected or before.rejected or before.known or (chunk.data.strip() and not reader.header.width)
     )
-    if reader.is_log or reader.lines < patience or not unreadable:
+    is_log = reader.format or (reader.is_log and (chunk.live or not chunk.last))
+    if is_log or reader.lines < patience or not unreadable:
         return
     example = next((f" Line {bad.line}: {bad.cause}." for bad in before.problems or rejected), "")
+    if reader.is_log:
+        raise UserError(f"{chunk.name} has no request that can be read, so nothing was imported.{example}")
     raise UserError(
         f"{chunk.name} is not a log that can be read, and nothing was imported from it.{example} "
-        "Give an access log in UTF-8 (common, combined, W3C or JSON lines), or set logs.format"
+        "Give an access log in UTF-8 (common, combined, W3C, JSON lines or a proxy's), or set logs.format"
     )
 
 
@@ -187,6 +232,7 @@ def _store(
     surrogates[None] = None
     ad_names.add_imported(connection, traffic.ads)
     page_views.append_imported(connection, views, surrogates, now)
+    doubtful_views.add(connection, traffic.doubtful, now)
     ad_events.append(connection, [_under_surrogate(event, surrogates) for event in traffic.ad_events], now)
 
 

@@ -21,6 +21,7 @@ from agents.runtime.calls import ImportChunk
 from core.common.errors import UserError
 from core.weblogs.hit import MAX_LINE_BYTES
 from core.weblogs.reader import Reader
+from core.weblogs.wrappers import ends_within_line
 
 PIECE_BYTES = 2560 * 1024
 PIECE_LINES = 10_000  # keeps the transaction that stores a piece short
@@ -108,7 +109,8 @@ def _pieces(source: io.BufferedReader, name: str, site: str | None) -> Iterator[
 
     try:
         for lines in _whole_lines(_decompressed(source, name)):
-            if length >= PIECE_BYTES or count >= PIECE_LINES:
+            is_full = length >= PIECE_BYTES or count >= PIECE_LINES
+            if is_full and (length >= PIECE_BYTES + 2 * MAX_LINE_BYTES or not ends_within_line(runs[-1])):
                 yield piece(last=False)
                 number, runs, length, count = number + 1, [], 0, 0
             runs.append(lines)

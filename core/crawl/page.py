@@ -6,6 +6,8 @@ import msgspec
 
 FIRST_RETRY_S = 3
 LAST_RETRY_S = 6 * 3600
+NOT_HTML = "is not HTML"
+NOINDEX = "is marked noindex"
 
 
 class State(StrEnum):

@@ -1,4 +1,4 @@
-"""Sitemaps and sitemap indexes, in XML or plain text, gzipped or not."""
+"""Sitemaps and sitemap indexes, in XML or plain text, and RSS and Atom feeds, gzipped or not."""
 
 import codecs
 import re
@@ -16,7 +16,7 @@ MAX_SITEMAP_BYTES = 50 * 1024 * 1024  # the protocol's own limit
 MAX_ENTRIES = 200_000  # the protocol allows 50,000, which generators overstep
 MAX_ELEMENTS = 2_000_000
 
-_QUERIED_LOCATION = re.compile(rb"<loc>[^<&]*+&[^<]{0,2048}+")
+_QUERIED_LOCATION = re.compile(rb"<(?:loc|link)>[^<&]*+&[^<]{0,2048}+")
 _BARE_AMPERSAND = re.compile(rb"&(?!#?\w+;)")
 
 
@@ -62,12 +62,20 @@ def _elements(body: bytes) -> Iterator[tuple[str, str]]:
             parent = element.getparent()
             if parent is None:
                 continue
-            kind = _name(parent)
-            if _name(element) == "loc" and kind in ("url", "sitemap") and element.text:
-                yield kind, element.text.strip()
+            if entry := _entry(element, _name(parent)):
+                yield entry
             del parent[: parent.index(element)]  # so that memory stays flat
     except etree.XMLSyntaxError:
         return  # what came before the damage stands
+
+
+def _entry(element: etree._Element, within: str) -> tuple[str, str] | None:
+    name, address = _name(element), element.text
+    if name == "link" and within == "entry" and element.get("rel", "alternate") == "alternate":
+        address = element.get("href")
+    elif (within, name) not in (("url", "loc"), ("sitemap", "loc"), ("item", "link")):
+        return None
+    return ("sitemap" if within == "sitemap" else "url", address.strip()) if address else None
 
 
 def _name(element: etree._Element) -> str:

@@ -4,6 +4,7 @@ import re
 
 from msgspec.structs import replace
 
+from core.weblogs.background import shown_by
 from core.weblogs.hit import BadLine, Hit, read_status, split_request, unescape
 from core.weblogs.times import read_time
 
@@ -13,6 +14,11 @@ _FORWARDED_LABEL = re.compile(r"forward|xff", re.IGNORECASE)
 _BARE_HOPS = re.compile(
     r"(?<!\S)(?:\d{1,3}(?:\.\d{1,3}){3}|[0-9a-f]{4}:[0-9a-f]{0,4}:[0-9a-f:]+)(?:, ?[\w.:]+)*+$"
 )
+_EXTRAS = {
+    "purpose": re.compile(r'(?<![^\s"=])pre(?:fetch|render)(?![^\s";])'),
+    "content_type": re.compile(r'(?<![^\s"=])(?:text|application|image)/[\w.+-]++(?![^\s";])'),
+    "requested_with": re.compile("XMLHttpRequest"),
+}
 _INNER_QUOTE = re.compile(r'(?<=\S)"(?=\S)')
 _REQUEST_START = re.compile(r'\d\]\s+"')
 _REQUEST_END = re.compile(r'"\s+\d{3}\s')
@@ -51,6 +57,11 @@ def _forwarded(extras: list[str]) -> str:
     return ""
 
 
+def _shown(extras: str) -> bool | None:
+    """From a purpose or a content type after the user agent, which their values give away."""
+    return shown_by({role: found[0] for role, values in _EXTRAS.items() if (found := values.search(extras))})
+
+
 def _parts(line: str) -> list[str]:
     """As `_split_at_quotes`, with the request second, the referrer fourth and the user agent sixth."""
     parts = _split_at_quotes(line)
@@ -84,9 +95,9 @@ def parse(line: str) -> Hit:
     parts = _parts(line)
     head, _, stamp = parts[0].rpartition("[")
     at = read_time(stamp.partition("]")[0])
-    method, target = split_request(parts[1])
     numbers = parts[2].split()
     status = read_status(numbers[0] if numbers else "")
+    method, target = split_request(parts[1])
     host, client = _host_and_client(head)
     referrer, agent = (parts[3], parts[5]) if len(parts) > 5 else ("", "")
     forwarded = _forwarded(parts[6:]) if len(parts) > 7 else ""
@@ -105,4 +116,5 @@ def parse(line: str) -> Hit:
         host,
         "" if referrer == "-" else referrer,
         "" if agent == "-" else agent,
+        shown=_shown('"'.join(parts[6:])),
     )

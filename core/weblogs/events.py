@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from urllib.parse import unquote_plus
 
 import msgspec
@@ -20,7 +20,8 @@ from core.common.urls import MAX_URL_LENGTH, Site, Sites, parse_url
 from core.content.sensitive import can_judge_text, is_sensitive_text
 from core.content.words import keywords
 from core.crawl.readers import Sighting
-from core.weblogs.hit import Hit
+from core.weblogs.background import is_never_page, is_seldom_page
+from core.weblogs.hit import WHOLE_URL, Hit
 
 MAX_SEARCH_LENGTH = 200  # characters that are read of a search
 
@@ -47,7 +48,6 @@ _PAGE_ENDINGS = frozenset(
 )
 _WORDS = re.compile(r"(?:_|\d+-)[\w%(),-]+")  # after the dot in St._Louis or python-3.12-is-out
 _DOMAIN = re.compile(r"(?:.*\.[a-z][\w-]*|localhost)\.?(?::\d+)?", re.IGNORECASE)
-_WHOLE_URL = re.compile(r"https?://([^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)
 _SEARCH_ENGINE = re.compile(
     r"https?://(?:[\w-]+\.){0,3}"
     r"(?:baidu|bing|brave|duckduckgo|ecosia|google|kagi|naver|qwant|seznam|so|sogou|startpage|yahoo|yandex)"
@@ -59,6 +59,7 @@ class _Place(msgspec.Struct, frozen=True, gc=False):
     url: str  # canonical
     page: int
     readable: bool
+    shown: bool | None = True  # whether it is a page and no script's, going by its name. None: seldom
 
 
 class _Person(msgspec.Struct, frozen=True, gc=False):
@@ -84,7 +85,9 @@ class EventReader:
     people: list[int] = field(default_factory=list)  # keys, in order of appearance
     ads: set[tuple[str, str]] = field(default_factory=set)  # campaigns and names
     bots: int = 0
-    outside: int = 0  # pages of other hosts, or not in the site's folder
+    outside: list[int] = field(default_factory=list)  # the places of hits on other hosts' or folders' pages
+    background: int = 0
+    doubtful: list[PageView] = field(default_factory=list)  # views only if the crawl finds their page
 
 
 def is_page(path: str) -> bool:
@@ -122,26 +125,47 @@ class Interpreter:
     def names_site(self, hits: Iterable[Hit]) -> bool:
         return any(self._own_origin(host[:_MAX_CACHED_LENGTH]) for host in {hit.host for hit in hits})
 
-    def traffic(self, hits: Iterable[Hit], language: Callable[[], str], names_site: bool) -> EventReader:
-        """In a log that names one of the sites, other domains are neighbours. Otherwise: its old names."""
+    def traffic(
+        self,
+        hits: Sequence[Hit],
+        language: Callable[[], str],
+        names_site: bool,
+        crawled: Callable[[set[int]], Mapping[int, bool]] = lambda pages: {},
+    ) -> EventReader:
+        """In a log that names one of the sites, other domains are neighbours. Otherwise: its old names.
+
+        `crawled` says which of some addresses the crawl has found to be pages, and which not to be.
+        """
         traffic, viewed = EventReader(), self._viewed[names_site]
         people: dict[tuple[str, ...], _Person | None] = {}
-        for hit in hits:
+        places = [
+            viewed.get((hit.host, hit.target)) or self._remember(hit, names_site)
+            if hit.ad is None and hit.status in (200, 304) and hit.method == "GET"
+            else _NOWHERE
+            for hit in hits
+        ]
+        found = crawled({place.page for place in places if place.readable})
+        referring = cache(lambda: self._referring(hits))
+        for number, (hit, place) in enumerate(zip(hits, places, strict=True)):
             if hit.ad is not None:
                 if hit.status >= 400:
                     continue
                 place = (self._find_place(hit.host, hit.referrer) if hit.referrer else None) or _NOWHERE
-            elif hit.status in (200, 304) and hit.method == "GET":
-                place = viewed.get((hit.host, hit.target)) or self._remember(hit, names_site)
-                if not place.readable:
-                    traffic.outside += place is _OUTSIDE
-                    continue
-            else:
+            elif not place.readable:
+                if place is _OUTSIDE:
+                    traffic.outside.append(number)
                 continue
             who = (hit.uid, hit.sid, hit.client, hit.forwarded, hit.agent)
             if (person := people.get(who) or people.setdefault(who, self._identify(hit))) is None:
                 traffic.bots += 1
                 continue
+            if hit.ad is None:
+                if hit.shown is False or place.shown is False or found.get(place.page) is False:
+                    traffic.background += 1
+                    continue
+                if not (place.shown or hit.shown or place.page in found or place.page in referring()):
+                    traffic.doubtful.append(PageView(hit.at, place.page, None, 0, False, True, ""))
+                    continue
             if place.readable:
                 traffic.urls[place.page] = place.url
                 if person.network:
@@ -162,6 +186,18 @@ class Interpreter:
         known = (person.key for person in people.values() if person and person.key is not None)
         traffic.people = list(dict.fromkeys(known))
         return traffic
+
+    def _referring(self, hits: Iterable[Hit]) -> set[int]:
+        """Pages that other requests came from, as none comes from an API or a feed."""
+        sources = {(hit.host, hit.referrer) for hit in hits if hit.referrer}
+        own = (
+            self._find_place(host, referrer)
+            for host, referrer in sources
+            if (whole := WHOLE_URL.fullmatch(referrer))
+            and is_seldom_page(whole[2].partition("?")[0])
+            and self._own_origin(whole[1][:_MAX_CACHED_LENGTH])
+        )
+        return {place.page for place in own if place}
 
     def client(self, hit: Hit) -> str:
         """The visitor's address or host name; empty when the log has none."""
@@ -199,7 +235,7 @@ class Interpreter:
         if target[0] == "/" and not is_page(target.partition("?")[0]):
             return _NOWHERE
         if names_site:
-            whole = _WHOLE_URL.fullmatch(target)
+            whole = WHOLE_URL.fullmatch(target)
             named = (whole[1] if whole else host)[:_MAX_CACHED_LENGTH]
             if not self._own_origin(named) and _DOMAIN.fullmatch(named):
                 return _OUTSIDE
@@ -207,7 +243,7 @@ class Interpreter:
 
     def _find_place(self, host: str, target: str) -> _Place | None:
         """None outside the site's folder."""
-        if whole := _WHOLE_URL.fullmatch(target):
+        if whole := WHOLE_URL.fullmatch(target):
             host, target = whole.groups()
         usual = self._site.origin if self._site else "http://site.invalid"
         origin = self._own_origin(host[:_MAX_CACHED_LENGTH]) or usual
@@ -226,7 +262,8 @@ class Interpreter:
             return None
         if canonical is None or len(canonical) > MAX_URL_LENGTH:
             return None
-        return _Place(canonical, page_id(canonical), is_page(path))
+        shown = False if is_never_page(target) else None if is_seldom_page(path) else True
+        return _Place(canonical, page_id(canonical), is_page(path), shown)
 
     def _find_sites_at(self, origin: str) -> list[Site]:
         """Deepest first."""

@@ -2,33 +2,69 @@
 
 import re
 from collections.abc import Mapping
+from urllib.parse import unquote_plus
 
-from core.weblogs.hit import BadLine, Hit, NoRequest, read_status, split_request
+from core.weblogs.background import shown_by
+from core.weblogs.hit import WHOLE_URL, BadLine, Hit, NoRequest, read_status, split_request
 
-# For each role its names, best first: W3C, nginx, Caddy, Traefik, and what people call them in JSON.
+# For each role its names, best first: W3C, servers, CDNs, and what people call them in JSON.
+# Letter case and punctuation don't count.
 _NAMES = {
-    "time": "time_iso8601 time_local startutc startlocal ts @timestamp timestamp datetime time msec",
+    "time": "time_iso8601 time_local start_utc start_local ts timestamp datetime time msec "
+    "edge_start_timestamp edge_end_timestamp timestamp_ms start_time time_start req_time_sec event_time "
+    "log_time local_time time_iso iso8601 created_at time_generated t",
     "date": "date",
-    "client": "c_ip client_ip remote_addr remote_ip clienthost clientaddr clientip remoteip remoteaddr "
-    "remote_address remoteaddress remote_host client ip",
+    "client": "c_ip client_ip remote_addr remote_ip client_host client_addr remote_address remote_host "
+    "client ip client_address cli_ip source_ip src_ip source_address ip_address remote "
+    "downstream_remote_address",
     "forwarded": "x_forwarded_for forwarded_for xff cf_connecting_ip true_client_ip x_real_ip",
-    "host": "x_host_header cs_host host requesthost server_name vhost",
-    "request": "request",
-    "method": "cs_method request_method requestmethod method",
-    "target": "request_uri requesturi requestpath cs_uri cs_uri_stem uri url path",
-    "query": "cs_uri_query query_string args query",
-    "status": "sc_status status downstreamstatus status_code statuscode response_status response",
-    "referrer": "referer referrer",
-    "agent": "user_agent useragent agent ua",
+    "host": "x_host_header cs_host host request_host server_name vhost client_request_host url_domain "
+    "authority domain",
+    "request": "request request_line",
+    "method": "cs_method request_method method client_request_method http_method req_method verb",
+    "target": "request_uri request_path cs_uri cs_uri_stem uri url path client_request_uri request_url "
+    "path_and_query original_url url_original url_full http_url http_target client_request_path url_path "
+    "uri_path http_path req_path req_url req_uri",
+    "query": "cs_uri_query query_string args query url_query query_str",
+    "status": "sc_status status downstream_status status_code response_status response edge_response_status "
+    "response_code response_status_code http_status http_status_code http_code elb_status_code code",
+    "referrer": "referer referrer client_request_referer",
+    "agent": "user_agent agent ua client_request_user_agent user_agent_original",
+    "purpose": "sec_purpose purpose x_sec_purpose x_purpose x_moz",
+    "destination": "sec_fetch_dest",
+    "mode": "sec_fetch_mode",
+    "requested_with": "x_requested_with",
+    "router": "next_router_prefetch rsc x_nextjs_data x_middleware_prefetch turbo_frame",
+    "content_type": "sc_content_type sent_http_content_type edge_response_content_type response_content_type "
+    "downstream_content_type rsp_content_type upstream_http_content_type content_type mime_type",
     "uid": "uid",
     "sid": "sid",
     "campaign": "camid",
     "ad": "advid",
     "type": "type",
 }
-_ROLES = {name: (role, rank) for role, names in _NAMES.items() for rank, name in enumerate(names.split())}
-_HEADER_PREFIX = re.compile(r"^(?:cs\(|cs_|http_|request_)")
-_HEADER_ROLES = ("forwarded", "host", "referrer", "agent")  # so nginx's request_time is not the time
+_ROLES = {
+    name.replace("_", ""): (role, rank)
+    for role, names in _NAMES.items()
+    for rank, name in enumerate(names.split())
+}
+_PUNCTUATION = re.compile(r"[^a-z0-9.]")
+_HEADER_PREFIX = re.compile(r"^(?:cs|http|request|req)")
+# A client can send any header, so only these may come from one. Nor is nginx's request_time the time.
+_HEADER_ROLES = (
+    "forwarded",
+    "host",
+    "referrer",
+    "agent",
+    "purpose",
+    "destination",
+    "mode",
+    "requested_with",
+    "router",
+)
+_GROUPS = re.compile(
+    r"http|(?:http)?(?:req|request|res|response)|event|jsonpayload|fields|attributes|properties"
+)
 
 _CLICKS = dict.fromkeys(("1", "c", "click", "clicked", "clicks", "clk", "点击"), True)
 _DISPLAYS = ("0", "d", "display", "displayed", "imp", "impression", "view", "show", "shown", "展示", "显示")
@@ -36,9 +72,20 @@ _TYPES = _CLICKS | dict.fromkeys(_DISPLAYS, False)
 
 
 def _role(name: str) -> tuple[str, int] | None:
-    name = name.lower().replace("-", "_").removesuffix(")")
-    header = _ROLES.get(_HEADER_PREFIX.sub("", name))
-    return _ROLES.get(name) or (header if header and header[0] in _HEADER_ROLES else None)
+    """A nested field's name has dots, as in `request.headers.Referer`."""
+    *groups, last = _PUNCTUATION.sub("", name.lower()).split(".")
+    if groups and groups[-1].endswith("headers"):
+        is_response = any(group.startswith("res") for group in groups)
+        return _among(last, ("content_type",) if is_response else _HEADER_ROLES)
+    while not (found := _ROLES.get(joined := "".join(groups) + last)):
+        if not groups or not _GROUPS.fullmatch(groups.pop(0)):
+            return _among(_HEADER_PREFIX.sub("", joined), _HEADER_ROLES)
+    return found
+
+
+def _among(name: str, roles: tuple[str, ...]) -> tuple[str, int] | None:
+    found = _ROLES.get(name)
+    return found if found and found[0] in roles else None
 
 
 def columns(names: tuple[str, ...]) -> dict[str, int]:
@@ -52,6 +99,17 @@ def lacking(roles: Mapping[str, object]) -> str | None:
     if "time" not in roles:
         return "time"
     return None if roles.keys() & {"request", "target", "ad"} else "URL"
+
+
+def unquoted(values: dict[str, str], cloudfront: bool) -> dict[str, str]:
+    """Undo the escapes of W3C fields."""
+    if cloudfront:  # it escapes the escapes
+        values = {role: value.replace("%25", "%") for role, value in values.items()}
+    if "agent" in values:
+        values["agent"] = unquote_plus(values["agent"])
+    if "forwarded" in values:
+        values["forwarded"] = unquote_plus(values["forwarded"]).replace("\\x20", " ")
+    return values
 
 
 def _is_click(text: str) -> bool:
@@ -89,7 +147,7 @@ def assemble(values: Mapping[str, str], identity: str, at: float, dated: bool = 
         status,
         get("client", ""),
         get("forwarded", ""),
-        get("host", ""),
+        get("host") or (whole[1] if (whole := WHOLE_URL.fullmatch(target)) else ""),
         get("referrer", ""),
         get("agent", ""),
         get("uid", ""),
@@ -97,4 +155,5 @@ def assemble(values: Mapping[str, str], identity: str, at: float, dated: bool = 
         ad,
         click,
         dated,
+        shown_by(given),
     )

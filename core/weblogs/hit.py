@@ -40,6 +40,10 @@ class Hit(msgspec.Struct, frozen=True, gc=False):
     ad: tuple[str, str] | None = None  # the campaign and the ad, in an ad log
     click: bool = False
     dated: bool = True  # False where the log gave only the time of day
+    shown: bool | None = None  # whether it brought a reader a page, where logged headers tell
+
+
+WHOLE_URL = re.compile(r"https?://([^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)
 
 
 def read_status(text: str) -> int:

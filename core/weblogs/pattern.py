@@ -51,7 +51,9 @@ def _name(variable: re.Match[str]) -> str:
         return ""
     if letter == "t" and not _TIME_ARGUMENTS.fullmatch(argument):
         raise UserError(f"logs.format: {variable[0]} can't be read. Log the time as %t or %{{%F %T %z}}t")
-    return {"i": f"http_{argument}", "C": argument}.get(letter) or _APACHE.get(letter, "")
+    return {"i": f"http_{argument}", "o": f"sent_http_{argument}", "C": argument}.get(letter) or _APACHE.get(
+        letter, ""
+    )
 
 
 def _expression(name: str, role: str | None, following: str, delimiter: str) -> str:
@@ -66,7 +68,7 @@ def _expression(name: str, role: str | None, following: str, delimiter: str) -> 
     if not following and role in ("host", "target"):  # as in $host$uri and %U%q
         return rf"[^\s{'/' if role == 'host' else '?'}{re.escape(delimiter)}]*+"
     if role == "client" and following == ":":  # before a port
-        return r"(?>[0-9a-fA-F:.]{2,45}(?=:\d)|[^:]*+)"
+        return r"(?>\[[^\]]*+\]|[0-9a-fA-F:.]{2,45}(?=:\d)|[^:]*+)"
     if following[:1] == '"':
         return r'(?:[^"\\]++|\\.)*+'
     if following[:1] not in ("", " "):
@@ -98,6 +100,9 @@ class Pattern:
             source += f"({value}){_literal(following)}"
         self._regex = re.compile(source)
         self._open_ended = variables[-1].end() == len(text)
+
+    def fits(self, line: str) -> bool:
+        return self._regex.fullmatch(line) is not None
 
     def parse(self, line: str) -> Hit:
         match = self._regex.fullmatch(line)

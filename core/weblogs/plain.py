@@ -15,7 +15,7 @@ _LINES_AT_ONCE = 256  # so few that their parts stay in the processor's cache
 
 _IPV4 = r"\d{1,3}\.\d{1,3}\.\d{1,3}\.\d{1,3}"
 _LINE = re.compile(
-    rf"(?:|(\w[\w.:-]*) (?={_IPV4} ))"  # a virtual host
+    rf"(?:|(?!\d{{4}}-)(\w[\w.:-]*) (?={_IPV4} ))"  # a virtual host
     r"([0-9A-Za-z:][-.0-9A-Za-z:]*) - - \[(.{14}):([0-5]\d:[0-5]\d) (.{5})\] "
     r'"([A-Z]+) ([!#-~]+) HTTP/[.0-9]+" ([1-5]\d\d) [-0-9]+'
     rf'(?: "([^"]*)" "([^"]*)"(?:| "-"| "({_IPV4}(?:, {_IPV4})*)")|)\n'

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from core.weblogs import combined, json_lines, plain
+from core.weblogs import combined, json_lines, plain, services
 from core.weblogs.hit import MAX_LINE_BYTES, BadLine, Hit, NoRequest, as_text
 from core.weblogs.pattern import Pattern
 from core.weblogs.times import DAY
 from core.weblogs.w3c import Header
+from core.weblogs.wrappers import Inner, Unwrapper
 
 _CLOCK_SKEW_S = 300  # between a log's times and its file's
 
@@ -37,7 +38,7 @@ class Reader(msgspec.Struct):
         hits, rejected = [], []
         lines = data.splitlines()
         unended = self.lines + len(lines) if lines and not data.endswith((b"\n", b"\r")) else None
-        header, latest = self.header, b""
+        header, latest, unwrapper = self.header, b"", Unwrapper(data)
         quick = repeat(None) if pattern or header.width else plain.parse(lines)
         for number, raw, hit in zip(count(self.lines + 1), lines, quick):
             if (
@@ -50,8 +51,15 @@ class Reader(msgspec.Struct):
                 latest = raw
                 continue
             line = _text(raw)
+            is_bare = header.width or (pattern and pattern.fits(line))
+            inner = Inner(line) if is_bare else unwrapper.take(line)
+            if inner.is_part and number < self.lines + len(lines):
+                continue
+            line = inner.text
             try:
-                if len(raw) > MAX_LINE_BYTES:
+                if inner.is_part:
+                    raise BadLine("the rest of it is missing")
+                if max(len(raw), len(line)) > MAX_LINE_BYTES:
                     raise BadLine(f"it is longer than {MAX_LINE_BYTES:,} bytes")
                 if not line or line.isspace():
                     continue
@@ -60,9 +68,11 @@ class Reader(msgspec.Struct):
                     continue
                 name, hit = self._parse(line, pattern)
                 self.is_log = True
-                if number == unended:
+                if number == unended and not inner.stream:
                     self._check_whole(name, line, _text(latest))
             except BadLine as error:
+                if inner.stream == "stderr":  # the server's error log
+                    continue
                 self.is_log |= isinstance(error, NoRequest)
                 hint = " (if half-written, it will count once whole)" if number == unended else ""
                 rejected.append(Rejected(number, f"{error}{hint}", line[:MAX_LINE_BYTES]))
@@ -114,7 +124,13 @@ def _text(raw: bytes) -> str:
 
 
 def _recognise(line: str) -> tuple[str, Hit]:
-    return ("JSON", json_lines.parse(line)) if line[0] == "{" else ("combined", combined.parse(line))
+    if line[0] == "{":
+        return "JSON", json_lines.parse(line)
+    if line == "[" or line.startswith("[{"):
+        raise BadLine("it starts a JSON array. Make it one object a line, as `jq -c '.[]'` does")
+    if service := services.recognise(line):
+        return service[0], service[1].parse(line)
+    return "combined", combined.parse(line)
 
 
 def _label(name: str, hit: Hit, line: str) -> str:

@@ -16,7 +16,7 @@ class Problem(msgspec.Struct, frozen=True):
 
 
 class Totals(msgspec.Struct, frozen=True):
-    """Of one file so far. All but `known` count only lines that were not imported before."""
+    """Of one file so far. All but `known` and `moved` count only lines that were not imported before."""
 
     records: int = 0
     page_views: int = 0
@@ -25,6 +25,8 @@ class Totals(msgspec.Struct, frozen=True):
     known: int = 0
     bots: int = 0  # would-be page views and ad events
     outside: int = 0  # would-be page views of other hosts and folders
+    background: int = 0  # prefetches, script calls and feeds
+    moved: int = 0  # known views that had been imported under another site
     names_site: bool = False  # whether some line, new or known, gave a site's host as its own
     format: str = ""
     problems: tuple[Problem, ...] = ()
@@ -33,6 +35,7 @@ class Totals(msgspec.Struct, frozen=True):
         self,
         records: int,
         known: int,
+        moved: int,
         traffic: EventReader,
         rejected: Sequence[Rejected],
         format: str,
@@ -46,7 +49,9 @@ class Totals(msgspec.Struct, frozen=True):
             self.rejected + len(rejected),
             self.known + known,
             self.bots + traffic.bots,
-            self.outside + traffic.outside,
+            self.outside + len(traffic.outside),
+            self.background + traffic.background + len(traffic.doubtful),
+            self.moved + moved,
             names_site,
             format,
             (*self.problems, *problems),

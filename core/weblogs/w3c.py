@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from urllib.parse import unquote_plus
 
 import msgspec
 
@@ -52,13 +51,7 @@ class Header(msgspec.Struct):
         if lack := fields.lacking(self.columns):
             raise BadLine(f"#Fields names no {lack}")
         row = self._split(line)
-        values = {role: row[position] for role, position in self.columns.items()}
-        if self.cloudfront:  # it escapes the escapes
-            values = {role: value.replace("%25", "%") for role, value in values.items()}
-        if "agent" in values:
-            values["agent"] = unquote_plus(values["agent"])
-        if "forwarded" in values:
-            values["forwarded"] = unquote_plus(values["forwarded"]).replace("\\x20", " ")
+        values = fields.unquoted({role: row[place] for role, place in self.columns.items()}, self.cloudfront)
         identity = " ".join(row[:-1])  # nothing shows whether the last field is whole
         clock = time_of_day(values["time"])
         if clock is None:

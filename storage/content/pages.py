@@ -10,6 +10,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Connection,
     Double,
     Index,
@@ -25,7 +26,7 @@ from yarl import URL
 
 from core.common.ids import page_id
 from core.common.urls import host_name
-from core.crawl.page import CrawlEntry, Source, State, retry_delay
+from core.crawl.page import NOINDEX, NOT_HTML, CrawlEntry, Source, State, retry_delay
 from storage.content import fetches
 from storage.content.fetches import Fetch
 from storage.db.prepared import Prepared, is_among, replacing
@@ -65,6 +66,10 @@ pages = Table(
     partial_index("urgency", "wanted_at", where="urgency > 0"),
 )
 _c = pages.c
+
+# Both are false until the crawl has fetched an address.
+IS_HTML = _c.state.in_([State.HELD, State.ALIAS]) | ((_c.state == State.SKIPPED) & (_c.problem == NOINDEX))
+IS_NOT_HTML = (_c.state == State.SKIPPED) & (_c.problem == NOT_HTML)
 
 _KNOWN = Prepared(select(_c.id).where(is_among(_c.id)))
 _SAVE = replacing(pages, *CrawlEntry.__struct_fields__[1:])  # the columns are in the order of the fields
@@ -110,6 +115,13 @@ def forget(connection: Connection, unwanted: Sequence[CrawlEntry]) -> None:
 
 def unknown(connection: Connection, ids: Collection[int]) -> set[int]:
     return set(ids).difference(row[0] for row in _KNOWN.among(connection, ids))
+
+
+def which_are_html(connection: Connection, ids: Iterable[int]) -> dict[int, bool]:
+    """Of those addresses that the crawl can tell."""
+    query = select(_c.id, IS_HTML).where(IS_HTML | IS_NOT_HTML)
+    rows = (row for some in chunked(ids) for row in connection.execute(query.where(_c.id.in_(some))).all())
+    return {id: bool(is_html) for id, is_html in rows}
 
 
 def want(connection: Connection, urls: Iterable[str], now: float, *, urgent: bool = False) -> None:
@@ -165,9 +177,14 @@ def want_landing(connection: Connection, urls: Collection[str], now: float) -> N
     save(connection, [new_page(url, Source.RULES, now, landing=True, urgency=MAX_URGENCY) for url in new])
 
 
-def urls_of(connection: Connection, ids: Iterable[int]) -> dict[int, str]:
-    query = select(_c.id, _c.url)
+def urls_of(connection: Connection, ids: Iterable[int], *conditions: ColumnElement[bool]) -> dict[int, str]:
+    query = select(_c.id, _c.url).where(*conditions)
     return {id: url for some in chunked(ids) for id, url in connection.execute(query.where(_c.id.in_(some)))}
+
+
+def readable_urls(connection: Connection, ids: Iterable[int]) -> dict[int, str]:
+    """Without the addresses that have gone, or were never pages."""
+    return urls_of(connection, ids, _c.state != State.GONE, ~IS_NOT_HTML)
 
 
 def count_held(connection: Connection) -> int:

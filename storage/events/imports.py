@@ -72,6 +72,7 @@ class ImportProgress(msgspec.Struct, frozen=True):
     pieces: int = 0
     reader: Reader = msgspec.field(default_factory=Reader)
     totals: Totals = Totals()
+    origins: frozenset[str] = frozenset()  # of the sites, at this import and all before it
 
 
 class LogFile(msgspec.Struct, frozen=True):
@@ -86,6 +87,12 @@ def find(connection: Connection, upload: str, now: float) -> LogFile:
             id, unpack(progress, ImportProgress), bool(finished) or updated_at < now - ABANDONED_AFTER_S
         )
     return LogFile()
+
+
+def origins(connection: Connection) -> frozenset[str]:
+    """Of every site that a log may have been imported for."""
+    latest = connection.scalar(select(imports.c.progress).order_by(imports.c.id.desc()).limit(1))
+    return unpack(latest, ImportProgress).origins if latest else frozenset()
 
 
 def save(

@@ -20,6 +20,7 @@ from sqlalchemy import (
 )
 
 from core.common.events import PageView
+from storage.content import pages
 from storage.db.prepared import Prepared, inserting
 from storage.db.schema import log_table, partial_index, upsert
 from storage.db.work_queue import Excerpt, Log
@@ -41,6 +42,10 @@ page_views = log_table(
     partial_index("visitor", "at", where="visitor IS NOT NULL"),
     partial_index("at", where=FROM_TAG.text),
 )
+
+
+# A log may be imported before the crawl finds that an address in it is a script's.
+OF_PAGE = page_views.c.page.not_in(select(pages.pages.c.id).where(pages.IS_NOT_HTML))
 
 
 def _decode(row: Sequence[Any]) -> PageView:
@@ -96,7 +101,7 @@ def imported_by_hour(connection: Connection, days: int) -> dict[float, int]:
     recent = c.imported & (c.id > LOG.end(connection) - 1_000_000)
     last = connection.scalar(select(func.max(c.at)).where(recent)) or 0.0
     hour = cast(c.at, BigInteger) // 3600
-    query = select(hour, func.count()).where(recent, c.at > last - days * 86_400).group_by(hour)
+    query = select(hour, func.count()).where(recent, OF_PAGE, c.at > last - days * 86_400).group_by(hour)
     return {number * 3600.0: count for number, count in connection.execute(query)}
 
 

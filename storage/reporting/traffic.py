@@ -11,7 +11,7 @@ from sqlalchemy import BigInteger, Column, Connection, Integer, Table, Text, fun
 from core.campaigns.dimensions import Facts
 from core.planning.traffic import RECENT_VIEWS, Recent, ViewKind
 from storage.db.schema import metadata, upsert
-from storage.events.page_views import FROM_TAG, LOG, page_views
+from storage.events.page_views import FROM_TAG, LOG, OF_PAGE, page_views
 
 T = TypeVar("T")
 
@@ -139,7 +139,7 @@ def by_page(connection: Connection, since: float, *, imported: bool) -> dict[int
     """The views of each page since a time, among the latest million rows."""
     c = page_views.c
     recent = c.imported == imported, c.at >= since, c.id > LOG.end(connection) - 1_000_000
-    query = select(c.page, func.count().label("views")).where(*recent).group_by(c.page)
+    query = select(c.page, func.count().label("views")).where(*recent, OF_PAGE).group_by(c.page)
     return {row.page: row.views for row in connection.execute(query)}
 
 

@@ -13,6 +13,7 @@ from agents.page_sessions import PageSessions
 from agents.runtime.messages import News
 from core.common.ids import page_id, stable_id
 from core.common.settings import Settings
+from core.crawl.page import Source, State
 from core.usage import growth
 from storage.content import documents, pages
 from storage.models.patterns import CLUSTERING, RESPONSE
@@ -71,6 +72,15 @@ def test_patterns_show_their_pages_and_ad_response_whichever_log_came_first(data
         },
     ]
     assert RESPONSE.load(database).value.clicked.ravel() == pytest.approx([0.1, 0.5])
+
+
+def test_a_page_that_has_gone_is_not_listed(sqlite):
+    with sqlite.write() as connection:
+        pages.want(connection, JAZZ + GOLF, 0)
+    mine(sqlite, VIEWS)
+    with sqlite.write() as connection:
+        pages.save(connection, [pages.new_page(JAZZ[0], Source.SITE, 0, state=State.GONE)])
+    assert sorted(PagePatterns.patterns(sqlite, Settings())[0]["pages"]) == JAZZ[1:]
 
 
 def test_ad_events_with_no_page_session_go_by_their_own_pages(database):

@@ -36,6 +36,8 @@ def test_bots_orphans_forgeries_and_prefetches_count_nothing(daemon):
     forged_before = daemon.totals()["rejected"]["bad_signature"]
     assert request(ad["impression_url"], headers=GOOGLEBOT).outcome == "bot"
     assert request(for_a_bot["impression_url"]).outcome == "bot"
+    prerendered = daemon.ad(headers={"Sec-Purpose": "prefetch;prerender"})
+    assert request(prerendered["impression_url"]).outcome == "bot"
     assert request(ad["impression_url"], method="HEAD").outcome == "speculative"
     assert request(ad["click_url"], headers={"Sec-Purpose": "prefetch"}).outcome == "speculative"
     assert request(ad["click_url"]).status == 302
@@ -43,7 +45,7 @@ def test_bots_orphans_forgeries_and_prefetches_count_nothing(daemon):
     assert request(ad["impression_url"].replace("/impression/", "/click/")).status == 400
     totals = daemon.totals("guarded")
     assert (totals["impressions"], totals["clicks"], totals["spend"]) == (0, 0, 0)
-    assert rejected(totals) == {"bot": 2, "no_impression": 1}
+    assert rejected(totals) == {"bot": 3, "no_impression": 1}
     assert daemon.totals()["rejected"]["bad_signature"] == forged_before + 2
 
 

@@ -5,11 +5,12 @@ import time
 from functools import lru_cache
 
 from aiohttp import web
+from msgspec.structs import replace
 
 from agents.monitor.http import tag
 from agents.monitor.http.backfill import Backfill
 from agents.monitor.http.beacons import Beacons
-from agents.monitor.http.clients import Clients
+from agents.monitor.http.clients import Clients, is_prefetch
 from agents.monitor.http.conversions import Conversions, ConvertRequest
 from agents.monitor.http.frames import Frames
 from agents.monitor.http.media import MediaFiles
@@ -107,6 +108,8 @@ class Endpoints:
         if MARK in asked.url and (preview := await self._previews.decide(asked)):
             return json(preview)
         client = self._clients.of(request)
+        if is_prefetch(request):  # nobody may ever see the page
+            client = replace(client, bot=True)
         self._deciding += 1
         try:
             # Requests that came together are read, then decided, then answered. Doing one kind of work

@@ -11,6 +11,7 @@ from core.campaigns.dimensions import facts_of
 from core.common.network import MAX_AGENT_LENGTH, TrustedProxies, is_bot, network_of
 from core.common.settings import ServerSettings
 from core.common.urls import host_name, parse_url
+from core.weblogs.background import SPECULATIVE
 
 _TABLET = re.compile(r"iPad|Tablet|Kindle|Silk/|Android(?!.*Mobi)")
 _PHONE = re.compile(r"Mobi|iPhone|iPod|Opera Mini")
@@ -18,7 +19,6 @@ _MAX_FORWARDED = 1000  # characters, from the end: the hops that are nearest
 _MAX_CODE = 100  # characters of a language, or of a place's name
 _MAX_ORIGIN = 300
 _PREFETCH_HEADERS = ("Sec-Purpose", "Purpose", "X-Purpose", "X-Moz")
-_PREFETCH = re.compile("prefetch|prerender|preview", re.IGNORECASE)
 
 
 @lru_cache(maxsize=4096)
@@ -28,11 +28,13 @@ def _device(user_agent: str) -> str:
 
 def is_speculative(request: web.BaseRequest) -> bool:
     """Whether nobody has really seen or clicked anything."""
-    if request.method != "GET":
-        return True
+    return request.method != "GET" or is_prefetch(request)
+
+
+def is_prefetch(request: web.BaseRequest) -> bool:
     headers = request.headers
     for name in _PREFETCH_HEADERS:  # noqa: SIM110  (a generator costs more than the look-ups)
-        if name in headers and _PREFETCH.search(headers[name]):
+        if name in headers and SPECULATIVE.search(headers[name]):
             return True
     return False
 

@@ -13,6 +13,11 @@ from console.cli.output import print_table, progress, say
 from core.common.errors import UserError
 
 _COUNTS = ("records", "page_views", "ad_events", "rejected", "known", "bots")
+_NOTES = {
+    "background": "left out as prefetches, script calls and feeds",
+    "outside": "left out as other hosts' or folders' views",
+    "moved": "views moved from the site that they were first imported for",
+}
 _DAY = click.DateTime(["%Y-%m-%d"])
 _SHOWN_PROBLEMS = 20
 
@@ -64,7 +69,7 @@ def _import_logs(invocation: Invocation, paths: tuple[str, ...], site: str | Non
             except UserError as error:  # the other files still go in
                 errors.append(str(error))
     files = list(uploads.values())
-    answer = {key: sum(file[key] for file in files) for key in _COUNTS} | {"files": files}
+    answer = {key: sum(file[key] for file in files) for key in (*_COUNTS, *_NOTES)} | {"files": files}
     if errors:
         others = f"\n{answer['records']:,} new records were imported." if files else ""
         raise UserError("\n".join(dict.fromkeys(errors)) + others)
@@ -74,8 +79,9 @@ def _import_logs(invocation: Invocation, paths: tuple[str, ...], site: str | Non
             print_table([{key: file[key] for key in ("file", "format", *_COUNTS)} for file in files])
         for file in files:
             _say_problems(file["file"], file["problems"])
-            if file["outside"]:
-                say(f"{file['file']}: left out as other hosts' or folders' views: {file['outside']:,}")
+            for key, note in _NOTES.items():
+                if file[key]:
+                    say(f"{file['file']}: {note}: {file[key]:,}")
 
     invocation.show(answer, for_people)
 

@@ -10,8 +10,8 @@ def loopback_is_public(monkeypatch):
 
 
 @pytest.mark.usefixtures("loopback_is_public")
-def test_nothing_that_a_site_says_leads_to_another_host(rig, site, other):
-    site["/robots.txt"] = f"Sitemap: {other.url}/s.xml\nSitemap: /index.xml\nSitemap: /moved.xml"
+def test_only_robots_txt_leads_to_another_host(rig, site, other):
+    site["/robots.txt"] = "Sitemap: /index.xml\nSitemap: /moved.xml"
     site["/index.xml"] = sitemap(f"{other.url}/child.xml", "/pages.xml", index=True)
     site["/pages.xml"], site["/moved.xml"] = sitemap(f"{other.url}/listed"), redirect(f"{other.url}/moved")
     site["/"] = html("home", other.url, "/out", head=f'<link rel="canonical" href="{other.url}/">')
@@ -21,6 +21,18 @@ def test_nothing_that_a_site_says_leads_to_another_host(rig, site, other):
     site["/robots.txt"] = redirect(f"{other.url}/robots.txt")
     assert rig.crawl().pages == 1
     assert other.requests == []
+
+
+@pytest.mark.parametrize("is_public", [True, False])
+def test_robots_txt_may_name_a_sitemap_on_another_public_host(request, rig, site, other, is_public):
+    if is_public:
+        request.getfixturevalue("loopback_is_public")
+    site["/robots.txt"], site["/"], site["/a"] = f"Sitemap: {other.url}/index.xml", html("home"), html("a")
+    other["/index.xml"] = sitemap(f"{other.url}/pages.xml", index=True)
+    other["/pages.xml"] = sitemap(f"{site.url}/a", f"{other.url}/theirs")
+    assert rig.crawl().pages == 1 + is_public
+    assert (bool(other.requests), other.hits("/theirs")) == (is_public, 0)
+    assert ("private address" in str(rig.describe())) != is_public
 
 
 def test_a_site_in_a_folder_stays_in_it(rig, site):

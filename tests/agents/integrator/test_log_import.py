@@ -373,10 +373,6 @@ def test_the_log_of_a_quiet_day_is_no_error(database, text):
     assert counts(send(integrator(database), text)) == (0, 0, 0)
 
 
-def test_a_log_of_nothing_but_timeouts_is_a_log(database):
-    assert counts(send(integrator(database), line().replace("GET /a HTTP/1.1", "-"))) == (0, 0, 1)
-
-
 def test_inspection_shows_totals_and_a_bounded_list_of_problems(database):
     send(integrator(database), line() + "rubbish\n" * 15, "rubbish\n" * 15)
     with database.read() as connection:

@@ -161,3 +161,13 @@ def test_any_bytes_are_read_or_refused(start, rest):
     assert all(path.startswith("/") for path in links(start + rest))
     with suppress(UserError):
         assert read_sitemap(start + rest).pages
+
+
+def test_feeds_are_sitemaps():
+    listed = read_sitemap((CASES / "40-feed.sitemap.xml").read_bytes()).pages
+    assert listed == [f"http://127.0.0.1:8765/only/feed{number}.html" for number in (1, 2)]
+    atom = b"""<feed xmlns="http://www.w3.org/2005/Atom"><link href="/"/><entry><link href="/a"/>
+        <link rel="enclosure" href="/a.mp3"/></entry>
+        <entry><link rel="alternate" href="/b"/></entry></feed>"""
+    rss = b"<rss><item><link><![CDATA[ /a ]]></link></item><item><link>/?p=1&b</link></item></rss>"
+    assert read_sitemap(atom).pages + read_sitemap(rss).pages == ["/a", "/b", "/a", "/?p=1&b"]
