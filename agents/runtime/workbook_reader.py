@@ -26,6 +26,7 @@ MAX_CHARACTERS = 100_000_000
 MAX_MEMORY_BYTES = 1_000_000_000
 
 _EXACT_BELOW = 10**15  # a spreadsheet keeps 15 digits
+_quoted = json.JSONEncoder(ensure_ascii=False).encode
 _NO_RESULT = re.compile(rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
 
 
@@ -46,13 +47,15 @@ def _check_archive(data: bytes) -> None:
 
 
 def _json(cell: object) -> str:
+    if isinstance(cell, str):
+        return _quoted(cell.strip()) if cell else '""'
     if isinstance(cell, bool):
         return f'"{str(cell).lower()}"'
     if isinstance(cell, int | float):
         return f"{Decimal(f'{cell:.15g}'):f}" if abs(cell) < _EXACT_BELOW else f'"{cell:.14E}"'
     if isinstance(cell, time):
         return f'"{cell:%H:%M}"'
-    return json.dumps(cell.value if isinstance(cell, CellError) else str(cell).strip(), ensure_ascii=False)
+    return _quoted(cell.value if isinstance(cell, CellError) else str(cell))
 
 
 def _rows(sheet: CalamineSheet, fill_merged: bool) -> str:
@@ -60,7 +63,7 @@ def _rows(sheet: CalamineSheet, fill_merged: bool) -> str:
     for (top, left), (bottom, _) in sheet.merged_cell_ranges if fill_merged else ():
         for row in rows[top + 1 : bottom + 1]:
             row[left : left + 1] = rows[top][left : left + 1]
-    return "".join(f"[{','.join(map(_json, row))}]\n" for row in rows)
+    return "".join(f"[{','.join(map(_json, row))}]\n" if row.count("") < len(row) else "\n" for row in rows)
 
 
 def _sheets(data: bytes, fill_merged: bool) -> dict[str, str]:

@@ -1,8 +1,11 @@
 """What shops and affiliate networks call the columns of their order exports, and the states of an order."""
 
 import enum
+import unicodedata
+from collections.abc import Set
 
 from core.common.columns import Layout, column_name
+from core.common.currencies import is_mark
 
 NOTES = (
     "note_attributes",
@@ -25,7 +28,7 @@ _NAMES = {
     "refunded_amount": "order_refund_amount refund_amount amount_refunded total_refunded",
     "date": "order_date transaction_date event_date action_date created_at date_created created paid_at",
     "item": "lineitem_name item_number sku item_sku product product_name item_name",
-    "transaction": "transaction_id commission_id action_id id",
+    "transaction": "transaction_id commission_id action_id",
 }
 _OF_STATUS = ("status", "cancelled", "canceled", "cancellation", "void", "voided", "declined", "reversed")
 
@@ -34,6 +37,7 @@ LAYOUT = Layout(
     required=("click_id", "order_id"),
     telling=dict.fromkeys((*_OF_STATUS, "returned", "storniert"), "status")
     | dict.fromkeys(("currency", "währung", "devise", "moneda", "valuta"), "currency"),
+    minor=frozenset({"item", "transaction"}),
     only_beside={"name": ("financial_status", "lineitem_name")},  # Shopify's order number; elsewhere a buyer
 )
 
@@ -62,7 +66,14 @@ _STATUSES = {word: status for status, words in _WORDS.items() for word in words.
 
 
 def read_status(text: str) -> Status | None:
-    status = _STATUSES.get(column_name(text).removeprefix("wc_"))
+    status = _STATUSES.get(column_name(unicodedata.normalize("NFKC", text)).removeprefix("wc_"))
     if text and status is None:
         raise ValueError(f"the status {text[:40]!r} is not known. Write paid, pending, cancelled or refunded")
     return status
+
+
+def key_by_content(cells: Set[str]) -> str | None:
+    """Whatever its heading, a column may hold cancellations or currencies."""
+    if any(_STATUSES.get(cell.lower(), 0) >= Status.REFUNDED for cell in cells):
+        return "status"
+    return "currency" if cells and all(cell.isupper() and is_mark(cell) for cell in cells) else None

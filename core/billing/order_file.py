@@ -9,24 +9,25 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from core.billing.order_columns import LAYOUT, NOTES, Status, read_status
+from core.billing.order_columns import LAYOUT, NOTES, Status, key_by_content, read_status
 from core.billing.order_ids import has_lost_digits
 from core.billing.orders import OrderReport, shown_amount
 from core.billing.tokens import ClickId, Signer
 from core.common.cells import currency_marks, date_reader, number_reader
-from core.common.columns import HOW_TO_MAP, column_name
+from core.common.columns import HOW_TO_MAP, IGNORE, column_name
 from core.common.errors import UserError
 from core.common.money import MAX_AMOUNT, MILLION, millionths
-from core.common.tables import File, Header, Row, read_table
+from core.common.tables import File, Header, Row, Table, read_table
 from core.reporting.tallies import Reason
 
 MAX_BYTES = 16_000_000
 NO_CLICK_ID = "no_click_id"
 
-_VALUES = ("order_total", "value", "line_value")  # the first that a file has is read
+_VALUES = ("value", "order_total", "line_value")  # the first that a file has is read
 _REFUND = dict.fromkeys(("", "no", "n", "false", "0"), False) | dict.fromkeys(
     ("yes", "y", "true", "1", "x"), True
 )
+_SAYS_SO = re.compile(r"[1-9]|yes|true", re.IGNORECASE)  # unlike NULL, or 0000-00-00
 _CLICK_ID = re.compile(r"(?<!\d)\d{1,9}\.[\w-]{12,99}\.[\w-]{20}", re.ASCII)
 _NAMED_CLICK_ID = re.compile(r"click.?id\W+([\w.-]+)", re.IGNORECASE)
 
@@ -84,7 +85,7 @@ def _line_reader(header: Header, rows: list[Row], value_key: str) -> Callable[..
             refund_id=str(cells["refund_id"]),
             ordered_at=ordered,
         )
-        status = Status.CANCELLED if cells["cancelled_at"] else read_status(cells["status"])
+        status = Status.CANCELLED if _SAYS_SO.search(cells["cancelled_at"]) else read_status(cells["status"])
         refunded = abs(amount(cells["refunded_amount"])) if cells["refunded_amount"] else 0
         return _Line(row.line, report, status, refunded, cells["item"], cells["transaction"])
 
@@ -180,15 +181,32 @@ def _by_order(header: Header, rows: list[Row]) -> dict[tuple[str, str], list[Row
     return orders
 
 
+def _rows(file: File, table: Table) -> list[Row]:
+    header, records = table.header, list(table.records)
+    mapped = {column_name(heading) for heading in file.columns}
+    for place, heading in enumerate(header.headings):
+        if not header.keys[place] and column_name(heading) not in mapped:
+            key = key_by_content({cells[place] for _, cells in records} - {""})
+            if key and key not in header.keys:
+                fix = f"Map it to `{key}` or to `{IGNORE}` {HOW_TO_MAP}"
+                raise UserError(f"{file.name}: the column {heading!r} seems to hold the {key}. {fix}.")
+    return list(table._replace(records=iter(records)).rows())
+
+
 def read_orders(file: File, signer: Signer, notes: list[str]) -> tuple[list[Finding], list[str]]:
     """What the rows report, and the columns that were ignored. Only a click id and an order id are needed."""
     if len(file.data) > MAX_BYTES:
         raise UserError(f"{file.name} is over {MAX_BYTES // 10**6} MB. Split it.")
     table = read_table(file, LAYOUT, notes)
-    header, rows = table.header, list(table.rows())
+    header, rows = table.header, _rows(file, table)
     given = [key for key in _VALUES if key in header.keys] or ["value"]
-    mapped = {column_name(heading) for heading in file.columns}
-    value_key = min(given, key=lambda key: (column_name(header.heading(key)) not in mapped, key != "value"))
+    mapped, names = (
+        set(map(column_name, file.columns)),
+        {key: column_name(header.heading(key)) for key in given},
+    )
+    value_key = min(
+        given, key=lambda key: (names[key] not in mapped, names[key] == "amount")
+    )  # or a quantity
     if len(given) > 1:
         notes.append(f"{file.name}: the orders' values were taken from {header.heading(value_key)}.")
     read, findings = _line_reader(header, rows, value_key), list[Finding]()

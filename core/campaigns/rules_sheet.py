@@ -41,6 +41,7 @@ _OF_CAMPAIGNS = {
     "ad_start_date": "ad_start",
     "ad_end_date": "ad_end",
     "optimize": "optimise",
+    "note": "notes",
     "campaign_name": "name",
     "advertiser_name": "advertiser",
     "headline": "ad_title",

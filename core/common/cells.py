@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 _LOCALES = ((".", Locale("en", "US")), (".", Locale("en", "IN")), (",", Locale("de")))  # by decimal mark
 _AMOUNT = re.compile(r"(\D*?)([.,]?\d(?:[\d.,]|[\s'’](?=\d{3}))*(?<![.,]))(\D*)")
+_NO_CENTS = re.compile(r"(?<=\d),[-–](?!\d)")  # as in 1.500,- €
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，", "0123456789.,")
 _AFFIX = re.compile(r"[-+()<>]|[^-+()<>\s]+")
 _MINUS_SIGNS = str.maketrans(dict.fromkeys("−–—‐‑－▲△", "-") | dict.fromkeys("\u200e\u200f'"))
 _NEGATIVE = {"": False, "+": False, "-": True, "()": True, "<>": True, "CR": True}
@@ -36,7 +38,7 @@ class Number(str):
 
 def _split_amount(text: str) -> tuple[str, list[str]] | None:
     """Its digits, signed in any of the ways that accountants sign them, and its currency codes and signs."""
-    match = _AMOUNT.fullmatch(re.sub(r"(?<=\d)[,.:][-–](?=\s*[^\W\d]|\s*€)|(?<=\d),[-–]$", "", text[:50]))
+    match = _AMOUNT.fullmatch(_NO_CENTS.sub("", text[:50].translate(_FULL_WIDTH)))
     if not match or len(text) >= 50:
         return None
     affixes = _AFFIX.findall(f"{match[1]} {match[3]}".translate(_MINUS_SIGNS))

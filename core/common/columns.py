@@ -38,6 +38,7 @@ class Layout:
     # A word that makes a heading too risky to ignore, unless the table has this key anyway.
     telling: Mapping[str, str] = field(default_factory=dict)
     only_beside: Mapping[str, Sequence[str]] = field(default_factory=dict)  # names that need one of these
+    minor: frozenset[str] = frozenset()  # keys whose near misses, such as `items`, are other columns
     never: frozenset[str] = frozenset()  # names that show a table to be of another kind
     handwritten: bool = False  # so a second name for a key is a mistake, as is any name that is nearly one
 
@@ -90,6 +91,8 @@ class Layout:
     def _likely(self, name: str, found: Sequence[str]) -> str | None:
         wanted = [key for key in self.keys if self.handwritten or key not in found]
         spellings = [*wanted, *(other for key in wanted for other in self.keys[key] if self.handwritten)]
-        slips = [spelling for spelling in spellings if _is_slip(name, spelling)]
+        slips = [
+            spelling for spelling in spellings if spelling not in self.minor and _is_slip(name, spelling)
+        ]
         told = [self.telling[word] for word in name.split("_") if self.telling.get(word) in wanted]
         return next(iter(difflib.get_close_matches(name, slips, 1, 0) + told), None)

@@ -7,7 +7,6 @@ import io
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
 from itertools import islice
 from types import MappingProxyType
 from typing import NamedTuple
@@ -34,7 +33,7 @@ class File(NamedTuple):
     name: str
     data: bytes
     columns: Mapping[str, str] = MappingProxyType({})  # the user's own keys, by heading
-    sheets: Mapping[str, str] | None = None  # of a workbook, by name: a line of JSON for each row
+    sheets: Mapping[str, str] | None = None  # of a workbook, by name: a line for each row, of JSON or blank
 
 
 class Row(NamedTuple):
@@ -81,8 +80,11 @@ def _encoding(file: File, notes: list[str]) -> str:
     name, data = file.name, file.data
     if file.sheets is not None:
         return ""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:1000]:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or data[:1000].count(0) > 3:
         return _likeliest(name, data[:4000], ["utf_16", "utf_32", "utf_16_le", "utf_16_be"])
+    if (nul := data.find(0)) >= 0:
+        line = data.count(b"\n", 0, nul) + 1
+        raise UserError(f"{name}, line {line}: there is a NUL byte, so the file is damaged or is not text.")
     # The first words that are not ASCII decide, wherever in a long file they are.
     found = () if data.isascii() else islice(_NOT_ASCII.finditer(data), 200)
     sample = b"\n".join(data[max(0, match.start() - 30) : match.end()].splitlines()[-1] for match in found)
@@ -127,7 +129,8 @@ def _text_rows(name: str, lines: Iterator[str], separator: str, skipped: int) ->
 def _sheet_rows(sheet: str, skipped: int = 0) -> Iterator[Record]:
     decode = json.JSONDecoder(parse_float=Number, parse_int=Number).decode
     for line, row in islice(enumerate(io.StringIO(sheet), 1), skipped, None):
-        yield line, decode(row)
+        if row != "\n":
+            yield line, decode(row)
 
 
 def _mapped(file: File) -> dict[str, str]:
@@ -168,14 +171,15 @@ def _is_totals(header: Header, cells: list[str]) -> bool:
     first, *rest = filter(None, cells)
     if not all(is_number(cell) or cell in "-–" or re.fullmatch("[A-Z]{3}", cell) for cell in rest):
         return False
-    if _TOTAL.fullmatch(first.rstrip(": ")) or (_TOTAL.match(first) and " " in first):
+    if _TOTAL.fullmatch(re.split(r"[:(\d]", first)[0].strip()):
         return True
     return is_number(first) and not any(cells[header.keys.index(key)] for key in header.layout.required)
 
 
 def _records(name: str, header: Header, rows: Iterator[Record], notes: list[str]) -> Iterator[Record]:
     names = list(map(column_name, header.headings))
-    width, as_heading, last = len(names), lru_cache(4096)(column_name), None
+    width, last, heading = len(names), None, header.headings[-1]
+    as_headed = {heading, heading.lower(), heading.upper(), heading.title(), names[-1]}
     for record in rows:
         line, cells = record
         if len(cells) != width:
@@ -184,7 +188,7 @@ def _records(name: str, header: Header, rows: Iterator[Record], notes: list[str]
                 raise UserError(f"{name}, line {line}: there are more cells than the header has. {fix}")
             cells = (cells + [""] * width)[:width]
             record = line, cells
-        if any(cells) and (as_heading(cells[-1]) != names[-1] or list(map(column_name, cells)) != names):
+        if any(cells) and (cells[-1] not in as_headed or list(map(column_name, cells)) != names):
             if last:
                 yield last
             last = record

@@ -43,6 +43,7 @@ def read(text, **columns):
         ("click_id,order_id,line_total,status\n@,A,40,approved\n@,A,10,declined", [50, -10]),
         ("click_id,order_id,line_total,status\n@,A,40,approved\n@,A,10,pending", ["pending"]),
         ("click_id,order_id,value,Cancelled at\n@,A,40,2027-01-02", ["reversed"]),
+        ("click_id,order_id,Amount,Total,Items,Cancelled at\n@,A,2,40,x,NULL", [40]),
         ("Name,ID,Click ID,Total\nAnn,1,@,10\nAnn,2,@,20\nTotal,,,30", [10, 20]),
     ],
 )
@@ -71,3 +72,9 @@ def test_a_column_that_may_matter_is_refused_until_it_is_mapped(heading):
     with pytest.raises(UserError, match="Did you mean"):
         read(text)
     assert read(text, **{heading: "ignore", "Net": "value"}) == [10]
+
+
+@pytest.mark.parametrize(("cell", "key"), [("Cancelled", "status"), ("EUR", "currency")])
+def test_a_status_or_currency_is_noticed_under_any_heading(cell, key):
+    with pytest.raises(UserError, match=f"'Info' seems to hold the {key}"):
+        read(f"click_id,order_id,value,Info\n@,A,10,{cell}")

@@ -82,6 +82,7 @@ def test_a_date_with_a_part_missing_or_two_meanings_is_refused(text):
         (b"a,b\n", "no header row with the columns id"),
         (b"id,b\n1,2,5\n", "line 2: there are more cells"),
         (b'id,b\n\n1,"2\n3,4\n', "line 3: unexpected end of data"),
+        (b"id\n1\0", "line 2: there is a NUL"),
         (b"id,ID\n", "there twice"),
         ("id\nÄÖÜ\n".encode() + b"\xe9", "line 3: this is not UTF-8"),
     ],
@@ -96,6 +97,7 @@ def test_a_table_that_cannot_be_trusted_is_refused(data, said):
     [
         (["1.234,5"], "1234.5"),
         (["$1,234.50"], "1234.5"),
+        (["０．４５"], "0.45"),
         (["4,50 kr"], "4.5"),
         (["1.500,- €", "0,5"], "1500"),
         (["₹1,23,456.50"], "123456.5"),
