@@ -18,6 +18,7 @@ NOTHING = "–"
 _PRICED_PER = {"cpm": "thousand", "cpi": "impression", "cpc": "click", "cpa": "order"}
 _ABBREVIATIONS = {"ctr": "CTR", "cpc": "CPC", "cpa": "CPA", "ecpm": "eCPM", "urls": "URLs"}
 _ON_SCREEN = {
+    r"with --column 'HEADING=KEY'": "under Columns, below",
     r"Run: smarttarget agent resume \w+$": "Resume it on the Agents page.",
     r"Run: smarttarget rules resume .+$": "Resume it on its page.",
     r"Run: smarttarget rules history$": "Rule history lists the versions.",
