@@ -1,6 +1,6 @@
 """Score the policies on Wikispeedia's real reading paths, with simulated clicks.
 
-python -m benchmarks.policies FOLDER [policies|early|late]...
+python -m benchmarks.policies FOLDER [policies|late]...
 
 The folder holds site.tar.xz, labels.tsv and access.log.gz.
 """
@@ -12,12 +12,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import pairwise
 from pathlib import Path
 from urllib.parse import unquote
 
 import msgspec
 import numpy as np
+from sklearn.metrics import log_loss
+from sklearn.neural_network import MLPClassifier
 
 from agents.keyword_extractor import KeywordExtractor
 from agents.runtime.agent import Context
@@ -31,9 +32,10 @@ from core.content.ads import AdReader, AdVectors, Wording
 from core.content.document import Document
 from core.content.space import ContentModel
 from core.content.words import keywords
+from core.learning.decision_log import SUBJECT_SCALE
 from core.learning.examples import Examples
-from core.learning.fitting import IGNORANCE, fit
-from core.learning.model import FEATURES, PRIOR, ClickModel
+from core.learning.fitting import IGNORANCE, fit, predict
+from core.learning.model import FEATURES, PRIOR, ClickModel, click_rates
 from core.simulation.server import Server, by_oracle, patterns_of
 from core.simulation.world import BEHAVIOURS, Stage, World
 from core.usage.patterns import Patterns
@@ -47,10 +49,9 @@ from storage.models.concepts import CONTENT
 SETTINGS = Settings()
 SUBJECTS = 100
 DAILY, TAUGHT, JUDGED = 3000, 30_000, 3000  # impressions
-SEEDS = range(5)  # in the mixed world; the others get the first
-EARLY = (300, 1000, 3000)  # impressions
+SEEDS = range(3)  # in the mixed world; the others get the first
 CLIQUES, CLIQUE_PAGES = 25, 60
-ABLATED = ("mixed", "front", "cliques", "search")
+ABLATED = ("front", "cliques", "search")
 GROUPS = [(name,) for name in FEATURES] + [("ad_by_subject",), ("ad", "ad_by_subject")]
 WORLDS = BEHAVIOURS | {
     "front": BEHAVIOURS["mixed"]._replace(to_front=0.5),
@@ -172,7 +173,7 @@ def print_row(*cells: object) -> None:
 def policies(site: Wikispeedia, patterns: Patterns) -> None:
     print_row("World", "Seed", "paper", "contextual", "no clicks", "learned", "Oracle", "Predicted / true")
     worth = {}
-    for world in dict.fromkeys([*ABLATED, *WORLDS]):
+    for world in dict.fromkeys(["mixed", *ABLATED, *WORLDS]):
         for seed in SEEDS if world == "mixed" else SEEDS[:1]:
             trial = trial_of(site, patterns, world, seed)
             fresh, taught = trial.server(), trial.server("learned")
@@ -187,6 +188,9 @@ def policies(site: Wikispeedia, patterns: Patterns) -> None:
             rotation = np.mean([trial.world.click_rates(view, Counter()).mean() for view in trial.judged])
             figures = *(np.array(rates) / rotation), learned.predicted.sum() / learned.expected.sum()
             print_row(f"`{world}`", seed, *(f"{figure:.2f}" for figure in figures))
+            if world in ("mixed", "scarce") and seed == 0:
+                losses = "{:.4f} against a network's {:.4f}".format(*against_a_network(taught))
+                print(f"Renewed: {renewed(trial, taught):+.0%}. Log loss: {losses}")
             if world in ABLATED and world not in worth:
                 worth[world] = losses_without(trial, taught)
         if world == ABLATED[-1]:
@@ -217,18 +221,32 @@ def losses_without(trial: Trial, server: Server) -> list[float]:
     return [rate / rates[0] - 1 for rate in rates[1:]]
 
 
-def early(site: Wikispeedia, patterns: Patterns) -> None:
-    """The click rate after a few impressions, against the prior's."""
-    print_row("World", "Seed", *EARLY)
-    for world, seed in [*(("mixed", seed) for seed in SEEDS), ("page", 0), ("rare", 0)]:
-        trial = trial_of(site, patterns, world, seed)
-        server, changes = trial.server(), []
-        prior = trial.rate(server, "learned")
-        for start, end in pairwise((0, *EARLY)):
-            server.serve(trial.taught[start:end], "learned")
-            server.mine(trial.taught[end].at)
-            changes.append(f"{trial.rate(server, 'learned') / prior - 1:+.1%}")
-        print_row(f"`{world}`", seed, *changes)
+def renewed(trial: Trial, taught: Server) -> float:
+    """The change in click rate from inheriting, when every ad comes back under a new id."""
+    rates = []
+    for inherits in (False, True):
+        server, model = trial.server(), taught.trainer.model
+        ads = server.snapshot.models.ads
+        ads.forebears = {column: np.array([id + 1]) for column, id in enumerate(ads.ids) if inherits}
+        server.adopt(msgspec.structs.replace(model, ads=model.ads + 1))
+        rates.append(trial.rate(server, "learned"))
+    return rates[1] / rates[0] - 1
+
+
+def against_a_network(taught: Server) -> list[float]:
+    """The log loss on the last fifth of the impressions: of our model, and of the best of three small neural
+    networks that are given the same features."""
+    window = taught.trainer.window()
+    inputs = np.hstack(
+        [window.features, window.subjects / SUBJECT_SCALE, window.ads[:, None] == np.unique(window.ads)]
+    )
+    cut, clicked = len(window) * 4 // 5, window.clicked
+    ours = click_rates(predict(fit(IGNORANCE, window[:cut], PRIOR).model, window[cut:]))
+    networks = (
+        MLPClassifier((32,), alpha=alpha, max_iter=15, random_state=0) for alpha in (0.001, 0.01, 0.1)
+    )
+    theirs = (each.fit(inputs[:cut], clicked[:cut]).predict_proba(inputs[cut:]) for each in networks)
+    return [log_loss(clicked[cut:], ours), min(log_loss(clicked[cut:], each) for each in theirs)]
 
 
 def late(site: Wikispeedia, patterns: Patterns) -> None:
@@ -248,7 +266,7 @@ def late(site: Wikispeedia, patterns: Patterns) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (policies, early, late)}
+    parts = {part.__name__: part for part in (policies, late)}
     wikispeedia = Wikispeedia.mined(Path(sys.argv[1]))
     for name in sys.argv[2:] or parts:
         parts[name](wikispeedia, patterns_of(wikispeedia.stage(0), SETTINGS))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from console.demo.content import adverts
 
 _SOLD_SLOTS = {"exclude": {"placements": ["unsold"]}}  # that one shows backfill
-_CAPPED = {"caps": {"per_session": 4}}
+_CAPPED = {"caps": {"per_session": 50}}
 
 # Prices are per click and close together, so that relevance decides. A price per thousand earns the same on
 # any page, and would win or lose everywhere. The simulated readers take some hours to spend a day's budget.
@@ -33,8 +33,8 @@ class _Booking(NamedTuple):
 
 
 # The simulated readers open a page a second. That gives each section about 24,000 slots a day, so the first
-# three can be met on the pages that suit them. The last has about 14,000 a day, and `plan` says that it is
-# oversold. Its pages have no subject, so it displaces no relevant ad.
+# three can be met on the pages that suit them. The last asks for more than its section has, and `plan` says
+# that it is oversold.
 _BOOKINGS = (
     _Booking(
         "music-week",
@@ -61,21 +61,19 @@ _BOOKINGS = (
         "Try a telescope on the Moon, the planets and the stars.",
     ),
     _Booking(
-        "front-page-sale",
+        "cycling-sale",
         "cycling",
         18,
         100_000,
         "Three days of offers",
-        "A fifth off every bicycle in the shop.",
+        "A fifth off every bicycle, wheel and saddle in the shop.",
         days=3,
-        urls=("/", "/search*"),
+        urls=("/cycling/*",),
     ),
 )
 
-_EXPERIMENT = {
-    "id": "learned-or-contextual",
-    "arms": [{"id": "contextual", "policy": "contextual"}, {"id": "learned", "policy": "learned"}],
-}
+# Both arms follow a reader's interest, as the magazine promises.
+_EXPERIMENT = {"id": "do-trials-pay", "arms": [{"id": "no-trials", "exploration": 0}, {"id": "trials"}]}
 
 
 def _booked(booking: _Booking, shop: dict[str, Any], today: date) -> dict[str, Any]:

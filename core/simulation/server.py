@@ -75,7 +75,6 @@ class Server:
             rules is not None
         )  # free campaigns have no schedule, and a still clock saves looking
         self._ad_ids = [creative.ad_id for creative in catalogue.creatives]
-        self.forebears: dict[int, Ints] = {}
         self.trainer = Trainer(Settled())
         self._events: list[tuple[int, AdEvent]] = []
         self._served = self._measured_visits = 0
@@ -189,7 +188,7 @@ class Server:
     def _ad_table(self) -> AdTable:
         stage, self._measured_visits = self._world.stage, len(self._visits)
         response = measure_response(self._patterns, self._visits.values(), {})
-        return AdTable(self._ad_ids, stage.ads, stage.content.space, response, self.forebears)
+        return AdTable(self._ad_ids, stage.ads, stage.content.space, response)
 
 
 def by_oracle(world: World, views: Sequence[View]) -> Outcome:

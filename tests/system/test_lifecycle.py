@@ -143,6 +143,12 @@ def test_the_demo_learns_its_site_and_serves_simulated_visitors_away_from_real_d
         suited = [demo.ad(path)["campaign"].startswith(name) for name in PATHS for path in PATHS[name]]
         assert sum(suited) >= 0.8 * len(suited)
         until(lambda: demo.json("report")["totals"]["impressions"] > 900, timeout=60, interval=0.5)
+        followed = []
+        for n, name in enumerate([*PATHS] * 4):
+            for path in PATHS[name][n // 6 :][:3]:
+                demo.show(path, visitor=f"reader-{n}")
+            followed.append(demo.ad("/", visitor=f"reader-{n}")["campaign"].startswith(name))
+        assert sum(followed) >= 22
         sale, *weeks = demo.json("plan")["campaigns"]
         assert [(each["state"], each["delivered"] > 0) for each in weeks] == [("on_track", True)] * 3
         assert "more impressions match it" in sale["cause"]
