@@ -77,7 +77,7 @@ if __name__ == "__main__":
     data, earlier = Path(sys.argv[1]), [[sys.executable, f"{each}/run_system.py"] for each in sys.argv[2:]]
     with served(data) as site, tempfile.TemporaryDirectory() as home:
         for program in (*earlier, PROGRAM):
-            with Daemon(home, site.url, SETTINGS, program=program) as running:
+            with Daemon(Path(home), site.url, SETTINGS, program=program) as running:
                 found = lifts(running, data)
             print(
                 program[1], *(f"{name}: {value:.2f}" for name, value in found.items()), sep="; ", flush=True
