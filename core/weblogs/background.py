@@ -9,17 +9,19 @@ _NEVER_PAGE = re.compile(
     r"/(?:_next|_nuxt|__nuxt\w*|_ipx|_astro|_image|_server-islands|_actions|_serverFn|_server|__manifest|_gatsby"
     r"|_vercel|\.netlify|cdn-cgi|\.well-known|_blazor|_framework|_fragment|_wdt|_api|_partials"
     r"|wp-json|wp-admin|wp-includes|wp-content|wc-api|ghost/api|members/api|rails/active_storage"
-    r"|socket\.io|sockjs(?:-node)?|signalr|livewire|page-data|page_cache/block|customer/section/load)(?:[/?]|$)"
+    r"|page_cache/block|customer/section/load)(?:[/?]|$)"
     r"|/(?:(?:admin-)?ajax|wp-cron|wp-login|xmlrpc|matomo|piwik|load|api|rest|opensearch_desc)\.php(?:[/?]|$)"
     r"|[?&](?:_rsc|_data|_routes|__nextDataReq|x-sveltekit-invalidated|rest_route|wc-ajax|wc-api|_wrapper_format"
-    r"|ajax_form|section_id|option=com_ajax|feed=(?:comments-)?(?:rss2?|atom|rdf)"
+    r"|ajax_form|option=com_ajax|feed=(?:comments-)?(?:rss2?|atom|rdf)"
     r"|(?:_?format|output|alt)=(?:json|rss|atom|feed|xml))(?:[=&]|$)"
 )
 _SELDOM_PAGE = re.compile(
-    r"/(?:api|ajax|xhr|graphql|gql|trpc|jsonapi|oembed)(?:/|\.(?:php|aspx?)$|$)|^/(?:rest|v\d)/"
+    r"/(?:api|ajax|xhr|graphql|gql|trpc|jsonapi|oembed)(?:/|\.(?:php|aspx?)$|$)"
+    r"|^/(?:rest|v\d|socket\.io|sockjs(?:-node)?|signalr|livewire)/"
     r"|/(?:feeds?|rss2?|atom)(?:/(?:rss2?|atom|rdf|json|podcast|posts/default))?(?:/|\.php)?$"
     r"|^/(?:health(?:z|check)?|livez|readyz|ping|heartbeat|metrics|server-status)/?$|/embed/$"
 )
+_ARTICLE = re.compile(r"\.html?$|/(?:tags?|category|topics?|wiki)/(?:api|ajax|graphql|feeds?|rss|atom)/?$")
 _DOCUMENTS = ("text/html", "application/xhtml")
 
 
@@ -30,7 +32,7 @@ def is_never_page(target: str) -> bool:
 
 def is_seldom_page(path: str) -> bool:
     """Whether most sites have an API or a feed there. Some have articles, so it takes evidence."""
-    return _SELDOM_PAGE.search(path) is not None and not path.endswith((".html", ".htm"))
+    return _SELDOM_PAGE.search(path) is not None and not _ARTICLE.search(path)
 
 
 def shown_by(headers: Mapping[str, str]) -> bool | None:

@@ -16,7 +16,7 @@ _BARE_HOPS = re.compile(
 )
 _EXTRAS = {
     "purpose": re.compile(r'(?<![^\s"=])pre(?:fetch|render)(?![^\s";])'),
-    "content_type": re.compile(r'(?<![^\s"=])(?:text|application|image)/[\w.+-]++(?![^\s";])'),
+    "content_type": re.compile(r'(?<![^\s"=])(?:text|application|image)/[\w.+-]++(?![^\s";]|;q=)'),
     "requested_with": re.compile("XMLHttpRequest"),
 }
 _INNER_QUOTE = re.compile(r'(?<=\S)"(?=\S)')
@@ -116,5 +116,5 @@ def parse(line: str) -> Hit:
         host,
         "" if referrer == "-" else referrer,
         "" if agent == "-" else agent,
-        shown=_shown('"'.join(parts[6:])),
+        shown=_shown('"'.join(parts[6:])) if len(parts) > 6 and parts[6] else None,
     )

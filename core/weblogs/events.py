@@ -168,7 +168,7 @@ class Interpreter:
                     continue
             if place.readable:
                 traffic.urls[place.page] = place.url
-                if person.network:
+                if person.network and place.page not in found:
                     named = person.key if hit.uid or hit.sid else None
                     traffic.sightings[place.page].append(Sighting(hit.at, person.network, named))
             if person.consented and self._is_sensitive_url(place.url):  # the URL may never be stored

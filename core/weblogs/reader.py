@@ -125,7 +125,7 @@ def _text(raw: bytes) -> str:
 
 def _recognise(line: str) -> tuple[str, Hit]:
     if line[0] == "{":
-        return "JSON", json_lines.parse(line)
+        return "JSON", json_lines.parse(line.removesuffix(","))
     if line == "[" or line.startswith("[{"):
         raise BadLine("it starts a JSON array. Make it one object a line, as `jq -c '.[]'` does")
     if service := services.recognise(line):

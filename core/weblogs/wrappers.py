@@ -9,9 +9,9 @@ from core.weblogs.hit import MAX_LINE_BYTES
 
 _PART_BYTES = 16_000  # Docker splits a line after 16 KiB
 _TIME = r"\d{4}-\d\d-\d\dT[\d:.]++(?:Z|[+-]\d\d:?\d\d)"
-_COLOUR = r"(?:\x1b\[[\d;]*+m)*+"
+_COLOUR = re.compile(r"\x1b\[[\d;]*+[mK]")
 _PREFIX = re.compile(
-    rf"(?:{_COLOUR}[\w.@-]++ ++\|{_COLOUR} {_COLOUR}|\[pod/\S++ )?"  # compose logs, kubectl logs --prefix
+    r"(?:[\w.@-]++ ++\| |\[pod/\S++ )?"  # compose logs, kubectl logs --prefix
     rf"(?:{_TIME} (?P<stream>stdout|stderr) (?P<tag>[FP])(?: |$)"  # CRI
     rf"|(?:<\d++>)?(?:{_TIME}|[A-Z][a-z]{{2}} [ \d]\d [\d:]{{8}}) \S++ [\w./-]++(?:\[\d++\])?: "  # syslog
     rf"|{_TIME} (?!\S++ \S+:\d++ \S++ -?\d))?",  # docker logs -t, but not a classic load balancer's time
@@ -34,6 +34,7 @@ class Inner(NamedTuple):
 
 
 def _unwrap(line: str, marks_ends: bool) -> Inner:
+    line = _COLOUR.sub("", line)
     prefix = _PREFIX.match(line)
     assert prefix  # every part of it is optional
     text = line[prefix.end() :]

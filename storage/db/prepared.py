@@ -15,7 +15,7 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from storage.db.schema import upsert
 
-_ROWS_AT_ONCE = 50
+_ROWS_AT_ONCE = 200
 _NAMED = re.compile(r"%\((\w+)\)s")
 _VALUES = re.compile(r"VALUES \(.*?\)")
 

@@ -58,7 +58,7 @@ def test_calls_are_left_out_and_pages_that_resemble_them_are_not(sqlite):
         "/_next/image?url=a /blog/wp-json/wp/v2/posts /wp-admin/admin-ajax.php?action=a /feed/ /a/feed/atom/ "
         "/?feed=rss2 /?wc-ajax=cart /?rest_route=/a /a?_data=root /api/views/7 /graphql?query=a /cdn-cgi/a"
     )
-    real = "/feed/chicken-soup /apiary /api/guide.html /feeding /a?utm_medium=feed /a?source=rss /rest-days"
+    real = "/feed/chicken-soup /apiary /api/guide.html /feeding /a?utm_medium=feed /a?source=rss /tags/rss"
     calls, real = calls.split(), real.split()
     totals = send(integrator(sqlite), "".join(map(line, calls + real)))
     assert (totals["page_views"], totals["background"]) == (len(real), len(calls))
