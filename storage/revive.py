@@ -74,7 +74,9 @@ class _Tables:
         if not inspect(self._connection).has_table(self._prefix + name):  # a plugin makes the buckets
             return {}
         sums: Iterator[ColumnElement[int]] = (func.coalesce(func.sum(column(count)), 0) for count in counts)
-        query = select(column(key), *sums).select_from(table(self._prefix + name)).group_by(column(key))
+        query: Select[Any] = (
+            select(column(key), *sums).select_from(table(self._prefix + name)).group_by(column(key))
+        )
         return {id: list(map(int, rest)) for id, *rest in self._connection.execute(query)}
 
 
