@@ -167,7 +167,6 @@ async def _save(ctx: Context, draft: Draft, deal: Deal, *, then_review: bool) ->
 
 @page("/campaigns/edit", "POST")
 async def submit(ctx: Context) -> web.Response:
-    ctx.backend.require_admin()
     texts = _texts((await form_of(ctx.request)).texts)
     problems = await _upload(ctx, texts)
     draft, action = await _sent(ctx, texts), texts.get("action")
@@ -195,7 +194,6 @@ async def submit(ctx: Context) -> web.Response:
 @page("/campaigns/availability", "POST")
 async def availability(ctx: Context) -> web.Response:
     """The part of the form that follows what is typed."""
-    ctx.backend.require_admin()
     draft = await _sent(ctx, _texts((await form_of(ctx.request)).texts))
     try:
         return ctx.render("availability.html", forecasted=await forecast_of(ctx, draft))

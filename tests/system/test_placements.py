@@ -63,7 +63,7 @@ def test_space_on_another_site_is_counted_billed_and_owed_for(daemon):
         {"id": "by-share", "cost": by_cpm | {"model": "share", "price": 0.3}},
         {"id": "by-fee", "cost": {"model": "flat", "price": 50}},
     ]
-    [warning] = daemon.apply(cpm("client", 5), placements=spaces)["warnings"]
+    [warning] = daemon.apply(cpm("arbitrage", 5), placements=spaces)["warnings"]
     assert warning.startswith("by-fee: its ads count only on the sites in the settings")
     for id in ("by-cpm", "by-cpm", "by-share"):
         assert daemon.show(THERE, slots=[{"id": id}], headers={"Origin": "https://www.partner.example"})
@@ -72,7 +72,7 @@ def test_space_on_another_site_is_counted_billed_and_owed_for(daemon):
         ad = daemon.ad(THERE, slots=[{"id": id}], **options)
         assert request(ad["impression_url"]).outcome == "foreign_page"
 
-    daemon.apply(cpm("client", 1.5), placements=spaces)
+    daemon.apply(cpm("arbitrage", 1.5), placements=spaces)
     assert daemon.ad(THERE, slots=[{"id": "by-cpm"}]) is None
     [ad] = daemon.api.post("explain", url=THERE, placement="by-cpm")["ads"]
     assert ad["excluded_by"] == ["space.cost"]
@@ -83,7 +83,7 @@ def test_space_on_another_site_is_counted_billed_and_owed_for(daemon):
     rows = {row["placement"]: (row["cost"], row["margin"]) for row in report["rows"]}
     assert [rows[each["id"]] for each in spaces] == [(0.004, 0.006), (0.0015, 0.0035), (50, -50)]
     assert report["totals"]["cost"] == 50.0055
-    assert daemon.api.get("report", by="placement", campaign="client")["totals"]["margin"] == 0.0095
+    assert daemon.api.get("report", by="placement", campaign="arbitrage")["totals"]["margin"] == 0.0095
     assert ["0.0015", "0.0035"] in [
         row[-2:] for row in Dashboard(daemon).get("/reports", by="placement").rows()
     ]

@@ -130,8 +130,12 @@ def test_only_a_trusted_podcast_host_speaks_for_its_listeners(daemon, jingle):
     daemon.apply(campaign("stitched", ad=jingle))
     listener = {"X-Device-IP": new_address(), "X-Device-User-Agent": "Podcasts/4023 CFNetwork/1490 Darwin/23"}
     headers = {"User-Agent": "python-requests/2.32"} | listener
-    for host, outcome in (("10.1.2.3", "counted"), (new_address(), "bot")):
-        document = vast(daemon, headers, host, url="[PAGEURL]")
+    for host, url, outcome in (
+        ("10.1.2.3", "[PAGEURL]", "counted"),
+        ("10.1.2.3", "PAGE", "counted"),
+        (new_address(), "", "bot"),
+    ):
+        document = vast(daemon, headers, host, url=url)
         assert request(*links(document, "Impression"), headers=headers, address=host).outcome == outcome
 
 

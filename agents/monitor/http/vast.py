@@ -33,7 +33,7 @@ from core.targeting.eligibility import Slot
 _EVENTS = {Kind.IMPRESSION: "impression", **vast.EVENTS}
 _PLAYERS_FRAMES = ("imasdk.googleapis.com",)  # Google's player asks from there, whatever page it is on
 _OF_DEVICE = ("User-Agent", "Accept-Language", "Sec-GPC")
-_UNFILLED = re.compile(r"\[[A-Z_]+\]|\$?\{\w+\}")
+_UNFILLED = re.compile(r"\[[A-Z_]+\]|\$?\{\w+\}|PAGE")  # the last is the dashboard's
 _WAITS_S = (0.05, 0.2, 0.75, 2)  # for an impression that is overtaken: players send it and `start` at once
 
 
