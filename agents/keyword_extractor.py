@@ -39,6 +39,9 @@ class KeywordExtractor(Agent):
     job = "Extracts keywords from pages"
     wakes_on = (News.FETCHES,)
 
+    def is_replaceable(self) -> bool:
+        return True
+
     def work(self) -> bool:
         count = self.consume(fetches.LOG, self._extract, BATCH)
         if count:

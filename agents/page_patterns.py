@@ -1,5 +1,6 @@
 """Agent D2."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -49,6 +50,9 @@ class PagePatterns(UsageMiner):
                     _label(connection, published.value)
             self._has_labelled = True
         return super().work()
+
+    def is_replaceable(self) -> bool:
+        return time.monotonic() >= self._rested_at
 
     def other_inputs(self, connection: Connection) -> object:
         return self.settings.usage.max_patterns, sorted(documents.aliases(connection).items())

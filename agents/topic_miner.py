@@ -48,6 +48,9 @@ class TopicMiner(Agent):
                 _label(connection, published.value.space)
         self._has_labelled = True
 
+    def is_replaceable(self) -> bool:
+        return True
+
     def work(self) -> bool:
         self._cluster_after(self.settings.content.recluster_hours * 3600)
         return False

@@ -58,6 +58,9 @@ class Demographer(Agent):
         self._checked: panel.Edition | None = None
         self._checked_at = -math.inf
 
+    def is_replaceable(self) -> bool:
+        return True
+
     def work(self) -> bool:
         has_model = bool(self._retrain_if_stale().classes)
         marked = self.consume(stale.PREDICTIONS.log, self._rescore_marked, VISITORS_AT_ONCE)

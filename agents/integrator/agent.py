@@ -36,6 +36,9 @@ class Integrator(Agent):
             return None
         return super().answer(call)
 
+    def is_replaceable(self) -> bool:
+        return True
+
     def work(self) -> bool:
         with self.database.read() as connection:
             spent = imports.spent_matches(connection, time.time())

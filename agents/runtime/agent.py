@@ -114,6 +114,10 @@ class Agent(pykka.ThreadingActor):
         """Why the agent's work is failing now, for `status`."""
         return self.trouble
 
+    def is_replaceable(self) -> bool:
+        """Whether a new process could go on from here at no cost. After a large job, one then does."""
+        return False
+
     def responsive(self) -> bool:
         """While this is false the process stops its pulse, and the supervisor soon replaces it."""
         began = self.step_began

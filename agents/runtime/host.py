@@ -17,10 +17,10 @@ from agents.runtime.agent import Agent, Context
 from agents.runtime.bus import Bus, Connect
 from agents.runtime.calls import Pause, Restart
 from agents.runtime.mailbox import Mailbox
-from agents.runtime.memory import release_freed_memory, share_one_heap
+from agents.runtime.memory import Wear, release_freed_memory, share_one_heap
 from agents.runtime.messages import HEARTBEATS, Heartbeat, Reply, Request, Wake, instance_of
 from agents.runtime.supervisor import START_WITHIN_S
-from agents.runtime.vitals import PULSE_S, RESTART, Vitals
+from agents.runtime.vitals import PULSE_S, RESTART, WORN, Vitals
 from agents.runtime.zeromq import start_broker
 from core.common.settings import Settings
 from storage.db.database import Database, Unavailable
@@ -61,7 +61,7 @@ def run_agent(
     os.nice(kind.niceness)
     if listener is None:  # requests must not wait for another thread's turn at the heap
         share_one_heap()
-    database = wiring.open_database()
+    database, wear = wiring.open_database(), Wear()
     database.attach()
     stood_by = _stand_by(kind, database, vitals)
     if vitals.should_stop():
@@ -78,7 +78,7 @@ def run_agent(
     deadline = time.monotonic() + START_WITHIN_S
     while actor.is_alive() and not vitals.should_stop() and time.monotonic() < deadline:
         with suppress(queue.Empty):
-            return _Host(ready.get(timeout=0.1), instance, bus, vitals).run()
+            return _Host(ready.get(timeout=0.1), instance, bus, vitals, wear).run()
         if stood_by:
             vitals.beat(standby=True)
     return 1
@@ -107,7 +107,7 @@ def _stand_by(kind: type[Agent], database: Database, vitals: Vitals) -> bool:
 
 
 class _Host:
-    def __init__(self, agent: Agent, instance: str, bus: Bus, vitals: Vitals) -> None:
+    def __init__(self, agent: Agent, instance: str, bus: Bus, vitals: Vitals, wear: Wear) -> None:
         self._agent = agent
         self._instance = instance
         self._bus = bus
@@ -116,13 +116,14 @@ class _Host:
         self._open: dict[str, tuple[str, pykka.Future[Reply | None]]] = {}
         self._replies: dict[str, Reply] = {}
         self._woken_at = self._wake_at = self._beat_at = self._alert_until = self._published_at = 0.0
-        self._restarting = False
+        self._leaving_with = 0  # an exit status
+        self._wear = wear
         self._heartbeat: Heartbeat | None = None
         self._repeats = 0
 
     def run(self) -> int:
         agent, actor = self._agent, self._agent.actor_ref
-        while actor.is_alive() and not self._vitals.should_stop() and not self._restarting:
+        while actor.is_alive() and not self._vitals.should_stop() and not self._leaving_with:
             self._turn()
             if agent.database.is_deposed():
                 agent.log.warning("has lost its lock, or the database has been restored. It starts afresh")
@@ -134,7 +135,7 @@ class _Host:
         except pykka.Timeout:
             agent.log.warning("stopped in the middle of a job, which will be taken up again")
         self._bus.close()
-        return 1 if failed else RESTART if self._restarting else 0
+        return 1 if failed else self._leaving_with
 
     def _turn(self) -> None:
         agent, now = self._agent, time.monotonic()
@@ -143,6 +144,9 @@ class _Host:
         if now >= self._beat_at:
             self._beat_at = now + HEARTBEAT_S
             self._beat(now)
+            if self._is_worn(now):
+                self._leaving_with = WORN
+                return
         if now >= self._wake_at:
             self._woken_at, self._wake_at = now, now + agent.poll_s
             agent.wake()
@@ -160,6 +164,13 @@ class _Host:
                 self._wake_at = min(self._wake_at, self._woken_at + agent.rest_s)
             case Request() as request:
                 self._accept(request)
+
+    def _is_worn(self, now: float) -> bool:
+        """An agent with errors to show stays, so that `inspect` has them."""
+        agent = self._agent
+        if not (agent.is_replaceable() and self._wear.is_due(now)):
+            return False
+        return not (self._open or agent.step_began or agent.woken.is_set() or agent.errors)
 
     def _beat(self, now: float) -> None:
         agent = self._agent
@@ -192,10 +203,10 @@ class _Host:
             case Pause(paused=paused):
                 self._agent.paused, self._wake_at = paused, 0.0
                 self._reply(request.reply_to, Reply(request.id))
-            case Restart(pid=pid):
-                self._restarting = pid == os.getpid()
-                if not self._restarting:  # only the successor answers, so the caller waits for it
-                    self._reply(request.reply_to, Reply(request.id))
+            case Restart(pid=pid) if pid == os.getpid():
+                self._leaving_with = RESTART
+            case Restart():  # only the successor answers, so the caller waits for it
+                self._reply(request.reply_to, Reply(request.id))
             case _:
                 self._open[request.id] = request.reply_to, self._agent.actor_ref.ask(request, block=False)
 

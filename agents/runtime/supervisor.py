@@ -4,7 +4,6 @@ Children are forked from this process, which has imported their code and has no 
 they share most of their memory, and a replacement is running within milliseconds.
 """
 
-import gc
 import logging
 import os
 import select
@@ -17,7 +16,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import IO, NoReturn
 
-from agents.runtime.vitals import RESTART, Pulse, Vitals, signal_pipe
+from agents.runtime.memory import prepare_to_fork
+from agents.runtime.vitals import RESTART, WORN, Pulse, Vitals, signal_pipe
 from core.common.errors import UserError
 from storage.admin.nodes import Process
 
@@ -91,7 +91,7 @@ class Supervisor:
                 signal.signal(number, self._request_stop)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         self._signals = signal_pipe()
-        gc.freeze()  # or the collector would touch, and so copy, every shared page
+        prepare_to_fork()
         ever_up = False
         awake_since = looked_at = time.monotonic()
         try:
@@ -124,7 +124,10 @@ class Supervisor:
 
     def _tend(self, child: _Child, now: float, awake_since: float) -> None:
         child.crashes = [at for at in child.crashes if now - at < CRASHES_KEPT_S]
-        if child.pid is not None and (status := _reap(child)) is not None:
+        status = None if child.pid is None else _reap(child)
+        if status == WORN:  # its successor takes over its pulse, and so the agent never shows as down
+            self._fork(child)
+        elif status is not None:
             pulsed = child.pulse.last()
             failed_quickly = status != RESTART and (pulsed is None or now - child.since < CRASH_LOOP_S)
             child.quick_failures = child.quick_failures + 1 if failed_quickly else 0
@@ -135,15 +138,15 @@ class Supervisor:
             log.warning("%s ended with status %d and will be restarted", child.role.name, status)
         if child.pid is None:
             if now >= child.since:
-                self._start(child, now)
+                child.pulse, child.since = Pulse(), now
+                self._fork(child)
             return
         pulsed = child.pulse.last()
         if now - max(pulsed or child.since, awake_since) > (HUNG_AFTER_S if pulsed else START_WITHIN_S):
             log.warning("%s hangs, and is being killed", child.role.name)
             os.kill(child.pid, signal.SIGKILL)
 
-    def _start(self, child: _Child, now: float) -> None:
-        child.pulse, child.since = Pulse(), now
+    def _fork(self, child: _Child) -> None:
         with suppress(OSError):  # it may be a file on a full disk
             sys.stdout.flush()
         held = signal.pthread_sigmask(signal.SIG_BLOCK, _HANDLED)  # until the child has its own handlers

@@ -9,6 +9,7 @@ import struct
 import time
 
 RESTART = 75  # the exit status of a child that was asked to restart
+WORN = 76  # and of one that makes way for a fresh fork, to give its memory back
 PULSE_S = 4.0  # for a process with nothing to do: most of an idle daemon's cost is waking up
 
 _SIGN = struct.Struct("d?")  # when, and whether from a standby

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from sqlalchemy import BigInteger, Column, Connection, Double, LargeBinary, Table, Text, select
 
-from storage.db.codec import pack, unpack
+from storage.db.codec import pack_file, unpack_file
 from storage.db.database import Database, Unavailable
 from storage.db.schema import metadata, upsert
 
@@ -57,7 +57,7 @@ class Blob(Generic[T]):
 
     def publish(self, database: Database, value: T, also: Callable[[Connection], None] | None = None) -> int:
         """Replace the value, and return its version. `also` runs in the same transaction."""
-        file, data = f"{self.name}.{secrets.token_hex(8)}", pack(value)
+        file, data = f"{self.name}.{secrets.token_hex(8)}", pack_file(value)
         with database.storing(self.name, file, data) as connection:
             version = self.version(connection) + 1
             row = {"version": version, "file": file, "size": len(data), "stored_at": time.time()}
@@ -74,9 +74,9 @@ class Blob(Generic[T]):
                 row = connection.execute(select(blobs).where(blobs.c.name == self.name)).first()
                 if row is None:
                     return None
-                data = database.stored(connection, row.file)
+                data = database.mapped(connection, row.file)
             if data is not None:
-                return Published(row.version, unpack(data, self.kind))
+                return Published(row.version, unpack_file(data, self.kind))
             if row.file == missing:
                 raise Unavailable(f"The file {missing} of {database.name} is missing. Restore a backup.")
             missing = row.file  # it was replaced while we looked

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from sqlalchemy import Connection
 
 from core.common.errors import UserError
+from storage.db.codec import Contents
 
 __all__ = ["Connection", "Database", "Unavailable"]
 
@@ -51,6 +52,10 @@ class Database(ABC):
     @abstractmethod
     def stored(self, connection: Connection, file: str) -> bytes | None:
         """None if the file has been replaced."""
+
+    @abstractmethod
+    def mapped(self, connection: Connection, file: str) -> Contents | None:
+        """The same, in memory that this machine's processes share."""
 
     @abstractmethod
     def last_ids(self, connection: Connection) -> dict[str, int]:

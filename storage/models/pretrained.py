@@ -4,6 +4,7 @@ Its two files come with its package, so nothing is downloaded. They are read dir
 package takes more time and memory than they do.
 """
 
+import json
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
@@ -22,12 +23,19 @@ def model() -> tuple[Any, Floats] | None:
     """Its tokenizer and a row for each token. None on a machine for which it has no build."""
     if not (package := find_spec("wordllama")):
         return None
-    from safetensors.numpy import load_file
     from tokenizers import Tokenizer
 
     folder = Path(str(package.origin)).parent
     tokenizer = Tokenizer.from_file(str(folder / "tokenizers/l2_supercat_tokenizer_config.json"))
-    return tokenizer, load_file(folder / "weights/l2_supercat_256.safetensors")["embedding.weight"]
+    return tokenizer, _mapped(folder / "weights/l2_supercat_256.safetensors", "embedding.weight")
+
+
+def _mapped(path: Path, name: str) -> Floats:
+    """A tensor where it lies in a safetensors file. That format's own library would copy it."""
+    with path.open("rb") as file:
+        tensor = json.loads(file.read(int.from_bytes(file.read(8), "little")))[name]
+        start = file.tell() + tensor["data_offsets"][0]
+    return np.asarray(np.memmap(path, {"F16": "<f2"}[tensor["dtype"]], "r", start, tuple(tensor["shape"])))
 
 
 def embed(texts: Sequence[str]) -> Floats:

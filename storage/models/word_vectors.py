@@ -57,7 +57,8 @@ def _keyed_vectors(source: str, texts: Iterable[str]) -> Any:
         from gensim import models
     except ImportError:
         raise UserError(
-            "These word vectors need gensim, which needs Python 3.13 or older. Use auto or lsa."
+            "These word vectors need the vectors extra, and Python 3.13 or older. "
+            'In the clone, run: pip install ".[vectors]". Or use auto or lsa.'
         ) from None
     if source == "train":
         sentences = [words_of(text, "") for text in texts]

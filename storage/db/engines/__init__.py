@@ -16,4 +16,4 @@ def open_database(folder: Path, url: str = "") -> Database:
         raise UserError('PostgreSQL needs the cluster extra. In the clone, run: pip install ".[cluster]"')
     from storage.db.engines.postgres import Postgres
 
-    return Postgres(url)
+    return Postgres(url, folder)

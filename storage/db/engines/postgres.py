@@ -7,6 +7,7 @@ The nodes' sessions share another, which a restore needs for itself.
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import psycopg
@@ -18,7 +19,9 @@ from sqlalchemy.exc import DBAPIError
 
 from core.common.connection_urls import ESCAPES, without_secrets
 from core.common.errors import UserError
+from storage.db import blob_files
 from storage.db.blobs import blob_parts
+from storage.db.codec import Contents, has_arrays
 from storage.db.database import Database, Unavailable
 from storage.db.prepared import storable
 
@@ -27,7 +30,10 @@ PING_S = 2
 LEADER_SILENT_S = 10  # then the server ends its session, and a standby takes over
 WRITER_SILENT_S = 5  # then the server ends its turn
 
+COPIES = "model-copies"
+
 _PART_BYTES = 4_000_000
+_LEAST_COPIED_BYTES = 500_000
 _DEFAULTS = {
     "application_name": "smarttarget",
     "connect_timeout": 3,
@@ -106,8 +112,9 @@ def _run(connection: Connection, statements: str) -> None:
 class Postgres(Database):
     is_shared = True
 
-    def __init__(self, url: str) -> None:
-        self.name = without_secrets(url)
+    def __init__(self, url: str, folder: Path | None = None) -> None:
+        """Large models are copied into the `folder`, to be mapped from there."""
+        self.name, self._folder = without_secrets(url), folder
         try:
             self._parameters: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
         except psycopg.ProgrammingError:  # its text may quote the password
@@ -236,6 +243,19 @@ class Postgres(Database):
     def stored(self, connection: Connection, file: str) -> bytes | None:
         c = blob_parts.c
         return b"".join(connection.scalars(select(c.data).where(c.file == file).order_by(c.start))) or None
+
+    def mapped(self, connection: Connection, file: str) -> Contents | None:
+        if self._folder is None:
+            return self.stored(connection, file)
+        copy = self._folder / COPIES / file
+        if found := blob_files.mapped(copy):
+            return found
+        data = self.stored(connection, file)
+        if data and len(data) >= _LEAST_COPIED_BYTES and has_arrays(data):
+            with suppress(Unavailable):  # a node serves even with its own disk full
+                blob_files.write(copy, data)
+                blob_files.drop_others(copy)
+        return blob_files.mapped(copy) or data
 
     def last_ids(self, connection: Connection) -> dict[str, int]:
         query = "SELECT sequencename, last_value FROM pg_sequences WHERE schemaname = current_schema()"

@@ -1,7 +1,6 @@
 """One machine: a SQLite file that all processes share, with the blobs as files beside it."""
 
 import fcntl
-import os
 import sqlite3
 import threading
 import time
@@ -13,6 +12,8 @@ from sqlalchemy import Connection, Engine, create_engine
 from sqlalchemy.exc import DatabaseError
 from sqlalchemy.pool import QueuePool
 
+from storage.db import blob_files
+from storage.db.codec import Contents
 from storage.db.database import Database, Unavailable
 
 FILE, BLOBS = "central.db", "blobs"
@@ -97,21 +98,22 @@ class Sqlite(Database):
 
     @contextmanager
     def storing(self, name: str, file: str, data: bytes) -> Iterator[Connection]:
-        _write_file(self.folder / BLOBS / file, data)
+        blob_files.write(self.folder / BLOBS / file, data)
         with self.write() as connection:
             yield connection
-        for other in (self.folder / BLOBS).glob(f"{name}.*"):  # the last version, and what a crash left
-            if other.name != file:
-                other.unlink(missing_ok=True)
+        blob_files.drop_others(self.folder / BLOBS / file)
 
     def put(self, connection: Connection, name: str, file: str, data: bytes) -> None:
-        _write_file(self.folder / BLOBS / file, data)
+        blob_files.write(self.folder / BLOBS / file, data)
 
     def stored(self, connection: Connection, file: str) -> bytes | None:
         try:
             return (self.folder / BLOBS / file).read_bytes()
         except FileNotFoundError:
             return None
+
+    def mapped(self, connection: Connection, file: str) -> Contents | None:
+        return blob_files.mapped(self.folder / BLOBS / file)
 
     def last_ids(self, connection: Connection) -> dict[str, int]:
         return {row.name: row.seq for row in connection.exec_driver_sql("SELECT * FROM sqlite_sequence")}
@@ -138,24 +140,3 @@ class Sqlite(Database):
             self._readers.dispose()
             self._writer.dispose()
         self._lock_file.close()
-
-
-def _write_file(path: Path, data: bytes) -> None:
-    try:
-        _write_durably(path, data)
-    except OSError as error:
-        path.unlink(missing_ok=True)
-        raise Unavailable(f"{path.parent} can't be written: {error.strerror}") from error
-
-
-def _write_durably(path: Path, data: bytes) -> None:
-    path.parent.mkdir(exist_ok=True)
-    with path.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)

@@ -1,15 +1,19 @@
 """What the product relies on, whichever database it runs on."""
 
+import mmap
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from core.common.events import AdEvent, Kind, PageView
 from storage.admin import worker_ids
+from storage.db import blobs
 from storage.db.blobs import Blob
+from storage.db.codec import pack
 from storage.db.engines.postgres import Postgres
 from storage.db.engines.sqlite import Sqlite
 from storage.events import ad_events, page_views
@@ -17,11 +21,11 @@ from storage.visitors import activity, visitors
 
 
 @pytest.fixture
-def another(database, request):
+def another(database, request, tmp_path):
     """Opens the same database as another process would."""
     is_sqlite = isinstance(database, Sqlite)
     return lambda: closing(
-        Sqlite(database.folder) if is_sqlite else Postgres(request.getfixturevalue("postgres_url"))
+        Sqlite(database.folder) if is_sqlite else Postgres(request.getfixturevalue("postgres_url"), tmp_path)
     )
 
 
@@ -102,6 +106,29 @@ def test_a_large_blob_replaces_its_last_version_for_every_process(database, anot
     assert (blob.publish(database, values[:3]), blob.publish(database, values)) == (1, 2)
     with another() as other:
         assert np.array_equal(blob.load(other).value, values)
+
+
+def test_a_model_is_mapped_from_one_file_and_outlives_its_replacement(database, another, tmp_path):
+    blob = Blob("model", tuple[np.ndarray, sparse.csr_array, np.ndarray])
+    unsorted = sparse.csr_array(([1.0, 2.0], [2, 0], [0, 2]), shape=(1, 3))
+    blob.publish(database, (np.arange(3, dtype=np.int8), unsorted, np.ones((400, 400))))
+    with another() as other:
+        _, matrix, large = blob.load(other).value
+        matrix.sort_indices()
+        assert blob.load(other).value[1].indices.tolist() == [2, 0]
+        blob.publish(database, (np.zeros((0, 4)), unsorted, np.zeros((400, 400))))
+        assert [each.shape for each in blob.load(other).value] == [(0, 4), (1, 3), (400, 400)]
+    assert isinstance(large.base.base.obj, mmap.mmap)
+    assert (large.sum(), large.flags.aligned, large.flags.writeable) == (160_000, True, False)
+    assert matrix.toarray().tolist() == [[2, 0, 1]]
+    assert len([*getattr(database, "folder", tmp_path).glob("*/model.*")]) == 1
+
+
+def test_a_model_with_its_arrays_inline_still_opens(database, monkeypatch):
+    monkeypatch.setattr(blobs, "pack_file", pack)
+    blob = Blob("model", np.ndarray)
+    blob.publish(database, np.arange(3))
+    assert blob.load(database).value.tolist() == [0, 1, 2]
 
 
 def test_a_blob_is_not_published_if_what_goes_with_it_fails(database):
