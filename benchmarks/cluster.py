@@ -15,7 +15,7 @@ import psycopg
 from agents.monitor.tracking import counting
 from agents.monitor.tracking.counting import Beacon
 from benchmarks.rig import Rig, bare_server, running
-from benchmarks.serving import CONNECTIONS, VIEWS_A_VISITOR, Meter, Readers, compare, prepare
+from benchmarks.serving import VIEWS_A_VISITOR, Meter, Readers, compare, prepare
 from core.billing.tokens import WORKER_IDS, Serials, TrackingToken
 from core.common.events import AdEvent, Kind, PageView
 from core.common.settings import BillingSettings
@@ -111,8 +111,8 @@ def main() -> None:
 
             one_machine = Meter(prepare(alone, ADS, PAGES), alone.cpu, alone)
             readers = prepare(first, ADS, PAGES, *peers)
-            rates = [compare(Meter(readers, cpu, first), one_machine, served, each) for each in CONNECTIONS]
-            rule_changes(first, readers, max(rates) / 2)
+            compare({"One machine": one_machine, "The nodes": (meter := Meter(readers, cpu, first))}, served)
+            rule_changes(first, readers, meter.rate / 2)
             write_lock(first, url, served)
 
 

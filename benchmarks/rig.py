@@ -20,6 +20,7 @@ from console.daemon.home import Home
 
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"
 SUBJECTS = 40
+CHECKOUT = Path(__file__).parents[1]
 
 _BOOKED_A_DAY, _BOOKED_DAYS = 10_000_000, 14  # impressions of all bookings together: over 100 a second
 _WORDS_A_SUBJECT = 400
@@ -84,14 +85,16 @@ def bare_server() -> Iterator[tuple[str, psutil.Process]]:
 class Rig:
     """A daemon with default settings, but for room for a large site, and for logs that give histories."""
 
-    def __init__(self, folder: Path, site: str, options: Sequence[str] = ()) -> None:
+    def __init__(
+        self, folder: Path, site: str, options: Sequence[str] = (), checkout: Path = CHECKOUT
+    ) -> None:
+        self._program = [sys.executable, str(checkout / "run_system.py")]
         self.folder, self.site, self.options, self.home = folder, site, options, Home.at(folder / "home")
         self.home.create()
         self.home.settings_file.write_text("[crawl]\nmax_pages = 200000\n[logs]\nuid_consent = true\n")
 
     def command(self, *words: object) -> dict[str, Any]:
-        program = [sys.executable, str(Path(__file__).parents[1] / "run_system.py")]
-        arguments = [*program, *map(str, words), "--home", str(self.home.path), "--json"]
+        arguments = [*self._program, *map(str, words), "--home", str(self.home.path), "--json"]
         answer: dict[str, Any] = json.loads(
             subprocess.run(arguments, stdout=subprocess.PIPE, check=True).stdout
         )
@@ -202,9 +205,9 @@ class Rig:
 
 
 @contextmanager
-def running(site: str, *options: str) -> Iterator[Rig]:
+def running(site: str, *options: str, checkout: Path = CHECKOUT) -> Iterator[Rig]:
     with tempfile.TemporaryDirectory() as folder:
-        rig = Rig(Path(folder), site, options)
+        rig = Rig(Path(folder), site, options, checkout)
         rig.start()
         try:
             yield rig

@@ -1,7 +1,9 @@
 """CPU for each served ad, against two requests to a bare aiohttp handler, and decision latency under stress.
 
 python -m benchmarks.serving [--ads 1000] [--pages 2000] [--served 20000] [--latency] [--viewable]
-                             [--soak MINUTES] [--booked 0.3]
+                             [--soak MINUTES] [--booked 0.5] [--before CHECKOUT]
+
+`--before` names a checkout of an earlier release, whose daemon takes turns with this one.
 """
 
 import argparse
@@ -12,13 +14,15 @@ import random
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
 
 import aiohttp
 import numpy as np
 
-from benchmarks.rig import BROWSER, SUBJECTS, Rig, bare_server, cpu_seconds, reading_path, running
+from benchmarks.rig import BROWSER, CHECKOUT, SUBJECTS, Rig, bare_server, cpu_seconds, reading_path, running
 
-CONNECTIONS = 32, 128  # the first leaves M idle half of the time, and the second keeps it busy
+CONNECTIONS = 32
 ROUNDS = 4  # the two sides of a ratio take turns, since a machine's speed drifts
 VIEWS_A_VISITOR = 8
 KNOWN_VISITORS = 10_000
@@ -36,7 +40,7 @@ class Readers:
     def __init__(self, servers: Sequence[str], site: str, pages: int) -> None:
         self._servers, self._site, self._pages = servers, site, pages
         self._rng, self._visitors = random.Random(0), itertools.count()
-        self.reports_viewability = False
+        self.reports_viewability, self.consents = False, True
         self.latencies: list[float] = []
 
     def _url(self, link: str) -> str:
@@ -52,12 +56,8 @@ class Readers:
                     return
                 if due > time.monotonic():
                     await asyncio.sleep(due - time.monotonic())
-                body = {
-                    "url": self._site + path,
-                    "slots": [{"id": "side"}],
-                    "visitor": visitor,
-                    "consent": True,
-                }
+                body: dict[str, object] = {"url": self._site + path, "slots": [{"id": "side"}]}
+                body |= {"visitor": visitor, "consent": True} if self.consents else {}
                 async with session.post(self._url("/v1/decide"), json=body, headers=headers) as response:
                     ad = (await response.json())["slots"][0]["ad"]
                 self.latencies.append(time.monotonic() - due)
@@ -72,13 +72,13 @@ class Readers:
                         assert response.headers.get("X-Smarttarget-Outcome", "counted") == "counted"
                         assert response.status < 400
 
-    def run(self, views: int, rate: float = float("inf"), connections: int = CONNECTIONS[-1]) -> float:
+    def run(self, views: int, rate: float = float("inf")) -> float:
         """At a fixed `rate`, latency counts from when a request was due. Returns the rate reached."""
 
         async def everyone() -> None:
             turns = (began + view / rate for view in range(views))
             async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
-                await asyncio.gather(*(self._read(session, turns) for _ in range(connections)))
+                await asyncio.gather(*(self._read(session, turns) for _ in range(CONNECTIONS)))
 
         self.latencies, began = [], time.monotonic()
         asyncio.run(everyone())
@@ -144,8 +144,8 @@ class Meter:
         self._counted, self._views, self._rates = self._impressions(), 0, list[float]()
         self._before = self._cpu()
 
-    def send(self, views: int, connections: int) -> None:
-        self._rates.append(self._readers.run(views, connections=connections))
+    def send(self, views: int) -> None:
+        self._rates.append(self._readers.run(views))
         self._views += views
 
     def finish(self) -> None:
@@ -171,18 +171,18 @@ class Meter:
         return f"{self.microseconds:.0f} µs an ad at {self.rate:.0f}/s ({parts})"
 
 
-def compare(measured: Meter, baseline: Meter, served: int, connections: int) -> float:
-    """Returns the rate that `measured` reached."""
-    for meter in (baseline, measured):
+def compare(meters: Mapping[str, Meter], served: int) -> None:
+    """Each as a multiple of the first."""
+    for meter in meters.values():
         meter.start()
     for _ in range(ROUNDS):
-        for meter in (baseline, measured):
-            meter.send(served // ROUNDS, connections)
-    for meter in (measured, baseline):
+        for meter in meters.values():
+            meter.send(served // ROUNDS)
+    for meter in meters.values():
         meter.finish()
-    print(f"{connections} connections: {measured}\n  Against {baseline}")
-    print(f"  Ratio: {measured.microseconds / baseline.microseconds:.2f}")
-    return measured.rate
+    baseline = next(iter(meters.values())).microseconds
+    for name, meter in meters.items():
+        print(f"{name}: {meter.microseconds / baseline:.2f} times; {meter}", flush=True)
 
 
 def main() -> None:
@@ -191,24 +191,28 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=int, default=default)
     for name in ("latency", "viewable"):
         parser.add_argument(f"--{name}", action="store_true")
-    parser.add_argument("--booked", type=float, default=0.3, help="the share of the ads in paced bookings")
+    parser.add_argument("--booked", type=float, default=0.5, help="the share of the ads in paced bookings")
+    parser.add_argument("--before", type=Path, help="a checkout of an earlier release")
     options = parser.parse_args()
-    with bare_server() as (site, bare), running(site) as rig:
-        readers = prepare(rig, options.ads, options.pages, booked=options.booked)
-        readers.reports_viewability = options.viewable
-        print(f"{options.ads:,} ads, {options.booked:.0%} of them in bookings, {options.pages:,} pages")
+    with bare_server() as (site, bare), ExitStack() as stack:
+        checkouts = {"Now": CHECKOUT} | ({"Before": options.before} if options.before else {})
+        rigs = {name: stack.enter_context(running(site, checkout=path)) for name, path in checkouts.items()}
+        readers = {
+            name: prepare(rig, options.ads, options.pages, booked=options.booked)
+            for name, rig in rigs.items()
+        }
         baseline = Meter(Readers([site], site, SUBJECTS), lambda: {"bare handler": cpu_seconds(bare)})
-        rates = [
-            compare(Meter(readers, rig.cpu, rig), baseline, options.served, each) for each in CONNECTIONS
-        ]
-        booked = sum(each["delivered"] for each in rig.api.post("plan")["campaigns"])
-        print(
-            f"Bookings had {booked / rig.api.get('report')['totals']['impressions']:.0%} of the impressions"
-        )
-        for rate in rates if options.latency else ():
-            latency(rig, readers, rate / 2, options)
-            options.pages += NEW_PAGES * DISTURBANCES
-        soak(rig, readers, max(rates) / 2, options.soak)
+        meters = {name: Meter(readers[name], rig.cpu, rig) for name, rig in rigs.items()}
+        for consents in (False, True):
+            for each in readers.values():
+                each.reports_viewability, each.consents = options.viewable, consents
+            print(f"{options.ads:,} ads, {options.booked:.0%} booked, {'with' if consents else 'no'} consent")
+            compare({"Bare": baseline} | meters, options.served)
+        for name, rig in rigs.items():
+            print(f"{name}: {rig.memory_mb():.0f} MB")
+            if options.latency:
+                latency(rig, readers[name], meters[name].rate / 2, options)
+        soak(rigs["Now"], readers["Now"], meters["Now"].rate / 2, options.soak)
 
 
 if __name__ == "__main__":

@@ -5,9 +5,10 @@ only sums, so the sources can't be listed. There are two generations, each with 
 Turning to a new one wipes the older, so a count lasts for one to two turns.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from hashlib import blake2b
 from mmap import mmap
+from operator import add
 from struct import Struct
 
 import numpy as np
@@ -66,32 +67,39 @@ class Sketch(_Generations):
 
     def _places(self, source: bytes, generation: int) -> list[int]:
         first, width = generation * self._half, self._half - _SPAN
-        return [first + number % width for number in self._hashes(source, generation)]
+        a, b, c, d = self._hashes(source, generation)
+        return [first + a % width, first + b % width, first + c % width, first + d % width]
 
-    def _in_use(self, source: bytes) -> Iterator[tuple[list[int], int]]:
+    def _in_use(self, source: bytes) -> list[tuple[list[int], int]]:
         """The source's places in each generation that has counts, and what others have surely put there."""
+        found = []
         for generation in (0, 1):
             if added := self._state[1 + generation]:
                 mean = added * _ROWS / self._half
-                yield self._places(source, generation), max(0, int(mean - 2 * mean**0.5))
+                found.append((self._places(source, generation), int(mean - 2 * mean**0.5) if mean > 4 else 0))
+        return found
 
     def count(self, source: bytes) -> int:
-        cell = self._cells.__getitem__
-        return sum([max(0, min(map(cell, places)) - noise) for places, noise in self._in_use(source)])
-
-    def counts(self, source: bytes, offsets: Ints) -> Ints:
-        """One for each row of `offsets`."""
-        total = np.zeros(len(offsets), np.int64)
-        for places, noise in self._in_use(source):
-            total += self._array.take(offsets + places).min(axis=1).clip(min=noise) - noise
+        cells, total = self._cells, 0
+        for (a, b, c, d), noise in self._in_use(source):
+            total += max(0, min(cells[a], cells[b], cells[c], cells[d]) - noise)
         return total
+
+    def counts(self, source: bytes, offsets: Ints) -> dict[int, int]:
+        """Those that aren't 0, by column of `offsets`."""
+        found: dict[int, int] = {}
+        for places, noise in self._in_use(source):
+            least = np.minimum.reduce(self._array.take(offsets + np.array(places)[:, None]))
+            for column in (least > noise).nonzero()[0].tolist():
+                found[column] = found.get(column, 0) + least.item(column) - noise
+        return found
 
     def add(self, source: bytes, offsets: Offsets = _NO_OFFSETS) -> list[int]:
         """Returns what `take_back` needs."""
         generation, cells = self._state[0], self._cells
-        places = [a + b for a, b in zip(self._places(source, generation), offsets, strict=True)]
+        places = list(map(add, self._places(source, generation), offsets))
         for place in places:
-            cells[place] = min(cells[place] + 1, _FULL)
+            cells[place] += cells[place] < _FULL
         self._state[1 + generation] += 1
         return places
 
@@ -119,7 +127,9 @@ class SessionStarts(_Generations):
     def visit(self, source: bytes, now: float, gap_s: float) -> int:
         """Note that the source is here, and return the second at which its session began."""
         times, current = self._times, self._state[0]
-        here, before = self._place(source, current), self._place(source, 1 - current)
-        began = next((times[at] for at in (here, before) if apart(times[at + 1], now) <= gap_s), int(now))
+        last = here = self._place(source, current)
+        if apart(times[here + 1], now) > gap_s:
+            last = self._place(source, 1 - current)
+        began = times[last] if apart(times[last + 1], now) <= gap_s else int(now)
         times[here], times[here + 1] = began, round(now)
         return began

@@ -136,7 +136,8 @@ def _subject_axes(pages: Floats) -> Floats:
     count, dimensions = pages.shape
     fading = np.exp(-((np.arange(dimensions) / max(count / PAGES_A_SUBJECT, LEAST_SUBJECTS)) ** 4))
     weights = (np.sqrt(pages.std(axis=0)) * fading).astype(np.float32)
-    return np.eye(dimensions, SUBJECT_DIMENSIONS, dtype=np.float32) * weights[:, None]
+    axes: Floats = np.eye(dimensions, SUBJECT_DIMENSIONS, dtype=np.float32) * weights[:, None]
+    return axes
 
 
 def _principal_axes(matrix: sparse.csr_array, most: int) -> tuple[Floats, Floats]:

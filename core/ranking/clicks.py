@@ -45,9 +45,8 @@ class ClickTable:
         own, known = looked_up(ids, model.ads, model.vectors), _known(self.information)
         vectors = own + (1 - known[:, None]) * _inherited(model, ads, own, known)
         self.appeal = vectors[:, 0].copy()
-        self.by_subject = np.ascontiguousarray(vectors[:, 1:])
-        # For a shortlist: about what each ad would bid, as a line in the visit's subject.
-        self.rough_base = self.appeal + self.uncertainty
+        self.vectors = np.hstack([ads.subjects, vectors[:, 1:]], dtype=np.float32)  # as read, and as learned
+        # For a shortlist: about what each ad gains, as a line in the visit's subject.
         self.rough_slope = (
-            self.by_subject + (self.weights["page_subject"] + self.weights["reading"]) * ads.subjects
+            vectors[:, 1:] + (self.weights["page_subject"] + self.weights["reading"]) * ads.subjects
         )

@@ -49,10 +49,13 @@ _OF_STRANGERS = {"reading": "referrer", "topic": "page_meaning", "pattern": None
 def of_click_model(ad: ClickPrediction, weights: Mapping[str, float], information: float) -> dict[str, float]:
     """The terms that can be named, with what each added to the log-odds."""
     unproven = OF_EACH_AD if information < _ENOUGH_CLICKS else ()
-    true = (
-        name for name, fit in ad.fits.items() if fit > _LEAST.get(name, math.inf) and name not in unproven
-    )
-    return {name: weights[name] * ad.values[name] for name in true if weights[name] > 0}
+    return {
+        name: weights[name] * value
+        for name, value in ad.values.items()
+        if value > _LEAST.get(name, math.inf) * ad.wholes.get(name, 1.0)
+        and weights[name] > 0
+        and name not in unproven
+    }
 
 
 def of_scores(added: Mapping[str, float]) -> dict[str, float]:
@@ -82,6 +85,8 @@ def deciding(signals: Mapping[str, float], slack: float) -> dict[str, float]:
 
 
 def _main_reasons(signals: Mapping[str, float]) -> list[str]:
+    if len(signals) == 1:
+        return [_BY_SIGNAL[signal] for signal in signals]
     added: dict[str, float] = {}
     for signal, amount in signals.items():
         reason = _BY_SIGNAL[signal]

@@ -10,21 +10,23 @@ from core.campaigns.catalogue import Catalogue
 from core.campaigns.rules import Caps
 from core.campaigns.schedule import day_at
 from core.common.arrays import Ints
-from core.common.sketch import SessionStarts, Sketch, offsets_of
+from core.common.sketch import Offsets, SessionStarts, Sketch, offsets_of
 from core.targeting.caps import Seen
+
+_HAD_NO_ID = b"any "  # one count over all campaigns, which spares most readers with an id the others
 
 
 class _Capped(NamedTuple):
     """The campaigns that have one kind of cap."""
 
     ids: list[str]
-    rows: dict[str, int]
-    offsets: Ints
+    offsets: dict[str, Offsets]
+    columns: Ints  # the same, side by side
 
 
 def _capped(names: Mapping[str, str]) -> _Capped:
-    offsets = np.array([offsets_of(id, name) for id, name in names.items()])
-    return _Capped(list(names), {id: row for row, id in enumerate(names)}, offsets)
+    offsets = {id: offsets_of(id, name) for id, name in names.items()}
+    return _Capped(list(names), offsets, np.array([*offsets.values()]).T.copy())
 
 
 def _is_daily(caps: Caps) -> bool:
@@ -50,32 +52,43 @@ class AnonymousCaps:
 
     def __init__(self, counts: Sketch, sessions: SessionStarts, session_gap_s: float) -> None:
         self._counts, self._sessions, self._gap_s = counts, sessions, session_gap_s
+        self._sources = lru_cache(maxsize=1)(self._find_sources)  # a call asks once, and again for each ad
 
-    def _sources(self, catalogue: Catalogue, reader: bytes, now: float) -> list[tuple[_Capped, bytes]]:
+    def forget(self) -> None:
+        """The last reader's address."""
+        self._sources.cache_clear()
+
+    def _find_sources(self, catalogue: Catalogue, reader: bytes, now: float) -> list[tuple[_Capped, bytes]]:
         by_session, by_day = _by_kind(catalogue, int(now // 60))
         began = self._sessions.visit(reader, now, self._gap_s) if by_session.ids else 0
         return [(by_session, b"%d %b" % (began, reader)), (by_day, reader)]
 
     def seen(self, catalogue: Catalogue, reader: bytes, now: float, *, has_id: bool) -> dict[str, Seen]:
         """By campaign, for those that the reader has had."""
+        if not catalogue.capped_ids:
+            return {}
+        sources = self._sources(catalogue, reader, now)
+        if has_id and not self._counts.count(_HAD_NO_ID + reader):
+            return {}
         found: dict[str, list[int]] = {}
-        for kind, (capped, source) in enumerate(self._sources(catalogue, reader, now)):
+        for kind, (capped, source) in enumerate(sources):
             if capped.ids:
-                counts = self._counts.counts(b"no id " + source if has_id else source, capped.offsets)
-                for row in counts.nonzero()[0].tolist():
-                    found.setdefault(capped.ids[row], [0, 0])[kind] = counts.item(row)
+                counts = self._counts.counts(b"no id " + source if has_id else source, capped.columns)
+                for column, count in counts.items():
+                    found.setdefault(capped.ids[column], [0, 0])[kind] = count
         return {id: Seen(*counts) for id, counts in found.items()}
 
     def add(
         self, catalogue: Catalogue, campaign: str, reader: bytes, now: float, *, has_id: bool
     ) -> list[list[int]]:
         """Returns what `take_back` needs."""
-        return [
-            self._counts.add(each, capped.offsets[capped.rows[campaign]].tolist())
-            for capped, source in self._sources(catalogue, reader, now)
-            if campaign in capped.rows
-            for each in ([source] if has_id else [source, b"no id " + source])
-        ]
+        added = [] if has_id else [self._counts.add(_HAD_NO_ID + reader)]
+        for capped, source in self._sources(catalogue, reader, now):
+            if offsets := capped.offsets.get(campaign):
+                added.append(self._counts.add(source, offsets))
+                if not has_id:
+                    added.append(self._counts.add(b"no id " + source, offsets))
+        return added
 
     def take_back(self, added: list[list[int]]) -> None:
         for places in added:

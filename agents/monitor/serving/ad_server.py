@@ -262,6 +262,7 @@ class AdServer:
         self._pages.drop_unused(now, self.settings.usage.session_gap_s)
         self.placements.drop_unused(now)
         self.unshown.release_overdue(now)
+        self.unshown.caps.forget()
         SKETCHES.renew_keys()
 
     def is_busy(self) -> bool:

@@ -41,7 +41,7 @@ Actual = dict[int | None, int]  # the stored surrogate, by the one that a page v
 
 FLUSH_EVERY_S = 0.5
 COMMIT_TIMEOUT_S = 5
-LINGER_S, MOST_LINGER_S = 0.002, 0.025  # for each further request in the last commit, and in all
+LULL_S, MOST_LULLS = 0.001, 10  # a commit gathers events until none has come for this long
 MAX_WAITING = 20_000  # beacons, and page views, while the database is slow
 HELD_AT_ONCE = 500  # clicks from an outage, in one commit
 MAX_WANTED = 200  # new pages in one commit
@@ -93,7 +93,8 @@ class Recorder:
         self._writer = ThreadPoolExecutor(1, "recorder")
         self._batch = Batch()
         self._due, self._committing = asyncio.Event(), asyncio.Lock()
-        self._flush_at = self._kinds_at = self._linger_s = 0.0
+        self._flush_at = self._kinds_at = 0.0
+        self._is_shared = False  # whether several requests waited for the last commit
         self._kinds: dict[ViewKind, int] = {}
         self._places: dict[Facts, int] = {}
         self._floors: dict[tuple[str, int], int] = {}
@@ -244,10 +245,18 @@ class Recorder:
             with suppress(TimeoutError):
                 async with asyncio.timeout(FLUSH_EVERY_S):
                     await self._due.wait()
-            if self._linger_s:  # a commit costs as much as twenty beacons, and a lone reader never waits
-                await asyncio.sleep(self._linger_s)
+            if self._is_shared:  # a lone reader never waits
+                await self._gather()
             self._due.clear()
             await self._commit(renew=False)
+
+    async def _gather(self) -> None:
+        """A commit costs as much as twenty beacons. So it waits while requests keep coming, and no longer."""
+        for _ in range(MOST_LULLS):
+            waiting = self.waiting
+            await asyncio.sleep(LULL_S)
+            if self.waiting == waiting:
+                return
 
     async def _commit(self, *, renew: bool) -> None:
         async with self._committing:
@@ -264,8 +273,7 @@ class Recorder:
                 batch.layouts, self._layouts = self._layouts, {}
             batch.renewal = self._leases.due(time.time(), review=renew)
             self._add_urgent(batch)
-            sharing = max(len(batch.beacons), batch.urgent_views)
-            self._linger_s = min(MOST_LINGER_S, LINGER_S * max(0, sharing - 1))
+            self._is_shared = max(len(batch.beacons), batch.urgent_views) > 1
             if batch != _NOTHING or self._held:
                 await self._store(batch)
             if flushing or News.WANTED in self._news:  # a wake-up for each commit would cost too much

@@ -21,9 +21,12 @@ def test_counts_are_exact_while_there_is_room(additions):
         if not is_kept:
             sketch.take_back(places)
         expected[source, name] += is_kept
-    offsets = np.array([offsets_of(name) for name in "xyz"])
+    offsets = np.array([offsets_of(name) for name in "xyz"]).T
     for source, _, _ in additions:
-        assert sketch.counts(source, offsets).tolist() == [expected[source, name] for name in "xyz"]
+        counts = {
+            column: expected[source, name] for column, name in enumerate("xyz") if expected[source, name]
+        }
+        assert sketch.counts(source, offsets) == counts
 
 
 def test_a_count_outlasts_one_new_key_and_not_two():
