@@ -75,6 +75,7 @@ class BudgetGuard:
         }
         self._minute = 0.0
         self.watched: set[str] = set()  # the campaigns that every renewal must look at
+        self.dry: set[str] = set()  # those that lack nothing but a renewal
         self.any_limited = bool(catalogue.limited.any())
         for campaign in catalogue.campaigns:
             self._review(campaign.id)
@@ -86,7 +87,7 @@ class BudgetGuard:
             standing.account = account
             standing.lease, standing.more = leases.get(id, (UNLIMITED, False))
             self.watched.discard(id)
-            self._review(id)
+            self._review(id, is_fresh=True)
         self.click_rate = site_click_rate([standing.account for standing in self._standings.values()])
 
     def settle(self, accounts: Mapping[str, Account]) -> None:
@@ -170,7 +171,7 @@ class BudgetGuard:
         standing.reserved = reserved if reserved.impressions else _NOTHING
         self._review(id, repriced=False)
 
-    def _review(self, id: str, *, repriced: bool = True) -> None:
+    def _review(self, id: str, *, repriced: bool = True, is_fresh: bool = False) -> None:
         catalogue, standing = self.catalogue, self._standing(id)
         if (place := catalogue.places.get(id)) is None:
             return
@@ -193,9 +194,12 @@ class BudgetGuard:
             broke = not can_pay(*booking, replace(account, limits=self._timed[place]), self._minute * 60)
         else:
             broke = terms.price > 0 and (lease[0] < unit or money < max(per_impression, ROUNDING))
-        self._broke[place], self._complete[place] = broke, impressions < 1 or clicks < ROUNDING
+        complete = impressions < 1 or clicks < ROUNDING
+        self._broke[place], self._complete[place] = broke, complete
+        is_dry = standing.more and (complete or (broke and not terms.by_time))
+        (self.dry.add if is_dry else self.dry.discard)(id)
         left = 0 if broke else min(money / unit, impressions, clicks)
-        self.running_low |= standing.more and left < _LOW
+        self.running_low |= is_dry or (standing.more and left < _LOW and not is_fresh)
         if left < _WATCHED or catalogue.planned[place]:
             self.watched.add(id)
         if catalogue.planned[place]:

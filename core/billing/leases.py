@@ -16,7 +16,7 @@ _LEAST_EVENTS = 32  # a lease covers at least this many, if they are left
 
 class Lease(NamedTuple):
     amounts: Amounts
-    more: bool  # whether asking again could bring more
+    more: bool  # whether to ask again once it is used. Others may have less by then than they last said
 
 
 def is_single(lease: Lease, terms: BillingTerms) -> bool:
@@ -38,15 +38,17 @@ def grant(
 
     Holders that are not `alone` take whole events, or each could be left with a part of the last one.
     """
-    limits = zip(account.remaining(now), *others, strict=True)
-    free = [left if left == math.inf else max(0.0, left - sum(held)) for left, *held in limits]
-    amounts, more = [], False
-    for available, promised, unit in zip(free, reserved, (unit_cost(terms), 1, 1), strict=True):
+    amounts, has_room, has_rest = [], [], False
+    units = unit_cost(terms), 1, 1
+    for left, promised, unit, *held in zip(account.remaining(now), reserved, units, *others, strict=True):
+        available = left if left == math.inf else max(0.0, left - sum(held))
         least = promised + (_LEAST_EVENTS if alone else 1) * unit
         amount = min(available, max(least, (available + promised) / 2))
         if not alone and amount < math.inf:
             amount = min(available, math.ceil(amount / unit - ROUNDING) * unit)
             amount = max(amount // unit * unit, min(promised, available))
         amounts.append(amount)
-        more |= available > amount if alone else available - amount >= unit
-    return Lease(Amounts(*amounts), more)
+        has_room.append(amount - promised >= unit - ROUNDING)
+        has_rest |= left >= amount + unit and amount < math.inf
+    has_room[0] |= terms.by_time or not terms.price  # its events take no money
+    return Lease(Amounts(*amounts), more=has_rest and all(has_room))

@@ -43,6 +43,18 @@ def agent(daemon, name):
     return next(each for each in daemon.api.get("status")["agents"] if each["name"] == name)
 
 
+def burst(calls, *daemons):
+    """How many ads so many calls get, 32 at a time. Each impression goes to the next of the daemons."""
+
+    def show(number):
+        if ad := daemons[number % len(daemons)].ad():
+            daemons[(number + 1) % len(daemons)].get(ad["impression_url"])
+        return bool(ad)
+
+    with ThreadPoolExecutor(32) as pool:
+        return sum(pool.map(show, range(calls)))
+
+
 def test_three_nodes_lose_and_double_nothing_while_nodes_and_servers_die(tmp_path):
     everywhere = "M,R,P1,P2"
     with (
@@ -174,6 +186,11 @@ def test_nodes_share_one_site_its_models_images_visitors_and_rules(tmp_path, pos
             until(second.show)
         assert [server.ad() for server in servers] == [None, None]
 
+        # A burst, which is over before the leases' next turn to be renewed, fills a goal.
+        back.apply(campaign("rushed", pricing=CPM, goal={"impressions": 200}))
+        assert 200 <= burst(400, *servers) <= 210
+        assert back.totals("rushed")["impressions"] == 200
+
         # A pause and a restart reach every instance.
         back.apply(campaign("free"))
         back.json("agent", "pause", "M")
@@ -256,3 +273,8 @@ def test_workers_share_a_port_and_a_goal_on_sqlite(tmp_path):
         assert (daemon.totals()["impressions"], daemon.totals()["spend"]) == (200, 2)
         assert len(readers.shown) <= 205
         assert "M, M.2, M.3" in daemon.run("status").stdout
+
+        # A burst outruns the renewals of the leases.
+        daemon.apply(campaign("rushed", pricing=CPM, goal={"impressions": 200}))
+        assert 200 <= burst(400, daemon) <= 210
+        assert daemon.totals("rushed")["impressions"] == 200

@@ -19,6 +19,7 @@ from storage.admin import worker_ids
 
 FROZEN_S = 3  # between ticks, by the wall clock, since the monotonic one stands still in a suspended machine
 CATCH_UP_S = 2  # the longest that a decision waits
+MOST_RENEWALS = 8  # that a decision waits for, while those before it use each lease up
 
 
 class Deployment:
@@ -60,8 +61,16 @@ class AmongPeers(Deployment):
         self.recorder = PeerRecorder(agent, guard, self.visitors, self._leases)
 
     async def admit(self, key: int | None, is_recorded: Callable[[], bool]) -> LiveVisitor | None:
+        """A slot is not left empty for want of a lease that the next commit would bring."""
+        for _ in range(MOST_RENEWALS):
+            await self._get_ready()
+            live = await self._enrolled(key, is_recorded)
+            if not (self._guard.dry and self._guard.can_record):
+                break
+        return live
+
+    async def _enrolled(self, key: int | None, is_recorded: Callable[[], bool]) -> LiveVisitor | None:
         """The peers must know of a visitor before the first page view that is recorded as theirs."""
-        await self._get_ready()
         live = await self.visitors.get(key) if key is not None and self._guard.can_record else None
         if live is None or live.enrolled or not is_recorded():
             return live
@@ -71,9 +80,12 @@ class AmongPeers(Deployment):
         return live if live and live.enrolled else None
 
     async def _get_ready(self) -> None:
-        self._leases.asked_at = time.time()
-        if self._leases.has_yielded and self._guard.any_limited and self._guard.can_record:
+        guard, leases = self._guard, self._leases
+        leases.asked_at = now = time.time()
+        if (guard.dry or (leases.has_yielded and guard.any_limited)) and guard.can_record:
             await self.recorder.next_commit()
+        elif leases.is_eager(now):
+            self.recorder.hurry()
 
 
 class InCluster(AmongPeers):

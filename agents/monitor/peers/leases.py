@@ -2,7 +2,7 @@
 
 from agents.monitor.tracking.funding import Funds, Leaseholder, Renewal
 from core.billing.budget_guard import BudgetGuard
-from core.billing.leases import VALID_FOR_S, is_single
+from core.billing.leases import RENEW_EVERY_S, VALID_FOR_S, is_single
 from core.common.clock import apart
 from core.common.settings import BillingSettings
 from storage.admin import worker_ids
@@ -11,6 +11,9 @@ from storage.db.database import Connection
 IDLE_AFTER_S = 3  # with no call for ads. It then leaves the budgets to its peers
 # One that goes this long without using its last event of a campaign lets a peer try for this long.
 SINGLE_KEPT_S, SINGLE_CEDED_S = 5, 3
+# Near the end of a goal, what each has stored is soon out of date, and keeps the rest from the others. So one
+# that has lately run low renews this often, while it has calls.
+EAGER_EVERY_S = 0.02
 
 
 class PeerLeaseholder(Leaseholder):
@@ -21,6 +24,16 @@ class PeerLeaseholder(Leaseholder):
         self._worker_id, self.asked_at = worker_id, 0.0
         self._single_since: dict[str, float] = {}  # by campaign
         self.has_yielded = False  # its leases are not stored, so it must renew them before it decides
+        self._low_at = 0.0
+
+    def is_eager(self, now: float) -> bool:
+        is_contended = apart(self._low_at, now) < RENEW_EVERY_S and self.asked_at > self._renewed_at
+        return is_contended and now - self._renewed_at >= EAGER_EVERY_S
+
+    def _is_due(self, now: float) -> bool:
+        if self._guard.running_low:
+            self._low_at = now
+        return super()._is_due(now) or self.is_eager(now)
 
     def due(self, now: float, *, review: bool = False) -> Renewal | None:
         is_idle = apart(self.asked_at, now) > IDLE_AFTER_S

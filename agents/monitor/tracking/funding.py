@@ -51,11 +51,14 @@ class Leaseholder:
         self._day_charges = DayCharges()
         self._renewed_at = self._reviewed_at = 0.0
 
+    def _is_due(self, now: float) -> bool:
+        return self._guard.running_low or apart(self._renewed_at, now) >= RENEW_EVERY_S
+
     def due(self, now: float, *, review: bool = False) -> Renewal | None:
         guard = self._guard
         review |= not guard.can_record or now > guard.leased_until
         review |= not 0 <= now - self._reviewed_at < REVIEW_EVERY_S
-        if not (review or guard.running_low or apart(self._renewed_at, now) >= RENEW_EVERY_S):
+        if not (self._is_due(now) or review):
             return None
         self._renewed_at, self._reviewed_at = now, now if review else self._reviewed_at
         guard.release_overdue(now)

@@ -24,3 +24,14 @@ def test_a_successor_can_serve_while_a_dead_holders_lease_runs_out():
     account = Account(Limits(impressions=1000))
     dead = grant(account, TERMS, [], Amounts(), 0).amounts
     assert grant(account, TERMS, [dead], Amounts(), 0).amounts.impressions == 250
+
+
+def test_a_holder_asks_again_for_what_others_hold_but_only_after_it_got_something():
+    account = Account(Limits(impressions=10))
+    assert grant(account, TERMS, [Amounts(0, 9, 0)], Amounts(), 0, alone=False).more
+    assert not grant(account, TERMS, [Amounts(0, 10, 0)], Amounts(), 0, alone=False).more
+
+
+def test_budget_that_is_left_is_no_reason_to_ask_again_once_the_goal_is_met():
+    account = Account(Limits(total=10**9, impressions=10), impressions=10)
+    assert not grant(account, TERMS, [], Amounts(), 0).more
