@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from agents.loading.ad_vectors import ReadAds
 from agents.runtime.agent import Agent, Stopping
 from agents.runtime.memory import release_freed_memory
 from agents.runtime.messages import News
@@ -83,6 +84,7 @@ class TopicMiner(Agent):
             concepts.note_clustering(connection, note)
             _label(connection, model.space)
 
+        ReadAds(self.database, self.settings, model).publish_ahead()
         CONTENT.publish(self.database, model, describe)
         self.announce(News.TOPICS)
         self.log.info("Clustered %d pages into %d topics", note.pages, note.topics)

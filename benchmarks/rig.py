@@ -6,8 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate, product
 from pathlib import Path
@@ -23,6 +23,7 @@ SUBJECTS = 40
 CHECKOUT = Path(__file__).parents[1]
 
 _BOOKED_A_DAY, _BOOKED_DAYS = 10_000_000, 14  # impressions of all bookings together: over 100 a second
+_LASTING = "M", "P1", "P2", "D1", "R", "admin", "broker"
 _WORDS_A_SUBJECT = 400
 _ZIPF = list(accumulate(1 / rank for rank in range(1, _WORDS_A_SUBJECT + 1)))
 
@@ -185,20 +186,25 @@ class Rig:
         while any(agent["backlog"] or agent["busy"] for agent in self.api.get("status")["agents"]):
             time.sleep(1)
 
+    def _of_each(self, measure: Callable[[psutil.Process], float]) -> dict[int, float]:
+        """By process id. If an agent makes way for a fresh process meanwhile, it starts over."""
+        while True:
+            with suppress(psutil.NoSuchProcess):
+                return {each.pid: measure(each) for each in (self.supervisor, *self.supervisor.children())}
+
     def cpu(self) -> dict[str, float]:
-        """Seconds so far, by process."""
-        pids = {each["name"]: each["pid"] for each in (self.home.daemon() or {})["processes"]}
-        return {
-            name: cpu_seconds(psutil.Process(pid))
-            for name, pid in (pids | {"supervisor": self.supervisor.pid}).items()
+        """Seconds so far, by process. Among the `others` are those that have ended."""
+        spent = self._of_each(lambda process: sum(process.cpu_times()[:4]))
+        named = {
+            each["name"]: spent.pop(each["pid"])
+            for each in (self.home.daemon() or {})["processes"]
+            if each["name"].partition(".")[0] in _LASTING
         }
+        return named | {"others": sum(spent.values())}
 
     def memory_mb(self) -> float:
         """The proportional set size of all the processes."""
-        return (
-            sum(each.memory_full_info().pss for each in (self.supervisor, *self.supervisor.children()))
-            / 2**20
-        )
+        return sum(self._of_each(lambda process: process.memory_full_info().pss).values()) / 2**20
 
     def stored_bytes(self) -> int:
         return (self.home.path / "central.db").stat().st_size

@@ -9,7 +9,9 @@ python -m benchmarks.serving [--ads 1000] [--pages 2000] [--served 20000] [--lat
 import argparse
 import asyncio
 import itertools
+import math
 import multiprocessing
+import os
 import random
 import time
 from collections import Counter
@@ -27,7 +29,7 @@ ROUNDS = 4  # the two sides of a ratio take turns, since a machine's speed drift
 VIEWS_A_VISITOR = 8
 KNOWN_VISITORS = 10_000
 CLICK_RATE = 0.02
-LATENCY_S = 30
+LATENCY_S, SETTLING_S = 30, 15
 DISTURBANCES, NEW_PAGES = 4, 10
 
 
@@ -46,7 +48,9 @@ class Readers:
     def _url(self, link: str) -> str:
         return self._rng.choice(self._servers) + link[link.index("/v1/") :]
 
-    async def _read(self, session: aiohttp.ClientSession, turns: Iterator[float]) -> None:
+    async def _read(
+        self, session: aiohttp.ClientSession, turns: Iterator[float], beacons: asyncio.TaskGroup | None
+    ) -> None:
         while True:
             number = next(self._visitors)
             visitor = f"known{number // 2}" if number % 2 else f"new{number}"
@@ -61,24 +65,36 @@ class Readers:
                 async with session.post(self._url("/v1/decide"), json=body, headers=headers) as response:
                     ad = (await response.json())["slots"][0]["ad"]
                 self.latencies.append(time.monotonic() - due)
-                links = [ad["impression_url"]] + [
-                    ad["impression_url"] + "/viewable"
-                ] * self.reports_viewability
-                for link in links + [ad["click_url"]] * (self._rng.random() < CLICK_RATE):
-                    async with session.get(
-                        self._url(link), headers=headers, allow_redirects=False
-                    ) as response:
-                        await response.read()
-                        assert response.headers.get("X-Smarttarget-Outcome", "counted") == "counted"
-                        assert response.status < 400
+                showing = self._show(session, ad, headers)
+                if beacons:
+                    beacons.create_task(showing)
+                else:
+                    await showing
+
+    async def _show(
+        self, session: aiohttp.ClientSession, ad: dict[str, str], headers: dict[str, str]
+    ) -> None:
+        links = [ad["impression_url"]] + [ad["impression_url"] + "/viewable"] * self.reports_viewability
+        for link in links + [ad["click_url"]] * (self._rng.random() < CLICK_RATE):
+            async with session.get(self._url(link), headers=headers, allow_redirects=False) as response:
+                await response.read()
+                assert response.headers.get("X-Smarttarget-Outcome", "counted") == "counted"
+                assert response.status < 400
 
     def run(self, views: int, rate: float = float("inf")) -> float:
-        """At a fixed `rate`, latency counts from when a request was due. Returns the rate reached."""
+        """Returns the rate reached.
+
+        At a fixed `rate`, latency counts from when a decision was due, and none waits for another's beacon.
+        """
 
         async def everyone() -> None:
             turns = (began + view / rate for view in range(views))
-            async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
-                await asyncio.gather(*(self._read(session, turns) for _ in range(CONNECTIONS)))
+            async with (
+                aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session,
+                asyncio.TaskGroup() as group,
+            ):
+                beacons = group if math.isfinite(rate) else None
+                await asyncio.gather(*(self._read(session, turns, beacons) for _ in range(CONNECTIONS)))
 
         self.latencies, began = [], time.monotonic()
         asyncio.run(everyone())
@@ -87,6 +103,7 @@ class Readers:
 
 def disturb(rig: Rig, options: argparse.Namespace) -> None:
     """New pages, new rules and new models, again and again."""
+    os.nice(10)  # the operator's commands would run on another machine
     for step in range(DISTURBANCES):
         time.sleep(2)
         first = options.pages + NEW_PAGES * step
@@ -209,7 +226,11 @@ def main() -> None:
             print(f"{options.ads:,} ads, {options.booked:.0%} booked, {'with' if consents else 'no'} consent")
             compare({"Bare": baseline} | meters, options.served)
         for name, rig in rigs.items():
-            print(f"{name}: {rig.memory_mb():.0f} MB")
+            after_mb = rig.memory_mb()
+            time.sleep(SETTLING_S)
+            print(
+                f"{name}: {after_mb:.0f} MB after the run, and {rig.memory_mb():.0f} MB {SETTLING_S} s later"
+            )
             if options.latency:
                 latency(rig, readers[name], meters[name].rate / 2, options)
         soak(rigs["Now"], readers["Now"], meters["Now"].rate / 2, options.soak)

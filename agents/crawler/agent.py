@@ -32,6 +32,7 @@ LISTED_A_SLICE = 1000  # URLs from sitemaps
 SWEPT_A_SLICE = 5000  # pages whose counts of readers have lapsed
 RECENT_S = 60  # what a site's first pass fetched this shortly before `crawl` isn't fetched again
 SWEEP_EVERY_S = 60
+LARGE_CRAWL = 1000  # pages
 CATCH_UP_S = 60  # the longest that `mine` waits for new pages
 
 
@@ -53,6 +54,12 @@ class Crawler(Agent):
         self._dates_checked_at = self._sweep_at = 0.0
         self._listed: deque[list[str]] = deque()  # from sitemaps, and not yet stored
         self._in_first_pass: set[str] = set()
+        self._fetched = 0
+
+    def is_replaceable(self) -> bool:
+        """A new process surveys the sites again, so only a large crawl is worth that."""
+        is_idle = not (self._lanes.busy or self._listed or self._outages.unsettled)
+        return is_idle and self._fetched >= LARGE_CRAWL
 
     def on_stop(self) -> None:
         self._lanes.close()
@@ -81,6 +88,7 @@ class Crawler(Agent):
         return True
 
     def _store(self, outcomes: list[FetchResult]) -> None:
+        self._fetched += len(outcomes)
         if outcomes and self._page_store.store(outcomes):
             self.announce(News.FETCHES)
 

@@ -2,18 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import count
 
 import numpy as np
 
+from agents.loading.ad_vectors import ReadAds
 from agents.loading.page_notes import PageNotes
 from core.campaigns.catalogue import Catalogue
-from core.campaigns.creatives import Creative
-from core.campaigns.macros import without_macros
 from core.campaigns.rules import Rules
 from core.common.ids import page_id
 from core.common.settings import Settings
-from core.content.ads import AdReader, AdVectors, Wording
 from core.content.document import page_bag
 from core.content.pages import PageTable
 from core.content.space import ConceptSpace
@@ -31,7 +28,6 @@ from storage.campaigns import images, rules
 from storage.content import documents
 from storage.db.blobs import Published
 from storage.db.database import Database
-from storage.models import pretrained
 from storage.models.clicks import CLICK_MODEL
 from storage.models.concepts import CONTENT
 from storage.models.patterns import RESPONSE
@@ -39,18 +35,12 @@ from storage.models.plan import PLAN
 
 _MOST_FOREBEARS = 20
 
-_Wording = tuple[str, str, tuple[str, ...], str]  # an ad's title, text, keywords and URL
-
 
 @dataclass(frozen=True)
 class Loaded:
     snapshot: Snapshot
     plan: DeliveryPlan
     versions: Mapping[str, int]
-
-
-def _wording(creative: Creative) -> _Wording:
-    return creative.ad.title, creative.ad.text, creative.ad.keywords, without_macros(creative.ad.url)
 
 
 class SnapshotLoader:
@@ -66,7 +56,6 @@ class SnapshotLoader:
         self._plan: Published[DeliveryPlan] | None = None
         self._snapshot: Snapshot | None = None
         self._notes = PageNotes(database)
-        self._read: dict[_Wording, tuple[int, int]] = {}  # its landing page, and its row of `_vectors`
 
     def refresh(self) -> bool:
         """Bring `latest` up to date with the rules in force and their plan, and say whether it changed."""
@@ -131,8 +120,8 @@ class SnapshotLoader:
             [page_id(url) for url in self._scope.front_pages()],
         )
         self._position = content.position if content else 0
-        self._reader = AdReader(content, self._settings.content, pretrained.embedder(self._settings.content))
-        self._read, self._vectors = {}, self._reader.read([])
+        self._ads = ReadAds(self._database, self._settings, content)
+        self._ads.take_published(published.version if published else 0)
         if content:
             self._pages.add(content.pages.tolist(), content.vectors, content.sensitive.tolist())
             self._pages.set_aliases(content.aliases)
@@ -156,20 +145,13 @@ class SnapshotLoader:
         if realiased:
             with self._database.read() as connection:
                 pages.set_aliases(documents.aliases(connection))
-        if not changed:
-            return False
-        stale = [
-            key
-            for key, (page, _) in self._read.items()
-            if not changed.isdisjoint((page, pages.resolve(page)))
-        ]
-        for key in stale:
-            del self._read[key]
-        return bool(stale)
+        return bool(changed) and self._ads.forget(
+            lambda page: page in changed or pages.resolve(page) in changed
+        )
 
     def _assemble(self, response: AdResponse, click_model: ClickModel) -> Snapshot:
         catalogue, space = self._catalogue, self._pages.space
-        vectors = self._vectors_of([_wording(creative) for creative in catalogue.creatives])
+        vectors = self._ads.of([creative.ad for creative in catalogue.creatives])
         with self._database.read() as connection:
             by_landing = billing_terms.ads_by_landing(connection)
         forebears = {
@@ -190,17 +172,3 @@ class SnapshotLoader:
         )
         models = Models(self._pages, ads, response.patterns, self._settings.model, click_model)
         return Snapshot(catalogue, Eligibility(catalogue, space), models, self._settings)
-
-    def _vectors_of(self, wordings: list[_Wording]) -> AdVectors:
-        """M reads an ad's own words itself, so that new rules serve at once, even with the miners down."""
-        new = [key for key in dict.fromkeys(wordings) if key not in self._read]
-        landings = [page_id(self._scope.landing_url(url) or url) for *_, url in new]
-        with self._database.read() as connection:
-            found = documents.of_pages(connection, set(landings))
-        fresh = self._reader.read(
-            [Wording(*key[:3], found.get(page)) for key, page in zip(new, landings, strict=True)]
-        )
-        places = self._read | dict(zip(new, zip(landings, count(len(self._vectors.latent))), strict=False))
-        self._vectors = self._vectors.then(fresh).rows([places[key][1] for key in wordings])
-        self._read = {key: (places[key][0], row) for row, key in enumerate(wordings)}
-        return self._vectors

@@ -18,6 +18,7 @@ from agents.monitor.serving.explain import explain
 from agents.monitor.serving.yielding import giving_way
 from agents.runtime.agent import Agent
 from agents.runtime.calls import Call, Explain, Forget
+from agents.runtime.memory import release_freed_memory
 from agents.runtime.messages import News
 from core.common.errors import UserError
 from storage.visitors import predictions
@@ -62,6 +63,7 @@ class Monitor(Agent):
             changed = self._loader.refresh()
         if changed:
             self._run(self._server.adopt(self._loader.latest))
+            release_freed_memory()
         if self.step_began:
             self._loop.call_soon_threadsafe(self._server.deployment.confirm, self.step_began)
         if self._server.recorder.has_erased:

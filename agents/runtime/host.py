@@ -17,7 +17,7 @@ from agents.runtime.agent import Agent, Context
 from agents.runtime.bus import Bus, Connect
 from agents.runtime.calls import Pause, Restart
 from agents.runtime.mailbox import Mailbox
-from agents.runtime.memory import Wear, release_freed_memory, share_one_heap
+from agents.runtime.memory import Wear, keep_no_large_blocks, release_freed_memory, share_one_heap
 from agents.runtime.messages import HEARTBEATS, Heartbeat, Reply, Request, Wake, instance_of
 from agents.runtime.supervisor import START_WITHIN_S
 from agents.runtime.vitals import PULSE_S, RESTART, WORN, Vitals
@@ -59,8 +59,10 @@ def run_agent(
     kind: type[Agent], name: str, wiring: Wiring, listener: socket.socket | None, vitals: Vitals
 ) -> int:
     os.nice(kind.niceness)
-    if listener is None:  # requests must not wait for another thread's turn at the heap
+    if listener is None:
         share_one_heap()
+    else:  # requests must not wait for another thread's turn at the heap
+        keep_no_large_blocks()
     database, wear = wiring.open_database(), Wear()
     database.attach()
     stood_by = _stand_by(kind, database, vitals)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 _LIBC = ctypes.CDLL(None)
 _IS_GLIBC = hasattr(_LIBC, "gnu_get_libc_version")
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_LARGE_BYTES = 2**20
 _FILLINGS, _MOST_HOLES = (32_000, 4000, 500, 100, 24), 10_000  # in bytes; of each size
 
 WORN_BYTES = 8_000_000  # of growth
@@ -20,6 +21,13 @@ def share_one_heap() -> None:
     """Call this before starting threads. Each would get a heap of its own, whose end can't be released."""
     if _IS_GLIBC:
         _LIBC.mallopt(_M_ARENA_MAX, 1)
+
+
+def keep_no_large_blocks() -> None:
+    """For a process with a heap for each thread. Those would each stay at the size of their largest job."""
+    if _IS_GLIBC:
+        _LIBC.mallopt(_M_MMAP_THRESHOLD, _LARGE_BYTES)
+        _LIBC.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGE_BYTES)
 
 
 def release_freed_memory() -> None:

@@ -13,6 +13,7 @@ from aiohttp.typedefs import Handler
 from agents.monitor.http.server import MAX_HEADER_BYTES
 from agents.runtime.caller import Caller
 from agents.runtime.host import Wiring
+from agents.runtime.memory import release_freed_memory, share_one_heap
 from agents.runtime.vitals import PULSE_S, RESTART, Vitals
 from console import dashboard
 from console.admin import access, openapi, plan, previews, privacy  # noqa: F401 (the dashboard imports the others)
@@ -143,11 +144,13 @@ async def serve(
     while not (vitals.should_stop() or is_over()):
         if running := ready is None or ready.is_set():
             vitals.beat()
+        release_freed_memory()
         await vitals.rest(PULSE_S if running else 0.2)
     await runner.cleanup()
 
 
 def run_admin(home: Home, wiring: Wiring, listener: socket.socket, vitals: Vitals) -> int:
+    share_one_heap()
     database = wiring.open_database()
 
     async def main() -> None:

@@ -44,7 +44,10 @@ class _Generations:
 
     def turn(self, key: bytes) -> None:
         older, half = 1 - self._state[0], len(self._body) // 2
-        self._body[older * half : (older + 1) * half] = bytes(half)
+        if any(
+            map(any, self._keys)
+        ):  # before the first turn it is blank, and takes no memory until written to
+            self._body[older * half : (older + 1) * half] = bytes(half)
         self._keys[older][:] = key
         self._state[1 + older], self._state[0] = 0, older
 

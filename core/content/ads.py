@@ -36,13 +36,13 @@ class AdVectors(Vectors, frozen=True):
     def rows(self, some: Ints | list[int]) -> Self:
         return type(self)(self.latent[some], self.lexical[some], self.subjects[some])
 
-    def then(self, others: Self) -> Self:
-        lexical = sparse.vstack([self.lexical, others.lexical], format="csr")
-        latent, subjects = (
-            np.vstack([self.latent, others.latent]),
-            np.vstack([self.subjects, others.subjects]),
+    def then(self, *others: Self) -> Self:
+        parts = self, *others
+        return type(self)(
+            np.vstack([part.latent for part in parts]),
+            sparse.vstack([part.lexical for part in parts], format="csr"),
+            np.vstack([part.subjects for part in parts]),
         )
-        return type(self)(latent, lexical, subjects)
 
 
 def fit(cosines: Floats) -> Floats:

@@ -3,11 +3,26 @@
 import msgspec
 from sqlalchemy import BigInteger, Column, Connection, Table, Text, select
 
+from core.content.ads import AdVectors
 from core.content.space import ContentModel
 from storage.db.blobs import Blob
 from storage.db.schema import metadata
 
+AdText = tuple[str, str, tuple[str, ...], str]  # an ad's title, text, keywords and URL
+
+
+class AdReadings(msgspec.Struct, frozen=True):
+    """The ads that were live at a clustering, a row for each."""
+
+    content_version: int
+    settings: int  # a fingerprint
+    texts: list[AdText]
+    landings: list[int]  # the pages' ids
+    vectors: AdVectors
+
+
 CONTENT = Blob("content", ContentModel)
+AD_READINGS = Blob("ad-readings", AdReadings)
 
 clusterings = Table(
     "topic_clusterings",

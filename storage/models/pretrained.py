@@ -19,29 +19,33 @@ from core.content.meanings import Embed
 
 
 @cache
-def model() -> tuple[Any, Floats] | None:
-    """Its tokenizer and a row for each token. None on a machine for which it has no build."""
-    if not (package := find_spec("wordllama")):
-        return None
+def _folder() -> Path | None:
+    """None on a machine for which it has no build."""
+    package = find_spec("wordllama")
+    return Path(str(package.origin)).parent if package else None
+
+
+@cache
+def _tokenizer(folder: Path) -> Any:
     from tokenizers import Tokenizer
 
-    folder = Path(str(package.origin)).parent
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizers/l2_supercat_tokenizer_config.json"))
-    return tokenizer, _mapped(folder / "weights/l2_supercat_256.safetensors", "embedding.weight")
+    return Tokenizer.from_file(str(folder / "tokenizers/l2_supercat_tokenizer_config.json"))
 
 
-def _mapped(path: Path, name: str) -> Floats:
-    """A tensor where it lies in a safetensors file. That format's own library would copy it."""
-    with path.open("rb") as file:
-        tensor = json.loads(file.read(int.from_bytes(file.read(8), "little")))[name]
+def _rows(folder: Path) -> Floats:
+    """One for each token, mapped where they lie for as long as they are used. safetensors would copy them."""
+    with (folder / "weights/l2_supercat_256.safetensors").open("rb") as file:
+        tensor = json.loads(file.read(int.from_bytes(file.read(8), "little")))["embedding.weight"]
         start = file.tell() + tensor["data_offsets"][0]
-    return np.asarray(np.memmap(path, {"F16": "<f2"}[tensor["dtype"]], "r", start, tuple(tensor["shape"])))
+        return np.asarray(
+            np.memmap(file, {"F16": "<f2"}[tensor["dtype"]], "r", start, tuple(tensor["shape"]))
+        )
 
 
 def embed(texts: Sequence[str]) -> Floats:
-    loaded = model()
-    assert loaded
-    tokenizer, rows = loaded
+    folder = _folder()
+    assert folder
+    tokenizer, rows = _tokenizer(folder), _rows(folder)
     vectors = np.zeros((len(texts), rows.shape[1]), np.float32)
     for vector, text in zip(vectors, texts, strict=True):
         if tokens := tokenizer.encode(text, add_special_tokens=False).ids:
@@ -50,4 +54,5 @@ def embed(texts: Sequence[str]) -> Floats:
 
 
 def embedder(settings: ContentSettings) -> Embed | None:
-    return embed if settings.pretrained and model() else None
+    """It loads the tokenizer, so that processes forked afterwards share that."""
+    return embed if settings.pretrained and (folder := _folder()) and _tokenizer(folder) else None

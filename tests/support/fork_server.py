@@ -88,7 +88,8 @@ def _serve():
     for name in _MODULES:
         importlib.import_module(name)
     importlib.import_module("core.common.network").is_bot("")  # compiles its patterns
-    importlib.import_module("storage.models.pretrained").model()
+    content = importlib.import_module("core.common.settings").Settings().content
+    importlib.import_module("storage.models.pretrained").embedder(content)  # loads the tokenizer
     # setproctitle finds the command line by way of the environment, so before a command changes that.
     importlib.import_module("agents.runtime.supervisor").name_process("fork server")
     clock = importlib.import_module("tests.support.clock")
