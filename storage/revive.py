@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
@@ -36,6 +37,8 @@ _SERVERS = {"mysql": _MYSQL, "mysqli": _MYSQL, "mariadb": _MYSQL}
 _SERVERS |= {"postgresql": _POSTGRES, "postgres": _POSTGRES, "pgsql": _POSTGRES}
 _LINKS = "ad_zone_assoc"
 _NO_TIME = "0000-00-00 00:00:00"  # MySQL's
+# MySQL's Latin-1 is Windows-1252, in which the five bytes that have no letter stand for themselves.
+_AS_BYTES = {ord(bytes([n]).decode("cp1252", "ignore") or chr(n)): n for n in range(0x80, 0xA0)}
 
 
 def _prefix(connection: Connection, given: str | None) -> str:
@@ -51,6 +54,14 @@ def _prefix(connection: Connection, given: str | None) -> str:
     )
 
 
+def _mended(value: object) -> object:
+    """Older installations send UTF-8 over a connection in Latin-1, so that the database holds Ã¤ for ä."""
+    if isinstance(value, str) and not value.isascii():
+        with suppress(UnicodeError):
+            return value.translate(_AS_BYTES).encode("latin-1").decode()
+    return value
+
+
 class _Tables:
     def __init__(self, connection: Connection, prefix: str) -> None:
         self._connection, self._prefix = connection, prefix
@@ -59,7 +70,7 @@ class _Tables:
         """Without their empty cells. Releases differ in their columns, so all are read."""
         query: Select[Any] = select(text("*")).select_from(table(self._prefix + name)).order_by(column(order))
         for row in self._connection.execute(query).mappings():
-            yield {key: value for key, value in row.items() if value not in (None, _NO_TIME)}
+            yield {key: _mended(value) for key, value in row.items() if value not in (None, _NO_TIME)}
 
     def records(self, name: str, order: str, kind: type[T]) -> list[T]:
         return [msgspec.convert(row, kind, strict=False) for row in self.rows(name, order)]
@@ -113,8 +124,12 @@ def _account(tables: _Tables) -> Account:
     links = defaultdict(list)
     for row in tables.rows(_LINKS, "zone_id"):
         links[row.get("ad_id", 0)].append(row.get("zone_id", 0))
+    suspended = {row["agencyid"] for row in tables.rows("agency", "agencyid") if row.get("status")}
+    clients = (
+        row | {"suspended": row["agencyid"] in suspended} for row in tables.rows("clients", "clientid")
+    )
     return Account(
-        clients=tables.records("clients", "clientid", Client),
+        clients=[msgspec.convert(row, Client, strict=False) for row in clients],
         campaigns=tables.records("campaigns", "campaignid", Campaign),
         banners=tables.records("banners", "bannerid", Banner),
         zones=tables.records("zones", "zoneid", Zone),

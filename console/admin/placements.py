@@ -3,7 +3,6 @@
 import time
 from collections import Counter, defaultdict
 from datetime import date
-from html import escape
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
@@ -11,7 +10,7 @@ from msgspec import Struct
 from agents.monitor.serving.placements import OTHER
 from console.admin.operation import Backend, Params, operation
 from core.campaigns.changes import by_id
-from core.campaigns.placements import Channel, Cost, Placement
+from core.campaigns.placements import Channel, Cost, Placement, web_tag
 from core.campaigns.records import SIZE
 from core.campaigns.schedule import day_at
 from core.common.errors import UserError
@@ -87,16 +86,6 @@ def _sizes_sent(connection: Connection) -> dict[str, Counter[str]]:
     return sizes
 
 
-def _tag(placement: Placement, sizes: list[str], public_url: str) -> str:
-    """A placement's own sizes stay out of it, so that they can change without a change to the page."""
-    height = min((int(size.partition("x")[2]) for size in sizes), default=250)
-    sent = f' data-sizes="{",".join(sizes)}"' if sizes and not placement.sizes else ""
-    return (
-        f'<script async src="{public_url}/tag.js"></script>\n'
-        f'<div data-smarttarget="{escape(placement.id)}"{sent} style="min-height:{height}px"></div>'
-    )
-
-
 def _row(placement: Placement, is_listed: bool, seen: Activity, sent: Counter[str], url: str) -> PlacementRow:
     sizes = list(placement.sizes) or [size for size, _ in sent.most_common(_MOST_SIZES)]
     return PlacementRow(
@@ -112,7 +101,7 @@ def _row(placement: Placement, is_listed: bool, seen: Activity, sent: Counter[st
         clicks=seen.clicks,
         fill_rate=seen.served / seen.requests if seen.requests else None,
         viewability=min(1, seen.viewable_impressions / seen.impressions) if seen.impressions else None,
-        tag=_tag(placement, sizes, url) if placement.channel == "web" else None,
+        tag=web_tag(placement, sizes, url) if placement.channel == "web" else None,
     )
 
 

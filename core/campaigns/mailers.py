@@ -18,6 +18,7 @@ class Mailer(NamedTuple):
     issue: str = BY_HAND
 
 
+ANY_MAILER = Mailer("Another mailer", "READER")
 MAILERS = (
     Mailer("Mailchimp", "*|UNIQID|*", "*|CAMPAIGN_UID|*"),
     Mailer("beehiiv", "{{subscriber_id}}"),
@@ -25,7 +26,7 @@ MAILERS = (
     Mailer("Buttondown", "{{ subscriber.id }}"),
     Mailer("Kit", "{{ subscriber.id }}"),
     Mailer("Listmonk", "{{ .Subscriber.UUID }}", "{{ .Campaign.UUID }}"),
-    Mailer("Another mailer", "READER"),
+    ANY_MAILER,
 )
 
 # No id or address has the brackets of a merge tag, or begins and ends with one of the other marks.

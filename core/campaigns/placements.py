@@ -3,6 +3,7 @@
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache
+from html import escape
 from typing import Literal
 
 from core.campaigns.records import SIZE, Name, Record, check_dates, check_money, require
@@ -57,3 +58,14 @@ class Placement(Record, frozen=True):
     @property
     def title(self) -> str:
         return self.name or self.id
+
+
+def web_tag(placement: Placement, sizes: list[str], public_url: str, usual_height: int = 250) -> str:
+    """A placement's own sizes stay out of it, so that they can change without a change to the page."""
+    height = min((int(size.partition("x")[2]) for size in sizes), default=usual_height)
+    sent = f' data-sizes="{",".join(sizes)}"' if sizes and not placement.sizes else ""
+    room = f' style="min-height:{height}px"' if height else ""
+    return (
+        f'<script async src="{public_url}/tag.js"></script>\n'
+        f'<div data-smarttarget="{escape(placement.id)}"{sent}{room}></div>'
+    )

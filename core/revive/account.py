@@ -18,14 +18,15 @@ class Capped(Struct, frozen=True, kw_only=True):
 
 class Client(Struct, frozen=True, kw_only=True):
     clientid: int
-    clientname: str
+    clientname: str = ""
     email: str = ""
     advertiser_limitation: int = 0  # one of its banners on a page
+    suspended: bool = False  # its manager's account is
 
 
 class Campaign(Capped, frozen=True, kw_only=True):
     campaignid: int
-    campaignname: str
+    campaignname: str = ""
     clientid: int
     comments: str = ""
     status: int = 0
@@ -66,7 +67,7 @@ class Banner(Capped, frozen=True, kw_only=True):
 
 class Zone(Capped, frozen=True, kw_only=True):
     zoneid: int
-    zonename: str
+    zonename: str = ""
     delivery: int = 0  # its type
     width: int = 0  # -1 is any
     height: int = 0

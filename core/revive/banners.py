@@ -5,8 +5,6 @@ from collections.abc import Callable
 from html import unescape
 from typing import Any
 
-import lxml.html
-
 from core.campaigns.image_files import read_image
 from core.campaigns.rules import Ad
 from core.campaigns.sizes import Size, size_of_image
@@ -16,7 +14,10 @@ from core.revive.account import Banner, NoEquivalent
 
 _PLAIN_TYPES = ("", "bannerTypeHtml:oxHtml:genericHtml", "bannerTypeText:oxText:genericText")
 _AFTER_CLICK = re.compile(r"\{clickurl}(https?://[^\s\"'<>]+)", re.IGNORECASE)
-_ANY_HOST = re.compile(r"(?:https?:)?//([\w-]+(?:\.[\w-]+)+)")
+_LINK = re.compile(r"<a\s[^<>]*?href=[\"']?(https?://[^\s\"'<>]+)", re.IGNORECASE)
+_ANY_HOST = re.compile(r"//(?!www\.w3\.org)([\w-]+(?:\.[\w-]+)+)")  # but for a namespace's
+_MARKUP = re.compile(r"</?[a-zA-Z!][^<>]*>")
+_BREAK = re.compile(r"<(?:br|/p|/div)\b[^<>]*>", re.IGNORECASE)
 
 ReadImage = Callable[[Banner], bytes]  # these two raise `UserError`
 StoreImage = Callable[[str, bytes], str]
@@ -26,11 +27,20 @@ def size_of(width: int, height: int) -> Size | None:
     return Size(width, height) if width > 0 and height > 0 else None
 
 
+def one_line(text: str) -> str:
+    return re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip()
+
+
+def _address(text: str) -> str:
+    """As a browser takes it."""
+    return re.sub("^//", "https://", text.strip()).replace(" ", "%20")
+
+
 def _landing(banner: Banner) -> str:
     """An agency's tag has its own link. It still needs an address for a click that leads nowhere."""
     if banner.url.strip() not in ("", "http://", "https://"):
-        return banner.url.strip()
-    if link := _AFTER_CLICK.search(banner.htmltemplate):
+        return _address(banner.url)
+    if link := _AFTER_CLICK.search(banner.htmltemplate) or _LINK.search(banner.htmltemplate):
         return unescape(link[1])
     if host := _ANY_HOST.search(banner.htmltemplate):
         return f"https://{host[1]}/"
@@ -53,12 +63,13 @@ def _content(banner: Banner, read: ReadImage, store: StoreImage) -> dict[str, An
         raise NoEquivalent(f"a banner of the type {banner.ext_bannertype}")
     match banner.storagetype:
         case "txt":
-            text = lxml.html.fragment_fromstring(banner.bannertext, create_parent=True).text_content()
-            return {"title": " ".join(text.split())}
+            return {"title": one_line(unescape(_MARKUP.sub("", _BREAK.sub(" ", banner.bannertext))))}
+        case "html" | "url" if not (banner.htmltemplate + banner.imageurl).strip():
+            raise NoEquivalent("a banner with nothing to show")
         case "html":
             return {"html": banner.htmltemplate, "size": size and str(size)}
         case "url":
-            return {"image": re.sub("^//", "https://", banner.imageurl.strip()), "size": size and str(size)}
+            return {"image": _address(banner.imageurl), "size": size and str(size)}
         case "web" | "sql":
             return {"image": _uploaded(banner, size, read, store), "size": size and str(size)}
     raise NoEquivalent(f"a banner that is stored as {banner.storagetype!r}")
@@ -68,7 +79,7 @@ def ad_of(banner: Banner, advertiser: str, read: ReadImage, store: StoreImage) -
     """A title may be shown to readers, so the banner's name goes only into the id."""
     written = {
         "id": "-".join([str(banner.bannerid), *re.findall(r"\w+", banner.description.lower())])[:60],
-        "title": banner.alt.strip() or advertiser,
+        "title": one_line(banner.alt) or advertiser,
         "url": _landing(banner),
         "weight": banner.weight if banner.weight > 0 else None,
         "paused": banner.status != 0 or banner.weight <= 0,

@@ -25,7 +25,7 @@ from core.common.mail_addresses import is_mail_address
 from core.revive import account as revive
 from core.revive import terms
 from core.revive.account import Delivered, NoEquivalent
-from core.revive.banners import ReadImage, StoreImage, ad_of, size_of
+from core.revive.banners import ReadImage, StoreImage, ad_of, one_line, size_of
 from core.revive.delivery_rules import Clause, RuleReader
 
 _CHANNELS: dict[int, Channel] = {0: "web", 3: "web", 4: "email"}  # by a zone's type: banner, text and e-mail
@@ -49,7 +49,7 @@ class _Part:
 
     @property
     def all_zones(self) -> frozenset[int]:
-        return frozenset[int]().union(*self.zones.values())
+        return frozenset[int]().union(*set(self.zones.values()))
 
     @property
     def is_running(self) -> bool:
@@ -57,7 +57,7 @@ class _Part:
 
 
 def _name(text: str, fallback: str) -> str:
-    return " ".join(text.split())[:200] or fallback
+    return one_line(text)[:200] or fallback
 
 
 def _placement(zone: revive.Zone) -> Placement:
@@ -123,12 +123,10 @@ class _Converter:
 
     def _add(self, parts: list[_Part], new: _Part) -> None:
         for part in parts:
+            if part.clause != new.clause or part.caps or new.caps:
+                continue
             ads, zones = part.ads | new.ads, part.zones | new.zones
-            if (
-                part.clause == new.clause
-                and not (part.caps or new.caps)
-                and self._stay_in_their_zones(ads, zones)
-            ):
+            if part.all_zones == new.all_zones or self._stay_in_their_zones(ads, zones):
                 part.ads, part.zones = ads, zones
                 return
         parts.append(new)
@@ -202,9 +200,10 @@ class _Converter:
         parts = self._folded(self._parts(campaign, problems), problems, shares_a_limit=shares_a_limit)
 
         stopped = terms.why_stopped(campaign, delivered, zone, day_at(self._now, zone))
-        stopped = stopped or (
-            None if problems or any(p.is_running for p in parts) else "had no banner that could be shown"
-        )
+        if client.suspended:
+            stopped = "was under a suspended manager"
+        elif not (stopped or problems or any(part.is_running for part in parts)):
+            stopped = "had no banner that could be shown"
         notes = [f"it {stopped} in Revive, so it is a draft"] if stopped else []
         if len(parts) > 1:
             notes.append(f"its banners differ in where they run, so it is {len(parts)} campaigns")

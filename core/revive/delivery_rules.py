@@ -6,7 +6,9 @@ from datetime import date, timedelta
 from itertools import groupby, product
 from typing import Any, NamedTuple
 
+from core.campaigns.rules import Target
 from core.campaigns.schedule import WEEKDAYS
+from core.common.forms import Mistakes, fill
 from core.revive.account import NoEquivalent, Rule
 
 MAX_ALTERNATIVES = 16
@@ -158,8 +160,11 @@ class RuleReader:
 
     def _read(self, rule: Rule, depth: int) -> list[Clause]:
         try:
-            return self._clauses(rule, depth)
-        except (ValueError, KeyError, OverflowError):
+            clauses = self._clauses(rule, depth)
+            for clause in clauses:
+                fill(Target, clause.target())  # such as A1, which is no country
+            return clauses
+        except (ValueError, KeyError, OverflowError, Mistakes):
             raise NoEquivalent(_in_words(rule)) from None
 
     def _sets(self, text: str, depth: int) -> Iterator[list[Clause]]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
+from decimal import ROUND_DOWN, Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from core.revive.account import Campaign, Capped, Delivered
 
 _MODELS = {1: "cpm", 2: "cpc", 3: "cpa", 4: "cpt"}
+_FINEST_CPM = Decimal("0.001")
 _OVERRIDE = -1
 _RUNNING, _AWAITING = 0, 2
 _STOPPED = {1: "was paused", 3: "had ended"}
@@ -76,7 +78,13 @@ def why_stopped(campaign: Campaign, delivered: Delivered, zone: ZoneInfo, today:
 def terms_of(campaign: Campaign, delivered: Delivered, zone: ZoneInfo, problems: list[str]) -> dict[str, Any]:
     """A goal is what is left of it. A limit that we lack becomes a budget, if the price is for that unit."""
     terms: dict[str, Any] = {**_days(campaign, zone), "goal": {}, "budget": {}}
+    if terms["start"] and terms["end"] and terms["end"] < terms["start"]:
+        problems.append("a run of less than one whole day")
+        terms["start"] = terms["end"] = terms["end"] + timedelta(1)
     model, price = _MODELS.get(campaign.revenue_type), campaign.revenue.normalize()
+    if model == "cpm" and price != (cut := price.quantize(_FINEST_CPM, ROUND_DOWN).normalize()):
+        problems.append(f"a CPM of {price:f}, which is now {cut:f}")
+        price = cut
     if price > 0 and model:
         terms["pricing"] = {"model": model, "price": f"{price:f}", "per": "month" if model == "cpt" else None}
     elif price:

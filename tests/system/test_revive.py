@@ -74,6 +74,8 @@ def test_an_account_migrates_applies_and_serves_as_it_did(name, real_data, maria
     assert [each.read_text() for each in tmp_path.glob("rules.yaml.*")] == ["# my own edits"]
     assert [each["name"] for each in answer["zones"]] == [each["name"] for each in expected["zones"]]
     assert all(each["id"] in each["tag"] for each in answer["zones"])
+    for ours, theirs in zip(answer["zones"], expected["zones"], strict=True):
+        assert ("/v1/email/image" if theirs["type"] == "email" else "/tag.js") in ours["tag"]
     daemon.apply()
     made = {
         c["id"]: c
@@ -149,6 +151,16 @@ def test_postgresql_gives_the_same_account(mariadb, postgres_server):
                     ours.insert(), {k: None if str(v).startswith("0000-") else v for k, v in row.items()}
                 )
     assert read_account(url) == read_account(mariadb.url("revive2"))
+
+
+def test_text_that_was_sent_as_latin_1_and_a_suspended_manager_are_read(mariadb, real_data):
+    changes = b"""update ox_agency set status = 1;
+        update ox_clients set clientname = convert(cast(clientname as binary) using latin1);"""
+    mariadb.load(
+        "older", gzip.decompress((real_data / "revive-accounts/2/dump.sql.gz").read_bytes()) + changes
+    )
+    older, clean = (read_account(mariadb.url(name)).clients for name in ("older", "revive2"))
+    assert [(c.clientname, c.suspended) for c in older] == [(c.clientname, True) for c in clean]
 
 
 def test_a_wrong_address_is_explained_without_its_password(mariadb, daemon, tmp_path):

@@ -1,6 +1,7 @@
 """The command that moves an account over from another ad server."""
 
 import time
+from hashlib import sha256
 from pathlib import Path
 
 import click
@@ -14,6 +15,8 @@ from core.common.errors import UserError
 def _for_people(answer: Answer) -> None:
     for zone in answer["zones"]:
         say(f"{zone['name']} ({zone['id']})", "bold")
+        if zone["channel"] == "email":
+            say("Put your mailer's merge tags for ISSUE and READER. The placement's page has them filled in.")
         click.echo(harmless(zone["tag"]) + "\n")
     for note in answer["notes"]:
         say(note)
@@ -46,9 +49,10 @@ def revive(
     invocation: Invocation, database_url: str, images: Path | None, out: Path, prefix: str | None
 ) -> None:
     """Store a Revive account's images, and write it as a rules file to review. Revive is only read."""
-    from console.admin.placements import _tag
     from core.campaigns.changes import as_yaml
     from core.campaigns.image_files import MAX_BYTES
+    from core.campaigns.mailers import ANY_MAILER, snippets
+    from core.campaigns.placements import Placement, web_tag
     from core.revive.account import Banner
     from core.revive.conversion import convert
     from storage.revive import read_account
@@ -69,8 +73,17 @@ def revive(
         except OSError as error:
             raise UserError(f"{error.filename}: {error.strerror}.") from None
 
+    stored: dict[bytes, str] = {}  # copies of a banner share its image
+
     def store(name: str, data: bytes) -> str:
-        return str(api.post("images", name=name, data=data)["image"])
+        if (digest := sha256(data).digest()) not in stored:
+            stored[digest] = api.post("images", name=name, data=data)["image"]
+        return stored[digest]
+
+    def tag(placement: Placement) -> str:
+        if placement.channel == "email":
+            return snippets(placement.id, placement.sizes, public_url)[ANY_MAILER]
+        return web_tag(placement, list(placement.sizes), public_url, usual_height=0)
 
     rules, problems, notes = convert(account, read, store, time.time())
     text, campaigns = as_yaml(rules), rules.campaigns or ()
@@ -86,8 +99,7 @@ def revive(
         "problems": problems,
         "notes": notes,
         "zones": [
-            {"id": p.id, "name": p.title, "tag": _tag(p, list(p.sizes), public_url)}
-            for p in rules.placements or ()
+            {"id": p.id, "name": p.title, "channel": p.channel, "tag": tag(p)} for p in rules.placements or ()
         ],
     }
     invocation.show(answer, _for_people)

@@ -21,7 +21,7 @@ def rule(type, comparison, data, logical="and"):
     return Rule(logical=logical, type=f"deliveryLimitations:{type}", comparison=comparison, data=data)
 
 
-def converted(*banners, rules=(), zone=None, sets=None, file=png(300, 250), **campaign):  # noqa: B008
+def converted(*banners, rules=(), zone=None, sets=None, file=png(300, 250), suspended=False, **campaign):  # noqa: B008
     def read(banner):
         if not file:
             raise UserError("a.png is missing.")
@@ -29,7 +29,7 @@ def converted(*banners, rules=(), zone=None, sets=None, file=png(300, 250), **ca
 
     banners = [Banner(bannerid=n, campaignid=1, **each) for n, each in enumerate(banners or [TEXT], 1)]
     account = Account(
-        clients=[Client(clientid=1, clientname="Baker")],
+        clients=[Client(clientid=1, clientname="Baker", suspended=suspended)],
         campaigns=[Campaign(campaignid=1, campaignname="Spring", clientid=1, **campaign)],
         banners=banners,
         zones=[Zone(zoneid=1, zonename="Side", **zone or {})],
@@ -103,6 +103,7 @@ def test_places_dates_and_rule_sets_are_carried_over():
     [
         [rule("Client:Ip", "==", "10.0.0.*")],
         [rule("Site:Pageurl", "=x", "^/a")],
+        [rule("Geo:Country", "!~", "A1,DE")],
         [rule("Site:Pageurl", "!~", "print=1")],
         [rule("Site:Pageurl", "=~", "/a/"), rule("Site:Pageurl", "=~", "/b/")],
         [rule("Site:Variable", "!~", "tags|news")],
@@ -131,6 +132,13 @@ def test_a_rule_with_no_equivalent_is_named_and_its_ad_stays_paused_in_a_draft(u
         ),
         (TEXT | {"append": "<img src=//a.example/i>"}, {}, "trackers"),
         (TEXT | {"block": 600}, {}, "begins again after 0:10:00"),
+        (TEXT | {"storagetype": "html"}, {}, "nothing to show"),
+        (TEXT, {"revenue": Decimal("1.2345"), "revenue_type": 1}, "now 1.234"),
+        (
+            TEXT,
+            dict.fromkeys(("activate_time", "expire_time"), datetime(2027, 2, 1, 9, tzinfo=UTC)),
+            "whole day",
+        ),
         (TEXT, {"zone": {"delivery": 2}}, "link to zone 1"),
         (TEXT, {"priority": 5, "target_impression": 1000}, "1,000 impressions a day"),
     ],
@@ -139,6 +147,19 @@ def test_whatever_else_has_no_equivalent_makes_a_draft(banner, options, said):
     [campaign], problems = converted(banner, **options)
     assert campaign.draft
     assert said in problems[-1]
+
+
+def test_a_suspended_managers_campaign_is_a_draft():
+    [campaign], _ = converted(suspended=True)
+    assert campaign.draft
+
+
+def test_what_a_browser_forgave_comes_in_live():
+    text = TEXT | {"bannertext": "1 < 2\x0bcakes<br>today", "url": " //shop.example/a b"}
+    markup = "<svg xmlns='http://www.w3.org/2000/svg'/><a href='https://shop.example/x'>"
+    [campaign], problems = converted(text, IMAGE | {"storagetype": "html", "htmltemplate": markup, "url": ""})
+    assert (problems, campaign.draft, campaign.ads[0].title) == ([], False, "1 < 2 cakes today")
+    assert [ad.url for ad in campaign.ads] == ["https://shop.example/a%20b", "https://shop.example/x"]
 
 
 def test_orders_that_are_left_become_a_budget():
