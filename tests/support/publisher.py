@@ -131,6 +131,15 @@ class Reader:
         self.page.evaluate("0")  # Playwright delivers events only during its own calls
         return [response for response in self._answered if fragment in response.url]
 
+    def counted(self, viewable=False):
+        """The links of impressions, or of viewable ones, that the server has answered for."""
+        links = (
+            link
+            for each in self.responses("/v1/impressions")
+            for link in each.request.post_data_json["links"]
+        )
+        return [link for link in links if link.endswith("/viewable") == viewable]
+
     def calls(self):
         return [response.request.post_data_json for response in self.responses("/v1/decide")]
 

@@ -14,7 +14,7 @@ import pytest
 from tests.support import BROWSER, until
 from tests.support.daemon import Daemon
 from tests.support.magazine import campaign
-from tests.support.servers import _Server
+from tests.support.servers import LocalServer
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "guides" / "production.md").read_text()
 ADS, CLOUDFLARE, ADMIN = re.findall(r"```nginx\n(.*?)```", GUIDE, re.DOTALL)
@@ -24,7 +24,7 @@ SETTINGS = '[server]\npublic_url = "https://ads.example.org"\nadmin_url = "https
 pytestmark = pytest.mark.skipif(not NGINX, reason="nginx is not installed")
 
 
-class Nginx(_Server):
+class Nginx(LocalServer):
     """Only the ports and the certificate differ from the page. The publisher's own site comes first."""
 
     def __init__(self, daemon, servers):
@@ -80,8 +80,11 @@ class Nginx(_Server):
         ad = json.loads(self.request("https://ads.example.org/v1/decide", asked, headers)[1])["slots"][0][
             "ad"
         ]
-        outcome = ad and self.request(ad["impression_url"], headers=headers)[0]["X-Smarttarget-Outcome"]
-        return ad["campaign"] if outcome == "counted" else None
+        if ad is None:
+            return None
+        links = {"links": [ad["impression_url"]]}
+        answer = self.request("https://ads.example.org/v1/impressions", links, headers)[1]
+        return ad["campaign"] if json.loads(answer)["outcomes"] == ["counted"] else None
 
 
 @pytest.fixture(scope="module")

@@ -64,7 +64,7 @@ def test_a_campaign_made_in_the_form_is_clicked_on_another_origin_and_reported(b
 
     with Reader(page, site, daemon) as reader:
         reader.open()
-        until(lambda: reader.responses("/v1/impression/"))
+        until(lambda: reader.counted())
         with page.context.expect_page() as opened:
             page.get_by_text(TITLE).click()
         opened.value.wait_for_url(f"{site.url}/shop")

@@ -41,7 +41,7 @@ def test_an_ad_on_another_origin_is_shown_seen_and_clicked(reader, serve):
     totals = serve(url=f"{reader.site.url}/shop", pricing={"model": "cpc", "price": 0.4})
     reader.open()
     assert "Ad · Example Music" in reader.page.locator("#side .st-ad").inner_text()
-    until(lambda: reader.responses("/viewable"))
+    until(lambda: reader.counted(viewable=True))
     with reader.page.context.expect_page() as opened:
         reader.page.locator("#side a").press("Enter")
     opened.value.wait_for_url(f"{reader.site.url}/shop")
@@ -189,25 +189,27 @@ def hide(page, hidden):
 
 def test_an_ad_is_viewable_after_half_of_it_has_shown_for_a_second_on_end(timed, serve):
     totals, reader, page = serve(), timed, timed.page
-    spy = "<script>sent = []; real = fetch; fetch = (...all) => (sent.push(all[0]), real(...all))</script>"
+    spy = (
+        "<script>sent = []; real = fetch; fetch = (...all) => (sent.push(all[1].body), real(...all))</script>"
+    )
     reader.open(
         f'<body style="margin:0"><div style="height:700px"></div>{SLOT}<p style="height:3000px">', spy
     )
-    until(lambda: reader.responses("/v1/impression"))
+    until(lambda: page.clock.run_for(50) or reader.counted())
 
     def beacons_after(milliseconds, scroll):
         page.evaluate("y => scrollTo(0, y)", scroll)
         for _ in range(2):  # waits for two frames; the stopped clock holds back requestAnimationFrame
             page.evaluate("new Promise(done => new IntersectionObserver(() => done()).observe(side))")
         page.clock.run_for(milliseconds)
-        return sum(url.endswith("/viewable") for url in page.evaluate("sent"))
+        return sum("/viewable" in body for body in page.evaluate("sent"))
 
     assert beacons_after(5000, scroll=0) == 0  # 100 of its 250 px
     assert beacons_after(900, scroll=30) == beacons_after(100, scroll=0) == beacons_after(900, scroll=30) == 0
     hide(page, True)
     assert beacons_after(5000, scroll=30) == 0
     hide(page, False)
-    assert beacons_after(1000, scroll=30) == 1
+    assert beacons_after(1050, scroll=30) == 1
     assert beacons_after(5000, scroll=0) == beacons_after(5000, scroll=30) == 1
     until(lambda: totals()["viewable_impressions"] == 1)
 

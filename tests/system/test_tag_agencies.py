@@ -87,7 +87,7 @@ def show_together(reader, daemon, ads, head=""):
     daemon.apply(*placed)
     style = "float:left;width:300px;height:250px"
     reader.open("".join(f'<div id="{id}" data-smarttarget="{id}" style="{style}"></div>' for id in ads), head)
-    until(lambda: sum("/viewable" not in each.url for each in reader.responses("/v1/impression")) == len(ads))
+    until(lambda: len(reader.counted()) == len(ads))
     return {id: reader.page.frame_locator(f"#{id} iframe") for id in ads}
 
 

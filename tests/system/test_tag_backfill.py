@@ -190,7 +190,7 @@ def test_native_markup_is_filled_with_text_labelled_and_counted(reader, serve, d
         <h3 data-ad="advertiser"></h3></a><script data-ad="title"></script></template>Fallback"""
     labels = {"ours": "", "theirs": '<i data-ad="label"></i><i data-ad="why"></i>'}
     reader.open("".join(slot(markup.format(labels[id]), 'data-sizes="1200x628"', id) for id in labels))
-    until(lambda: len(reader.responses("/viewable")) == 2)
+    until(lambda: len(reader.counted(viewable=True)) == 2)
     for id in labels:
         box = reader.page.locator(f"#{id} .st-native")
         assert box.locator("h3").inner_text() == "<b>Shop</b>"

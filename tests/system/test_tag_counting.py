@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import until
 from tests.support.browser import browser, chromium  # noqa: F401
+from tests.support.daemon import request
 from tests.support.publisher import LOW_SLOT, SLOT, article, queue, views
 from tests.support.tag_fixtures import daemon, reader, serve  # noqa: F401
 
@@ -16,6 +17,48 @@ def append(reader, html, then=""):
         f"html => {{ document.body.insertAdjacentHTML('beforeend', html); {then} }}",
         html,
     )
+
+
+def small_slots(count):
+    return '<div data-smarttarget="side" style="float:left;width:160px;height:100px"></div>' * count
+
+
+@pytest.mark.parametrize(("slots", "batches"), [(3, [3, 3]), (21, [1, 1, 20, 20])])
+def test_the_ads_of_a_page_view_share_their_calls(reader, serve, slots, batches):
+    totals = serve(slots)
+    reader.open(small_slots(slots))
+    until(lambda: len(reader.counted(viewable=True)) == slots)
+    _, *counting = reader.responses("/v1/")
+    assert sorted(len(each.json()["outcomes"]) for each in counting) == batches
+    assert (totals()["impressions"], totals()["viewable_impressions"]) == (slots, slots)
+
+
+def test_a_reader_who_leaves_sends_the_impressions_that_were_waiting(reader, serve):
+    totals = serve()
+    stuck = "real = setTimeout; setTimeout = (f, ms, ...rest) => real(f, ms === 50 ? 1e9 : ms, ...rest)"
+    reader.open(small_slots(3), f"<script>{stuck}</script>")
+    until(lambda: reader.page.locator(".st-ad").count() == 3)
+    reader.settle()
+    assert totals()["impressions"] == 0
+    reader.page.goto("about:blank")
+    # A page that is unloading has lost the user agent that Playwright gave it, and may pass for a bot.
+    until(lambda: (now := totals())["impressions"] + now["rejected"]["bot"] == 3)
+
+
+def test_each_link_in_a_call_has_its_own_outcome_and_a_repeat_counts_nothing(daemon, serve):
+    totals = serve()
+    first, second = (daemon.ad()["impression_url"] for _ in range(2))
+
+    def post(*links):
+        return request(f"{daemon.url}/v1/impressions", {"links": links})
+
+    links = first, f"{first}/viewable", f"{second}/viewable", first[:-9], "é", "/v1/preview/a/impression"
+    uncounted = ["no_impression", "bad_signature", "bad_signature", "preview"]
+    assert post(*links).json["outcomes"] == ["counted", "counted", *uncounted]
+    assert post(*links).json["outcomes"] == ["duplicate", "duplicate", *uncounted]
+    assert post(*[second] * 21).status == 400
+    assert post(second, second).json["outcomes"] == ["counted", "duplicate"]
+    assert (totals()["impressions"], totals()["viewable_impressions"]) == (2, 1)
 
 
 def test_a_call_that_hangs_holds_up_no_later_page(reader, serve):
@@ -53,7 +96,7 @@ def test_a_call_that_is_repeated_after_a_withdrawal_names_nobody(reader, browser
 def test_an_impression_that_fails_is_repeated_and_its_click_is_billed(reader, serve, browser):
     reader.site["/shop"] = "Welcome"
     totals = serve(url=f"{reader.site.url}/shop", pricing={"model": "cpc", "price": 0.4})
-    reader.page.route("**/v1/impression/*", lambda route: route.fulfill(**UNAVAILABLE))
+    reader.page.route("**/v1/impressions", lambda route: route.fulfill(**UNAVAILABLE))
     reader.open()
     with reader.page.context.expect_page() as opened:
         reader.page.locator("#side a").click()

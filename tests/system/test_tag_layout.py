@@ -69,7 +69,7 @@ def test_an_ad_goes_with_a_drawer_that_closes_and_is_not_viewable_there(reader, 
     reader.page.wait_for_selector("[data-filled]", state="attached")
     reader.page.wait_for_selector(".st-ad", state="hidden")
     reader.pause(1100)
-    assert reader.responses("/viewable") == []
+    assert reader.counted(viewable=True) == []
     reader.page.evaluate("drawer.style = ''")
     until(lambda: totals()["viewable_impressions"] == 1)
 

@@ -60,6 +60,7 @@ class Endpoints:
             "/v1/convert": {"POST": self.convert, "OPTIONS": self.preflight},
             "/v1/backfill": {"POST": self._backfill.report, "OPTIONS": self.preflight},
             "/v1/forget": {"POST": self.forget, "OPTIONS": self.preflight},
+            "/v1/impressions": {"POST": self._beacons.impressions, "OPTIONS": self.preflight},
             "/v1/impression/*": {"GET": self._beacons.impression},
             "/v1/impression/*/viewable": {"GET": self._beacons.viewable},
             "/v1/click/*": {"GET": self._beacons.click},

@@ -1,17 +1,19 @@
 """The endpoints that count: impressions, what follows them, and clicks."""
 
+import asyncio
 import time
 from base64 import b64decode
 from contextlib import suppress
 from functools import cache
-from typing import Literal
+from typing import Annotated, Literal
 
+import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 from multidict import CIMultiDict
 
 from agents.monitor.http.clients import Clients, is_speculative
-from agents.monitor.http.server import headers
+from agents.monitor.http.server import body, headers, json
 from agents.monitor.requests import Client
 from agents.monitor.serving.ad_server import AdServer
 from agents.monitor.serving.presenting import macro_values
@@ -26,8 +28,13 @@ from core.reporting.tallies import Reason, ReportKey, quarter_of
 from storage.db.database import Unavailable
 
 OUTCOME = "X-Smarttarget-Outcome"
+MAX_LINKS = 20  # in one call. The tag knows it too
 
 PIXEL = b64decode("R0lGODlhAQABAIAAAAAAAAAAACH5BAEAAAAALAAAAAABAAEAAAICRAEAOw==")  # a clear 1x1 GIF
+
+
+class ImpressionsRequest(msgspec.Struct, frozen=True):
+    links: Annotated[list[str], msgspec.Meta(max_length=MAX_LINKS)]
 
 
 @cache
@@ -61,6 +68,25 @@ class Beacons:
         """An impression, or something that follows it."""
         outcome = await self._count(request, kind, *await self.open(request, signed, "impression"))
         return web.Response(body=PIXEL, headers=_pixel_headers(outcome))
+
+    async def impressions(self, request: web.BaseRequest) -> web.Response:
+        """Several links at once, and in one commit. Each has the outcome that a GET of it would have."""
+        links = (await body(request, ImpressionsRequest)).links
+        return json({"outcomes": await asyncio.gather(*(self._outcome(request, link) for link in links))})
+
+    async def _outcome(self, request: web.BaseRequest, link: str) -> str:
+        path = link.rpartition("/v1/")[2]
+        if path.startswith("preview/"):
+            return "preview"
+        signed = path.removeprefix("impression/").removesuffix("/viewable")
+        try:
+            token, terms = await self.open(request, signed, "impression")
+        except Unavailable:
+            raise
+        except UserError:
+            return Reason.BAD_SIGNATURE
+        kind = Kind.VIEWABLE if path.endswith("/viewable") else Kind.IMPRESSION
+        return await self._count(request, kind, token, terms)
 
     async def click(self, request: web.BaseRequest, _: str) -> web.Response:
         return await self.follow(request, *appended_to(request))

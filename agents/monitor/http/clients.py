@@ -28,7 +28,7 @@ def _device(user_agent: str) -> str:
 
 def is_speculative(request: web.BaseRequest) -> bool:
     """Whether nobody has really seen or clicked anything."""
-    return request.method != "GET" or is_prefetch(request)
+    return request.method == "HEAD" or is_prefetch(request)
 
 
 def is_prefetch(request: web.BaseRequest) -> bool:

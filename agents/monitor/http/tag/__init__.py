@@ -44,4 +44,5 @@ def script() -> bytes:
     parts = "".join(_source(f"{name}.js") for name in _PARTS)
     parts = parts.replace("LANGUAGES", json.dumps(list(translations())))
     code = f"if (!window.smarttarget?.optOut) {{\nconst STYLE = `{_style('style.css')}`;\n{parts}}}"
-    return str(rjsmin.jsmin(code)).encode()
+    short: str = rjsmin.jsmin(code)
+    return re.sub(r"\bconst\b", "let", short).replace(";}", "}").encode()

@@ -62,10 +62,8 @@ const backfill = async (claim) => {
     slot.append(room);
   };
   // One try, so that nothing is reported twice.
-  const report = (source, price) => view.id && fetch(`${server}/v1/backfill`, {
-    method: "POST", credentials: "omit", keepalive: true,
-    body: JSON.stringify({ page_view: view.id, placement: placementOf(slot), source, bid: price }),
-  }).catch(warn);
+  const report = (source, price) =>
+    view.id && post("backfill", { page_view: view.id, placement: placementOf(slot), source, bid: price }).catch(warn);
   signal.addEventListener("abort", () => clear(slot));
 
   // `data-floor` is what the template pays.

@@ -32,7 +32,7 @@ const otherPending = (id) => pendingIds().filter((other) => other !== id);
 
 const eraseProfile = async (visitor) => {
   store([...otherPending(visitor), visitor].join(" "), PENDING_KEY);
-  await send(`${server}/v1/forget`, () => ({ visitor }));
+  await send("forget", () => ({ visitor }));
   store(otherPending(visitor).join(" "), PENDING_KEY);
 };
 

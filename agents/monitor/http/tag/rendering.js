@@ -49,8 +49,8 @@ const countAd = async (slot, box, ad, signal) => {
   // The empty slot may have had no area to judge it by.
   await whenShown(box, signal);
   track("impression");
-  await Promise.all([send(ad.impression_url), whenViewed(box, signal)]);
-  await send(`${ad.impression_url}/viewable`);
+  await Promise.all([count(ad.impression_url), whenViewed(box, signal)]);
+  await count(`${ad.impression_url}/viewable`);
 };
 
 // `giveUp` passes the slot on. If it has backfill, it is `impatient` with a frame that stays blank.

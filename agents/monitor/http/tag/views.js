@@ -64,7 +64,7 @@ const decide = async (view, slots) => {
     if (visitor && visitor !== visitorId()) eraseProfile(visitor);
   };
   try {
-    const text = await send(`${server}/v1/decide`, () => {
+    const text = await send("decide", () => {
       checkConsent();
       view.followed = visitor = visitorId();
       slots = slots.filter(({ given }) => !given);
