@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from agents.loading.ad_vectors import ReadAds
+from agents.loading.forebears import forebears
 from agents.loading.page_notes import PageNotes
 from core.campaigns.catalogue import Catalogue
 from core.campaigns.rules import Rules
@@ -23,7 +22,6 @@ from core.ranking.snapshot import Snapshot
 from core.targeting.eligibility import Eligibility
 from core.targeting.keywords import Keywords
 from core.usage.response import AdResponse
-from storage.billing import billing_terms
 from storage.campaigns import images, rules
 from storage.content import documents
 from storage.db.blobs import Published
@@ -32,8 +30,6 @@ from storage.models.clicks import CLICK_MODEL
 from storage.models.concepts import CONTENT
 from storage.models.patterns import RESPONSE
 from storage.models.plan import PLAN
-
-_MOST_FOREBEARS = 20
 
 
 @dataclass(frozen=True)
@@ -152,23 +148,7 @@ class SnapshotLoader:
     def _assemble(self, response: AdResponse, click_model: ClickModel) -> Snapshot:
         catalogue, space = self._catalogue, self._pages.space
         vectors = self._ads.of([creative.ad for creative in catalogue.creatives])
-        with self._database.read() as connection:
-            by_landing = billing_terms.ads_by_landing(connection)
-        forebears = {
-            column: np.array(others, np.int64)
-            for column, each in enumerate(catalogue.creatives)
-            if (
-                others := [
-                    ad
-                    for ad, campaign in by_landing.get((each.terms.advertiser, each.terms.url), ())[
-                        :_MOST_FOREBEARS
-                    ]
-                    if campaign != each.campaign.id
-                ]
-            )
-        }
-        ads = AdTable(
-            [creative.ad_id for creative in catalogue.creatives], vectors, space, response, forebears
-        )
+        ids = [creative.ad_id for creative in catalogue.creatives]
+        ads = AdTable(ids, vectors, space, response, forebears(self._database, catalogue, self._scope))
         models = Models(self._pages, ads, response.patterns, self._settings.model, click_model)
         return Snapshot(catalogue, Eligibility(catalogue, space), models, self._settings)

@@ -58,11 +58,9 @@ def _matches(backend: Backend, ads: Sequence[AdWords]) -> list[Match]:
         Wording(ad.title, ad.text, ad.keywords, held.get(page))
         for ad, page in zip(ads, landings, strict=True)
     ]
-    subjects = (
-        AdReader(model, settings.content, pretrained.embedder(settings.content)).read(wordings).subjects
-    )
+    read = AdReader(model, settings.content, pretrained.embedder(settings.content)).read(wordings)
     cosines, topics = (
-        subjects @ space.subjects(model.vectors.latent).T,
+        (read.subjects * read.at_home[:, None]) @ space.subjects(model.vectors.latent).T,
         space.main_topics(model.vectors.latent)[0],
     )
     said = substance(np.diff(model.vectors.lexical.indptr))

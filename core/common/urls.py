@@ -15,6 +15,14 @@ _PLAIN_PATH = re.compile(r"[A-Za-z0-9/_.~-]*")
 _PATH_SESSION = re.compile(r";(?:jsessionid|phpsessid|sid)=[^/]*", re.IGNORECASE)
 _TRACKING = re.compile(r"utm_.*|gclid|fbclid|msclkid|mc_[ce]id", re.IGNORECASE)
 
+_FRONT_NAMES = ("", "/", "/index.html", "/index.htm", "/index.php", "/search", "/search/", "/search.html")
+_LANGUAGES = (
+    "ar bg bn ca cs cy da de el en es et eu fa fi fr ga gl he hi hr hu id is it ja ko lt lv ms nb nl no pl "
+    "pt ro ru sk sl sq sr sv sw ta th tr uk ur vi zh de-AT de-CH de-DE en-AU en-CA en-GB en-IN en-US es-ES "
+    "es-MX fr-BE fr-CA fr-CH fr-FR it-IT ja-JP ko-KR nl-BE nl-NL pt-BR pt-PT zh-CN zh-TW zh-Hans zh-Hant"
+)
+_LANGUAGE_FOLDERS = sorted({*_LANGUAGES.split(), *_LANGUAGES.lower().split()})
+
 
 def parse_url(text: str) -> URL | None:
     """The parsed URL, or None unless it is a well-formed, absolute http or https URL."""
@@ -113,10 +121,10 @@ class Sites:
         return None
 
     def front_pages(self) -> list[str]:
-        """As canonical URLs, with the addresses at which a site usually shows its search results."""
-        names = ("", "index.html", "index.php", "search", "search/", "search.html")
-        urls = (self.page_url(f"{site.origin}{site.folder}/{name}") for site in self.all for name in names)
-        return list(filter(None, urls))
+        """The canonical URLs at which sites usually have front pages and search results."""
+        roots = ("", *(f"/{tag}" for tag in _LANGUAGE_FOLDERS))
+        paths = [root + name for root in roots for name in _FRONT_NAMES]
+        return [site.origin + (site.folder + path or "/") for site in self.all for path in paths]
 
     def page_url(self, text: str) -> str | None:
         """The canonical URL of a page on the sites, or None for any other text."""

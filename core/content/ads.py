@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from core.common.arrays import Floats, Ints, unit_rows
+from core.common.arrays import Floats, Ints, Mask, unit_rows
 from core.common.settings.content import ContentSettings
 from core.content.document import Document, ad_bag
 from core.content.meanings import Embed, embedded, gist
@@ -19,6 +19,7 @@ SUITS = 0.45  # the least cosine of subjects at which an ad is said to suit a pa
 
 _LEXICAL_SHARE, _BY_SITE, _BY_MEANING = 2 / 3, 1.5, 2.0  # of nearness
 _NEAR = 0.3  # for each of those two that there is. An ad whose neighbours are further has a fainter subject
+_PAST_CHANCE = 0.12  # nearer still. A stray word, or none, brings an ad on any subject that near some page
 _OWN_SUBJECT = 0.2  # beside 1 for the neighbours'
 _ADS_AT_ONCE = 250
 
@@ -32,9 +33,10 @@ class Wording(NamedTuple):
 
 class AdVectors(Vectors, frozen=True):
     subjects: Floats  # of length 1, or less where the site has little on it
+    at_home: Mask  # the site has pages on its subject. Any other's is a guess: fit to rank by, not to tell
 
     def rows(self, some: Ints | list[int]) -> Self:
-        return type(self)(self.latent[some], self.lexical[some], self.subjects[some])
+        return type(self)(self.latent[some], self.lexical[some], self.subjects[some], self.at_home[some])
 
     def then(self, *others: Self) -> Self:
         parts = self, *others
@@ -42,6 +44,7 @@ class AdVectors(Vectors, frozen=True):
             np.vstack([part.latent for part in parts]),
             sparse.vstack([part.lexical for part in parts], format="csr"),
             np.vstack([part.subjects for part in parts]),
+            np.concatenate([part.at_home for part in parts]),
         )
 
 
@@ -58,7 +61,7 @@ class AdReader:
 
     def read(self, ads: Sequence[Wording]) -> AdVectors:
         own = self._space.embed([ad_bag(*ad, self._space.language, self._settings) for ad in ads])
-        subjects = np.zeros((len(ads), SUBJECT_DIMENSIONS), np.float32)
+        subjects, at_home = np.zeros((len(ads), SUBJECT_DIMENSIONS), np.float32), np.zeros(len(ads), bool)
         if ads and (content := self._content) and len(content.pages):
             pages = Vectors(content.vectors.latent[:COMPARED_PAGES], content.vectors.lexical[:COMPARED_PAGES])
             of_pages = self._space.subjects(pages.latent)
@@ -67,10 +70,10 @@ class AdReader:
                 nearness, enough = self._nearness(
                     pages, Vectors(own.latent[some], own.lexical[some]), ads[some]
                 )
-                subjects[some] = _of_nearest(
+                subjects[some], at_home[some] = _of_nearest(
                     nearness, of_pages, self._space.subjects(own.latent[some]), enough
                 )
-        return AdVectors(own.latent, own.lexical, subjects)
+        return AdVectors(own.latent, own.lexical, subjects, at_home)
 
     def _nearness(self, pages: Vectors, own: Vectors, ads: Sequence[Wording]) -> tuple[Floats, float]:
         """A row for each ad, and how near is near."""
@@ -84,7 +87,7 @@ class AdReader:
         return nearness * (said / said.max()), enough
 
 
-def _of_nearest(nearness: Floats, subjects: Floats, own: Floats, enough: float) -> Floats:
+def _of_nearest(nearness: Floats, subjects: Floats, own: Floats, enough: float) -> tuple[Floats, Mask]:
     """Each neighbour counts by its lead over the first page that is none."""
     pages = nearness.shape[1]
     count = min(MOST_NEIGHBOURS, round(pages**0.5 / 2) + 1)
@@ -92,5 +95,4 @@ def _of_nearest(nearness: Floats, subjects: Floats, own: Floats, enough: float) 
     leads = np.maximum(nearness - cut, 0)
     mean = (leads * nearness).sum(axis=1) / leads.sum(axis=1).clip(1e-9)
     subject = unit_rows(unit_rows(leads @ subjects) + _OWN_SUBJECT * own)
-    found: Floats = subject * np.minimum(mean / enough, 1)[:, None]
-    return found
+    return subject * np.minimum(mean / enough, 1)[:, None], mean >= enough + _PAST_CHANCE

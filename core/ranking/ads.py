@@ -29,7 +29,7 @@ class AdTable:
         """`forebears` are by column: the ids of the advertiser's other ads for the same landing page."""
         self.ids, self.forebears = ids, forebears or {}
         self.columns = {id: column for column, id in enumerate(ids)}
-        self.latent, self.subjects = vectors.latent, vectors.subjects
+        self.latent, self.subjects, self.at_home = vectors.latent, vectors.subjects, vectors.at_home
         self.by_topic = np.ascontiguousarray(space.topic_affinity(vectors.latent).T)  # cta
         self._place(response)
 

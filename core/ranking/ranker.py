@@ -129,15 +129,18 @@ class Ranker:
         log = decision_log.encode(
             DecisionLog(*facts, predictor.pattern, prediction.features, prediction.subject)
         )
+        is_at_home = self._snapshot.models.ads.at_home.item(ad)
+        knows_reader = self._knows_visitor and not is_impersonal
         if self.learns:
             rate, table = prediction.click_rate, self._snapshot.models.clicks
-            signals = reasons.of_click_model(prediction, table.weights, table.information.item(ad))
+            signals = reasons.of_click_model(
+                prediction, table.weights, table.information.item(ad), is_at_home
+            )
         else:
             rate = min(1.0, self._site_click_rate * self.scores.total.item(ad))
-            signals = reasons.of_scores({name: added.item(ad) for name, added in self.scores.signals.items()})
-        return Outcome(
-            rate, signals if self._knows_visitor and not is_impersonal else reasons.of_stranger(signals), log
-        )
+            added = {name: each.item(ad) for name, each in self.scores.signals.items()}
+            signals = reasons.of_scores(added, prediction, is_at_home, knows_reader)
+        return Outcome(rate, signals if knows_reader else reasons.of_stranger(signals), log)
 
     def _each(self, score: Callable[[ClickPredictor], Floats], ads: Ints | slice) -> Floats:
         if self._impersonal is None:

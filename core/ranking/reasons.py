@@ -43,29 +43,41 @@ _REASONS = {
     "The advertiser bid the most for this space.": ("price",),
 }
 _BY_SIGNAL = {signal: reason for reason, signals in _REASONS.items() for signal in signals}
+_OF_SUBJECTS = ("page_subject", "reading", "search_meaning")
 _OF_STRANGERS = {"reading": "referrer", "topic": "page_meaning", "pattern": None}
 
 
-def of_click_model(ad: ClickPrediction, weights: Mapping[str, float], information: float) -> dict[str, float]:
-    """The terms that can be named, with what each added to the log-odds."""
-    unproven = OF_EACH_AD if information < _ENOUGH_CLICKS else ()
+def _tells(ad: ClickPrediction, name: str) -> bool:
+    return ad.values.get(name, 0.0) > _LEAST.get(name, math.inf) * ad.wholes.get(name, 1.0)
+
+
+def of_click_model(
+    ad: ClickPrediction, weights: Mapping[str, float], information: float, is_at_home: bool
+) -> dict[str, float]:
+    """The terms that can be named, with what each added to the log-odds. See `AdVectors.at_home`."""
+    unproven = (OF_EACH_AD if information < _ENOUGH_CLICKS else ()) + (() if is_at_home else _OF_SUBJECTS)
     return {
         name: weights[name] * value
         for name, value in ad.values.items()
-        if value > _LEAST.get(name, math.inf) * ad.wholes.get(name, 1.0)
-        and weights[name] > 0
-        and name not in unproven
+        if name not in unproven and weights[name] > 0 and _tells(ad, name)
     }
 
 
-def of_scores(added: Mapping[str, float]) -> dict[str, float]:
-    """The same for a score that is a sum."""
-    whole = sum(max(each, 0.0) for each in added.values())
-    return {
-        name: math.log(whole / max(whole - each, 0.01 * whole))
-        for name, each in added.items()
-        if each > _LEAST[name]
-    }
+def of_scores(
+    added: Mapping[str, float], ad: ClickPrediction, is_at_home: bool, knows_reader: bool
+) -> dict[str, float]:
+    """The same for a score that is a sum. Its terms tell which ad is the nearest, and not whether it is near:
+    the paper's give full marks to the best of a bad lot. So the click model's fits must bear them out."""
+    suits_page = is_at_home and _tells(ad, "page_subject")
+    suits_reading = is_at_home and knows_reader and _tells(ad, "reading")
+    is_true = {"page_meaning": suits_page, "topic": suits_page or suits_reading}
+    left = sum(max(each, 0.0) for each in added.values())
+    least, signals = 0.01 * left, {}
+    for name in sorted(added, key=added.__getitem__):  # taken away in turn, so that the logarithms add up
+        if added[name] > _LEAST[name] and is_true.get(name, True):
+            before, left = left, max(left - added[name], least)
+            signals[name] = math.log(before / left)
+    return signals
 
 
 def of_stranger(signals: Mapping[str, float]) -> dict[str, float]:

@@ -1,6 +1,5 @@
 """All the billing terms that ads were ever served under. Rows are added and never changed."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
@@ -67,11 +66,7 @@ def with_several_advertisers(connection: Connection) -> set[str]:
     return set(connection.scalars(query))
 
 
-def ads_by_landing(connection: Connection) -> dict[tuple[str, str], list[tuple[int, str]]]:
-    """Every ad that there has been, with its campaign, by its advertiser and landing address."""
-    found = defaultdict(list)
-    for ad, campaign, *key in connection.execute(
-        select(_c.ad, _c.campaign, _c.advertiser, _c.url).distinct()
-    ):
-        found[key[0], key[1]].append((ad, campaign))
-    return found
+def every_ad(connection: Connection) -> list[tuple[int, str, str, str]]:
+    """That there has been: its id, campaign, advertiser and landing address."""
+    rows = connection.execute(select(_c.ad, _c.campaign, _c.advertiser, _c.url).distinct())
+    return [(ad, campaign, advertiser, url) for ad, campaign, advertiser, url in rows]

@@ -83,7 +83,7 @@ class Market:
         rows, has_subject = 3 * suits.argmax(axis=1), suits.any(axis=1, keepdims=True)
         own = stage().ads.rows(rows)
         lexical = own.lexical.multiply(has_subject).tocsr()
-        vectors = AdVectors(own.latent * has_subject, lexical, own.subjects * has_subject)
+        vectors = AdVectors(own.latent * has_subject, lexical, own.subjects * has_subject, own.at_home)
         ads = AdTable([each.ad_id for each in catalogue.creatives], vectors, content.space, response)
         model = PRIOR if click_rates is None else _click_model(catalogue, click_rates)
         models = Models(table, ads, response.patterns, SETTINGS.model, model)

@@ -1,7 +1,11 @@
 import shutil
+from contextlib import closing
 
 import pytest
 
+from core.learning import decision_log
+from storage.db.engines.sqlite import Sqlite
+from storage.events import ad_events
 from tests.support import until
 from tests.support.daemon import Daemon, request
 from tests.support.magazine import PATHS, article, campaign, magazine, subject_campaigns
@@ -117,3 +121,18 @@ def test_a_backup_taken_while_serving_restores_everything_but_the_forgotten(tmp_
         assert held(new, "gone")["page_views"] == []
         assert (new.api.get("report"), new.api.get("topics"), new.api.get("rules")) == state
         assert request(new.ad()["image"]).body == GIF
+
+
+def test_the_page_that_an_unwilling_reader_came_from_leaves_no_trace(daemon):
+    daemon.apply(*subject_campaigns())
+    before = daemon.site + PATHS["cooking"][0]
+    ad = daemon.show(referrer=f"{before}?from=xylophone")
+    assert ad["campaign"] == "cooking" and daemon.totals("cooking")["impressions"]
+    daemon.show()
+    daemon.totals()
+    with closing(Sqlite(daemon.home.path)) as database, database.read() as connection:
+        referred, plain = ad_events.NUMBERED.rows(connection, 0, 10**6)[-2:]
+    for field in ("page", "topic", "pattern", "visitor"):
+        assert getattr(referred, field) == getattr(plain, field)
+    assert decision_log.decode(referred.evidence).subject == decision_log.decode(plain.evidence).subject
+    assert b"xylophone" not in stored_bytes(daemon)

@@ -66,7 +66,9 @@ def snapshot(horizon):
     ta = sparse.csr_array((np.array(EXPECTED["ta"]).T.ravel(), terms, [0, 5, 10, 15]), shape=(3, 2**31 - 1))
     patterns = Patterns((0, 1), np.array(PAGES), unit_rows(np.array(EXPECTED["csp"])).T)
     response = AdResponse(patterns, np.sort(ids), np.array(EXPECTED["csa"])[:, np.argsort(ids)])
-    ads = AdTable(ids, AdVectors(np.array(EXPECTED["cta"]).T, ta, np.zeros((3, 64))), space, response)
+    ads = AdTable(
+        ids, AdVectors(np.array(EXPECTED["cta"]).T, ta, np.zeros((3, 64)), np.ones(3, bool)), space, response
+    )
     models = Models(pages, ads, patterns, SETTINGS.model)
     return Snapshot(catalogue, Eligibility(catalogue, space), models, SETTINGS), ids
 
