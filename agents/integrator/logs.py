@@ -74,6 +74,10 @@ class LogImporter:
         prints = Fingerprints(hits, rejected, self._key)
         with self._database.read() as connection:
             new = prints.new(*imports.seen(connection, file.id, prints.batches()))
+            if any(hit.prefix for hit in hits):  # the first release took it for the host's name
+                named = [structs.replace(hit, identity=hit.prefix + hit.identity) for hit in hits]
+                early = Fingerprints(named, rejected, self._key)
+                new &= early.new(*imports.seen(connection, file.id, early.batches()))
         if is_export := reader.header.software == software_line(self._key):  # our own: all of it is here
             new[:] = False
         places = np.flatnonzero(new[: len(hits)]).tolist()
@@ -203,7 +207,7 @@ class LogImporter:
 
 
 def _refuse_unless_log(chunk: ImportChunk, reader: Reader, rejected: list[Rejected], before: Totals) -> None:
-    """An empty file, or a W3C header alone, is a log of a quiet day."""
+    """An empty file, or a W3C header alone, may be a quiet day's among others."""
     patience = MAX_UNREADABLE_LIVE_LINES if chunk.live else 0 if chunk.last else MAX_UNREADABLE_LINES
     unreadable = (
         rejected or before.rejected or before.known or (chunk.data.strip() and not reader.header.width)

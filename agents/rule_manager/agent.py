@@ -31,7 +31,9 @@ from core.campaigns.limits import Limits
 from core.campaigns.macros import without_macros
 from core.campaigns.ownership import Past
 from core.campaigns.rules import Campaign, Rules, RulesFile
-from core.campaigns.rules_file import read_rules
+from core.campaigns.rules_file import is_table, read_rules
+from core.campaigns.rules_sheet import Currencies
+from core.campaigns.terms import DEFAULT_CURRENCY
 from core.common.errors import UserError
 from core.common.forms import Misplaced, Mistake, Mistakes, choices, fill
 from core.content.space import ConceptSpace
@@ -90,9 +92,10 @@ class RuleManager(Agent):
         match call:
             case ApplyRules():
                 opened, notes = open_file(call.name, call.data, call.columns, fill_merged=True), list[str]()
-                file = read_rules(
-                    call.name, call.data, self.settings.billing.currency, opened=opened, notes=notes
-                )
+                kept = {each.id: each.currency for each in current.campaigns if each.currency}
+                is_open = is_table(opened) and self._currency_is_open()
+                currencies = Currencies(self.settings.billing.currency, kept, is_open)
+                file = read_rules(call.name, call.data, currencies, opened=opened, notes=notes)
                 new = changes.merged(current, file, prune=call.prune)
                 media.check(self.database, new.campaigns, call.name)
                 new, listed = self._pin_topics(new, call.name), changes.by_id(file, "advertisers").keys()
@@ -244,12 +247,18 @@ class RuleManager(Agent):
 
         return {id: past(id) for id in ids}
 
+    def _has_served(self) -> bool:
+        with self.database.read() as connection:
+            return bool(tallies.LOG.end(connection) or rollups.totals(connection, [])[()]["served"])
+
+    def _currency_is_open(self) -> bool:
+        """Until the first ad is served, the default is nobody's choice."""
+        return self.settings.billing.currency == DEFAULT_CURRENCY and not self._has_served()
+
     def _adopt_currency(self) -> None:
         """Campaigns keep the currency of their amounts, unless the site has yet to serve its first ad."""
         current, currency = self._current.rules, self.settings.billing.currency
-        with self.database.read() as connection:
-            has_served = rollups.totals(connection, [])[()]["served"] or tallies.LOG.end(connection)
-        pasts = self._pasts(current.campaigns)
+        has_served, pasts = self._has_served(), self._pasts(current.campaigns)
 
         def adopted(campaign: Campaign) -> Campaign:
             keeps = pasts[campaign.id].currencies or (has_served and ownership.deals_in_money(campaign))
@@ -269,7 +278,9 @@ class RuleManager(Agent):
         for campaign in new.campaigns:
             if campaign != current.get(campaign.id) and (past := pasts.get(campaign.id)):
                 ownership.check_advertiser(campaign, past)
-                campaign = ownership.with_currency(campaign, past, currency)
+                named = campaign.currency or currency
+                allowed = named if named != currency and self._currency_is_open() else currency
+                campaign = ownership.with_currency(campaign, past, allowed)
                 notes += [f"{campaign.id}: {text}." for text in ownership.notes(campaign, past, currency)]
                 if campaign.draft and past.campaign and not past.campaign.draft and not past.archived:
                     notes.append(f"{campaign.id}: {_WITHDRAWN}")

@@ -1,6 +1,7 @@
 """Reading files on the operator's side, and cutting them into pieces for Agent C."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -13,7 +14,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 from msgspec.structs import replace
 
@@ -29,6 +30,8 @@ PAGES_A_PIECE = 200
 PAGE_BYTES_A_PIECE = 768 * 1024
 MAX_PAGE_BYTES = 10_000_000
 STANDARD_INPUT = "-"
+
+_Stream = io.BufferedReader | gzip.GzipFile | bz2.BZ2File | lzma.LZMAFile
 
 _UNSUPPORTED = {b"PK\x03\x04": "zip", b"\x28\xb5\x2f\xfd": "zstd"}
 
@@ -108,7 +111,7 @@ def _pieces(source: io.BufferedReader, name: str, site: str | None) -> Iterator[
         return chunk, 1.0 if last else min(source.tell() / size, 1.0) if size else 0.0
 
     try:
-        for lines in _whole_lines(_decompressed(source, name)):
+        for lines in _whole_lines(_as_utf8(_decompressed(source, name))):
             is_full = length >= PIECE_BYTES or count >= PIECE_LINES
             if is_full and (length >= PIECE_BYTES + 2 * MAX_LINE_BYTES or not ends_within_line(runs[-1])):
                 yield piece(last=False)
@@ -130,7 +133,7 @@ def page_lines(path: str) -> Iterator[dict[int, bytes]]:
     lines: dict[int, bytes] = {}
     try:
         with _open(path) as source:
-            stream = _decompressed(cast(io.BufferedReader, source), path)
+            stream = _as_utf8(_decompressed(cast(io.BufferedReader, source), path))
             for number, line in enumerate(iter(lambda: stream.readline(MAX_PAGE_BYTES + 1), b""), 1):
                 if len(line) > MAX_PAGE_BYTES:
                     raise UserError(f"{path}, line {number}: it is longer than {MAX_PAGE_BYTES // 10**6} MB.")
@@ -148,7 +151,7 @@ def _open(path: str) -> AbstractContextManager[BinaryIO]:
     return nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else Path(path).open("rb")
 
 
-def _decompressed(source: io.BufferedReader, name: str) -> io.BufferedIOBase:
+def _decompressed(source: io.BufferedReader, name: str) -> _Stream:
     magic = source.peek(6)
     if kind := _UNSUPPORTED.get(magic[:4]):
         raise UserError(f"{name} is a {kind} file. Unpack it first, or pipe it to: smarttarget import -")
@@ -157,6 +160,27 @@ def _decompressed(source: io.BufferedReader, name: str) -> io.BufferedIOBase:
     if magic.startswith(b"BZh"):
         return bz2.BZ2File(source)
     return lzma.LZMAFile(source) if magic.startswith(b"\xfd7zXZ\0") else source
+
+
+class _FromUtf16(io.RawIOBase):
+    def __init__(self, stream: _Stream) -> None:
+        self._stream, self._decode = stream, codecs.getincrementaldecoder("utf-16")("replace").decode
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = b""
+        while not data and (block := self._stream.read1(len(buffer) // 4)):  # it grows by half at most
+            data = self._decode(block).encode()
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def _as_utf8(stream: _Stream) -> io.BufferedIOBase:
+    """PowerShell and Notepad save UTF-16, with a mark at the start."""
+    is_wide = stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return io.BufferedReader(_FromUtf16(stream)) if is_wide else stream
 
 
 def _whole_lines(stream: io.BufferedIOBase) -> Iterator[bytes]:

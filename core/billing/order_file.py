@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from core.billing.order_columns import LAYOUT, NOTES, Status, key_by_content, read_status
+from core.billing.order_columns import IS_REFUND, LAYOUT, NOTES, Status, key_by_content, read_status
 from core.billing.order_ids import has_lost_digits
 from core.billing.orders import OrderReport, shown_amount
 from core.billing.tokens import ClickId, Signer
@@ -24,9 +24,6 @@ MAX_BYTES = 16_000_000
 NO_CLICK_ID = "no_click_id"
 
 _VALUES = ("value", "order_total", "line_value")  # the first that a file has is read
-_REFUND = dict.fromkeys(("", "no", "n", "false", "0"), False) | dict.fromkeys(
-    ("yes", "y", "true", "1", "x"), True
-)
 _SAYS_SO = re.compile(r"[1-9]|yes|true", re.IGNORECASE)  # unlike NULL, or 0000-00-00
 _CLICK_ID = re.compile(r"(?<!\d)\d{1,9}\.[\w-]{12,99}\.[\w-]{20}", re.ASCII)
 _NAMED_CLICK_ID = re.compile(r"click.?id\W+([\w.-]+)", re.IGNORECASE)
@@ -65,7 +62,7 @@ def _line_reader(header: Header, rows: list[Row], value_key: str) -> Callable[..
 
     def read(row: Row, click: ClickId) -> _Line:
         cells = defaultdict(str, row.cells)
-        refund = _REFUND.get(cells["refund"].lower())
+        refund = IS_REFUND.get(cells["refund"].lower())
         if refund is None:
             raise ValueError("`refund` must be yes, no or empty")
         value = amount(cells[value_key]) if cells[value_key] else None
@@ -145,7 +142,10 @@ def _sale(lines: list[_Line], value_key: str, has_refund_rows: bool) -> Iterator
     value = None if parts[0].report.value is None else total
     report = replace(first.report, value=value, currency_marks=marks)
     if len(off) == len(parts) or 0 < total <= refunded:
-        yield first.number, replace(report, value=None, refund=True, so_far=True)
+        yield (
+            first.number,
+            replace(report, value=None, refund=True, so_far=True, final=Status.FAILED not in statuses),
+        )
         return
     if Status.PENDING in statuses:
         yield first.number, Skipped("pending")

@@ -35,6 +35,7 @@ class OrderReport(msgspec.Struct, frozen=True, kw_only=True):
     equal_before: int = 0  # refunds higher up in the same file that can't be told from this one
     so_far: bool = False  # a refund's value is all that has been refunded, as an export states it
     stands: bool = False  # an export gives the order as paid
+    final: bool = False  # an export gives it as cancelled or refunded in full
 
 
 class Refund(msgspec.Struct, frozen=True):
@@ -153,6 +154,12 @@ def new_order(
     return OrderChange([event], Order(event, click.serial, Balance(cost, owed - cost)))
 
 
+def called_off(click: AdEvent) -> Order:
+    """What is kept of an order that was cancelled before it was billed, so that no older export bills it."""
+    event = replace(click, kind=Kind.VERIFIED, cost=0, value=0, serial=None, visitor=None, evidence=b"")
+    return Order(event, click.serial, Balance(0, reversed=True))
+
+
 def _short_of_budget(report: OrderReport, unbilled: int, reason: Reason | None) -> OrderOutcome:
     problem = (
         f"{shown_amount(unbilled)} owed for order {report.order_id!r} is not billed, since the total "
@@ -188,15 +195,15 @@ def repeated_order(
         )
     elif order.has_another_click(report):
         problem = f"order {name} was counted for another click, and is not billed again. Check its id"
+    elif balance.reversed and (report.stands or not balance.refunds):
+        problem = (
+            f"order {name} was cancelled or refunded, and is not billed. If this file is the newer "
+            "one, report the order under another id"
+        )
     elif order.has_another_value(report):
         problem = (
             f"order {name} was counted with the value {shown_amount(order.event.value)}, so "
             f"{shown_amount(report.value or 0)} is not billed. Report each order once, with its total"
-        )
-    elif report.stands and balance.reversed:
-        problem = (
-            f"order {name} was cancelled or refunded, and is not billed again. If this file is the newer "
-            "one, report the order under another id"
         )
     elif rest := int(min(balance.unbilled, budget_left)):
         balance = replace(balance, billed=balance.billed + rest, unbilled=balance.unbilled - rest)

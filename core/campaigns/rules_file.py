@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from core.campaigns.rules import Campaign, RulesFile
-from core.campaigns.rules_sheet import Lines, read_sheets
+from core.campaigns.rules_sheet import Currencies, Lines, read_sheets
 from core.common.errors import UserError
 from core.common.forms import MAX_MISTAKES, Mistake, Mistakes, Place, fill
 from core.common.tables import File
@@ -133,7 +133,7 @@ def is_table(file: File) -> bool:
 def read_rules(
     name: str,
     data: bytes,
-    currency: str | None = None,
+    currency: str | Currencies | None = None,
     *,
     drafts: bool = False,
     opened: File | None = None,
@@ -156,7 +156,8 @@ def read_rules(
     reader = _YamlReader(data)
     try:
         if is_table(file):
-            return filled(read_sheets(file, reader.lines, currency, [] if notes is None else notes))
+            currencies = Currencies(currency) if isinstance(currency, str) else currency
+            return filled(read_sheets(file, reader.lines, currencies, [] if notes is None else notes))
         try:
             # JSON is nearly YAML, so the YAML reader finds the line of any mistake in either.
             return filled(_read_json(data))

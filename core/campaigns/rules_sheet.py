@@ -5,10 +5,11 @@ A table of campaigns has one row for each ad. A table of advertisers, or of plac
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from itertools import islice
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from msgspec import inspect
 
@@ -17,7 +18,7 @@ from core.campaigns.records import Url
 from core.campaigns.rules import Ad
 from core.common.cells import Number, currency_marks, date_reader, number_reader
 from core.common.columns import Layout, column_name
-from core.common.currencies import can_mean, check_currency
+from core.common.currencies import can_mean, check_currency, currency_of
 from core.common.errors import UserError
 from core.common.forms import Place
 from core.common.tables import File, Record, Row, Table, read_tables
@@ -75,6 +76,14 @@ _LIMITS = {
     "end": "end ends until expires expiry",
 }
 _OF_CAMPAIGNS_ONLY = frozenset({"campaign", "campaign_id", "ad", "ad_id", "ad_title", "ad_url", "title"})
+
+
+class Currencies(NamedTuple):
+    """What a sheet's amounts must be in."""
+
+    usual: str
+    kept: Mapping[str, str] = MappingProxyType({})  # of the campaigns that are there already, by id
+    is_open: bool = False  # nobody has chosen one yet, so the sheet may
 
 
 def _leaves(kind: inspect.Type, path: _Path) -> Iterator[tuple[_Path, inspect.Type]]:
@@ -176,10 +185,13 @@ def layouts() -> dict[Layout, Part]:
     return {_layout(part): part for part in ("campaigns", "advertisers", "placements")}
 
 
-def read_sheets(file: File, lines: Lines, currency: str | None, notes: list[str]) -> dict[str, Any]:
+def read_sheets(file: File, lines: Lines, currencies: Currencies | None, notes: list[str]) -> dict[str, Any]:
     """What the same rules would be in YAML. `lines` is filled with where each part of them stood."""
     tables = read_tables(file, list(layouts()), notes)
-    return {layouts()[table.header.layout]: _records(file.name, table, lines, currency) for table in tables}
+    return {
+        layouts()[table.header.layout]: _records(file.name, table, lines, currencies, notes)
+        for table in tables
+    }
 
 
 def _rows(name: str, table: Table) -> list[Row]:
@@ -197,11 +209,30 @@ def _rows(name: str, table: Table) -> list[Row]:
     return rows
 
 
-def _records(name: str, table: Table, lines: Lines, currency: str | None) -> list[dict[str, Any]]:
+def _chosen_currency(marks: Iterator[str], currencies: Currencies | None) -> str | None:
+    """That of a sheet's first marked amount, if it may choose and that is not the usual one."""
+    mark = next(marks, None) if currencies and currencies.is_open else None
+    return currency_of(mark) if mark and currencies and not can_mean(mark, currencies.usual) else None
+
+
+def _records(
+    name: str, table: Table, lines: Lines, currencies: Currencies | None, notes: list[str]
+) -> list[dict[str, Any]]:
     header, rows = table.header, _rows(name, table)
     known = _columns(part := layouts()[header.layout])
     paths = {column: known[column][0] for column in header.keys if column}
     readers = {column: _cell_reader(table, rows, part, known[column][1]) for column in paths}
+    amounts = [c for c in paths if isinstance(known[c][1], inspect.DecimalType | inspect.FloatType)]
+    marks = (
+        mark
+        for _, cells in rows
+        for column in amounts
+        if cells[column]
+        for mark in currency_marks(cells[column], header.heading(column))
+    )
+    chosen, mixed = _chosen_currency(marks, currencies), dict[object, str]()
+    if chosen:
+        notes.append(f"{name} is priced in {chosen}. Set billing.currency, so that all other prices are too.")
 
     found: dict[object, tuple[int, dict[str, Any]]] = {}
     id: object = None
@@ -212,6 +243,7 @@ def _records(name: str, table: Table, lines: Lines, currency: str | None) -> lis
         )  # as in merged cells
         number, whole = found.setdefault(id, (len(found), {"ads": []} if part == "campaigns" else {}))
         ad: dict[str, Any] = {}
+        currency = chosen or (currencies.kept.get(str(id), currencies.usual) if currencies else None)
         own = cells.get("currency") or whole.get("currency") or currency
         for column, path in paths.items():
             if not cells[column]:
@@ -227,8 +259,11 @@ def _records(name: str, table: Table, lines: Lines, currency: str | None) -> lis
             for key in path[:-1]:
                 record = record.setdefault(key, {})
             try:
-                if own and isinstance(known[column][1], inspect.DecimalType | inspect.FloatType):
-                    check_currency(currency_marks(cells[column], header.heading(column)), own)
+                written = currency_marks(cells[column], header.heading(column)) if column in amounts else ()
+                if own and chosen and part == "campaigns":
+                    mixed |= {id: mark for mark in written if not can_mean(mark, own)}
+                elif own:
+                    check_currency(written, own)
                 if _FORMULA_ERROR.fullmatch(cells[column]):
                     raise ValueError(f"its formula gives {cells[column]}")
                 value = readers[column](cells[column])
@@ -248,4 +283,12 @@ def _records(name: str, table: Table, lines: Lines, currency: str | None) -> lis
                 lines.setdefault(place[:length], line)
         if ad:
             whole["ads"].append(ad)
+    for id, (_, whole) in found.items() if chosen and part == "campaigns" else ():
+        own = whole.setdefault("currency", chosen)
+        if id in mixed:
+            whole["draft"] = "true"
+            notes.append(
+                f"{id}: it is priced in {own}, but has an amount in {mixed[id]}. Nothing is converted, so it "
+                "is a draft. Correct that amount before you launch it."
+            )
     return [whole for _, whole in found.values()]

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from typing import TypeVar
 
 from babel import Locale
-from babel.dates import get_month_names
+from babel.dates import get_day_names, get_month_names
 from babel.numbers import NumberFormatError, parse_decimal
 from dateutil import parser
 
@@ -19,13 +19,14 @@ T = TypeVar("T")
 
 _LOCALES = ((".", Locale("en", "US")), (".", Locale("en", "IN")), (",", Locale("de")))  # by decimal mark
 _AMOUNT = re.compile(r"(\D*?)([.,]?\d(?:[\d.,]|[\s'’](?=\d{3}))*(?<![.,]))(\D*)")
-_NO_CENTS = re.compile(r"(?<=\d),[-–](?!\d)")  # as in 1.500,- €
+_NO_CENTS = re.compile(r"(?<=\d)[,.:][-–](?!\d)")  # as in 1.500,- €
 _FULL_WIDTH = str.maketrans("０１２３４５６７８９．，", "0123456789.,")
 _AFFIX = re.compile(r"[-+()<>]|[^-+()<>\s]+")
 _MINUS_SIGNS = str.maketrans(dict.fromkeys("−–—‐‑－▲△", "-") | dict.fromkeys("\u200e\u200f'"))
 _NEGATIVE = {"": False, "+": False, "-": True, "()": True, "<>": True, "CR": True}
 
 _IN_DIGITS = re.compile(r"(\d{1,4})([-/.]) ?(\d\d?)\2 ?(\d{1,4})\.?(?:[T,\s].*)?", re.ASCII)
+_IN_CHARACTERS = re.compile(r"^(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]")
 _SERIAL = re.compile(r"([3-6]\d{4})(?:[.,]\d+)?", re.ASCII)
 _DAY_ZERO = date(1899, 12, 30)  # of a spreadsheet's serial numbers
 _SHORT_YEARS = range(2020, 2069)  # 27/01/05 is hardly in 2005
@@ -124,12 +125,17 @@ def _days(text: str) -> Mapping[str, date]:
 @cache
 def _english_months() -> dict[str, str]:
     english = get_month_names("abbreviated", locale="en")
-    return {"de": "", "mrz": "Mar"} | {
-        name.lower().rstrip("."): english[number]
-        for language in _MONTH_LANGUAGES
-        for width in ("wide", "abbreviated")
-        for number, name in get_month_names(width, locale=language).items()
-    }
+    weekdays = (day for language in _MONTH_LANGUAGES for day in get_day_names(locale=language).values())
+    return (
+        dict.fromkeys(("de", *map(str.lower, weekdays)), "")
+        | {"mrz": "Mar"}
+        | {
+            name.lower().rstrip("."): english[number]
+            for language in _MONTH_LANGUAGES
+            for width in ("wide", "abbreviated")
+            for number, name in get_month_names(width, locale=language).items()
+        }
+    )
 
 
 def _day_in_words(text: str) -> date:
@@ -152,6 +158,7 @@ def date_reader(column: Iterable[str]) -> Callable[[str], date]:
     styles = cache(lambda: _styles(_days, (text for text in cells if text[:3].count(".") == 0)) - {"Ymd"})
 
     def read(text: str) -> date:
+        text = _IN_CHARACTERS.sub(r"\1-\2-\3", text)
         if serial := _SERIAL.fullmatch(text):
             return _DAY_ZERO + timedelta(int(serial[1]))
         if not _IN_DIGITS.fullmatch(text):

@@ -14,8 +14,18 @@ from babel.numbers import get_currency_symbol, get_territory_currencies
 SIGN = re.compile(r"[A-Z]{0,3}[$¢-¥֏؋৳฿៛\u20a0-\u20cf﷼＄￠￡￥￦]")
 
 _LETTER_SIGNS = {"kr", "zł", "kč", "ft", "lei", "r", "rm", "rp", "円", "元"}
-_ALSO_WORDS = {"all", "top", "r"}
+_LETTER_SIGNS |= {"euro", "fr", "rs", "tl", "руб", "грн", "лв"}
+_ALSO_WORDS = {"all", "top", "r", "fr"}
 _ALSO_WRITTEN = {"JPY": "円", "CNY": "元", "CAD": "C$", "SGD": "S$"}  # common, and not in Babel's data
+_ALSO_WRITTEN |= {
+    "EUR": "Euro",
+    "CHF": "Fr",
+    "INR": "Rs",
+    "TRY": "TL",
+    "RUB": "руб",
+    "UAH": "грн",
+    "BGN": "лв",
+}
 
 
 def _plain(mark: str) -> str:
@@ -66,6 +76,11 @@ def can_mean(mark: str, currency: str) -> bool:
     if _is_code(mark) and not _is_code(currency):  # the setting is free text, and may be a sign
         mark, currency = currency, mark
     return not _is_code(mark) and _plain(mark) in _signs(currency.upper())
+
+
+def currency_of(mark: str) -> str:
+    """Its code, or else the sign as it is written, since several countries have a kr."""
+    return mark.upper() if _is_code(mark) else {"€": "EUR", "euro": "EUR", "£": "GBP"}.get(_plain(mark), mark)
 
 
 def check_currency(marks: Iterable[str], currency: str) -> None:

@@ -23,7 +23,10 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30  # rows
 _CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp932", "gb18030", "mac_roman"]
 _NOT_ASCII = re.compile(rb"[\x80-\xff][^\r\n]{0,200}")
-_NOT_WESTERN = re.compile(rb"[\xc0-\xff]{4}|[a-z][\xa3\xa5\xaf\xb3\xb9\xbf][a-z]|[\x81\x8d\x8f\x90\x9d]")
+_NOT_WESTERN = re.compile(
+    rb"[\xc0-\xff]{4}|[a-z][\xa3\xa5\xaf\xb3\xb9\xbf][a-z]|[\x81\x8d\x8f\x90\x9d]"
+    rb"|[A-Za-z][\x87-\x8a\x8e\x9f][a-z]"  # a Mac's small letters would be capitals and signs within a word
+)
 _TOTAL = re.compile(r"(?i)((grand|sub) ?)?(total[set]?|totaal|sum|summ?[ae]|gesamt(summe)?|ergebnis|razem)\b")
 
 Record = tuple[int, list[str]]  # a row's line, and its trimmed cells

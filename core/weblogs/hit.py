@@ -41,6 +41,7 @@ class Hit(msgspec.Struct, frozen=True, gc=False):
     click: bool = False
     dated: bool = True  # False where the log gave only the time of day
     shown: bool | None = None  # whether it brought a reader a page, where logged headers tell
+    prefix: str = ""  # the last word that a wrapper put before it
 
 
 WHOLE_URL = re.compile(r"https?://([^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)

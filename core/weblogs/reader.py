@@ -77,6 +77,8 @@ class Reader(msgspec.Struct):
                 hint = " (if half-written, it will count once whole)" if number == unended else ""
                 rejected.append(Rejected(number, f"{error}{hint}", line[:MAX_LINE_BYTES]))
             else:
+                if inner.prefix and name == "combined" and not hit.host:
+                    hit = msgspec.structs.replace(hit, prefix=inner.prefix)
                 hits.append(hit)
                 latest, self.latest_format = raw, name
                 if not self.format:

@@ -31,6 +31,7 @@ class Inner(NamedTuple):
     text: str
     stream: str = ""
     is_part: bool = False  # the next line of its stream goes on with it
+    prefix: str = ""  # its last word
 
 
 def _unwrap(line: str, marks_ends: bool) -> Inner:
@@ -46,7 +47,7 @@ def _unwrap(line: str, marks_ends: bool) -> Inner:
         else:
             is_part = not record.log.endswith("\n") and (marks_ends or len(record.log) >= _PART_BYTES)
             return Inner(record.log.rstrip("\r\n"), record.stream, is_part)
-    return Inner(text, prefix["stream"] or "", prefix["tag"] == "P")
+    return Inner(text, prefix["stream"] or "", prefix["tag"] == "P", "".join(prefix[0].split()[-1:]))
 
 
 def ends_within_line(data: bytes) -> bool:
@@ -64,8 +65,8 @@ class Unwrapper:
 
     def take(self, line: str) -> Inner:
         """What is inside a line, after any earlier parts of it."""
-        text, stream, is_part = _unwrap(line, self._marks_ends)
+        text, stream, is_part, prefix = _unwrap(line, self._marks_ends)
         text = (self._parts.pop(stream, "") + text)[: MAX_LINE_BYTES + 1]
         if is_part:
             self._parts[stream] = text
-        return Inner(text, stream, is_part)
+        return Inner(text, stream, is_part, prefix)

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 from sqlalchemy import BigInteger, Column, Connection, LargeBinary, Table, func, select
 
-from core.billing.order_ids import other_spellings
+from core.billing.order_ids import has_lost_digits, other_spellings
 from core.billing.orders import (
     BROWSER_ORDERS_PER_CLICK,
     Balance,
@@ -12,6 +12,7 @@ from core.billing.orders import (
     OrderOutcome,
     OrderReport,
     Refund,
+    called_off,
     check_report,
     is_respelling,
     new_order,
@@ -76,6 +77,11 @@ def _store(connection: Connection, key: int, order: Order) -> None:
     connection.execute(row.on_conflict_do_update(index_elements=["key"], set_=values))
 
 
+def _call_off(connection: Connection, key: int, report: OrderReport) -> None:
+    if click := ad_events.find(connection, report.click.serial, Kind.CLICK):
+        _store(connection, key, called_off(click))
+
+
 def _tally(connection: Connection, report: OrderReport, reason: Reason, now: float) -> None:
     rejected = no_tallies()
     rejected[ReportKey(quarter_of(now), report.click.terms_id)][reason] += 1
@@ -98,6 +104,8 @@ def record(connection: Connection, report: OrderReport, billing: BillingSettings
     result: OrderChange | OrderOutcome
     if report.refund:
         result = refunded_order(report, order, terms, now)
+        if report.final and (confirms or not order) and not has_lost_digits(report.order_id):
+            _call_off(connection, key, report)
     elif order and not confirms:
         result = repeated_order(report, order, respelt=respelt, budget_left=left, now=now)
     elif report.verified or _count_for_click(connection, report.click.serial) < BROWSER_ORDERS_PER_CLICK:

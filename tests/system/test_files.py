@@ -70,6 +70,7 @@ def test_a_view_that_the_tag_and_the_log_both_saw_is_mined_once_and_exports_impo
     fresh.show(second)
     fresh.api.get("report")
     logged = line(first, now) + line(second, now, "192.0.2.2") + line(third, now - 90_000, "192.0.2.3")
+    assert "no request in standard input" in fresh.run("import", "-", stdin="").stderr
     assert fresh.run("import", "-", stdin=logged).returncode == 0
     assert sessions(fresh) == 3
 

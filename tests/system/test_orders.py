@@ -214,7 +214,11 @@ def test_later_exports_follow_each_orders_status_and_a_preview_changes_nothing(d
         later = export(("refunded", 100), ("paid", 0), ("partially_refunded", 20), ("voided", 0))
         assert (later["problems"], shop.transaction()) == ([], (2, 180, 18))
     assert "was cancelled or refunded" in problems(export(*first))[2]
+    assert "was cancelled or refunded" in problems(export(*first[:3], ("paid", 0), ("failed", 0)))[8]
+    assert "was cancelled or refunded" in shop.report("#3", 100).json["problem"]
     assert shop.transaction() == (2, 180, 18)
+    export(*first, ("paid", 0))  # at the second try
+    assert shop.transaction() == (3, 280, 28)
 
 
 @pytest.mark.parametrize("dated", [False, True])

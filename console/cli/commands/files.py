@@ -73,6 +73,9 @@ def _import_logs(invocation: Invocation, paths: tuple[str, ...], site: str | Non
     if errors:
         others = f"\n{answer['records']:,} new records were imported." if files else ""
         raise UserError("\n".join(dict.fromkeys(errors)) + others)
+    if not (follow or answer["records"] or answer["known"] or answer["rejected"]):
+        where = files[0]["file"] if len(files) == 1 else "these files"
+        raise UserError(f"There is no request in {where}, so nothing was imported. Is it the right log?")
 
     def for_people(answer: Answer) -> None:
         if files:

@@ -7,6 +7,7 @@ import pytest
 
 from core.common.errors import UserError
 from core.crawl.page import NOT_HTML, Source, State
+from core.weblogs.wrappers import Inner, Unwrapper
 from storage.content import pages
 from storage.events import doubtful_views, page_views
 from storage.reporting import traffic
@@ -22,7 +23,7 @@ from tests.agents.integrator.test_log_import import (
     stored,
     viewed,
 )
-from tests.support import CASES
+from tests.support import CASES, FIXTURES
 from tests.support.usage import read
 
 OTHER = "https://b.example"
@@ -51,6 +52,25 @@ def test_the_cases(sqlite, case, paths, background):
     assert (totals["background"], totals["rejected"], send_file(agent, path)["records"]) == (background, 0, 0)
     assert viewed(sqlite) == ids(paths.split())
     assert len({view.visitor for view in stored(sqlite)} - {None}) == 1
+
+
+def test_a_syslog_that_was_saved_as_utf_16_is_read(database):
+    path = FIXTURES / "cases" / "48-what-excel-saves" / "access-16.log"
+    assert send_file(integrator(database), path)["rejected"] == 0
+    assert viewed(database) == ids(THREE.split())
+
+
+@pytest.mark.parametrize(
+    "prefix", ["web-1  | ", "Mar  4 12:00:00 web1 nginx[8]: ", "2024-03-04T12:00:00.1Z "]
+)
+def test_lines_that_the_first_release_took_with_their_prefix_are_known(sqlite, monkeypatch, prefix):
+    agent = integrator(sqlite)
+    with monkeypatch.context() as first_release:
+        first_release.setattr(Unwrapper, "take", lambda self, line: Inner(line))
+        assert send(agent, prefix + line("/a"))["page_views"] == 1
+    for _ in range(2):
+        send(agent, prefix + line("/a") + prefix + line("/b"))
+    assert viewed(sqlite) == ids(["/a", "/b"])
 
 
 def test_calls_are_left_out_and_pages_that_resemble_them_are_not(sqlite):
@@ -126,12 +146,12 @@ def test_so_does_one_whose_site_was_mistyped(sqlite):
     assert (send(integrator(sqlite), line())["moved"], viewed(sqlite)) == (1, ids(["/a"]))
 
 
-def test_lines_of_another_host_count_once_it_is_a_site(sqlite):
+def test_lines_of_another_host_count_once_it_is_a_site(database):
     text = f"example.org {line('/a')}b.example {line('/b')}"
-    assert send(integrator(sqlite), text)["outside"] == 1
-    agent = integrator(sqlite, sites=[SITE, OTHER])
+    assert send(integrator(database), text)["outside"] == 1
+    agent = integrator(database, sites=[SITE, OTHER])
     assert [send(agent, text)["page_views"] for _ in range(2)] == [1, 0]
-    assert viewed(sqlite) == ids(["/a", f"{OTHER}/b"])
+    assert viewed(database) == ids(["/a", f"{OTHER}/b"])
 
 
 @pytest.mark.parametrize(

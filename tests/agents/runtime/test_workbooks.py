@@ -5,11 +5,16 @@ from datetime import date
 import pytest
 from openpyxl import Workbook
 
+from agents.rule_manager.agent import RuleManager
+from agents.runtime.calls import ApplyRules, Authored
 from agents.runtime.workbooks import open_file
 from core.audience.files import read_panel
 from core.campaigns.rules_file import read_rules
+from core.campaigns.rules_sheet import Currencies
 from core.common.errors import UserError
-from tests.support import FIXTURES
+from core.common.settings import Settings
+from storage.campaigns.rules import latest
+from tests.support import FIXTURES, unstarted
 
 SAVED = FIXTURES / "cases" / "48-what-excel-saves"
 BREAD = """campaigns: [{id: brot, advertiser: Bäckerei Müller, pricing: {model: cpc, price: 0.4},
@@ -47,6 +52,26 @@ def test_short_years_and_currencies_in_letters_are_read():
     with pytest.raises(UserError, match="budget_total: the amount is in zł, and prices are in SEK"):
         rules("r.csv", mixed.encode(), "SEK")
     assert rules("r.csv", mixed.replace("zł", "kr").encode(), "SEK").campaigns[0].pricing.price == 4.5
+
+
+def test_a_new_sites_sheet_chooses_the_currency_and_one_that_mixes_two_makes_a_draft(sqlite):
+    agent = unstarted(RuleManager, sqlite, Settings())
+    for name, meant, said in (
+        ("rules-1252.csv", ("EUR", 1500, False), "Set billing.currency"),
+        ("rules-kr.csv", ("kr", 1500, True), "has an amount in zł"),
+    ):
+        answer = agent.answer(Authored("me", ApplyRules(name, (SAVED / name).read_bytes())))
+        with sqlite.read() as connection:
+            [campaign] = latest(connection).rules.campaigns
+        assert (campaign.currency, campaign.budget.total, campaign.draft) == meant
+        assert said in " ".join(answer.warnings)
+
+
+def test_a_campaigns_amounts_must_be_in_the_currency_that_it_keeps():
+    data, kept = (SAVED / "rules-tab.txt").read_bytes(), Currencies("USD", {"brot": "EUR"})
+    assert rules("r.txt", data, kept) == rules("r.txt", data)
+    with pytest.raises(UserError, match="prices are in EUR"):
+        rules("r.txt", data.replace("€".encode(), b"$"), kept)
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,16 @@ def test_a_column_that_may_matter_is_refused_until_it_is_mapped(heading):
     assert read(text, **{heading: "ignore", "Net": "value"}) == [10]
 
 
-@pytest.mark.parametrize(("cell", "key"), [("Cancelled", "status"), ("EUR", "currency")])
+def test_a_return_is_never_added_to_its_sale():
+    text = "click_id,order_id,value,status,Type\n@,A,40,approved,Sale\n@,A,10,approved,Return"
+    with pytest.raises(UserError, match="'Type' seems to hold the refund"):
+        read(text)
+    assert read(text, Type="refund") == [40, -10]
+
+
+@pytest.mark.parametrize(
+    ("cell", "key"), [("Cancelled", "status"), ("Return", "status"), ("EUR", "currency")]
+)
 def test_a_status_or_currency_is_noticed_under_any_heading(cell, key):
     with pytest.raises(UserError, match=f"'Info' seems to hold the {key}"):
         read(f"click_id,order_id,value,Info\n@,A,10,{cell}")

@@ -59,6 +59,8 @@ def test_a_row_of_totals_is_left_out(last):
             "January 5th, 2027",
             "5. Januar 2027",
             "5 janv. 2027",
+            "Dienstag, 5. Januar 2027",
+            "2027年1月5日",
             "5 de enero de 2027",
         ),
         *("Tue, 5 Jan 2027 10:00:00 GMT", "2027-01-05T23:00:00-08:00"),
@@ -99,6 +101,7 @@ def test_a_table_that_cannot_be_trusted_is_refused(data, said):
         (["$1,234.50"], "1234.5"),
         (["０．４５"], "0.45"),
         (["4,50 kr"], "4.5"),
+        (["1 500:-"], "1500"),
         (["1.500,- €", "0,5"], "1500"),
         (["₹1,23,456.50"], "123456.5"),
         (["0,400"], "0.4"),
@@ -108,6 +111,11 @@ def test_a_table_that_cannot_be_trusted_is_refused(data, said):
 )
 def test_a_number_is_read_in_its_columns_style(column, first):
     assert number_reader(column, ";")(column[0]) == Decimal(first)
+
+
+def test_what_a_mac_saves_keeps_its_letters():
+    text = "id;advertiser;title;url\nbrot;Bäckerei Müller;Frische Brötchen;https://bakery.example/\n"
+    assert rows(text.encode("mac_roman"), "advertiser") == [{"advertiser": "Bäckerei Müller"}]
 
 
 def test_an_ambiguous_number_or_date_is_not_guessed():
@@ -144,6 +152,7 @@ def test_an_amount_with_anything_else_around_it_is_refused(text):
         ("USD", ["5", "$5", "US$5", "5 usd"], ["CA$5", "R$ 5", "$5 CAD", "¥5", "5 kr"]),
         ("CAD", ["$5", "CA$5", "C$5"], ["US$5", "USD 5"]),
         ("JPY", ["¥5", "￥5", "5円"], ["CN¥5", "$5"]),
+        ("CHF", ["Fr. 5.–"], ["5 Euro"]),
         ("DKK", ["5 kr.", "kr 5"], ["5 €", "SEK 5"]),
         ("€", ["5 €", "EUR 5"], ["£5", "GBP 5"]),
     ],

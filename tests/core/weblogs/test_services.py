@@ -4,6 +4,7 @@ import json
 from urllib.parse import quote
 
 import pytest
+from msgspec.structs import replace
 
 from console.cli import upload
 from tests.core.weblogs.test_formats import (
@@ -46,6 +47,11 @@ RECORDS = {
 }
 
 
+def bare(*given):
+    hits, rejected = read(*given)
+    return [replace(hit, prefix="") for hit in hits], rejected
+
+
 def as_json(fields):
     values = {"T": TIME, "I": IP, "H": "example.org", "P": "/a?q=b", "U": URL, "S": 200, "A": BROWSER}
     values["Q"], record = quote(BROWSER), {}
@@ -86,7 +92,7 @@ def test_a_wrapped_line_is_the_same_request(prefix):
     inner = dict.fromkeys([combined(*SAMPLE), nginx_json(*SAMPLE), *LINES.values()], "")
     for line, format in (inner | {nginx_format(*SAMPLE): NGINX}).items():
         text = f"{prefix}{line}\n" * 2 + docker(line + "\n")
-        assert read(text, format) == ([one(line, format)] * 3, [])
+        assert bare(text, format) == ([one(line, format)] * 3, [])
 
 
 def test_split_lines_are_joined_and_errors_are_passed_over(tmp_path, monkeypatch):
@@ -94,7 +100,7 @@ def test_split_lines_are_joined_and_errors_are_passed_over(tmp_path, monkeypatch
     first, rest, error = line[:16_384], line[16_384:], "2024/03/04 12:00:00 [error] 7#7: open() failed"
     text = docker(first) + docker(error + "\n", "stderr") + docker(rest + "\n")
     text += f"{TIME} stdout P {first}\n{TIME} stderr F {error}\n{TIME} stdout F {rest}\n"
-    assert read(text) == ([one(line)] * 2, [])
+    assert bare(text) == ([one(line)] * 2, [])
     monkeypatch.setattr(upload, "PIECE_LINES", 1)
     (path := tmp_path / "a.log").write_text((docker(first) + docker(rest + "\n")) * 9)
     found = [len(read(chunk.data)[0]) for chunk, _ in upload.pieces(str(path), None)]
