@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from agents.loading.snapshots import SnapshotLoader
 from agents.loading.traffic import gather
+from agents.runtime.memory import release_freed_memory
 from core.campaigns.rules import Rules
 from core.common.settings import Settings
 from core.planning.outlook import Outlooks, booking_warnings, outlooks
@@ -69,6 +70,7 @@ class Planning:
                 return False
             accounts = ledger.load_accounts(connection)
         planner.replan(snapshot, lambda: self._traffic(snapshot, now), accounts, recent, now, afresh=afresh)
+        release_freed_memory()
         return True
 
     def _traffic(self, snapshot: Snapshot, now: float) -> Traffic:
