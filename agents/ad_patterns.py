@@ -106,7 +106,7 @@ class AdPatterns(UsageMiner):
                 trainer.settle(self._for_ageing(now), ripe_before)
                 release_freed_memory()
         if trainer.read_through > cursor:
-            with self.database.write() as connection:
+            with self.database.mining() as connection:
                 log.advance(connection, self.name, trainer.read_through)
         if len(rows) < EVENTS_AT_ONCE:
             self._content = None
@@ -163,7 +163,7 @@ class AdPatterns(UsageMiner):
             CLICK_MODEL.publish(self.database, trainer.model, lambda c: clicks.note_training(c, training))
             self.announce(News.RESPONSE)
         elif (training.position, training.settled) != (last.position, last.settled):
-            with self.database.write() as connection:
+            with self.database.mining() as connection:
                 clicks.note_training(connection, training)
 
     # The patterns' response.

@@ -50,7 +50,7 @@ class AdSessions(Agent):
         events = self.consume(ad_events.NUMBERED, self._add, EVENTS_AT_ONCE)
         if waiting and not events:  # which would have taken them along
             effect = self._add([])
-            with self.database.write() as connection:
+            with self.database.mining() as connection:
                 effect(connection)
         self._mend_dates(time.time())
         self._tidy_past(time.time())
@@ -100,7 +100,7 @@ class AdSessions(Agent):
             with self.database.read() as connection:
                 days = fees.days_undivided(connection)
             for day in days:
-                with self.database.write() as connection:
+                with self.database.mining() as connection:
                     fees.divide_day(connection, day)
             self._has_divided = True
         if self._months_checked != quarter_of(now):
@@ -115,7 +115,7 @@ class AdSessions(Agent):
         with self.database.read() as connection:
             rows = rollups.compactions(connection, self._days)
         for some in chunked(rows, SKETCHES_AT_ONCE):
-            with self.database.write() as connection:
+            with self.database.mining() as connection:
                 rollups.compact(connection, some)
         self._uncompacted, self._days = 0, set()
 

@@ -12,8 +12,10 @@ from contextlib import ExitStack, closing
 
 import psycopg
 
+from agents.monitor.requests import Client
 from agents.monitor.tracking import counting
 from agents.monitor.tracking.counting import Beacon
+from agents.monitor.tracking.sketches import SKETCHES
 from benchmarks.rig import Rig, bare_server, running
 from benchmarks.serving import VIEWS_A_VISITOR, Meter, Readers, compare, prepare
 from core.billing.tokens import WORKER_IDS, Serials, TrackingToken
@@ -21,22 +23,23 @@ from core.common.events import AdEvent, Kind, PageView
 from core.common.settings import BillingSettings
 from core.reporting.tallies import no_tallies
 from storage.billing import billing_terms
-from storage.db.engines.postgres import Postgres
+from storage.db.engines.postgres import COUNTING, MINING, Postgres
 from storage.events import ad_events, page_views
 from storage.visitors import visitors
 from tests.support.servers import NatsServer, PostgresServer
 
 ADS, PAGES, BULK = 1000, 2000, 1000
 
-_TURN_IS_TAKEN = """
+_IS_TAKEN = """
     SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND granted
-    AND (classid::bigint << 32 | objid::bigint) = hashtextextended('public.write', 0)
+    AND (classid::bigint << 32 | objid::bigint) = hashtextextended('public' || %s, 0)
 """
 
 
 def commit_in_bulk(url: str, ads: int) -> None:
     """As M does when it has long waited for its turn, but with no requests to share the interpreter with."""
-    rng, counter = random.Random(0), counting.Counter(BillingSettings())
+    rng, counter = random.Random(0), counting.Counter(BillingSettings(), SKETCHES)
+    SKETCHES.renew_keys()
     serials = Serials(rng, WORKER_IDS - 1)
 
     def again(event: AdEvent, visitor: int, now: float) -> Beacon:
@@ -44,7 +47,7 @@ def commit_in_bulk(url: str, ads: int) -> None:
         token = TrackingToken(
             serials.next(now), now, event.terms_id, event.page, visitor, *cell, False, event.evidence
         )
-        return Beacon(Kind.IMPRESSION, token, terms[event.terms_id], str(visitor))
+        return Beacon(Kind.IMPRESSION, token, terms[event.terms_id], Client(str(visitor)))
 
     with closing(Postgres(url)) as database:
         with database.read() as connection:
@@ -54,7 +57,7 @@ def commit_in_bulk(url: str, ads: int) -> None:
             now, who = time.time(), [visitors.new_surrogate() for _ in range(BULK // VIEWS_A_VISITOR)]
             views = [PageView(now, event.page, rng.choice(who), consented=True) for event in served]
             beacons = [again(event, view.visitor, now) for event, view in zip(served, views, strict=True)]
-            with database.write() as connection:
+            with database.counting() as connection:
                 visitors.enrol(connection, {id: id for id in who}, now)
                 visitors.existing(connection, who)
                 page_views.append(connection, views, now)
@@ -63,8 +66,8 @@ def commit_in_bulk(url: str, ads: int) -> None:
 
 
 def write_lock(rig: Rig, url: str, ads: int) -> None:
-    """How long the lock is held for each ad, by M and then by the agents that follow it."""
-    held_s = 0.0
+    """How long each lock is held for an ad."""
+    held_s = {COUNTING: 0.0, MINING: 0.0}
     with ProcessPoolExecutor(1) as writer, ThreadPoolExecutor(1) as waiter:
         writing = writer.submit(commit_in_bulk, url, ads)
         done = waiter.submit(lambda: (writing.result(), rig.drain()))
@@ -72,10 +75,12 @@ def write_lock(rig: Rig, url: str, ads: int) -> None:
             while not done.done():
                 began = time.monotonic()
                 time.sleep(0.005)
-                if connection.execute(_TURN_IS_TAKEN).fetchone() == (1,):
-                    held_s += time.monotonic() - began
+                taken = [lock for lock in held_s if connection.execute(_IS_TAKEN, [lock]).fetchone() == (1,)]
+                for lock in taken:
+                    held_s[lock] += time.monotonic() - began
         done.result()
-    print(f"In commits of {BULK:,} ads, the write lock is held {1e6 * held_s / ads:.0f} µs an ad")
+    for name, lock in (("counting", COUNTING), ("mining", MINING)):
+        print(f"In commits of {BULK:,} ads, the {name} lock is held {1e6 * held_s[lock] / ads:.0f} µs an ad")
 
 
 def rule_changes(rig: Rig, readers: Readers, rate: float) -> None:

@@ -1,8 +1,9 @@
 """CPU for each served ad, against two requests to a bare aiohttp handler, and decision latency under stress.
 
 python -m benchmarks.serving [--ads 1000] [--pages 2000] [--served 20000] [--latency] [--viewable]
-                             [--soak MINUTES] [--booked 0.5] [--before CHECKOUT]
+                             [--soak MINUTES] [--booked 0.5] [--tag] [--before CHECKOUT]
 
+`--tag` reads as the tag does: three slots, then a call for their impressions and one for the viewable ones.
 `--before` names a checkout of an earlier release, whose daemon takes turns with this one.
 """
 
@@ -43,6 +44,7 @@ class Readers:
         self._servers, self._site, self._pages = servers, site, pages
         self._rng, self._visitors = random.Random(0), itertools.count()
         self.reports_viewability, self.consents = False, True
+        self.slots, self.batches = ["side"], False
         self.latencies: list[float] = []
 
     def _url(self, link: str) -> str:
@@ -60,22 +62,33 @@ class Readers:
                     return
                 if due > time.monotonic():
                     await asyncio.sleep(due - time.monotonic())
-                body: dict[str, object] = {"url": self._site + path, "slots": [{"id": "side"}]}
+                body: dict[str, object] = {
+                    "url": self._site + path,
+                    "slots": [{"id": id} for id in self.slots],
+                }
                 body |= {"visitor": visitor, "consent": True} if self.consents else {}
                 async with session.post(self._url("/v1/decide"), json=body, headers=headers) as response:
-                    ad = (await response.json())["slots"][0]["ad"]
+                    ads = [slot["ad"] for slot in (await response.json())["slots"]]
                 self.latencies.append(time.monotonic() - due)
-                showing = self._show(session, ad, headers)
+                showing = self._show(session, ads, headers)
                 if beacons:
                     beacons.create_task(showing)
                 else:
                     await showing
 
     async def _show(
-        self, session: aiohttp.ClientSession, ad: dict[str, str], headers: dict[str, str]
+        self, session: aiohttp.ClientSession, ads: list[dict[str, str]], headers: dict[str, str]
     ) -> None:
-        links = [ad["impression_url"]] + [ad["impression_url"] + "/viewable"] * self.reports_viewability
-        for link in links + [ad["click_url"]] * (self._rng.random() < CLICK_RATE):
+        singly = []
+        for ending in ["", "/viewable"][: 1 + self.reports_viewability]:
+            links = [ad["impression_url"] + ending for ad in ads]
+            if self.batches:
+                url = self._url("/v1/impressions")
+                async with session.post(url, json={"links": links}, headers=headers) as response:
+                    assert (await response.json())["outcomes"] == ["counted"] * len(links)
+            else:
+                singly += links
+        for link in singly + [ad["click_url"] for ad in ads if self._rng.random() < CLICK_RATE]:
             async with session.get(self._url(link), headers=headers, allow_redirects=False) as response:
                 await response.read()
                 assert response.headers.get("X-Smarttarget-Outcome", "counted") == "counted"
@@ -150,7 +163,7 @@ def prepare(rig: Rig, ads: int, pages: int, *peers: Rig, booked: float = 0.0) ->
 
 
 class Meter:
-    """The CPU that some processes spend on the views that it sends."""
+    """The CPU that some processes spend on the ads that it asks for."""
 
     def __init__(
         self, readers: Readers, cpu: Callable[[], Mapping[str, float]], rig: Rig | None = None
@@ -158,18 +171,19 @@ class Meter:
         self._readers, self._cpu, self._rig = readers, cpu, rig
 
     def start(self) -> None:
-        self._counted, self._views, self._rates = self._impressions(), 0, list[float]()
+        self._counted, self._ads, self._rates = self._impressions(), 0, list[float]()
         self._before = self._cpu()
 
-    def send(self, views: int) -> None:
-        self._rates.append(self._readers.run(views))
-        self._views += views
+    def send(self, ads: int) -> None:
+        slots = len(self._readers.slots)
+        self._rates.append(slots * self._readers.run(ads // slots))
+        self._ads += ads // slots * slots
 
     def finish(self) -> None:
         if self._rig:
             self._rig.drain()
         self._spent = Counter({name: now - self._before[name] for name, now in self._cpu().items()})
-        assert not self._rig or self._impressions() == self._counted + self._views
+        assert not self._rig or self._impressions() == self._counted + self._ads
 
     def _impressions(self) -> int:
         return self._rig.api.get("report")["totals"]["impressions"] if self._rig else 0
@@ -180,10 +194,10 @@ class Meter:
 
     @property
     def microseconds(self) -> float:
-        return 1e6 * self._spent.total() / self._views
+        return 1e6 * self._spent.total() / self._ads
 
     def __str__(self) -> str:
-        each = ((name, 1e6 * seconds / self._views) for name, seconds in self._spent.items())
+        each = ((name, 1e6 * seconds / self._ads) for name, seconds in self._spent.items())
         parts = ", ".join(f"{name} {spent:.0f}" for name, spent in each if spent >= 1)
         return f"{self.microseconds:.0f} µs an ad at {self.rate:.0f}/s ({parts})"
 
@@ -206,7 +220,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in (("ads", 1000), ("pages", 2000), ("served", 20_000), ("soak", 0)):
         parser.add_argument(f"--{name}", type=int, default=default)
-    for name in ("latency", "viewable"):
+    for name in ("latency", "viewable", "tag"):
         parser.add_argument(f"--{name}", action="store_true")
     parser.add_argument("--booked", type=float, default=0.5, help="the share of the ads in paced bookings")
     parser.add_argument("--before", type=Path, help="a checkout of an earlier release")
@@ -220,9 +234,13 @@ def main() -> None:
         }
         baseline = Meter(Readers([site], site, SUBJECTS), lambda: {"bare handler": cpu_seconds(bare)})
         meters = {name: Meter(readers[name], rig.cpu, rig) for name, rig in rigs.items()}
+        for name, each in readers.items():
+            each.reports_viewability = options.viewable or options.tag
+            if options.tag:
+                each.slots, each.batches = ["top", "side", "end"], name == "Now"
         for consents in (False, True):
             for each in readers.values():
-                each.reports_viewability, each.consents = options.viewable, consents
+                each.consents = consents
             print(f"{options.ads:,} ads, {options.booked:.0%} booked, {'with' if consents else 'no'} consent")
             compare({"Bare": baseline} | meters, options.served)
         for name, rig in rigs.items():
@@ -232,8 +250,8 @@ def main() -> None:
                 f"{name}: {after_mb:.0f} MB after the run, and {rig.memory_mb():.0f} MB {SETTLING_S} s later"
             )
             if options.latency:
-                latency(rig, readers[name], meters[name].rate / 2, options)
-        soak(rigs["Now"], readers["Now"], meters["Now"].rate / 2, options.soak)
+                latency(rig, readers[name], meters[name].rate / 2 / len(readers[name].slots), options)
+        soak(rigs["Now"], readers["Now"], meters["Now"].rate / 2 / len(readers["Now"].slots), options.soak)
 
 
 if __name__ == "__main__":

@@ -142,6 +142,7 @@ class Agent(pykka.ThreadingActor):
         """Apply a log's next records exactly once, and return how many there were.
 
         `handle` does the slow part outside the write lock, and returns the effect to commit with the cursor.
+        That is a `mining` write.
         """
         with self.database.read() as connection:
             rows = log.rows(connection, log.position(connection, self.name), batch)
@@ -149,7 +150,7 @@ class Agent(pykka.ThreadingActor):
         def apply(some: list[Any], attempts_left: int) -> None:
             try:
                 effect = handle(log.records(some))
-                with self.database.write() as connection:
+                with self.database.mining() as connection:
                     effect(connection)
                     log.advance(connection, self.name, some[-1].id)
             except Unavailable:
@@ -161,7 +162,7 @@ class Agent(pykka.ThreadingActor):
                 elif attempts_left > 1:
                     apply(some, attempts_left - 1)
                 else:
-                    with self.database.write() as connection:
+                    with self.database.mining() as connection:
                         log.skip(connection, self.name, some[0].id, self.record(error))
 
         if rows:

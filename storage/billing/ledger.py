@@ -17,7 +17,9 @@ from sqlalchemy import (
     Table,
     Text,
     func,
+    null,
     select,
+    union_all,
 )
 
 from core.billing.accounts import Account
@@ -30,7 +32,15 @@ from core.reporting.tallies import measures_of
 from storage.billing.billing_terms import billing_terms
 from storage.billing.credits import credits
 from storage.db.codec import pack, unpack
-from storage.db.prepared import Prepared, inserting, is_among, replacing
+from storage.db.prepared import (
+    Insertion,
+    Prepared,
+    as_parameter,
+    insert_together,
+    inserting,
+    is_among,
+    replacing,
+)
 from storage.db.schema import chunked, metadata
 from storage.events import ad_events
 
@@ -65,9 +75,12 @@ closed_months = Table(
 
 
 _ALL_ACCOUNTS = Prepared(select(accounts))
-_SOME_ACCOUNTS = Prepared(select(accounts).where(is_among(accounts.c.campaign)))
+_some_accounts = select(accounts).where(is_among(accounts.c.campaign))
+_last_closed = func.max(closed_months.c.month)
+_SOME_ACCOUNTS = Prepared(_some_accounts)
+_ACCOUNTS_AND_LAST_CLOSED = Prepared(union_all(_some_accounts, select(_last_closed, null())))
 _STORE_ACCOUNTS = replacing(accounts, "account")
-_LAST_CLOSED = Prepared(select(func.max(closed_months.c.month)))
+_LAST_CLOSED = Prepared(select(_last_closed))
 _insert = inserting(ledger)
 _ADD_LINES = Prepared(
     _insert.on_conflict_do_update(
@@ -81,8 +94,13 @@ def load_accounts(connection: Connection, campaigns: Iterable[str] | None = None
     return {id: unpack(data, Account) for id, data in rows}
 
 
+def _storing(changed: Mapping[str, Account]) -> Insertion:
+    return _STORE_ACCOUNTS, [(id, pack(account)) for id, account in changed.items()]
+
+
 def store_accounts(connection: Connection, changed: Mapping[str, Account]) -> None:
-    _STORE_ACCOUNTS.many(connection, [(id, pack(account)) for id, account in changed.items()])
+    if changed:
+        insert_together(connection, _storing(changed))
 
 
 def set_limits(connection: Connection, limits: Mapping[str, Limits]) -> None:
@@ -106,17 +124,24 @@ def month_after(month: str) -> str:
 
 def open_month(connection: Connection, now: float, timezone: str) -> str:
     """The month that billing goes to. It is never a closed one, even if the clock or the zone is changed."""
+    [(last_closed,)] = _LAST_CLOSED.run(connection)
+    return _open_month(last_closed, now, timezone)
+
+
+def _open_month(last_closed: str | None, now: float, timezone: str) -> str:
     month = month_at(now, timezone)
-    [(last,)] = _LAST_CLOSED.run(connection)
-    return max(month, month_after(last)) if last else month
+    return max(month, month_after(last_closed)) if last_closed else month
 
 
 class LedgerTransaction:
     """Billing within one write transaction. Nothing is stored until `close`."""
 
     def __init__(self, connection: Connection, campaigns: Iterable[str], now: float, timezone: str) -> None:
-        self._connection, self._now, self._timezone = connection, now, timezone
-        self._loaded = defaultdict(Account, load_accounts(connection, set(campaigns)))
+        self._connection, self._now = connection, now
+        rows = _ACCOUNTS_AND_LAST_CLOSED.run(connection, as_parameter(list(set(campaigns))))
+        self._loaded = defaultdict(Account, {id: unpack(data, Account) for id, data in rows if data})
+        [last_closed] = (month for month, data in rows if data is None)
+        self._month = _open_month(last_closed, now, timezone)
         self.events: list[AdEvent] = []
         self.changed: dict[str, Account] = {}
 
@@ -135,12 +160,9 @@ class LedgerTransaction:
         return True
 
     def close(self) -> None:
-        connection = self._connection
-        store_accounts(connection, self.changed)
         if not self.events:
+            store_accounts(self._connection, self.changed)
             return
-        ad_events.append(connection, self.events, self._now)
-        month = open_month(connection, self._now, self._timezone)
         lines: defaultdict[int | None, list[int]] = defaultdict(lambda: [0] * len(_SUMS))
         for event in self.events:
             sums, measures = lines[event.terms_id], measures_of(event)
@@ -148,7 +170,12 @@ class LedgerTransaction:
                 measures |= {"refunded": -event.cost, "refunded_value": -event.value}
             for place, measure in enumerate(_SUMS):
                 sums[place] += measures.get(measure, 0)
-        _ADD_LINES.many(connection, [(month, terms_id, *sums) for terms_id, sums in lines.items()])
+        insert_together(
+            self._connection,
+            _storing(self.changed),
+            ad_events.appending(self.events, self._now),
+            (_ADD_LINES, [(self._month, terms_id, *sums) for terms_id, sums in lines.items()]),
+        )
 
 
 def move_later_lines(connection: Connection, to: str) -> None:

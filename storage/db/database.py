@@ -37,13 +37,23 @@ class Database(ABC):
         Writers take turns. So each sees all earlier commits, and a log's ids are in the order of theirs.
         """
 
+    def counting(self) -> AbstractContextManager[Connection]:
+        """A write that may overlap a `mining` one. It is for M's recorder, which deletes no visitor and
+        touches nothing that is mined."""
+        return self.write()
+
+    def mining(self) -> AbstractContextManager[Connection]:
+        """A write that may overlap a `counting` one. It stores what was derived from earlier commits, and
+        changes no row that M may write: not a visitor, an event, an account or a page to crawl."""
+        return self.write()
+
     @abstractmethod
     def overhaul(self) -> AbstractContextManager[Connection]:
         """A write that may take long, to a database that may be new."""
 
     @abstractmethod
     def storing(self, name: str, file: str, data: bytes) -> AbstractContextManager[Connection]:
-        """A write in which the blob `name` gets a new file. The bulk is stored before its turn begins."""
+        """A `mining` write in which the blob `name` gets a new file. The bulk is stored before its turn."""
 
     @abstractmethod
     def put(self, connection: Connection, name: str, file: str, data: bytes) -> None:

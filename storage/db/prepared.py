@@ -68,17 +68,21 @@ class Prepared:
         """For an insert, in which no two rows have the same key."""
         if not rows:
             return
-        cursor, sql = connection.connection.cursor(), self._compiled(connection).sql
-        if connection.dialect.name == "postgresql":  # as one JSON value, which costs Python next to nothing
-            self._from_json = self._from_json or self._reading_json(connection)
-            cursor.execute(self._from_json, [_json_rows(rows)])
+        if connection.dialect.name == "postgresql":
+            insert_together(connection, (self, rows))
             return
+        cursor, sql = connection.connection.cursor(), self._compiled(connection).sql
         one = f"({', '.join('?' * len(rows[0]))})"
         for start in range(0, len(rows), _ROWS_AT_ONCE):  # each step of SQLite's gives up Python's lock
             some = rows[start : start + _ROWS_AT_ONCE]
             cursor.execute(sql.replace(one, ",".join([one] * len(some)), 1), [*chain(*some)])
 
-    def _reading_json(self, connection: Connection) -> str:
+    def reading_json(self, connection: Connection) -> str:
+        """On PostgreSQL the rows go as one JSON value, which costs Python next to nothing."""
+        self._from_json = self._from_json or self._compile_for_json(connection)
+        return self._from_json
+
+    def _compile_for_json(self, connection: Connection) -> str:
         assert isinstance(self._clause, Insert)
         sql, names = self._compiled(connection)
         kinds = [self._clause.table.c[name].type for name in names]
@@ -89,6 +93,21 @@ class Prepared:
             for place, kind in enumerate(kinds)
         )
         return _VALUES.sub(f"SELECT {', '.join(fields)} FROM jsonb_array_elements(%s::jsonb) r", sql, 1)
+
+
+Insertion = tuple[Prepared, Sequence[tuple[Any, ...]]]
+
+
+def insert_together(connection: Connection, *insertions: Insertion) -> None:
+    """Into different tables, none of which refers to another. Across a network, it is one statement."""
+    if connection.dialect.name != "postgresql":
+        for insert, rows in insertions:
+            insert.many(connection, rows)
+        return
+    *others, last = (insert.reading_json(connection) for insert, _ in insertions)
+    named = ", ".join(f"insert{place} AS ({sql})" for place, sql in enumerate(others))
+    values = [_json_rows(rows) for _, rows in insertions]
+    connection.connection.cursor().execute(f"WITH {named} {last}" if others else last, values)
 
 
 def as_parameter(values: Sequence[object]) -> str:

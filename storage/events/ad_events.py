@@ -18,7 +18,7 @@ from sqlalchemy import (
 )
 
 from core.common.events import AdEvent, Kind
-from storage.db.prepared import Prepared, inserting, is_among
+from storage.db.prepared import Insertion, Prepared, insert_together, inserting, is_among
 from storage.db.schema import log_table, partial_index
 from storage.db.work_queue import Excerpt, Log
 from storage.visitors.visitors import actor_column
@@ -68,8 +68,13 @@ _APPEND = Prepared(inserting(ad_events, skip=1))  # the columns are in the order
 _COUNTED = Prepared(select(ad_events.c.serial, ad_events.c.kind).where(is_among(ad_events.c.serial)))
 
 
+def appending(events: Sequence[AdEvent], now: float) -> Insertion:
+    return _APPEND, [(*astuple(each), now) for each in events]
+
+
 def append(connection: Connection, events: Sequence[AdEvent], now: float) -> None:
-    _APPEND.many(connection, [(*astuple(each), now) for each in events])
+    if events:
+        insert_together(connection, appending(events, now))
 
 
 def counted(connection: Connection, serials: Iterable[int]) -> set[tuple[int, Kind]]:

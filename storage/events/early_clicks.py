@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
-from sqlalchemy import Column, Connection, Double, Table, select
+from sqlalchemy import Column, Connection, Double, Table
 
-from storage.db.prepared import Prepared
 from storage.db.schema import Id, metadata
 
 early_clicks = Table(
@@ -13,13 +12,6 @@ early_clicks = Table(
     Column("serial", Id, primary_key=True, autoincrement=False),
     Column("at", Double, nullable=False),
 )
-
-_ALL = Prepared(select(early_clicks))
-
-
-def waiting(connection: Connection) -> dict[int, float]:
-    """When each came, by serial."""
-    return {row[0]: row[1] for row in _ALL.run(connection)}
 
 
 def replace(connection: Connection, clicks: Mapping[int, float]) -> None:

@@ -47,11 +47,11 @@ def make(database: Database, month: str, dimension: str) -> None:
     with database.read() as connection:
         rows = list(_sums(connection, month, dimension))
     stale = _c.per_campaign.in_(BY_MONTH.values()), _c.dimension == dimension, _c.day == month
-    with database.write() as connection:
+    with database.mining() as connection:
         rollups.unsum(connection, [month], dimension)
         connection.execute(rollups.rollups.delete().where(*stale))
     for some in chunked(rows, ROWS_AT_ONCE):
-        with database.write() as connection:
+        with database.mining() as connection:
             rollups.ADD.many(connection, some)
-    with database.write() as connection:
+    with database.mining() as connection:
         connection.execute(summed_months.insert().values(month=month, dimension=dimension))

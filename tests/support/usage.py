@@ -49,11 +49,11 @@ def forgetting_before_write(database, number, key):
             erased.append(key)
         return write()
 
-    database.write = write_after_the_erasure
+    database.write = database.mining = write_after_the_erasure
     try:
         yield erased
     finally:
-        del database.write
+        del database.write, database.mining
 
 
 def read(database, query, *arguments):

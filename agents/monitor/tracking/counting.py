@@ -18,8 +18,7 @@ from core.common.settings import BillingSettings
 from core.reporting.tallies import Reason, ReportKey, Tallies, quarter_of
 from storage.billing.ledger import LedgerTransaction
 from storage.db.database import Connection
-from storage.events import ad_events, early_clicks
-from storage.visitors import visitors
+from storage.events import early_clicks, precedents
 
 OVERTAKING_S = 60  # how long before its impression a click may come, as when the tag has to retry that
 
@@ -67,9 +66,12 @@ class Counter:
         """Checking and spending a token are one step: the write lock is held throughout."""
         campaigns = (beacon.terms.campaign for beacon in beacons)
         transaction = LedgerTransaction(connection, campaigns, now, self._timezone)
-        counted = ad_events.counted(connection, {beacon.token.serial for beacon in beacons})
-        known = visitors.existing(connection, {b.token.visitor for b in beacons if b.token.visitor})
-        stored = early_clicks.waiting(connection)
+        tokens = [beacon.token for beacon in beacons]
+        counted, known, stored = precedents.of(
+            connection,
+            {token.serial for token in tokens},
+            {token.visitor for token in tokens if token.visitor},
+        )
         early = {serial: at for serial, at in stored.items() if apart(at, now) <= OVERTAKING_S}
 
         def bill(kind: Kind, beacon: Beacon) -> Reason | None:

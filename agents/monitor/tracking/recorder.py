@@ -9,7 +9,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
@@ -285,7 +284,7 @@ class Recorder:
 
     async def _store(self, batch: Batch) -> None:
         try:
-            work = self._writer.submit(self._in_transaction, partial(self._write, batch=batch))
+            work = self._writer.submit(self._write_batch, batch)
             self._succeeded(batch, await asyncio.wrap_future(work))
         except Exception as error:
             self._failed(batch, error)
@@ -297,6 +296,10 @@ class Recorder:
     def _in_transaction(self, work: Callable[[Connection], T]) -> T:
         with self._agent.database.write() as connection:
             return work(connection)
+
+    def _write_batch(self, batch: Batch) -> _Committed:
+        with self._agent.database.counting() as connection:
+            return self._write(connection, batch)
 
     def _write(self, connection: Connection, batch: Batch) -> _Committed:
         now = time.time()  # under the lock, so that times follow the order of commits

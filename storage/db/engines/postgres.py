@@ -1,11 +1,11 @@
 """Several machines: PostgreSQL, which holds the blobs too.
 
-Advisory locks do the coordinating. One gives writers their turns, and one for each role names its leader.
-The nodes' sessions share another, which a restore needs for itself.
+Advisory locks do the coordinating. One gives turns at counting and one at mining, and any other write takes
+both. One for each role names its leader. The nodes' sessions share another, which a restore needs for itself.
 """
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -91,22 +91,26 @@ def _begin() -> str:
     return f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = '{WRITER_SILENT_S}s'"
 
 
-# A waiter asks anew every second, so that those on a frozen node leave the queue.
-_WAIT_FOR_TURN = f"""
-    SET LOCAL lock_timeout = '1s'; SELECT pg_advisory_xact_lock({_lock(".write")});
-    SET LOCAL lock_timeout = 0; RELEASE turn
-"""
-_TAKE_TURN = f"SAVEPOINT turn; {_WAIT_FOR_TURN}"
+COUNTING, MINING = ".write", ".mine"
+_BOTH = MINING, COUNTING  # in this order, so that whoever waits for a miner holds up no counting
 
 
-def _run(connection: Connection, statements: str) -> None:
-    """Several in one round trip. They may end in `_TAKE_TURN`."""
+def _run(connection: Connection, statements: str, locks: Sequence[str]) -> None:
+    """Several, and then the wait for a turn, in one round trip.
+
+    A waiter asks anew every second, so that those on a frozen node leave the queue.
+    """
+    taking = "".join(f"SELECT pg_advisory_xact_lock({_lock(name)});" for name in locks)
+    waiting = f"SET LOCAL lock_timeout = '1s'; {taking} SET LOCAL lock_timeout = 0; RELEASE turn"
+    if locks:
+        statements = f"{statements}; SAVEPOINT turn; {waiting}"
     while True:
         try:
             connection.connection.cursor().execute(statements)
             return
         except psycopg.errors.LockNotAvailable:
-            statements = f"ROLLBACK TO turn; {_evicting('.write', WRITER_SILENT_S)}; {_WAIT_FOR_TURN}"
+            evicting = ";".join(_evicting(name, WRITER_SILENT_S) for name in locks)
+            statements = f"ROLLBACK TO turn; {evicting}; {waiting}"
 
 
 class Postgres(Database):
@@ -182,14 +186,14 @@ class Postgres(Database):
             raise Unavailable(f"The database {self.name} can't be used: {said}") from error
 
     @contextmanager
-    def _transaction(self, engine: Engine, beginning: str) -> Iterator[Connection]:
+    def _transaction(self, engine: Engine, beginning: str, *locks: str) -> Iterator[Connection]:
         with self._outages(), engine.connect() as connection:
             try:
-                _run(connection, beginning)
+                _run(connection, beginning, locks)
             except _OUTAGES:  # the server may have restarted since the pool's sessions were last used
                 connection.invalidate()
                 engine.pool.dispose()
-                _run(connection, beginning)
+                _run(connection, beginning, locks)
             with connection.begin():
                 yield connection
 
@@ -207,13 +211,22 @@ class Postgres(Database):
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        with self._turn, self._transaction(self._writers, f"{_begin()}; {_TAKE_TURN}") as connection:
+        with self._turn, self._transaction(self._writers, _begin(), *_BOTH) as connection:
+            yield connection
+
+    def counting(self) -> AbstractContextManager[Connection]:
+        """It doesn't wait for this process's other writers either, which may be waiting for a miner."""
+        return self._transaction(self._writers, _begin(), COUNTING)
+
+    @contextmanager
+    def mining(self) -> Iterator[Connection]:
+        with self._turn, self._transaction(self._writers, _begin(), MINING) as connection:
             yield connection
 
     @contextmanager
     def overhaul(self) -> Iterator[Connection]:
-        beginning = f"BEGIN; SET LOCAL application_name = '{_OVERHAULING}'; {_TAKE_TURN}"
-        with self._turn, self._transaction(self._writers, beginning) as connection:
+        beginning = f"BEGIN; SET LOCAL application_name = '{_OVERHAULING}'"
+        with self._turn, self._transaction(self._writers, beginning, *_BOTH) as connection:
             encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
             if (connection.dialect.server_version_info or ()) < (LEAST_VERSION,) or encoding != "UTF8":
                 raise UserError(f"{self.name} must be PostgreSQL {LEAST_VERSION} or later, in UTF8.")
@@ -231,7 +244,7 @@ class Postgres(Database):
     def storing(self, name: str, file: str, data: bytes) -> Iterator[Connection]:
         with self._turn, self._transaction(self._writers, _begin()) as connection:
             self.put(connection, name, file, data)
-            _run(connection, _TAKE_TURN)
+            _run(connection, "", [MINING])
             yield connection
 
     def put(self, connection: Connection, name: str, file: str, data: bytes) -> None:

@@ -6,6 +6,8 @@ from contextlib import closing
 import pytest
 
 from core.common.errors import UserError
+from core.common.events import PageView
+from core.reporting.tallies import ReportKey
 from storage.admin import pauses, site_settings
 from storage.db import backup, keys
 from storage.db.database import Unavailable
@@ -13,6 +15,9 @@ from storage.db.engines import postgres as engine
 from storage.db.engines.postgres import Postgres
 from storage.db.engines.sqlite import Sqlite
 from storage.db.migrate import is_current, migrate
+from storage.events import page_views
+from storage.reporting import tallies
+from storage.visitors import forgetting, stale, visitors
 from tests.support import until
 from tests.support.servers import ESCAPED_PASSWORD
 
@@ -43,6 +48,43 @@ def test_one_process_leads_a_role_and_one_that_lost_it_can_never_write(
         assert postgres.is_deposed()
         assert standby.lead("P1")
         write(standby)
+
+
+def test_counting_passes_a_miner_and_an_erasure_waits_for_both(postgres, postgres_url):
+    def count():
+        with postgres.counting() as connection:
+            visitors.enrol(connection, {1: 11}, 0.0)
+            page_views.append(connection, [PageView(1.0, 7, 11, consented=True)], 0.0)
+            tallies.append(connection, {ReportKey(0): {"requests": 1}})
+
+    def erase():
+        with postgres.write() as connection:
+            return forgetting.forget(connection, 1, 2.0)
+
+    def is_waiting():
+        with postgres.glance() as connection:
+            return connection.exec_driver_sql("SELECT count(*) FROM pg_locks WHERE NOT granted").scalar()
+
+    count()
+    with closing(Postgres(postgres_url)) as miner, ThreadPoolExecutor(2) as pool:
+        with miner.mining() as connection:
+            stale.PROFILES.mark(connection, [11])
+            tallies.discard(connection, 1)
+            erasure = pool.submit(erase)
+            until(is_waiting)
+            pool.submit(count).result(3)
+            assert not erasure.done()
+        assert erasure.result()
+        with miner.counting():
+            erasure = pool.submit(erase)
+            until(is_waiting)
+        assert not erasure.result()
+    with postgres.read() as connection:
+        assert [view.visitor for view in page_views.LOG.read(connection, 0, 9)[0]] == [None, None]
+        assert (stale.PROFILES.log.count_after(connection, 0), tallies.LOG.count_after(connection, 0)) == (
+            0,
+            1,
+        )
 
 
 def test_a_leader_that_falls_silent_is_replaced(postgres, postgres_url, monkeypatch):
@@ -99,9 +141,16 @@ def test_a_wrong_address_is_refused_with_its_cause_and_without_its_password(post
     assert "s3cr3t" not in str(error.value)
 
 
-def test_a_writer_that_stops_in_the_middle_of_a_statement_loses_its_turn(postgres, postgres_url, monkeypatch):
+@pytest.mark.parametrize("kind", ["counting", "mining"])
+def test_a_writer_that_stops_in_the_middle_of_a_statement_loses_its_turn(
+    postgres, postgres_url, monkeypatch, kind
+):
     monkeypatch.setattr(engine, "WRITER_SILENT_S", 1)
-    with closing(Postgres(postgres_url)) as other, pytest.raises(Unavailable), postgres.write() as connection:
+    with (
+        closing(Postgres(postgres_url)) as other,
+        pytest.raises(Unavailable),
+        getattr(postgres, kind)() as connection,
+    ):
         with (session := connection.connection.driver_connection).pipeline():
             session.execute("SELECT 1").fetchall()  # the server now waits for the rest, with no timeout
             write(other)
