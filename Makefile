@@ -24,8 +24,9 @@ lint: .venv/has-test .venv/has-lint
 
 # About an hour, on a Linux machine with nothing else to do. It needs goaccess, PostgreSQL and NATS.
 # The planner's runs only with WIKISPEEDIA=FOLDER, which names that data set.
-bench: .venv/has-test
-	$(BIN)/python -m benchmarks.serving --latency --soak 20
+bench: .venv/has-test build/released
+	$(BIN)/python -m benchmarks.serving --before build/released --latency --soak 20
+	$(BIN)/python -m benchmarks.serving --before build/released --ads 100
 	$(BIN)/python -m benchmarks.serving --ads 10000 --pages 100000
 	$(BIN)/python -m benchmarks.cluster --nodes 1
 	$(BIN)/python -m benchmarks.cluster
@@ -43,6 +44,10 @@ tests/node_modules: tests/package-lock.json
 	cd tests/node_modules && mkdir prebid.js && npm pack --silent prebid.js@11.36.0 | \
 		xargs -I{} tar xzf {} -C prebid.js --strip-components=1 package/dist/chunks
 	@touch $@
+
+# The last release, for the benchmarks to take turns with.
+build/released:
+	mkdir -p $@ && git archive 2119e19 | tar -x -C $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

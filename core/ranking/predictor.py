@@ -17,6 +17,7 @@ from core.ranking.context import RankingContext
 from core.ranking.features import Features
 
 _SUBJECT, _LEARNED = slice(SUBJECT_DIMENSIONS), slice(SUBJECT_DIMENSIONS, None)  # of `ClickTable.vectors`
+_REMEMBERED = 8  # predictions for a page
 _NO_FEATURES = dict.fromkeys(FEATURES, 0.0)
 _in_order = itemgetter(*FEATURES)
 _pack = struct.Struct(f"<{1 + len(FEATURES)}e").pack
@@ -74,7 +75,6 @@ class ClickPredictor:
     def all_log_odds(self) -> Floats:
         return self.log_odds(slice(None))
 
-    @cached_property
     def roughly(self) -> Floats:
         """`log_odds` plus uncertainty, for all ads, well enough for a shortlist."""
         odds: Floats = self._table.rough_slope.dot(self._features.subject)
@@ -116,3 +116,25 @@ class ClickPredictor:
         return ClickPrediction(
             rate, values, wholes, _pack(rate, *_in_order(_NO_FEATURES | values)), self._logged_subject
         )
+
+
+class PagePredictor(ClickPredictor):
+    """For all of a page's readers of whom nothing is known. It works each thing out once."""
+
+    def __init__(self, context: RankingContext) -> None:
+        super().__init__(context)
+        self.all_log_odds = super().log_odds(slice(None))
+        self._predictions: dict[tuple[int, float], ClickPrediction] = {}
+
+    def log_odds(self, some: Ints | slice) -> Floats:
+        return self.all_log_odds[some]
+
+    def roughly(self) -> Floats:
+        return self.all_log_odds + self._table.uncertainty
+
+    def predict(self, ad: int, base: float) -> ClickPrediction:
+        if (known := self._predictions.get((ad, base))) is None:
+            if len(self._predictions) >= _REMEMBERED:
+                self._predictions.clear()
+            known = self._predictions[ad, base] = super().predict(ad, base)
+        return known

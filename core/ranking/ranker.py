@@ -78,7 +78,7 @@ class Ranker:
 
     def rough_rates(self, slot: Slot) -> Floats:
         """For all ads, well enough for a shortlist. Odds are near enough to rates."""
-        return np.exp(self._each(lambda each: each.roughly + _base(each, slot), EVERY_AD))
+        return np.exp(self._each(lambda each: each.roughly() + _base(each, slot), EVERY_AD))
 
     def rates(self, slot: Slot, ads: Ints | slice) -> ClickRates:
         if not self.learns:

@@ -1,5 +1,6 @@
 """All that a decision reads."""
 
+from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,13 +12,13 @@ from core.campaigns.rules import Arm, RankingPolicy
 from core.common.settings import Settings
 from core.content.pages import Page
 from core.ranking.context import Models, RankingContext
-from core.ranking.predictor import ClickPredictor
+from core.ranking.predictor import ClickPredictor, PagePredictor
 from core.ranking.spaces import Spaces
 from core.targeting.eligibility import Eligibility
 from core.usage.visitor import Visitor
 
 _REMEMBERED_SCORES = 1_000_000  # pages times ads
-_LEAST_SCORES = 2000  # that a page counts as, for what it holds beside them
+_LEAST_SCORES = 1000  # that a page counts as, for what it holds beside them
 
 
 @dataclass(frozen=True)
@@ -48,26 +49,25 @@ class Snapshot:
     ) -> tuple[RankingContext, ClickPredictor]:
         """For a reader of whom nothing else is known. Most of a page's are alike."""
         if searched or came_from:
-            return self._of_stranger(page, searched, came_from)
-        key = self.models.pages.resolve(page.id)
-        known = self._by_page.get(key)
+            context = self._of_stranger(page, searched, came_from)
+            return context, ClickPredictor(context)
+        known = self._by_page.pop(key := self.models.pages.resolve(page.id), None)
         if known is None or known[0].page is not page:
             if len(self._by_page) * max(len(self.models.ads), _LEAST_SCORES) >= _REMEMBERED_SCORES:
-                self._by_page.clear()
-            known = self._by_page[key] = self._of_stranger(page, (), None)
+                del self._by_page[next(iter(self._by_page))]
+            known = (context := self._of_stranger(page, (), None)), PagePredictor(context)
+        self._by_page[key] = known
         return known
 
     @cached_property
-    def _by_page(self) -> dict[int, tuple[RankingContext, ClickPredictor]]:
-        return {}
+    def _by_page(self) -> OrderedDict[int, tuple[RankingContext, ClickPredictor]]:
+        """The least lately used first."""
+        return OrderedDict()
 
-    def _of_stranger(
-        self, page: Page, searched: Sequence[str], came_from: Page | None
-    ) -> tuple[RankingContext, ClickPredictor]:
+    def _of_stranger(self, page: Page, searched: Sequence[str], came_from: Page | None) -> RankingContext:
         reader = Visitor(self.settings.model, self.settings.usage.session_gap_s)
         reader.view(page.id, 0, searched)
-        context = RankingContext(self.models, page, reader, came_from)
-        return context, ClickPredictor(context)
+        return RankingContext(self.models, page, reader, came_from)
 
     def under(self, policy: RankingPolicy) -> "Snapshot":
         """With an arm's weights in place of the settings' own."""
