@@ -84,11 +84,9 @@ class _Tables:
     def sums(self, name: str, key: str, *counts: str) -> dict[int, list[int]]:
         if not inspect(self._connection).has_table(self._prefix + name):  # a plugin makes the buckets
             return {}
-        sums: Iterator[ColumnElement[int]] = (func.coalesce(func.sum(column(count)), 0) for count in counts)
-        query: Select[Any] = (
-            select(column(key), *sums).select_from(table(self._prefix + name)).group_by(column(key))
-        )
-        return {id: list(map(int, rest)) for id, *rest in self._connection.execute(query)}
+        sums: list[ColumnElement[int]] = [func.coalesce(func.sum(column(count)), 0) for count in counts]
+        query: Select[Any] = select(column(key)).select_from(table(self._prefix + name)).group_by(column(key))
+        return {row[0]: list(map(int, row[1:])) for row in self._connection.execute(query.add_columns(*sums))}
 
 
 def _delivered(tables: _Tables) -> dict[int, Delivered]:

@@ -26,7 +26,7 @@ def forebears(database: Database, catalogue: Catalogue, scope: Sites) -> dict[in
     with database.read() as connection:
         for ad, campaign, advertiser, url in billing_terms.every_ad(connection):
             by_landing[advertiser, landing(url)][ad] = campaign
-    found = {}
+    found: dict[int, Ints] = {}
     for column, each in enumerate(catalogue.creatives):
         kin = by_landing[each.terms.advertiser, landing(each.terms.url)]
         others = (ad for ad, campaign in kin.items() if campaign != each.campaign.id)

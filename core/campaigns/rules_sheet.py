@@ -261,7 +261,7 @@ def _records(
             try:
                 written = currency_marks(cells[column], header.heading(column)) if column in amounts else ()
                 if own and chosen and part == "campaigns":
-                    mixed |= {id: mark for mark in written if not can_mean(mark, own)}
+                    mixed.update((id, mark) for mark in written if not can_mean(mark, own))
                 elif own:
                     check_currency(written, own)
                 if _FORMULA_ERROR.fullmatch(cells[column]):

@@ -139,7 +139,8 @@ class LedgerTransaction:
     def __init__(self, connection: Connection, campaigns: Iterable[str], now: float, timezone: str) -> None:
         self._connection, self._now = connection, now
         rows = _ACCOUNTS_AND_LAST_CLOSED.run(connection, as_parameter(list(set(campaigns))))
-        self._loaded = defaultdict(Account, {id: unpack(data, Account) for id, data in rows if data})
+        stored: dict[str, Account] = {id: unpack(data, Account) for id, data in rows if data}
+        self._loaded = defaultdict(Account, stored)
         [last_closed] = (month for month, data in rows if data is None)
         self._month = _open_month(last_closed, now, timezone)
         self.events: list[AdEvent] = []
