@@ -16,6 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_MOST_COLUMNS = 12
 _RECORD = re.compile("(advertiser|placement) ")
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
@@ -91,19 +92,27 @@ def print_table(
     terminal().print(table(rows, numeric, total=total))
 
 
-def print_facts(facts: Mapping[str, Any]) -> None:
-    """Names and values, then a table for each list of records."""
-    records = {name: v for name, v in facts.items() if isinstance(v, list) and v and isinstance(v[0], dict)}
+def _print_pairs(facts: Mapping[str, Any]) -> None:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="dim")
     grid.add_column(overflow="fold")
     for name, value in facts.items():
-        if name not in records:
-            grid.add_row(name.replace("_", " "), Text(harmless(shown(value, name))))
+        grid.add_row(name.replace("_", " "), Text(harmless(shown(value, name))))
     terminal().print(grid)
+
+
+def print_facts(facts: Mapping[str, Any]) -> None:
+    """Names and values, then each list of records: as a table or, if too wide for one, record by record."""
+    records = {name: v for name, v in facts.items() if isinstance(v, list) and v and isinstance(v[0], dict)}
+    _print_pairs({name: value for name, value in facts.items() if name not in records})
     for name, rows in records.items():
         say(f"\n{name.replace('_', ' ').capitalize()}", "bold")
-        print_table(rows)
+        if len(rows[0]) <= _MOST_COLUMNS:
+            print_table(rows)
+            continue
+        for row in rows:
+            _print_pairs(row)
+            say()
 
 
 def flat_figures(row: Mapping[str, Any]) -> dict[str, Any]:

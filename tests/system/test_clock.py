@@ -10,12 +10,11 @@ import pytest
 from alembic import command
 from sqlalchemy import column, table
 
-from core.common.events import AdEvent, Kind
+from core.common.events import Kind
 from core.common.ids import stable_id
 from core.common.money import MILLION
 from storage.db.engines.sqlite import FILE, Sqlite
 from storage.db.migrate import alembic_config
-from storage.events import ad_events
 from tests.support import until
 from tests.support.clock import Clock
 from tests.support.daemon import Daemon, request
@@ -234,8 +233,10 @@ def test_accounts_that_the_first_release_left_in_the_future_recover(tmp_path):
             row = {"advertiser": "A", "campaign": sold["id"], "name": "a", "url": "https://shop.example/"}
             put(connection, "offers", id=terms, ad=1, price=0, tracks_conversions=False, **row)
             put(connection, "accounts", campaign=sold["id"], account=msgspec.msgpack.encode(account))
-            charge = AdEvent(kind, clock.now(), 1, terms_id=terms, cost=cost * MILLION)
-            ad_events.append(connection, [charge], clock.now())
+            blank = dict.fromkeys(("page", "visit", "consented", "imported", "value"), 0)
+            blank |= {"site": "", "placement": "", "evidence": b"", "stored_at": clock.now()}
+            charge = {"kind": kind.value, "at": clock.now(), "ad": 1, "offer": terms, "cost": cost * MILLION}
+            put(connection, "ad_events", **blank, **charge)
     with daemon:
         for slots, charged in ((3, 20), (5, 40)):
             daemon.apply(daily)

@@ -188,7 +188,7 @@ def test_nodes_share_one_site_its_models_images_visitors_and_rules(tmp_path, pos
 
         # A burst, which is over before the leases' next turn to be renewed, fills a goal.
         back.apply(campaign("rushed", pricing=CPM, goal={"impressions": 200}))
-        assert 200 <= burst(400, *servers) <= 210
+        assert 200 <= burst(2000, *servers) <= 210
         assert back.totals("rushed")["impressions"] == 200
 
         # A pause and a restart reach every instance.
@@ -276,5 +276,5 @@ def test_workers_share_a_port_and_a_goal_on_sqlite(tmp_path):
 
         # A burst outruns the renewals of the leases.
         daemon.apply(campaign("rushed", pricing=CPM, goal={"impressions": 200}))
-        assert 200 <= burst(400, daemon) <= 210
+        assert 200 <= burst(2000, daemon) <= 210
         assert daemon.totals("rushed")["impressions"] == 200

@@ -128,14 +128,8 @@ def test_changed_arms_start_afresh_and_late_events_go_to_the_old_run(daemon):
 
 def test_a_bookings_lift_is_measured_against_itself_and_shown_to_its_advertiser_alone(daemon):
     def booking(id):
-        return priced(
-            id,
-            "cpm",
-            2,
-            goal={"impressions": 10**6},
-            end=str(datetime.now(UTC).date() + timedelta(2)),
-            pacing="asap",
-        )
+        end = datetime.now(UTC).date() + timedelta(2)
+        return priced(id, "cpm", 2, goal={"impressions": 10**6}, end=str(end))
 
     def advertisers_page(id):
         return Page(request(daemon.api.post("links/create", advertiser=f"{id} shop")["url"])).text
@@ -149,7 +143,7 @@ def test_a_bookings_lift_is_measured_against_itself_and_shown_to_its_advertiser_
     def visit(n):
         """The arms can be told apart by what the reader is told. Only the first booking is clicked."""
         ad = daemon.show(PATHS[booked[0]][n % 5])
-        is_chance = "takes its turn" in ad["why"]
+        is_chance = ad["why"] == "The advertiser has booked space on this site."
         if is_clicked := ad["campaign"] == booked[0] and (not is_chance or n % 2 == 0):
             assert request(ad["click_url"]).outcome == "counted"
         return ad["campaign"], "chance" if is_chance else "matched", is_clicked

@@ -36,7 +36,7 @@ def test_a_flood_is_shed_with_503_and_service_goes_on(daemon):
 
 
 def test_unknown_paths_and_methods_are_answered_in_json(daemon):
-    for path in ("/", "/v1/impression", "/v1/impression/a/b", "/v1/decide/", "/v1/click/a/b/c/d"):
+    for path in ("/", "/v1/impression", "/v1/impression/a/b", "/v1/decide/", "/v1/frame/a/b/c"):
         assert request(daemon.url + path).status == 404
     response = request(f"{daemon.url}/v1/decide")
     assert (response.status, response.headers["Allow"]) == (405, "POST, OPTIONS")

@@ -183,7 +183,8 @@ def test_days_from_before_the_upgrade_add_up_under_every_split(released):
         "ad": {"a": both},
     }
     with released.write() as connection:
-        billing_terms.add(connection, [terms("sponsor", "a")])
+        offers, sold = Table("offers", MetaData(), autoload_with=connection), terms("sponsor", "a")
+        connection.execute(offers.insert(), {each.name: getattr(sold, each.name) for each in offers.c})
         table = Table("rollups", MetaData(), autoload_with=connection)
         blank = dict.fromkeys(table.c.keys(), 0) | {"reach": b""}
         for dimension, values in old.items():
