@@ -18,7 +18,7 @@ from storage.db.database import Database
 from storage.models.plan import OUTLOOKS, PLAN
 from storage.reporting import traffic
 
-MOST_OF_CPU = 0.05  # that plans take, apart from those that an operator waits for
+MOST_OF_CPU = 0.02  # that plans take, apart from those that an operator waits for
 
 
 class Planning:
@@ -70,6 +70,7 @@ class Planning:
                 return False
             accounts = ledger.load_accounts(connection)
         planner.replan(snapshot, lambda: self._traffic(snapshot, now), accounts, recent, now, afresh=afresh)
+        snapshot.forget_pages()
         release_freed_memory()
         return True
 

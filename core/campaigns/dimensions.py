@@ -142,6 +142,7 @@ def facts_of(**given: object) -> Facts:
 
 
 @lru_cache(maxsize=1024)
+@lru_cache(maxsize=1024)
 def apart_from_place(facts: Facts) -> tuple[Facts, Facts]:
     """A reader's facts without region and city, and those two with the country."""
     local = [each.fact for each in OF_PLACES.values()]

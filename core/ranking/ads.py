@@ -68,9 +68,12 @@ class AdTable:
         known = self._by_page.get(page.id)
         if known is None or known[0] is not page:
             if len(self._by_page) * max(len(self), 500) >= REMEMBERED:
-                self._by_page.clear()
+                self.forget_pages()
             known = self._by_page[page.id] = page, self.lexical(page.terms, page.weights).astype(np.float32)
         return known[1]
+
+    def forget_pages(self) -> None:
+        self._by_page.clear()
 
     def spread(self, values: Mapping[int, float], kind: type = float) -> Floats:
         """A vector over these ads, from values by ad id."""

@@ -54,10 +54,15 @@ class Snapshot:
         known = self._by_page.pop(key := self.models.pages.resolve(page.id), None)
         if known is None or known[0].page is not page:
             if len(self._by_page) * max(len(self.models.ads), _LEAST_SCORES) >= _REMEMBERED_SCORES:
-                del self._by_page[next(iter(self._by_page))]
+                self._by_page.popitem(last=False)
             known = (context := self._of_stranger(page, (), None)), PagePredictor(context)
         self._by_page[key] = known
         return known
+
+    def forget_pages(self) -> None:
+        """Free what was worked out for each."""
+        self._by_page.clear()
+        self.models.ads.forget_pages()
 
     @cached_property
     def _by_page(self) -> OrderedDict[int, tuple[RankingContext, ClickPredictor]]:

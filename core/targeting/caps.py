@@ -57,7 +57,8 @@ class FrequencyCounts:
     __slots__ = ("_promised", "_shown")
 
     def __init__(self, shown: dict[str, list[float]] | None = None) -> None:
-        self._shown = shown or {}
+        """It keeps `shown` up to date."""
+        self._shown = {} if shown is None else shown
         self._promised: dict[int, tuple[str, float]] = {}
 
     def promise(self, serial: int, campaign: str, until: float) -> None:

@@ -92,7 +92,7 @@ class AdServer:
             slots.append({"id": asked.id, "ad": self._fill(slot, choice, decision, call, page, nearby)})
         self._decisions, self._decided_at = self._decisions + 1, call.at
         mode = "personalised" if call.followed else "contextual"
-        return {"mode": mode, "page_view": self._pages.token(page), "slots": slots}
+        return {"mode": mode, "page_view": self._pages.keep(page), "slots": slots}
 
     def _consents(self, request: DecideRequest) -> bool:
         return self.settings.privacy.consent == "opt_out" if request.consent is None else request.consent
@@ -161,7 +161,7 @@ class AdServer:
         )
         if call.mail:  # each issue is a session of its own
             return replace(
-                request, frequency=FrequencyCounts(call.mail.given), seen={}, session_began=call.at
+                request, frequency=FrequencyCounts(dict(call.mail.given)), seen={}, session_began=call.at
             )
         return request
 

@@ -1,8 +1,6 @@
 """Page views: noting each once, and remembering it while it may still ask for more slots."""
 
 from collections import OrderedDict
-from copy import deepcopy
-from dataclasses import dataclass, field
 from random import Random
 
 import msgspec
@@ -30,35 +28,34 @@ _MAX_LAYOUT = 1000  # characters of a call's placements and sizes. The planner l
 _MAX_TOKEN_LENGTH = 16_000  # hundreds of ads. Past it, only this instance can continue the page view
 
 
-@dataclass(slots=True)
-class OpenPage:
-    """What later calls for the same page view need. It names no visitor."""
+class OpenPage(msgspec.Struct, array_like=True):
+    """What later calls for the same page view need. It names no visitor, and the browser carries a copy to
+    other instances, or to this one's successor."""
 
     id: str
     page: int
-    placed: set[int] = field(default_factory=set)
-    frequency: FrequencyCounts = field(default_factory=FrequencyCounts)
+    placed: set[int] = set()
+    shown: dict[str, list[float]] = {}  # when, by campaign
     assignment: Assignment | None = None
     kind: ViewKind | None = None
-    state: PageState = field(default_factory=PageState)
-    floors: tuple[float, ...] = ()  # of the slots in `kind`
-    used_at: float = 0.0
-    last_request: str | None = None
-    placed_before_it: frozenset[int] = frozenset()
-    state_before_it: PageState | None = None  # None if no ad was placed
-
-
-class _Carried(msgspec.Struct, frozen=True, array_like=True):
-    """An open page as the browser carries it to another instance, or to this one's successor."""
-
-    id: str
-    page: int
-    placed: set[int]
-    shown: dict[str, list[float]]
-    assignment: Assignment | None
-    kind: ViewKind | None
     state: PageState = msgspec.field(default_factory=PageState)
-    floors: tuple[float, ...] = ()
+    floors: tuple[float, ...] = ()  # of the slots in `kind`
+
+    @property
+    def frequency(self) -> FrequencyCounts:
+        return FrequencyCounts(self.shown)
+
+
+class _Kept(msgspec.Struct, gc=False):
+    """A page view between its calls. Most have only one, and packed they take a fifth of the memory."""
+
+    used_at: float = 0.0
+    latest: bytes = b""
+    last_request: str | None = None
+    before_it: bytes = b""  # empty if no ad was placed
+
+
+_pack, _unpack = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(OpenPage).decode
 
 
 class OpenPages:
@@ -67,73 +64,57 @@ class OpenPages:
     ) -> None:
         self._placements, self._kinds = placements, kinds
         self._recorder, self._random, self._signer = recorder, random, signer
-        self._open: OrderedDict[str, OpenPage] = OrderedDict()
+        self._kept: OrderedDict[str, _Kept] = OrderedDict()
 
-    def token(self, view: OpenPage) -> str:
-        """What the browser sends back to continue the page view."""
-        shown = view.frequency.times(0)
-        whole = _Carried(
-            view.id, view.page, view.placed, shown, view.assignment, view.kind, view.state, view.floors
-        )
-        [token] = self._signer.sign(whole, "open page")
+    def keep(self, view: OpenPage) -> str:
+        """After its call. Returns what the browser sends back to continue it."""
+        self._kept[view.id].latest = _pack(view)
+        [token] = self._signer.sign(view, "open page")
         return token if len(token) <= _MAX_TOKEN_LENGTH else view.id
 
+    def _here(self, id: str) -> OpenPage | None:
+        return _unpack(kept.latest) if (kept := self._kept.get(id)) and kept.latest else None
+
     def _find(self, token: str) -> OpenPage | None:
-        carried = self._signer.verify(token, "open page", _Carried)
-        here = self._open.get(carried.id if carried else token)
+        carried = self._signer.verify(token, "open page", OpenPage)
+        here = self._here(carried.id if carried else token)
         if carried is None or (here and here.placed >= carried.placed):
             return here
-        placed = carried.placed | (here.placed if here else set())
-        frequency = FrequencyCounts(carried.shown)
-        return self._keep(
-            OpenPage(
-                carried.id,
-                carried.page,
-                placed,
-                frequency,
-                carried.assignment,
-                carried.kind,
-                carried.state,
-                carried.floors,
-            )
-        )
-
-    def _keep(self, view: OpenPage) -> OpenPage:
-        self._open[view.id] = view
-        if len(self._open) > MAX_OPEN_PAGE_VIEWS:
-            self._open.popitem(last=False)
-        return view
+        if here:
+            carried.placed |= here.placed
+            del self._kept[here.id]
+        return carried
 
     def open(self, request: DecideRequest, call: DecideCall) -> OpenPage:
         """The page view that the request continues, or else a new one."""
-        page, followed = call.context.address.page, call.followed
+        page, followed, given = call.context.address.page, call.followed, request.request_id
         view = self._find(request.page_view) if request.page_view else None
         if view is None or view.page != page:
-            given = request.request_id
             number = stable_id(given, str(page)) if given else self._random.getrandbits(96)
-            view = self._open.get(id := f"{number:x}")
+            view = self._here(id := f"{number:x}")
         if view is None:
             self._note_view(call, request)
-            view = self._keep(OpenPage(id, page))
+            view = OpenPage(id, page)
         elif followed and page not in followed.model.session.pages:  # consent came while the page was open
             followed.model.view(page, call.at, call.context.searched)
             if call.is_audience:
                 self._recorder.enrol(followed)
-        if request.request_id and request.request_id == view.last_request:  # its answer never arrived
-            view.placed = set(view.placed_before_it)
-            view.state = deepcopy(view.state_before_it) or PageState()
+        kept = self._kept[view.id] = self._kept.pop(view.id, None) or _Kept()
+        kept.used_at = call.at
+        if len(self._kept) > MAX_OPEN_PAGE_VIEWS:
+            self._kept.popitem(last=False)
+        if given and given == kept.last_request:  # its answer never arrived
+            before = _unpack(kept.before_it) if kept.before_it else OpenPage(view.id, page)
+            view.placed, view.state = before.placed, before.state
         else:
-            view.last_request, view.placed_before_it = request.request_id, frozenset(view.placed)
-            view.state_before_it = deepcopy(view.state) if view.placed else None
+            kept.last_request, kept.before_it = given, _pack(view) if view.placed else b""
             if request.slots and call.is_audience:
                 self._note_kind(view, request, call)
-        view.used_at = call.at
-        self._open.move_to_end(view.id)
         return view
 
     def drop_unused(self, now: float, gap_s: float) -> None:
-        while self._open and apart(next(iter(self._open.values())).used_at, now) > gap_s:
-            self._open.popitem(last=False)
+        while self._kept and apart(next(iter(self._kept.values())).used_at, now) > gap_s:
+            self._kept.popitem(last=False)
 
     def _note_view(self, call: DecideCall, request: DecideRequest) -> None:
         context, live, now = call.context, call.live, call.at
