@@ -26,6 +26,7 @@ from storage.campaigns import images, rules
 from storage.content import documents
 from storage.db.blobs import Published
 from storage.db.database import Database
+from storage.models import changes
 from storage.models.clicks import CLICK_MODEL
 from storage.models.concepts import CONTENT
 from storage.models.patterns import RESPONSE
@@ -52,9 +53,18 @@ class SnapshotLoader:
         self._plan: Published[DeliveryPlan] | None = None
         self._snapshot: Snapshot | None = None
         self._notes = PageNotes(database)
+        self._mark: object = None
 
     def refresh(self) -> bool:
         """Bring `latest` up to date with the rules in force and their plan, and say whether it changed."""
+        with self._database.read() as connection:
+            mark = changes.mark(connection)
+        if mark == self._mark and not self._notes.is_searching:
+            return False
+        changed, self._mark = self._reload(), mark
+        return changed
+
+    def _reload(self) -> bool:
         with self._database.read() as connection:
             if rules.latest_number(connection) != self._rules.number:
                 self._rules = rules.latest(connection)

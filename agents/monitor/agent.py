@@ -29,7 +29,7 @@ _WAIT_S = 30
 _LOOP_STALLED_S = 3
 _PREDICTIONS_AT_ONCE = 1000
 # Young collections stay under a millisecond. A full one walks every live visitor, and M makes few cycles.
-_COLLECTIONS = 2000, 3, 2000
+_COLLECTIONS = 500, 2, 12_000
 
 
 class Monitor(Agent):
@@ -46,7 +46,7 @@ class Monitor(Agent):
         self._loader = SnapshotLoader(self.database, self.settings)
         self._loader.refresh()
         self._loop = uvloop.new_event_loop()
-        sys.setswitchinterval(0.001)  # the longest that a request waits for the recorder's thread
+        sys.setswitchinterval(0.0005)  # the longest that a request waits for the recorder's thread
         gc.set_threshold(*_COLLECTIONS)
         self._ticked_at = time.monotonic()
         threading.Thread(target=self._loop.run_forever, name="ad server", daemon=True).start()

@@ -55,7 +55,6 @@ _WITHDRAWN = (
 class RuleManager(Agent):
     name = "R"
     job = "Validates, versions and publishes rules; plans delivery"
-    niceness = 0
 
     def prepare(self) -> None:
         with self.database.read() as connection:

@@ -5,6 +5,7 @@ import logging
 import os
 import queue
 import socket
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -61,6 +62,9 @@ def run_agent(
     os.nice(kind.niceness)
     if listener is None:
         share_one_heap()
+        if sys.platform == "linux":  # on waking, it doesn't take a core from a request
+            with suppress(OSError):
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     else:  # requests must not wait for another thread's turn at the heap
         keep_no_large_blocks()
     database, wear = wiring.open_database(), Wear()

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-WORK_S, REST_S = 0.0004, 0.0008
+WORK_S, REST_S = 0.0003, 0.0012
 
 
 @contextmanager
