@@ -27,6 +27,8 @@ lint: .venv/has-test .venv/has-lint
 bench: .venv/has-test build/released
 	$(BIN)/python -m benchmarks.serving --before build/released --latency --soak 20
 	$(BIN)/python -m benchmarks.serving --before build/released --ads 100
+	$(BIN)/python -m benchmarks.serving --before build/released --booked 0
+	$(BIN)/python -m benchmarks.serving --before build/released --tag
 	$(BIN)/python -m benchmarks.serving --ads 10000 --pages 100000
 	$(BIN)/python -m benchmarks.cluster --nodes 1
 	$(BIN)/python -m benchmarks.cluster

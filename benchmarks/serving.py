@@ -9,6 +9,7 @@ python -m benchmarks.serving [--ads 1000] [--pages 2000] [--served 20000] [--lat
 
 import argparse
 import asyncio
+import gc
 import itertools
 import math
 import multiprocessing
@@ -128,6 +129,7 @@ def disturb(rig: Rig, options: argparse.Namespace) -> None:
 def latency(rig: Rig, readers: Readers, rate: float, options: argparse.Namespace) -> None:
     # In a process of its own, so that it doesn't hold up the readers' thread and count as latency.
     operator = multiprocessing.get_context("fork").Process(target=disturb, args=(rig, options))
+    gc.freeze()  # nor does collecting what this process has imported
     for name in ("at rest", "rebuilding"):
         if name == "rebuilding":
             operator.start()
