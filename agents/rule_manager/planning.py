@@ -7,6 +7,7 @@ from agents.loading.snapshots import SnapshotLoader
 from agents.loading.traffic import gather
 from agents.runtime.memory import release_freed_memory
 from core.campaigns.rules import Rules
+from core.common.clock import apart
 from core.common.settings import Settings
 from core.planning.outlook import Outlooks, booking_warnings, outlooks
 from core.planning.planner import Planner
@@ -29,7 +30,7 @@ class Planning:
         self._published = self._planner.plan
         self._loader: SnapshotLoader | None = None  # the models are in memory only while there is a need
         self._outlooks = Outlooks(0.0)  # of the published plan, once this agent has made one
-        self._rests_until = 0.0
+        self._planned_at = self._rest_s = 0.0
 
     def keep_up(self, rules: Rules, *, afresh: bool = False) -> bool:
         """Say whether a new plan was published."""
@@ -38,13 +39,13 @@ class Planning:
             self._loader, self._planner = None, Planner()
             return bool(self._published.campaigns) and self._publish(Outlooks(now))
         is_current = planner.book is not None and planner.book.catalogue.rules is rules
-        if is_current and not afresh and time.monotonic() < self._rests_until:
+        if is_current and not afresh and apart(self._planned_at, now) < self._rest_s:
             return False
         if not self._replan(planner, rules, afresh=afresh or planner.plan is not self._published):
             return False
         assert planner.book
         self._publish(Outlooks(now, outlooks(planner.book, planner.plan)))
-        self._rests_until = time.monotonic() + (time.process_time() - began) / MOST_OF_CPU
+        self._planned_at, self._rest_s = now, (time.process_time() - began) / MOST_OF_CPU
         return True
 
     def warnings(self, rules: Rules, changed: Collection[str]) -> list[str]:

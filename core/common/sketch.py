@@ -8,9 +8,9 @@ Turning to a new one wipes the older, so a count lasts for one to two turns.
 from collections.abc import Sequence
 from hashlib import blake2b
 from mmap import mmap
-from operator import add
 from struct import Struct
 
+import msgspec
 import numpy as np
 
 from core.common.arrays import Ints
@@ -19,6 +19,7 @@ from core.common.ids import stable_id
 
 Memory = bytearray | mmap
 Offsets = Sequence[int]  # one for each row. They tell apart the things that are counted for one source
+Places = Sequence[int]  # of cells, one in each row
 
 KEY_BYTES = 16
 
@@ -53,7 +54,7 @@ class _Generations:
 
     def _hashes(self, source: bytes, generation: int) -> tuple[int, ...]:
         """BLAKE2 is safe with its key as a prefix, which takes half the time."""
-        return _DIGEST.unpack_from(blake2b(b"%b%b" % (self._keys[generation], source)).digest())
+        return _DIGEST.unpack_from(blake2b(self._keys[generation].tobytes() + source).digest())
 
 
 class Sketch(_Generations):
@@ -65,52 +66,65 @@ class Sketch(_Generations):
 
     def __init__(self, memory: Memory) -> None:
         super().__init__(memory)
-        self._cells = self._body.cast("H")
-        self._array = np.frombuffer(self._body, np.uint16)
-        self._half = len(self._cells) // 2
+        self.cells = self._body.cast("H")
+        self.array = np.frombuffer(self._body, np.uint16)
+        self._half = len(self.cells) // 2
 
-    def _places(self, source: bytes, generation: int) -> list[int]:
-        first, width = generation * self._half, self._half - _SPAN
-        a, b, c, d = self._hashes(source, generation)
-        return [first + a % width, first + b % width, first + c % width, first + d % width]
+    def of(self, source: bytes) -> "Counts":
+        """For the request at hand. It doesn't hold the source."""
+        state, half = self._state, self._half
+        found, current, width = [], state[0], half - _SPAN
+        for generation in (current, 1 - current) if state[2 - current] else (current,):
+            first, mean = generation * half, state[1 + generation] * _ROWS / half
+            a, b, c, d = self._hashes(source, generation)
+            places = first + a % width, first + b % width, first + c % width, first + d % width
+            found.append((places, int(mean - 2 * mean**0.5) if mean > 4 else 0))
+        return Counts(self, found)
 
-    def _in_use(self, source: bytes) -> list[tuple[list[int], int]]:
-        """The source's places in each generation that has counts, and what others have surely put there."""
-        found = []
-        for generation in (0, 1):
-            if added := self._state[1 + generation]:
-                mean = added * _ROWS / self._half
-                found.append((self._places(source, generation), int(mean - 2 * mean**0.5) if mean > 4 else 0))
-        return found
+    def add(self, places: Places) -> None:
+        cells = self.cells
+        for place in places:
+            cells[place] += cells[place] < _FULL
+        self._state[1 + places[0] // self._half] += 1
 
-    def count(self, source: bytes) -> int:
-        cells, total = self._cells, 0
-        for (a, b, c, d), noise in self._in_use(source):
-            total += max(0, min(cells[a], cells[b], cells[c], cells[d]) - noise)
+    def take_back(self, places: Places) -> None:
+        for place in places:
+            self.cells[place] = max(self.cells[place] - 1, 0)
+        self._state[1 + places[0] // self._half] -= 1
+
+
+class Counts(msgspec.Struct, frozen=True, gc=False):
+    """Those of one source. Offsets tell them apart, so one hash serves for all."""
+
+    sketch: Sketch
+    generations: Sequence[tuple[Places, int]]  # the current first, each with what others have surely added
+
+    def count(self, offsets: Offsets = _NO_OFFSETS) -> int:
+        cells, total, (i, j, k, m) = self.sketch.cells, 0, offsets
+        for (a, b, c, d), noise in self.generations:
+            total += max(0, min(cells[a + i], cells[b + j], cells[c + k], cells[d + m]) - noise)
         return total
 
-    def counts(self, source: bytes, offsets: Ints) -> dict[int, int]:
+    def counts(self, offsets: Ints) -> dict[int, int]:
         """Those that aren't 0, by column of `offsets`."""
         found: dict[int, int] = {}
-        for places, noise in self._in_use(source):
-            least = np.minimum.reduce(self._array.take(offsets + np.array(places)[:, None]))
+        for places, noise in self.generations:
+            least = np.minimum.reduce(self.sketch.array.take(offsets + np.array(places)[:, None]))
             for column in (least > noise).nonzero()[0].tolist():
                 found[column] = found.get(column, 0) + least.item(column) - noise
         return found
 
-    def add(self, source: bytes, offsets: Offsets = _NO_OFFSETS) -> list[int]:
+    def add(self, offsets: Offsets = _NO_OFFSETS) -> Places:
         """Returns what `take_back` needs."""
-        generation, cells = self._state[0], self._cells
-        places = list(map(add, self._places(source, generation), offsets))
-        for place in places:
-            cells[place] += cells[place] < _FULL
-        self._state[1 + generation] += 1
+        (a, b, c, d), (i, j, k, m) = self.generations[0][0], offsets
+        self.sketch.add(places := (a + i, b + j, c + k, d + m))
         return places
 
-    def take_back(self, places: Sequence[int]) -> None:
-        for place in places:
-            self._cells[place] = max(self._cells[place] - 1, 0)
-        self._state[1 + places[0] // self._half] -= 1
+    def take(self, allowed: int) -> bool:
+        """Count one more, unless so many have been counted."""
+        if has_room := self.count() < allowed:
+            self.add()
+        return has_room
 
 
 class SessionStarts(_Generations):

@@ -124,6 +124,7 @@ class PagePredictor(ClickPredictor):
     def __init__(self, context: RankingContext) -> None:
         super().__init__(context)
         self.all_log_odds = super().log_odds(slice(None))
+        del self._by_rows
         self._predictions: dict[tuple[int, float], ClickPrediction] = {}
 
     def log_odds(self, some: Ints | slice) -> Floats:

@@ -17,8 +17,8 @@ from core.ranking.spaces import Spaces
 from core.targeting.eligibility import Eligibility
 from core.usage.visitor import Visitor
 
-_REMEMBERED_SCORES = 1_000_000  # pages times ads
-_LEAST_SCORES = 1000  # that a page counts as, for what it holds beside them
+_REMEMBERED_SCORES = 2_000_000  # pages times ads
+_LEAST_SCORES = 600  # that a page counts as, for what it holds beside them
 
 
 @dataclass(frozen=True)

@@ -10,23 +10,25 @@ from core.campaigns.catalogue import Catalogue
 from core.campaigns.rules import Caps
 from core.campaigns.schedule import day_at
 from core.common.arrays import Ints
-from core.common.sketch import Offsets, SessionStarts, Sketch, offsets_of
+from core.common.sketch import Counts, Offsets, Places, SessionStarts, Sketch, offsets_of
 from core.targeting.caps import Seen
 
-_HAD_NO_ID = b"any "  # one count over all campaigns, which spares most readers with an id the others
+_HAD_NO_ID = offsets_of("any")  # one count over all campaigns. It spares most readers with an id the others
 
 
 class _Capped(NamedTuple):
-    """The campaigns that have one kind of cap."""
+    """The campaigns that have one kind of cap. Each has two counts."""
 
     ids: list[str]
-    offsets: dict[str, Offsets]
-    columns: Ints  # the same, side by side
+    offsets: dict[str, tuple[Offsets, Offsets]]
+    all_ads: Ints  # the same, side by side
+    with_no_id: Ints
 
 
 def _capped(names: Mapping[str, str]) -> _Capped:
-    offsets = {id: offsets_of(id, name) for id, name in names.items()}
-    return _Capped(list(names), offsets, np.array([*offsets.values()]).T.copy())
+    offsets = {id: (offsets_of(id, name), offsets_of(id, name, "no id")) for id, name in names.items()}
+    all_ads, with_no_id = (np.array([pair[n] for pair in offsets.values()]).T.copy() for n in (0, 1))
+    return _Capped(list(names), offsets, all_ads, with_no_id)
 
 
 def _is_daily(caps: Caps) -> bool:
@@ -50,46 +52,47 @@ class AnonymousCaps:
     own don't use up each other's caps.
     """
 
-    def __init__(self, counts: Sketch, sessions: SessionStarts, session_gap_s: float) -> None:
-        self._counts, self._sessions, self._gap_s = counts, sessions, session_gap_s
-        self._sources = lru_cache(maxsize=1)(self._find_sources)  # a call asks once, and again for each ad
+    def __init__(self, sketch: Sketch, sessions: SessionStarts, session_gap_s: float) -> None:
+        self._sketch, self._sessions, self._gap_s = sketch, sessions, session_gap_s
+        self._counts = lru_cache(maxsize=1)(self._find_counts)  # a call asks once, and again for each ad
 
     def forget(self) -> None:
         """The last reader's address."""
-        self._sources.cache_clear()
+        self._counts.cache_clear()
 
-    def _find_sources(self, catalogue: Catalogue, reader: bytes, now: float) -> list[tuple[_Capped, bytes]]:
+    def _find_counts(self, catalogue: Catalogue, reader: bytes, now: float) -> list[tuple[_Capped, Counts]]:
+        """The session's, and then the day's."""
         by_session, by_day = _by_kind(catalogue, int(now // 60))
         began = self._sessions.visit(reader, now, self._gap_s) if by_session.ids else 0
-        return [(by_session, b"%d %b" % (began, reader)), (by_day, reader)]
+        return [(by_session, self._sketch.of(b"%d %b" % (began, reader))), (by_day, self._sketch.of(reader))]
 
     def seen(self, catalogue: Catalogue, reader: bytes, now: float, *, has_id: bool) -> dict[str, Seen]:
         """By campaign, for those that the reader has had."""
         if not catalogue.capped_ids:
             return {}
-        sources = self._sources(catalogue, reader, now)
-        if has_id and not self._counts.count(_HAD_NO_ID + reader):
+        kinds = self._counts(catalogue, reader, now)
+        if has_id and not kinds[-1][1].count(_HAD_NO_ID):
             return {}
         found: dict[str, list[int]] = {}
-        for kind, (capped, source) in enumerate(sources):
+        for kind, (capped, counts) in enumerate(kinds):
             if capped.ids:
-                counts = self._counts.counts(b"no id " + source if has_id else source, capped.columns)
-                for column, count in counts.items():
+                for column, count in counts.counts(capped.with_no_id if has_id else capped.all_ads).items():
                     found.setdefault(capped.ids[column], [0, 0])[kind] = count
         return {id: Seen(*counts) for id, counts in found.items()}
 
     def add(
         self, catalogue: Catalogue, campaign: str, reader: bytes, now: float, *, has_id: bool
-    ) -> list[list[int]]:
+    ) -> list[Places]:
         """Returns what `take_back` needs."""
-        added = [] if has_id else [self._counts.add(_HAD_NO_ID + reader)]
-        for capped, source in self._sources(catalogue, reader, now):
+        kinds = self._counts(catalogue, reader, now)
+        added = [] if has_id else [kinds[-1][1].add(_HAD_NO_ID)]
+        for capped, counts in kinds:
             if offsets := capped.offsets.get(campaign):
-                added.append(self._counts.add(source, offsets))
+                added.append(counts.add(offsets[0]))
                 if not has_id:
-                    added.append(self._counts.add(b"no id " + source, offsets))
+                    added.append(counts.add(offsets[1]))
         return added
 
-    def take_back(self, added: list[list[int]]) -> None:
+    def take_back(self, added: list[Places]) -> None:
         for places in added:
-            self._counts.take_back(places)
+            self._sketch.take_back(places)

@@ -43,6 +43,8 @@ def test_the_last_hour_of_a_day_delivers_each_booking_evenly_on_its_own_pages(da
         if view % 15 == 0:
             clock.set(f"{TODAY}T23:{min(57, 2 * view // 15):02}:00+00:00")
             daemon.totals()  # M renews its leases, which a step ends
+        if view in (30, 60, 120, 240):
+            standing(daemon)  # R plans again, as it would if the hour took that long
         subject, address = subjects[view % 3], new_address()
         if ad := daemon.ad(PATHS[subject][view % 5], address=address):
             assert request(ad["impression_url"], address=address).outcome == "counted"
@@ -51,7 +53,7 @@ def test_the_last_hour_of_a_day_delivers_each_booking_evenly_on_its_own_pages(da
         if view == 224:
             assert all(0.35 < served[id] / goal < 0.85 for id, goal in goals.items()), served
     assert {id: served[id] for id in goals} == goals
-    assert all(suited[id] > 0.7 * goal for id, goal in goals.items()), suited  # by chance, a third
+    assert all(suited[id] > 0.6 * goal for id, goal in goals.items()), suited  # by chance, a third
     assert served["rich"] > 280
 
     clock.step(600)

@@ -110,7 +110,7 @@ class Newsletters:
         [signed] = self._server.signer.sign(replace(token, bot=not is_person), "click")
         response = await self._beacons.follow(request, signed)
         if (is_opened or is_fetched) and response.headers[OUTCOME] == "counted":
-            SKETCHES.clicks.add(b"opened %d" % copy.issue)
+            SKETCHES.clicks.of(b"opened %d" % copy.issue).add()
         return _private(response, response.headers[OUTCOME])
 
     def _token(self, ad: MailedAd, copy: Copy, client: Client) -> TrackingToken | None:
@@ -137,13 +137,12 @@ class Newsletters:
         return self._server.recorder.reject(report_key_of_token(token, time.time()), reason)
 
     def _admits_unopened(self, copy: Copy, client: Client) -> bool:
-        clicks, of_issue = SKETCHES.clicks, b"unopened %d" % copy.issue
-        of_address = b"%b %b" % (of_issue, client.address.encode(errors="replace"))
-        room = UNOPENED_CLICKS + clicks.count(b"opened %d" % copy.issue) // OPENED_PER_UNOPENED
-        if clicks.count(of_address) >= UNOPENED_CLICKS_PER_ADDRESS or clicks.count(of_issue) >= room:
+        of, issue = SKETCHES.clicks.of, b"unopened %d" % copy.issue
+        of_address = of(b"%b %b" % (issue, client.address.encode(errors="replace")))
+        room = UNOPENED_CLICKS + of(b"opened %d" % copy.issue).count() // OPENED_PER_UNOPENED
+        if of_address.count() >= UNOPENED_CLICKS_PER_ADDRESS or not of(issue).take(room):
             return False
-        clicks.add(of_address)
-        clicks.add(of_issue)
+        of_address.add()
         return True
 
     def _why_none(self, copy: Copy, ad: MailedAd | None) -> str:

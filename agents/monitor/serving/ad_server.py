@@ -169,10 +169,9 @@ class AdServer:
         """What counts toward caps beside the visitor's, or the page view's, own impressions."""
         catalogue, has_id = self.loaded.snapshot.catalogue, call.live is not None
         seen = self.unshown.caps.seen(catalogue, call.client.reader, call.at, has_id=has_id)
-        if has_id or not seen:
+        if has_id or not page.shown:
             return seen
-        on_page = page.frequency.times(call.at)
-        return {id: each.less(len(on_page.get(id, ()))) for id, each in seen.items()}
+        return {id: each.less(len(page.shown.get(id, ()))) for id, each in seen.items()}
 
     def _fill(
         self,

@@ -99,7 +99,8 @@ class OpenPages:
             followed.model.view(page, call.at, call.context.searched)
             if call.is_audience:
                 self._recorder.enrol(followed)
-        kept = self._kept[view.id] = self._kept.pop(view.id, None) or _Kept()
+        kept = self._kept.setdefault(view.id, _Kept())
+        self._kept.move_to_end(view.id)
         kept.used_at = call.at
         if len(self._kept) > MAX_OPEN_PAGE_VIEWS:
             self._kept.popitem(last=False)

@@ -42,9 +42,8 @@ class Placements:
             return
         if name not in names:
             source = f"placements {names is self._shown} {client.address}".encode(errors="replace")
-            if len(names) >= MAX_PLACEMENTS or self._counts.count(source) >= NEW_PER_ADDRESS:
+            if len(names) >= MAX_PLACEMENTS or not self._counts.of(source).take(NEW_PER_ADDRESS):
                 return
-            self._counts.add(source)
         names[name] = now
 
     def drop_unused(self, now: float) -> None:
@@ -65,8 +64,7 @@ class Kinds:
             self._week, self._hashes = week, set()
         if (key := hash(kind)) not in self._hashes:
             source = f"kinds {client.address}".encode(errors="replace")
-            if self._counts.count(source) >= NEW_KINDS_PER_ADDRESS:
+            if not self._counts.of(source).take(NEW_KINDS_PER_ADDRESS):
                 return False
-            self._counts.add(source)
             self._hashes.add(key)
         return True

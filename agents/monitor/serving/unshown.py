@@ -1,7 +1,8 @@
 """Ads that are chosen and not yet shown, and what each holds meanwhile: budget, and a place in a cap."""
 
 from collections import OrderedDict
-from typing import NamedTuple
+
+import msgspec
 
 from agents.monitor.requests import Client
 from agents.monitor.serving.call import DecideCall
@@ -10,18 +11,20 @@ from core.billing.budget_guard import BudgetGuard
 from core.billing.tokens import TrackingToken
 from core.common.clock import apart
 from core.common.settings import Settings
+from core.common.sketch import Places, offsets_of
 from core.ranking.decision import Choice
 from core.targeting.anonymous_caps import AnonymousCaps
 
 # An address may make this many claims on budgets, and so many more for each such ad that it shows. Past that
 # it reserves nothing, or one script could keep a paced campaign's whole quota from real readers.
 FREE_CLAIMS, CLAIMS_PER_SHOWN = 80, 3
+_SHOWN = offsets_of("shown")
 
 
-class _Held(NamedTuple):
+class _Held(msgspec.Struct, frozen=True, gc=False):
     since: float
     address: bytes
-    caps: list[list[int]]
+    caps: list[Places]
 
 
 def _address(client: Client) -> bytes:
@@ -30,7 +33,7 @@ def _address(client: Client) -> bytes:
 
 class Unshown:
     def __init__(self, guard: BudgetGuard, sketches: Sketches, settings: Settings) -> None:
-        self._guard, self._counts = guard, sketches.impressions
+        self._guard, self._sketch = guard, sketches.impressions
         self._hold_s = settings.billing.reservation_s
         self.caps = AnonymousCaps(sketches.caps, sketches.sessions, settings.usage.session_gap_s)
         self._held: OrderedDict[int, _Held] = OrderedDict()  # by serial
@@ -57,10 +60,10 @@ class Unshown:
             self._held[serial] = _Held(now, address, caps)
 
     def _claim(self, address: bytes) -> bool:
-        counts = self._counts
-        counts.add(b"claims " + address)
-        excess = counts.count(b"claims " + address) - FREE_CLAIMS
-        if excess <= 0 or excess <= CLAIMS_PER_SHOWN * counts.count(b"shown " + address):
+        counts = self._sketch.of(b"claims " + address)
+        counts.add()
+        excess = counts.count() - FREE_CLAIMS
+        if excess <= 0 or excess <= CLAIMS_PER_SHOWN * counts.count(_SHOWN):
             return True
         for serial in self._reserved.pop(address, ()):
             self._guard.release(serial)
@@ -72,7 +75,7 @@ class Unshown:
         if (place := catalogue.places.get(campaign)) is None:
             return
         if catalogue.limited[place]:
-            self._counts.add(b"shown " + (held.address if held else _address(client)))
+            self._sketch.of(b"claims " + (held.address if held else _address(client))).add(_SHOWN)
         if catalogue.capped[place] and held is None:
             self.caps.add(catalogue, campaign, client.reader, now, has_id=token.visitor is not None)
 

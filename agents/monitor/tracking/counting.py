@@ -128,14 +128,15 @@ class Counter:
         """If not, the beacon is taken off its client's limits."""
         kind, client, visitor = beacon.kind, beacon.client, beacon.token.visitor
         daily, reader = self._daily[kind], b"%d" % visitor if visitor else client.reader
-        sources = daily.sources(beacon.terms.campaign, account.today(now), reader, client.address)
-        if daily.is_used_up(sources):
+        counts = daily.counts(beacon.terms.campaign, account.today(now), reader, client.address)
+        if daily.is_used_up(counts):
             return Reason.REPEAT_CLICK if kind is Kind.CLICK else Reason.RATE_LIMITED
         if kind is Kind.CLICK and visitor and not self._clicks_by_visitor.allows(visitor, now):
             return Reason.RATE_LIMITED
         if not self._by_address[kind].allows(client.address, now):
             return Reason.RATE_LIMITED
-        daily.use(sources)
+        for each in counts:
+            each.add()
         return None
 
 

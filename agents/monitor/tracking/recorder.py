@@ -40,7 +40,7 @@ Actual = dict[int | None, int]  # the stored surrogate, by the one that a page v
 
 FLUSH_EVERY_S = 0.5
 COMMIT_TIMEOUT_S = 5
-LULL_S, MOST_LULLS = 0.001, 10  # a commit gathers events until none has come for this long
+LULL_S, MOST_LULLS = 0.002, 10  # a commit gathers events until none has come for this long
 MAX_WAITING = 20_000  # beacons, and page views, while the database is slow
 HELD_AT_ONCE = 500  # clicks from an outage, in one commit
 MAX_WANTED = 200  # new pages in one commit

@@ -17,7 +17,7 @@ def fresh(kind, cells):
 def test_counts_are_exact_while_there_is_room(additions):
     sketch, expected = fresh(Sketch, 2**16), Counter()
     for source, name, is_kept in additions:
-        places = sketch.add(source, offsets_of(name))
+        places = sketch.of(source).add(offsets_of(name))
         if not is_kept:
             sketch.take_back(places)
         expected[source, name] += is_kept
@@ -26,31 +26,31 @@ def test_counts_are_exact_while_there_is_room(additions):
         counts = {
             column: expected[source, name] for column, name in enumerate("xyz") if expected[source, name]
         }
-        assert sketch.counts(source, offsets) == counts
+        assert sketch.of(source).counts(offsets) == counts
 
 
 def test_a_count_outlasts_one_new_key_and_not_two():
     sketch, counts = fresh(Sketch, 2**12), []
-    sketch.add(b"reader")
+    sketch.of(b"reader").add()
     for key in (b"b" * 16, b"c" * 16):
         sketch.turn(key)
-        counts.append(sketch.count(b"reader"))
+        counts.append(sketch.of(b"reader").count())
     assert counts == [1, 0]
 
 
 def test_a_crowded_sketch_blames_no_newcomer_and_still_finds_a_heavy_source():
     sketch = fresh(Sketch, 2**10)
     for number in range(30_000):
-        sketch.add(b"%d" % number if number % 100 else b"heavy")
-    assert 300 <= sketch.count(b"heavy") < 400
-    assert max(sketch.count(b"new %d" % number) for number in range(200)) < 80
+        sketch.of(b"%d" % number if number % 100 else b"heavy").add()
+    assert 300 <= sketch.of(b"heavy").count() < 400
+    assert max(sketch.of(b"new %d" % number).count() for number in range(200)) < 80
 
 
 def test_a_busy_sketch_still_holds_every_reader_to_a_cap():
     sketch = fresh(Sketch, 2**14)
     for number in range(2**13):
-        sketch.add(b"%d" % (number // 3))
-    assert min(sketch.count(b"%d" % reader) for reader in range(2**13 // 3)) == 3
+        sketch.of(b"%d" % (number // 3)).add()
+    assert min(sketch.of(b"%d" % reader).count() for reader in range(2**13 // 3)) == 3
 
 
 def test_a_session_outlasts_a_new_key_and_ends_with_a_pause():
