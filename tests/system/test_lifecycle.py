@@ -138,6 +138,7 @@ def test_the_demo_learns_its_site_and_serves_simulated_visitors_away_from_real_d
     try:
         until(lambda: demo.json("report")["totals"]["clicks"], timeout=60, interval=0.5)
         assert len(demo.json("topics")["topics"]) >= 5
+        assert "Overbooked" not in str(demo.json("status")["problems"])
         status = demo.json("status")
         demo.url, [demo.site] = status["public_url"], status["sites"]
         suited = [demo.ad(path)["campaign"].startswith(name) for name in PATHS for path in PATHS[name]]

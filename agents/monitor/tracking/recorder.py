@@ -266,7 +266,9 @@ class Recorder:
                 batch.tallies, self.tallies, self._flush_at = self.tallies, no_tallies(), now + FLUSH_EVERY_S
                 self._live.drop_idle(time.time())
             if now >= self._kinds_at:
-                batch.kinds, self._kinds, self._kinds_at = self._kinds, {}, now + KINDS_EVERY_S
+                # The first don't wait: with traffic and no slots known, a sponsor of one seems to have all.
+                self._kinds_at = now + KINDS_EVERY_S if self._kinds else 0.0
+                batch.kinds, self._kinds = self._kinds, {}
                 batch.places, self._places = self._places, {}
                 batch.floors, self._floors = self._floors, {}
                 batch.layouts, self._layouts = self._layouts, {}
