@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from agents.loading.ad_vectors import ReadAds
+from agents.loading.ad_vectors import ReadAds, keep_published
 from agents.runtime.agent import Agent, Stopping
 from agents.runtime.memory import release_freed_memory
 from agents.runtime.messages import News
@@ -23,6 +23,7 @@ from storage.reporting import labels
 
 BATCH = 500
 LABEL_WORDS = 3
+MOST_OF_CPU = 0.02  # that reading ads takes, between clusterings
 
 
 def _label(connection: Connection, space: ConceptSpace) -> None:
@@ -34,11 +35,12 @@ def _label(connection: Connection, space: ConceptSpace) -> None:
 class TopicMiner(Agent):
     name = "W3"
     job = "Clusters keywords into topics"
-    wakes_on = (News.DOCUMENTS,)
+    wakes_on = (News.DOCUMENTS, News.RULES)
     poll_s = 2.0  # nothing announces that a crawl has gone quiet
     rest_s = 0.5
     niceness = 10
     _has_labelled = False
+    _reads_ads_at = 0.0
 
     def _label_stored(self) -> None:
         """A model that an earlier release published has no labels."""
@@ -54,10 +56,18 @@ class TopicMiner(Agent):
 
     def work(self) -> bool:
         self._cluster_after(self.settings.content.recluster_hours * 3600)
+        if time.monotonic() >= self._reads_ads_at:
+            self._read_ads()
         return False
 
     def catch_up(self) -> None:
         self._cluster_after(float("-inf"))
+        self._read_ads()
+
+    def _read_ads(self) -> None:
+        began = time.process_time()
+        keep_published(self.database, self.settings)
+        self._reads_ads_at = time.monotonic() + (time.process_time() - began) / MOST_OF_CPU
 
     def _cluster_after(self, patience_s: float) -> None:
         """Cluster if that is due by volume, if the settings are new, or if a change has waited this long."""

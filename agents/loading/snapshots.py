@@ -100,7 +100,8 @@ class SnapshotLoader:
             self._snapshot = None
             self._load_content()
             self._content_version = content_version
-        if self._fold_in_pages():
+        self._fold_in_pages()
+        if self._ads.forget_changed(self._pages.resolve):
             self._snapshot = None
         self._notes.step()
         response = RESPONSE.refresh(self._database, self._response)
@@ -132,9 +133,9 @@ class SnapshotLoader:
             self._pages.add(content.pages.tolist(), content.vectors, content.sensitive.tolist())
             self._pages.set_aliases(content.aliases)
 
-    def _fold_in_pages(self) -> bool:
-        """Add the pages that came after the clustering, and say whether any is an ad's landing page."""
-        pages, changed, realiased = self._pages, set[int](), False
+    def _fold_in_pages(self) -> None:
+        """Add the pages that came after the clustering."""
+        pages, realiased = self._pages, False
         while True:
             with self._database.read() as connection:
                 batch, position = documents.LOG.read(connection, self._position, 200)
@@ -145,15 +146,11 @@ class SnapshotLoader:
                 vectors = pages.space.embed([page_bag(doc, self._settings.content) for doc in held.values()])
                 pages.add(list(held), vectors, [document.sensitive for document in held.values()])
             pages.remove(stored.page for stored in batch if stored.page not in held)
-            changed.update(stored.page for stored in batch)
             realiased |= any(stored.alias_of or pages.resolve(stored.page) != stored.page for stored in batch)
             self._position = position
         if realiased:
             with self._database.read() as connection:
                 pages.set_aliases(documents.aliases(connection))
-        return bool(changed) and self._ads.forget(
-            lambda page: page in changed or pages.resolve(page) in changed
-        )
 
     def _assemble(self, response: AdResponse, click_model: ClickModel) -> Snapshot:
         catalogue, space = self._catalogue, self._pages.space

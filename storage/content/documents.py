@@ -125,6 +125,10 @@ def replace(connection: Connection, rows: Sequence[Mapping[str, Any]], now: floa
         connection.execute(documents.insert(), changed)
 
 
+def changed_after(connection: Connection, position: int) -> set[int]:
+    return set(connection.scalars(select(_c.page).where(_c.id > position)))
+
+
 def outdated(connection: Connection, limit: int) -> list[StoredDocument]:
     query = select(documents).where(_c.coverage == Coverage.OUTDATED.value).limit(limit)
     return [_decode(row) for row in connection.execute(query)]

@@ -12,17 +12,19 @@ AdText = tuple[str, str, tuple[str, ...], str]  # an ad's title, text, keywords 
 
 
 class AdReadings(msgspec.Struct, frozen=True):
-    """The ads that were live at a clustering, a row for each."""
+    """The ads that were live when W3 last read them, a row for each."""
 
     content_version: int
     settings: int  # a fingerprint
     texts: list[AdText]
     landings: list[int]  # the pages' ids
     vectors: AdVectors
+    position: int = 0  # in the log of documents. Later changes to landing pages are not in it
 
 
 CONTENT = Blob("content", ContentModel)
 AD_READINGS = Blob("ad-readings", AdReadings)
+ADS_CHECKED = Blob("ads-checked", int)  # a fingerprint of what the readings were last found right for
 
 clusterings = Table(
     "topic_clusterings",

@@ -16,7 +16,7 @@ from tests.support.articles import site
 from tests.support.magazine import campaign
 
 
-def test_ads_are_read_once_at_a_clustering_and_afterwards_only_as_they_change(database, monkeypatch):
+def test_ads_are_read_once_for_everyone_and_afterwards_only_as_they_change(database, monkeypatch):
     pages = site(4)
     urls, manager = list(pages), unstarted(RuleManager, database)
 
@@ -45,6 +45,14 @@ def test_ads_are_read_once_at_a_clustering_and_afterwards_only_as_they_change(da
     assert newly_read(loader) == ["second"]
     assert newly_read(SnapshotLoader(database, Settings())) == ["second", "third"]
     assert len(newly_read(SnapshotLoader(database, Settings(page_parameters=("id",))))) == 3
+
+    miner = unstarted(TopicMiner, database)
+    read.clear()
+    miner.work()
+    assert read == ["second", "third"]
+    assert newly_read(later := SnapshotLoader(database, Settings())) == []
+    arrive(database, {urls[0]: pages[urls[-2]]})
+    assert newly_read(later) == newly_read(loader) == ["first"]
 
     with database.write() as connection:
         connection.execute(blobs.delete().where(blobs.c.name == "ad-readings"))
