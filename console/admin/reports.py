@@ -234,7 +234,13 @@ class Reading:
 
     def _page(self, limit: int) -> list[ReportRow]:
         params, currency = self._params, self.currency if self.others else None
-        keys = report_rows.page(self._selection, self._idle, params.sort, currency, params.offset, limit)
+        skip = params.offset
+        if from_end := skip > 0 and 2 * skip > self.count():
+            left = max(0, self.count() - skip)
+            skip, limit = max(0, left - limit), min(left, limit)
+        keys = report_rows.page(
+            self._selection, self._idle, params.sort, currency, skip, limit, from_end=from_end
+        )
         if "campaign" in self.by:
             self._names.look_up({key[self.by.index("campaign")] for key in keys})
         found = {sums.key: sums for sums in report_rows.each(self._selection, keys)}
@@ -251,8 +257,12 @@ class Reading:
             rows = heapq.nlargest(most, rows, key=lambda row: getattr(row, sort) or 0)
         return islice(rows, offset, None)
 
-    def count(self) -> int:
+    @cached_property
+    def _count(self) -> int:
         return report_rows.count(self._selection, self._idle)
+
+    def count(self) -> int:
+        return self._count
 
     def notes(self) -> Iterator[str]:
         if self.totals.anonymous_impressions:

@@ -5,7 +5,20 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Double, Subquery, Text, case, cast, func, literal, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Double,
+    Subquery,
+    Text,
+    asc,
+    case,
+    cast,
+    desc,
+    func,
+    literal,
+    select,
+)
 from sqlalchemy.dialects.postgresql import JSONB
 
 from core.reporting import reach
@@ -91,16 +104,26 @@ def count(selection: Selection, idle: Collection[Key] = ()) -> int:
 
 
 def page(
-    selection: Selection, idle: Collection[Key], sort: str | None, currency: str | None, skip: int, most: int
+    selection: Selection,
+    idle: Collection[Key],
+    sort: str | None,
+    currency: str | None,
+    skip: int,
+    most: int,
+    *,
+    from_end: bool = False,
 ) -> list[Key]:
-    """The keys in their own order, or with the largest `sort` first. Only money in `currency` counts."""
+    """The keys in their own order, or with the largest `sort` first. Only money in `currency` counts.
+
+    All that is skipped has to be sorted, so a late page is quicker to find `from_end`.
+    """
     measures, width = SORTS[sort] if sort else (), len(selection.by)
     is_money = bool({"spend", "order_value"} & set(measures))
     columns = list(_groups(selection, idle, measures, currency if is_money else None).c)
-    query = select(*columns[:width]).order_by(
-        *(figure.desc() for figure in columns[width:]), *columns[:width]
-    )
-    return [tuple(row) for row in selection.connection.execute(query.offset(skip).limit(most))]
+    down, up = (asc, desc) if from_end else (desc, asc)
+    query = select(*columns[:width]).order_by(*map(down, columns[width:]), *map(up, columns[:width]))
+    keys = [tuple(row) for row in selection.connection.execute(query.offset(skip).limit(most))]
+    return keys[::-1] if from_end else keys
 
 
 def _added(rows: Sequence[Sequence[Any]]) -> dict[str, int]:
