@@ -174,7 +174,7 @@ class _Host:
     def _is_worn(self, now: float) -> bool:
         """An agent with errors to show stays, so that `inspect` has them."""
         agent = self._agent
-        if not (agent.is_replaceable() and self._wear.is_due(now)):
+        if not (agent.is_replaceable() and self._wear.is_due(now)) or now < self._vitals.stays_until:
             return False
         return not (self._open or agent.step_began or agent.woken.is_set() or agent.errors)
 

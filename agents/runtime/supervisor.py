@@ -27,6 +27,8 @@ STOP_WITHIN_S = 10
 CRASH_LOOP_S = 2  # a child that fails sooner than this after its start waits longer each time
 MAX_BACK_OFF_S = 30
 CRASHES_KEPT_S = 3600
+WORN_SOON_S = 30  # after it was first free to leave
+MAX_STAY_S = 3600
 
 _HANDLED = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD)
 
@@ -48,7 +50,12 @@ class _Child:
     since: float = 0.0  # when it started, or when it is next to start
     restarts: int = 0
     quick_failures: int = 0
+    quick_renewals: int = 0  # how many processes in a row were worn soon
     crashes: list[float] = field(default_factory=list)  # when it lately ended without being asked to
+
+    @property
+    def stays_until(self) -> float:
+        return self.since + stay_s(self.quick_renewals)
 
     def state(self) -> Process:
         if self.pid is None:
@@ -71,6 +78,12 @@ def name_process(name: str) -> None:
 def back_off_s(quick_failures: int) -> float:
     """Nothing at first, so that a few kills in a row cost no time."""
     return 0.0 if quick_failures < 3 else min(MAX_BACK_OFF_S, 0.25 * 2.0 ** min(quick_failures - 3, 10))
+
+
+def stay_s(quick_renewals: int) -> float:
+    """If each fresh process grows again at once, that memory is what its work needs. Replacing it would only
+    make the next one load the same again."""
+    return 0.0 if quick_renewals < 3 else min(MAX_STAY_S, 120 * 4.0 ** min(quick_renewals - 3, 10))
 
 
 class Supervisor:
@@ -126,6 +139,8 @@ class Supervisor:
         child.crashes = [at for at in child.crashes if now - at < CRASHES_KEPT_S]
         status = None if child.pid is None else _reap(child)
         if status == WORN:  # its successor takes over its pulse, and so the agent never shows as down
+            child.quick_renewals = child.quick_renewals + 1 if now < child.stays_until + WORN_SOON_S else 0
+            child.since = now
             self._fork(child)
         elif status is not None:
             pulsed = child.pulse.last()
@@ -160,7 +175,7 @@ class Supervisor:
     def _become(self, child: _Child) -> NoReturn:
         status = 1
         try:
-            vitals = Vitals(child.pulse, self._lifeline)
+            vitals = Vitals(child.pulse, self._lifeline, child.stays_until)
             for number in (signal.SIGINT, signal.SIGHUP):  # the supervisor stops the children in order
                 signal.signal(number, signal.SIG_IGN)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)

@@ -43,8 +43,9 @@ class Pulse:
 class Vitals:
     """The child's side. It beats once it is ready, then at least every few seconds, until told to stop."""
 
-    def __init__(self, pulse: Pulse, lifeline: int) -> None:
+    def __init__(self, pulse: Pulse, lifeline: int, stays_until: float = 0.0) -> None:
         self.beat = pulse.beat
+        self.stays_until = stays_until  # by the monotonic clock, however worn it is
         # Files that turn readable for good: on SIGTERM, and when the supervisor dies.
         self.alarms = signal_pipe()[0], lifeline
         signal.signal(signal.SIGTERM, lambda *_: None)
