@@ -57,7 +57,7 @@ def test_each_link_in_a_call_has_its_own_outcome_and_a_repeat_counts_nothing(dae
     assert post(*links).json["outcomes"] == ["counted", "counted", *uncounted]
     assert post(*links).json["outcomes"] == ["duplicate", "duplicate", *uncounted]
     assert post(*[second] * 21).status == 400
-    assert post(second, second).json["outcomes"] == ["counted", "duplicate"]
+    assert post(f"{second}?cb=1", second).json["outcomes"] == ["counted", "duplicate"]
     assert (totals()["impressions"], totals()["viewable_impressions"]) == (2, 1)
 
 

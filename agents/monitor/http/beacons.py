@@ -75,7 +75,7 @@ class Beacons:
         return json({"outcomes": await asyncio.gather(*(self._outcome(request, link) for link in links))})
 
     async def _outcome(self, request: web.BaseRequest, link: str) -> str:
-        path = link.rpartition("/v1/")[2]
+        path = link.partition("?")[0].rpartition("/v1/")[2]
         if path.startswith("preview/"):
             return "preview"
         signed = path.removeprefix("impression/").removesuffix("/viewable")
