@@ -36,6 +36,7 @@ bench: .venv/has-test build/released
 	$(BIN)/python -m benchmarks.mining --pages 10000
 	$(BIN)/python -m benchmarks.mining
 	$(BIN)/python -m benchmarks.reports
+	$(BIN)/python -m benchmarks.dashboard
 	$(BIN)/python -m benchmarks.agency
 	$(if $(WIKISPEEDIA),$(BIN)/python -m benchmarks.planner "$(WIKISPEEDIA)")
 

@@ -50,7 +50,7 @@ PAGES: list[dict[str, Any]] = [
 ]
 
 
-def fill(database: Database, campaigns: int, days: int) -> None:
+def fill(database: Database, campaigns: int, days: int, last: date = LAST) -> None:
     rng, c = random.Random(0), rollups.rollups.c
     listed = [
         {
@@ -66,7 +66,7 @@ def fill(database: Database, campaigns: int, days: int) -> None:
     events = [
         AdEvent(
             rng.choice([Kind.IMPRESSION] * 9 + [Kind.CLICK]),
-            datetime(LAST.year, LAST.month, LAST.day, tzinfo=UTC).timestamp(),
+            datetime(last.year, last.month, last.day, tzinfo=UTC).timestamp(),
             each.ad,
             visitor=rng.getrandbits(63),
             terms_id=each.id,
@@ -85,12 +85,12 @@ def fill(database: Database, campaigns: int, days: int) -> None:
         rows = rollups.additions(connection, events, [], "UTC")
         unread = ("hour", "topic", "pattern", "placement")  # by campaign, in these pages
         rollups.add(connection, [row for row in rows if row[0] == "no" or row[1] not in unread])
-        one_day = c.per_campaign.in_(("yes", "no")), c.dimension.in_(rollups.DIMENSIONS), c.day == str(LAST)
+        one_day = c.per_campaign.in_(("yes", "no")), c.dimension.in_(rollups.DIMENSIONS), c.day == str(last)
         for back in range(days - 1, 0, -1):
-            copy = (literal(str(LAST - timedelta(back))) if column is c.day else column for column in c)
+            copy = (literal(str(last - timedelta(back))) if column is c.day else column for column in c)
             connection.execute(rollups.rollups.insert().from_select(list(c), select(*copy).where(*one_day)))
         connection.exec_driver_sql("ANALYZE" if database.is_shared else "SELECT 1")
-        due = month_sums.due(connection, f"{LAST:%Y-%m}")
+        due = month_sums.due(connection, f"{last:%Y-%m}")
     for month, dimension in due:
         month_sums.make(database, month, dimension)
 
