@@ -66,8 +66,9 @@ class ClickPredictor:
         vectors = (
             self._table.vectors[some] if isinstance(some, slice) else self._table.vectors.take(some, axis=0)
         )
-        odds: Floats = fit(vectors[:, _SUBJECT].dot(self._features.subjects.T)).dot(self._pulls)
-        odds += vectors[:, _LEARNED].dot(self._features.subject)
+        # `dot` would first copy these columns, which is megabytes with thousands of ads.
+        odds: Floats = fit(vectors[:, _SUBJECT] @ self._features.subjects.T).dot(self._pulls)
+        odds += vectors[:, _LEARNED] @ self._features.subject
         odds += self._by_rows[some]
         return odds
 
@@ -90,7 +91,7 @@ class ClickPredictor:
             features.shares, fit(features.subjects.dot(self._ads.subjects.T)), strict=True
         ):
             values[name] = values.get(name, 0) + share * fits
-        values |= {"ad": table.appeal, "ad_by_subject": table.vectors[:, _LEARNED].dot(features.subject)}
+        values |= {"ad": table.appeal, "ad_by_subject": table.vectors[:, _LEARNED] @ features.subject}
         nothing = np.zeros(len(self._ads))
         return {name: nothing + weight * values.get(name, 0) for name, weight in table.weights.items()}
 
