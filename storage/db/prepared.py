@@ -2,7 +2,7 @@
 binding its parameters costs several times what the database takes to run it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from storage.db.schema import upsert
 
-_ROWS_AT_ONCE = 200
+_ROWS_AT_ONCE, _ROUND_ROWS = 192, 32
 _NAMED = re.compile(r"%\((\w+)\)s")
 _VALUES = re.compile(r"VALUES \(.*?\)")
 
@@ -73,8 +73,7 @@ class Prepared:
             return
         cursor, sql = connection.connection.cursor(), self._compiled(connection).sql
         one = f"({', '.join('?' * len(rows[0]))})"
-        for start in range(0, len(rows), _ROWS_AT_ONCE):  # each step of SQLite's gives up Python's lock
-            some = rows[start : start + _ROWS_AT_ONCE]
+        for some in _in_few_lengths(rows):  # each step of SQLite's gives up Python's lock
             cursor.execute(sql.replace(one, ",".join([one] * len(some)), 1), [*chain(*some)])
 
     def reading_json(self, connection: Connection) -> str:
@@ -93,6 +92,15 @@ class Prepared:
             for place, kind in enumerate(kinds)
         )
         return _VALUES.sub(f"SELECT {', '.join(fields)} FROM jsonb_array_elements(%s::jsonb) r", sql, 1)
+
+
+def _in_few_lengths(rows: Sequence[tuple[Any, ...]]) -> Iterator[Sequence[tuple[Any, ...]]]:
+    """SQLite keeps a program for each length of insert. All lengths would take tens of megabytes a table."""
+    end = len(rows) - len(rows) % _ROUND_ROWS
+    for start in range(0, end, _ROWS_AT_ONCE):
+        yield rows[start : min(start + _ROWS_AT_ONCE, end)]
+    if end < len(rows):
+        yield rows[end:]
 
 
 Insertion = tuple[Prepared, Sequence[tuple[Any, ...]]]
