@@ -84,9 +84,8 @@ def test_space_on_another_site_is_counted_billed_and_owed_for(daemon):
     assert [rows[each["id"]] for each in spaces] == [(0.004, 0.006), (0.0015, 0.0035), (50, -50)]
     assert report["totals"]["cost"] == 50.0055
     assert daemon.api.get("report", by="placement", campaign="arbitrage")["totals"]["margin"] == 0.0095
-    assert ["0.0015", "0.0035"] in [
-        row[-2:] for row in Dashboard(daemon).get("/reports", by="placement").rows()
-    ]
+    shown = Dashboard(daemon).get("/reports", by="placement", campaign="arbitrage")  # others fill a page
+    assert ["0.0015", "0.0035"] in [row[-2:] for row in shown.rows()]
     assert "50.00 USD" in Dashboard(daemon).get("/placements/owed").text
 
 
