@@ -74,22 +74,26 @@ class Counter:
         )
         early = {serial: at for serial, at in stored.items() if apart(at, now) <= OVERTAKING_S}
 
-        def bill(kind: Kind, beacon: Beacon) -> Reason | None:
+        def post(kind: Kind, beacon: Beacon) -> bool:
             token = beacon.token
             event = _event(kind, token, beacon.terms, token.visitor in known, now)
-            if transaction.bill(event, beacon.terms):
+            if is_posted := transaction.bill(event, beacon.terms):
                 counted.add((token.serial, kind))
-                return None
-            if kind is Kind.CLICK:
-                keep_for_orders(beacon)
-            return Reason.OVER_BUDGET
+            return is_posted
 
         def keep_for_orders(beacon: Beacon) -> None:
             """A reader may buy after a click that was not charged for, and that order is owed."""
             serial = beacon.token.serial
             is_new = (serial, Kind.IMPRESSION) in counted and (serial, Kind.FREE_CLICK) not in counted
             if is_new and beacon.terms.tracks_conversions:
-                bill(Kind.FREE_CLICK, beacon)
+                post(Kind.FREE_CLICK, beacon)
+
+        def bill(kind: Kind, beacon: Beacon) -> Reason | None:
+            if post(kind, beacon):
+                return None
+            if kind is Kind.CLICK:
+                keep_for_orders(beacon)
+            return Reason.OVER_BUDGET
 
         def judge(beacon: Beacon) -> Reason | None:
             serial, is_click = beacon.token.serial, beacon.kind is Kind.CLICK

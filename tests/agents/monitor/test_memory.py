@@ -3,28 +3,69 @@
 import asyncio
 import gc
 import json
+import multiprocessing
+import socket
 import time
 import weakref
+from collections import Counter
 
 from agents.loading.snapshots import SnapshotLoader
+from agents.monitor.agent import Monitor
 from agents.monitor.tracking.live_visitors import KEPT_S, LiveVisitors
 from agents.rule_manager.agent import RuleManager
+from agents.runtime.agent import Context
 from agents.runtime.calls import ApplyRules, Authored
 from core.common.events import AdEvent, Kind, PageView
-from core.common.settings import Settings
+from core.common.settings import ServerSettings, Settings
+from storage.db.engines import open_database
 from storage.events import ad_events, page_views
 from storage.visitors import visitors
 from tests.support import unstarted
-from tests.support.magazine import campaign
+from tests.support.daemon import request
+from tests.support.magazine import campaign, priced
+
+SITE, VIEWS = "https://example.org", 40
+
+
+def apply(manager, *campaigns):
+    change = ApplyRules(name="rules.json", data=json.dumps({"campaigns": campaigns}).encode())
+    manager.answer(Authored(author="test", change=change))
+
+
+def garbage_after_serving(home):
+    """For a process of its own, since M sets up the whole interpreter."""
+    database, listener = open_database(home, ""), socket.create_server(("127.0.0.1", 0))
+    apply(unstarted(RuleManager, database), priced("sold", "cpc", 0.5, budget={"total": 1000}))
+    base = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    settings = Settings(sites=(SITE,), server=ServerSettings(public_url=base))
+    Monitor(Context(settings, database, lambda *_: None, listener, home=home)).prepare()
+
+    def read(view):
+        reader = {"visitor": f"reader-{view}", "consent": True} if view % 2 else {}
+        [slot] = request(f"{base}/v1/decide", {"url": SITE, "slots": [{"id": "a"}]} | reader).json["slots"]
+        assert request(slot["ad"]["impression_url"]).outcome == "counted"
+        assert request(slot["ad"]["click_url"]).outcome == "counted"
+
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    for view in range(VIEWS):
+        read(view)
+    gc.collect()
+    return Counter(f"{type(each).__module__}.{type(each).__name__}" for each in gc.garbage)
+
+
+def test_serving_and_counting_leave_nothing_of_ours_for_the_collector(sqlite, tmp_path):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        garbage = pool.apply(garbage_after_serving, (tmp_path,))
+    ours = {kind: count for kind, count in garbage.items() if kind.startswith(("agents", "core", "storage"))}
+    assert not ours
 
 
 def test_a_replaced_snapshot_is_freed_without_the_collector(database):
     manager, loader = unstarted(RuleManager, database), SnapshotLoader(database, Settings())
 
     def load(id):
-        rules = {"campaigns": [campaign(id, target={"countries": ["AT"], "urls": ["/a/*"]})]}
-        change = ApplyRules(name="rules.json", data=json.dumps(rules).encode())
-        manager.answer(Authored(author="test", change=change))
+        apply(manager, campaign(id, target={"countries": ["AT"], "urls": ["/a/*"]}))
         assert loader.refresh()
         snapshot = loader.latest.snapshot
         parts = snapshot.catalogue, snapshot.eligibility, snapshot.models.ads, snapshot.models.clicks
