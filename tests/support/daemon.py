@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -143,6 +144,12 @@ class Daemon:
         if ad := self.ad(path, **options):
             assert request(ad["impression_url"], address=options.get("address")).outcome == "counted"
         return ad
+
+    def stored_bytes(self):
+        """Of every file in the home. They are read anew if an agent replaces one meanwhile."""
+        while True:
+            with suppress(FileNotFoundError):
+                return b"".join(file.read_bytes() for file in self.home.path.rglob("*") if file.is_file())
 
     def processes(self):
         return {process["name"]: process for process in self.home.daemon()["processes"]}

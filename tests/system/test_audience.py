@@ -93,9 +93,7 @@ def test_answers_and_predictions_are_exported_and_forgotten(surveyed):
     surveyed.api.post("audience/train")
     held = surveyed.api.post("visitor/export", visitor="member-0")
     assert (held["panel"]["years"], held["demographics"]["likeliest"]["gender"]) == (62, "female")
-    assert not any(
-        b"member-" in file.read_bytes() for file in surveyed.home.path.rglob("*") if file.is_file()
-    )
+    assert b"member-" not in surveyed.stored_bytes()
     surveyed.api.post("visitor/forget", visitor="member-0")
     held = surveyed.api.post("visitor/export", visitor="member-0")
     assert held["panel"] is held["demographics"] is None

@@ -59,5 +59,4 @@ def test_caps_end_with_the_session_and_the_campaigns_day_and_leave_no_trace_on_d
         clock.set("2027-03-11T00:01:00+01:00")
         assert shown(daemon, address=address) == 2
         until(lambda: daemon.totals()["anonymous_impressions"] == 5)
-    files = [file for file in daemon.home.path.rglob("*") if file.is_file()]
-    assert not any(address.encode() in file.read_bytes() for file in files)
+    assert address.encode() not in daemon.stored_bytes()

@@ -204,8 +204,7 @@ def test_nodes_share_one_site_its_models_images_visitors_and_rules(tmp_path, pos
         for daemon in (back, *servers):
             supervisor = psutil.Process(daemon.pid)
             lines = [" ".join(each.cmdline()) for each in (supervisor, *supervisor.children())]
-            files = [file.read_text() for file in daemon.home.path.iterdir()]
-            assert "s3cr3t" not in str([shown, daemon.json("status"), lines, files])
+            assert "s3cr3t" not in str([shown, daemon.json("status"), lines, daemon.stored_bytes()])
 
 
 def test_two_nodes_deliver_a_booking_in_full_beside_a_dearer_campaign(tmp_path, postgres_server):

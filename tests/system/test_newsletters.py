@@ -70,8 +70,7 @@ def test_each_recipient_counts_once_and_keeps_their_ad_after_the_campaigns_end(d
     clicks = {reader: issue.click(reader).headers for reader in readers}
     assert {(reader, headers["Location"]) for reader, headers in clicks.items()} == ads
     assert clicks[readers[0]]["Referrer-Policy"] == "no-referrer"
-    files = [path for path in daemon.home.path.rglob("*") if path.is_file()]
-    assert [path for path in files if b"secret1@" in path.read_bytes()] == []
+    assert b"secret1@" not in daemon.stored_bytes()
 
 
 def test_only_people_are_billed(daemon):

@@ -18,10 +18,6 @@ def held(daemon, visitor):
     return daemon.api.post("visitor/export", visitor=visitor)
 
 
-def stored_bytes(daemon):
-    return b"".join(file.read_bytes() for file in daemon.home.path.rglob("*") if file.is_file())
-
-
 @pytest.mark.parametrize("options", [{"consent": False}, {"consent": None}, {"headers": GPC}])
 def test_without_consent_the_ad_is_relevant_and_nothing_names_the_visitor(daemon, options):
     daemon.apply(*subject_campaigns())
@@ -39,7 +35,7 @@ def test_no_id_address_user_agent_or_secret_parameter_is_stored_even_with_consen
     ad = daemon.show("/?token=hunter2", visitor="raw-id-77", address="198.19.7.7", headers=headers)
     request(ad["click_url"], address="198.19.7.7", headers=headers)
     assert [event["kind"] for event in held(daemon, "raw-id-77")["ad_events"]] == ["impression", "click"]
-    everything = stored_bytes(daemon)
+    everything = daemon.stored_bytes()
     assert not [text for text in (b"raw-id-77", b"198.19.7.7", b"Peculiar", b"hunter2") if text in everything]
 
 
@@ -48,13 +44,13 @@ def test_forgetting_erases_a_person_everywhere_and_leaves_the_totals(daemon):
     daemon.show(visitor="leaver", search="zyzzyva")
     late = daemon.ad(visitor="leaver")
     before = daemon.totals("remembered")
-    assert b"zyzzyva" in stored_bytes(daemon)
+    assert b"zyzzyva" in daemon.stored_bytes()
     daemon.decide(visitor="leaver", search="zyzzyva", slots=[])
     assert request(f"{daemon.url}/v1/forget", {"visitor": "leaver"}).status == 200
     assert daemon.totals("remembered") == before
     assert request(late["impression_url"]).outcome == "counted"
     assert held(daemon, "leaver") == held(daemon, "nobody") | {"visitor": "leaver"}
-    until(lambda: b"zyzzyva" not in stored_bytes(daemon))
+    until(lambda: b"zyzzyva" not in daemon.stored_bytes())
     assert daemon.ad(visitor="leaver")  # the cap went too
 
 
@@ -135,4 +131,4 @@ def test_the_page_that_an_unwilling_reader_came_from_leaves_no_trace(daemon):
     for field in ("page", "topic", "pattern", "visitor"):
         assert getattr(referred, field) == getattr(plain, field)
     assert decision_log.decode(referred.evidence).subject == decision_log.decode(plain.evidence).subject
-    assert b"xylophone" not in stored_bytes(daemon)
+    assert b"xylophone" not in daemon.stored_bytes()

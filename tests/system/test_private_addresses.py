@@ -46,7 +46,7 @@ def secrets_in(daemon, folder):
     with zipfile.ZipFile(folder / "backup.zip") as backup:
         written = [backup.read(name) for name in backup.namelist()]
     written += [daemon.run("export", kind).stdout.encode() for kind in ("pages", "ads")]
-    written += [file.read_bytes() for file in daemon.home.path.rglob("*") if file.is_file()]
+    written.append(daemon.stored_bytes())
     return {secret for secret in SECRETS for data in written if secret.encode() in data}
 
 
