@@ -7,6 +7,7 @@ is sound, the answer is stored. If not, the site has an outage: its pages stay, 
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -125,7 +126,9 @@ class Watch:
         since = min(self._since or now, now)
         with self._database.read() as connection:
             first_pass_end = frontier.first_pass_ends(connection).get(name) or now
-        outage = judge(check.losses, check.sound, check.failed, max(first_pass_end, since - REDESIGN_S))
+            new_since = max(first_pass_end, since - REDESIGN_S)
+            count_around = partial(frontier.count_around, connection, name)
+            outage = judge(check.losses, check.sound, check.failed, new_since, count_around)
         if was_keeping and not outage and check.failed > len(check.sound) + len(check.losses):
             self._schedule()  # a site that gives no answers has not recovered
             return []

@@ -1,6 +1,6 @@
 """Telling a site that is out of order from one that has changed, by what has become of a sample of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from core.crawl.gist import COPIED, EDITED, likeness, same_title
@@ -69,11 +69,16 @@ def _have_become_alike(one: Loss, other: Loss) -> bool:
 
 
 def judge(
-    losses: Sequence[Loss], sound: Sequence[CrawlEntry], failed: int, new_since: float
+    losses: Sequence[Loss],
+    sound: Sequence[CrawlEntry],
+    failed: int,
+    new_since: float,
+    count_around: Callable[[float], tuple[int, int]],
 ) -> Outage | None:
     """The outage that a sample shows, if any. Pages that each say something new of their own are none.
 
-    Nor is it one if new pages, found after `new_since`, have come in place of those that are lost.
+    Nor is it one if new pages, found after `new_since`, have come in place of those that are lost. The
+    sample may hold few of them by chance, so `count_around` counts the pages found by a time, and after it.
     """
     rewritten = [loss for loss in losses if loss.outcome.gist]
     missing = [loss for loss in losses if not loss.outcome.gist]
@@ -86,6 +91,8 @@ def judge(
     if not lost or not (most or many):
         return None
     newest = max(new_since, *(loss.page.wanted_at for loss in lost))
-    if sum(page.wanted_at > newest for page in sound) >= max(2, len(lost) / 2):
+    (old, new), new_tried = count_around(newest), sum(page.wanted_at > newest for page in sound)
+    old_lost = old * (len(lost) + failed) / (tried - new_tried)
+    if new_tried >= 2 and new >= old_lost / 2:
         return None
     return Outage(len(lost) + failed, tried, max(copies, missing, key=len)[0])

@@ -127,6 +127,12 @@ def sample(connection: Connection, site: str, size: int) -> list[CrawlEntry]:
     return _pages(connection, query.order_by(_c.id).limit(size))
 
 
+def count_around(connection: Connection, site: str, at: float) -> tuple[int, int]:
+    """How many of a site's fetched pages were found by `at`, and how many after it."""
+    fetched = (_c.site == site, *_FETCHED)
+    return _count(connection, *fetched, _c.wanted_at <= at), _count(connection, *fetched, _c.wanted_at > at)
+
+
 def still_held(connection: Connection, ids: Collection[int]) -> dict[int, CrawlEntry]:
     return {page.id: page for page in _pages(connection, select(pages).where(_c.id.in_(ids), *_FETCHED))}
 

@@ -4,6 +4,7 @@ from itertools import count
 
 import pytest
 
+from core.common.ids import page_id
 from tests.support.site import Answer, html, redirect
 
 NOTICE = "We are down for maintenance and will be back as soon as we can"
@@ -102,6 +103,14 @@ def test_a_redesign_gets_through_at_once(rig, site, old):
     assert {path: fetch.body.decode() for path, fetch in rig.held().items()} == {
         path: page for path, page in site.routes.items() if isinstance(page, str)
     }
+
+
+def test_a_redesign_gets_through_though_the_sample_holds_few_of_its_pages(rig, site):
+    paths = sorted((f"/{n}" for n in range(80)), key=lambda path: page_id(site.url + path))
+    for edition in (paths[3:43], paths[:3] + paths[43:]):
+        site.routes = {path: html(text(path)) for path in edition} | {"/": html(text(""), *edition)}
+        assert rig.crawl().warnings == []
+        assert rig.held().keys() == site.routes.keys()
 
 
 def test_a_disallow_that_lasts_a_day_is_obeyed_in_full(rig, site, monkeypatch):
